@@ -1,0 +1,22 @@
+"""Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch and NumPy arrays."""
+
+from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
+from dpsort.introspection import explain, warmup
+from dpsort.plans.plan import Plan
+from dpsort.results import KeysAndValues, ValuesAndIndices
+from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
+
+__version__ = "0.1.0"
+__all__ = [
+    "KeysAndValues",
+    "Plan",
+    "ValuesAndIndices",
+    "argsort",
+    "explain",
+    "sort",
+    "sort_by_key",
+    "sort_with_indices",
+    "warmup",
+]
+
+_register_cpu_driver()

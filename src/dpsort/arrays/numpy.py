@@ -1,0 +1,61 @@
+"""NumPy arrays, which are copied to a device and back."""
+
+import functools
+import os
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from dpsort.arrays.library import ArrayFacts, Library
+from dpsort.backends.device import Device
+from dpsort.backends.discovery import device_for_host_arrays
+from dpsort.prepared import PreparedCall
+
+
+class NumpyLibrary(Library):
+    name = "NumPy"
+    is_on_host = True
+
+    def inspect(self, array: Any) -> tuple[int, Hashable]:
+        pointer, chosen = self.pointer(array), os.environ.get("DPSORT_DEVICE", "")
+        return pointer, (chosen, array.dtype, array.shape, array.strides, pointer % 16, array.flags.writeable)
+
+    def pointer(self, array: Any) -> int:
+        return int(array.ctypes.data)
+
+    def describe(self, signature: Any) -> ArrayFacts:
+        facts = ArrayFacts(*signature)
+        if facts.dtype.hasobject:
+            return facts._replace(objection=f"has dtype {facts.dtype}, whose items refer to host memory")
+        return facts
+
+    def device(self, place: Any) -> Device:
+        return device_for_host_arrays(place)
+
+    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
+        native = _native(dtype)
+        return functools.partial(np.empty, shape, native)
+
+    def run(
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+    ) -> None:
+        dense_inputs = [np.ascontiguousarray(array, _native(array.dtype)) for array in inputs]
+        dense_outputs = [
+            array if _is_dense(array) else np.empty(array.shape, _native(array.dtype)) for array in outputs
+        ]
+        call.device.run_on_host_arrays(call.program, call.plan.scratch_bytes, dense_inputs, dense_outputs)
+        for output, dense in zip(outputs, dense_outputs, strict=True):
+            if dense is not output:
+                output[...] = dense
+
+
+def _native(dtype: np.dtype) -> np.dtype:
+    return dtype if dtype.isnative else dtype.newbyteorder("=")
+
+
+def _is_dense(array: np.ndarray) -> bool:
+    return array.flags.c_contiguous and array.dtype.isnative
+
+
+LIBRARY = NumpyLibrary()

@@ -1,0 +1,59 @@
+"""dpnp.ndarray and dpnp.tensor.usm_ndarray."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import dpctl.utils
+import dpnp
+import dpnp.tensor
+
+from dpsort.arrays.library import ArrayFacts, Library
+from dpsort.backends.sycl.device import SyclDevice, allocate, allocation_errors, sycl_device
+from dpsort.prepared import PreparedCall
+
+
+class UsmLibrary(Library):
+    name = "dpnp"
+
+    def inspect(self, array: Any) -> tuple[int, Hashable]:
+        usm = dpnp.get_usm_ndarray(array)
+        pointer = usm._pointer
+        flavour = (usm is not array, usm.usm_type)
+        return pointer, (usm.sycl_queue, usm.dtype, usm.shape, usm.strides, pointer % 16, usm.flags.writable, flavour)
+
+    def pointer(self, array: Any) -> int:
+        return int(dpnp.get_usm_ndarray(array)._pointer)
+
+    def describe(self, signature: Any) -> ArrayFacts:
+        facts = ArrayFacts(*signature)
+        return facts._replace(strides=tuple(stride * facts.dtype.itemsize for stride in facts.strides))
+
+    def device(self, place: Any) -> SyclDevice:
+        return sycl_device(place)
+
+    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
+        is_dpnp, usm_type = model.flavour
+        empty = dpnp.empty if is_dpnp else dpnp.tensor.empty
+
+        def make() -> Any:
+            with allocation_errors("the result"):
+                return empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
+
+        return make
+
+    def run(
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+    ) -> None:
+        queue, program = call.place, call.program
+        if workspace is None and call.plan.scratch_bytes:
+            workspace = allocate(queue, call.plan.scratch_bytes)
+            pointers[0] = workspace._pointer
+        order = dpctl.utils.SequentialOrderManager[queue]
+        done = program.launch(pointers, (queue, order.submitted_events))
+        order.add_event_pair(queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done]), done)
+
+    def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
+        return array.transpose(axes) if isinstance(array, dpnp.ndarray) else dpnp.tensor.permute_dims(array, axes)
+
+
+LIBRARY = UsmLibrary()

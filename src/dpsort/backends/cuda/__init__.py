@@ -1,0 +1,1 @@
+"""The CUDA backend: NVRTC at run time, launched through the driver."""

@@ -1,0 +1,28 @@
+"""cuda-bindings, with every status checked."""
+
+from collections.abc import Callable
+from typing import Any
+
+try:
+    from cuda.bindings import driver, nvrtc
+except ImportError as error:
+    raise ImportError("the CUDA backend needs dpsort's cuda extra: pip install '.[cuda]' in its folder") from error
+
+__all__ = ["call", "driver", "nvrtc", "raise_launch_error"]
+
+
+def call(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Calls the driver or NVRTC, and returns the result without its status."""
+    status, *results = function(*arguments)
+    if status != 0:
+        _raise(function.__name__, status)
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def raise_launch_error(status: int) -> None:
+    _raise("cuLaunchKernelEx", driver.CUresult(status))
+
+
+def _raise(function: str, status: Any) -> None:
+    error = MemoryError if status.name.endswith("OUT_OF_MEMORY") else RuntimeError
+    raise error(f"{function} failed with {status.name}")

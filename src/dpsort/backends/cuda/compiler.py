@@ -1,0 +1,56 @@
+"""Compiles a kernel to a cubin with NVRTC, which needs no GPU."""
+
+import functools
+from pathlib import Path
+
+from dpsort.backends.cache import cached
+from dpsort.backends.cuda.bindings import call, nvrtc
+from dpsort.backends.source import Entry, translation_unit
+
+_REPLACED_HEADERS = {"core/group.hpp": Path(__file__).with_name("group.cuh")}
+
+
+@functools.cache
+def compiler_version() -> str:
+    return "NVRTC {}.{}".format(*call(nvrtc.nvrtcVersion))
+
+
+def cuda_source(entry: Entry) -> str:
+    kernel = entry.kernel
+    entry_point = f"""
+extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups}) void {entry.symbol}(Words given) {{
+  extern __shared__ Bytes16 local[];
+  follow_previous_kernel();
+  Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(local));
+}}"""
+    return translation_unit(entry, entry_point, _REPLACED_HEADERS)
+
+
+def compile_cubin(entry: Entry, architecture: int) -> bytes:
+    source, options = cuda_source(entry), _options(architecture)
+    return cached((source, *options, compiler_version()), lambda: _run_nvrtc(entry, source, options)[0])
+
+
+def resource_report(entry: Entry, architecture: int) -> str:
+    """The assembler's account of registers and spills."""
+    return _run_nvrtc(entry, cuda_source(entry), [*_options(architecture), "--ptxas-options=-v"])[1]
+
+
+def _options(architecture: int) -> list[str]:
+    return [f"--gpu-architecture=sm_{architecture}", "--std=c++20", "--device-as-default-execution-space"]
+
+
+def _run_nvrtc(entry: Entry, source: str, options: list[str]) -> tuple[bytes, str]:
+    program = call(nvrtc.nvrtcCreateProgram, source.encode(), f"{entry.symbol}.cu".encode(), 0, [], [])
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])
+        log = bytearray(call(nvrtc.nvrtcGetProgramLogSize, program))
+        call(nvrtc.nvrtcGetProgramLog, program, log)
+        text = log.decode(errors="replace").rstrip("\0")
+        if status != 0:
+            raise RuntimeError(f"{compiler_version()} could not compile {entry.kernel.type_name}:\n{text}")
+        cubin = bytearray(call(nvrtc.nvrtcGetCUBINSize, program))
+        call(nvrtc.nvrtcGetCUBIN, program, cubin)
+        return bytes(cubin), text
+    finally:
+        call(nvrtc.nvrtcDestroyProgram, program)

@@ -1,0 +1,115 @@
+// The group vocabulary of sycl/core/group.hpp, from CUDA intrinsics.
+#pragma once
+
+#include "core/types.hpp"
+
+#define DPSORT_CUDA 1
+#define DPSORT_UNROLL _Pragma("unroll")
+#define DPSORT_ALWAYS_UNROLL _Pragma("unroll")
+#define DPSORT_NO_UNROLL _Pragma("unroll 1")
+#define DPSORT_INLINE __forceinline__
+
+namespace dpsort {
+
+inline constexpr u32 kAllLanes = ~0u;
+
+inline u32 thread_id() { return threadIdx.x; }
+inline u32 group_id() { return blockIdx.x; }
+inline u32 group_count() { return gridDim.x; }
+inline u32 lane_id() { return threadIdx.x % kLanes; }
+inline u32 subgroup_id() { return threadIdx.x / kLanes; }
+inline u32 lanes_below() {
+  u32 lanes;
+  asm("mov.u32 %0, %%lanemask_lt;" : "=r"(lanes));
+  return lanes;
+}
+
+inline void barrier() { __syncthreads(); }
+inline void subgroup_barrier() { __syncwarp(); }
+
+inline u32 count_ones(u32 bits) { return __popc(bits); }
+inline u32 leading_zeros(u32 bits) { return __clz(bits); }
+inline u32 leading_zeros(u64 bits) { return __clzll(bits); }
+inline float float_from_bits(u32 bits) { return __uint_as_float(bits); }
+inline u32 bits_of_float(float value) { return __float_as_uint(value); }
+
+inline u32 ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
+inline bool any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
+// In this form the assembler sets the predicates of all a digit's bits at once: 3 instructions a bit, not 6.
+inline u32 lanes_agreeing_on(u32 value, u32 bit) {
+  u32 lanes;
+  asm volatile(
+      "{ .reg .pred set; .reg .b32 masked;\n"
+      "  and.b32 masked, %1, %2;\n"
+      "  setp.ne.u32 set, masked, 0;\n"
+      "  vote.sync.ballot.b32 %0, set, 0xffffffff;\n"
+      "  @!set not.b32 %0, %0; }"
+      : "=r"(lanes)
+      : "r"(value), "r"(1u << bit));
+  return lanes;
+}
+
+template <class T>
+T shuffle(T value, u32 lane) {
+  return __shfl_sync(kAllLanes, value, lane);
+}
+template <class T>
+T shuffle_xor(T value, u32 mask) {
+  return __shfl_xor_sync(kAllLanes, value, mask);
+}
+template <class T>
+T subgroup_inclusive_sum(T value) {
+  DPSORT_UNROLL
+  for (u32 step = 1; step < kLanes; step *= 2) {
+    const T below = __shfl_up_sync(kAllLanes, value, step);
+    if (lane_id() >= step) value += below;
+  }
+  return value;
+}
+inline u32 subgroup_sum(u32 value) { return __reduce_add_sync(kAllLanes, value); }
+inline u32 subgroup_min(u32 value) { return __reduce_min_sync(kAllLanes, value); }
+inline u32 subgroup_max(u32 value) { return __reduce_max_sync(kAllLanes, value); }
+inline u32 subgroup_or(u32 value) { return __reduce_or_sync(kAllLanes, value); }
+
+inline u32 local_add(u32* target, u32 value) { return atomicAdd(target, value); }
+inline u32 local_or(u32* target, u32 value) { return atomicOr(target, value); }
+template <class T>
+T global_add(T* target, T value) {
+  return atomicAdd(target, value);
+}
+inline u32 load_relaxed(u32* source) {
+  u32 value;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(source) : "memory");
+  return value;
+}
+inline u64 load_relaxed(u64* source) {
+  u64 value;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(value) : "l"(source) : "memory");
+  return value;
+}
+inline void store_relaxed(u32* target, u32 value) {
+  asm volatile("st.relaxed.gpu.global.u32 [%0], %1;" : : "l"(target), "r"(value) : "memory");
+}
+inline void store_relaxed(u64* target, u64 value) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
+}
+inline void device_fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
+
+inline void forget_derived_values(u32& value) { asm volatile("" : "+r"(value)); }
+inline void forget_derived_values(u64& value) { asm volatile("" : "+l"(value)); }
+
+template <class T>
+T* global_pointer(u64 address) {
+  return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+// Programmatic dependent launch. Every kernel calls this before it touches memory: it waits for all earlier work,
+// then lets the next kernel start up and wait in turn.
+inline void follow_previous_kernel() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" : : : "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
+}
+
+}  // namespace dpsort

@@ -1,0 +1,57 @@
+"""What both backends have in common: a device turns a plan into a program, compiling each kernel once."""
+
+import os
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Protocol
+
+import numpy as np
+
+from dpsort.backends.source import Entry
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.plan import Plan
+
+
+class Program(Protocol):
+    def launch(self, pointers: list[int], order: Any) -> Any:
+        """Enqueues the plan's launches. `order` is a CUDA stream, or a SYCL queue and the events to wait for."""
+
+
+class Device(ABC):
+    facts: DeviceFacts
+
+    def __init__(self) -> None:
+        self._loaded: dict[Entry, Any] = {}
+        self._loading = threading.Lock()
+
+    def load(self, plan: Plan) -> Program:
+        entries = [Entry(launch.kernel, launch.fields) for launch in plan.launches]
+        if any(entry not in self._loaded for entry in entries):
+            with self._loading:
+                missing = list(dict.fromkeys(entry for entry in entries if entry not in self._loaded))
+                for entry, binary in zip(missing, self._compile_all(missing), strict=True):
+                    self._loaded[entry] = self._load_kernel(entry, binary)
+        return self._make_program(plan, [self._loaded[entry] for entry in entries])
+
+    @abstractmethod
+    def run_on_host_arrays(
+        self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+    ) -> None:
+        """Copies C-contiguous arrays in, runs the program, and waits for the outputs."""
+
+    @abstractmethod
+    def _compile(self, entry: Entry) -> bytes: ...
+
+    @abstractmethod
+    def _load_kernel(self, entry: Entry, binary: bytes) -> Any: ...
+
+    @abstractmethod
+    def _make_program(self, plan: Plan, kernels: list[Any]) -> Program: ...
+
+    def _compile_all(self, entries: list[Entry]) -> list[bytes]:
+        if len(entries) < 2 or not threading.main_thread().is_alive():  # No thread can start while Python exits.
+            return [self._compile(entry) for entry in entries]
+        with ThreadPoolExecutor(min(len(entries), os.cpu_count() or 1)) as pool:
+            return list(pool.map(self._compile, entries))

@@ -1,0 +1,1 @@
+"""The SYCL backend: DPC++ at run time, launched on dpctl queues."""

@@ -1,0 +1,70 @@
+"""Compiles, loads and replays kernels on dpctl's queues. dpctl must be imported first: it loads the SYCL runtime."""
+
+from cpython.pycapsule cimport PyCapsule_New
+from cython.operator cimport dereference
+from libcpp.string cimport string
+
+import dpctl
+
+include "../launch_list.pxi"
+
+
+cdef extern from "sycl/sycl.hpp" namespace "sycl":
+    cdef cppclass queue:
+        pass
+
+    cdef cppclass event:
+        pass
+
+    cdef cppclass kernel:
+        pass
+
+
+cdef extern from "sycl/runtime.hpp" namespace "dpsort":
+    string compile_to_spirv(const queue&, const string&, const vector[string]&) except + nogil
+    kernel* load_spirv(const queue&, const string&, const string&) except + nogil
+    event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
+
+
+cdef queue* native_queue(dpctl_queue) except NULL:
+    return <queue*><uintptr_t>dpctl_queue.addressof_ref()
+
+
+def compile_source(dpctl_queue, str source, options):
+    cdef queue* target = native_queue(dpctl_queue)
+    cdef string text = source.encode(), spirv
+    cdef vector[string] flags = [option.encode() for option in options]
+    with nogil:
+        spirv = compile_to_spirv(dereference(target), text, flags)
+    return <bytes>spirv
+
+
+def load_kernel(dpctl_queue, string spirv, str symbol):
+    """Returns a handle that lives as long as the process."""
+    cdef queue* target = native_queue(dpctl_queue)
+    cdef string name = symbol.encode()
+    cdef kernel* loaded
+    with nogil:
+        loaded = load_spirv(dereference(target), spirv, name)
+    return <uintptr_t>loaded
+
+
+cdef class SyclProgram(LaunchList):
+    def __init__(self, plan, kernels):
+        self.fill(plan, kernels)
+
+    def launch(self, list pointers, tuple order):
+        dpctl_queue, dependencies = order
+        cdef queue* target = native_queue(dpctl_queue)
+        cdef vector[uint64_t] addresses
+        cdef vector[event] events
+        cdef event* done
+        self.read_pointers(pointers, addresses)
+        for dependency in dependencies:
+            events.push_back(dereference(<event*><uintptr_t>dependency.addressof_ref()))
+        with nogil:
+            done = replay(dereference(target), self.launches, addresses.data(), events)
+        try:
+            return dpctl.SyclEvent(PyCapsule_New(done, "SyclEventRef", NULL))  # It keeps a copy.
+        finally:
+            del done

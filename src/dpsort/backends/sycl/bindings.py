@@ -1,0 +1,16 @@
+"""dpctl and the extension module, imported in the order that lets the latter find the SYCL runtime."""
+
+import importlib
+
+try:
+    import dpctl
+    import dpctl.memory
+except ImportError as error:
+    raise ImportError("the SYCL backend needs dpctl: install dpsort with its dependencies") from error
+
+try:
+    runtime = importlib.import_module("dpsort.backends.sycl._runtime")
+except ImportError as error:
+    raise ImportError(f"dpsort was built without the SYCL runtime at hand: install it again ({error})") from error
+
+__all__ = ["dpctl", "runtime"]

@@ -1,0 +1,38 @@
+"""Compiles a kernel to SPIR-V with the DPC++ that comes with the SYCL runtime."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+from dpsort.backends.cache import cached
+from dpsort.backends.source import Entry, translation_unit
+from dpsort.backends.sycl.bindings import runtime
+
+
+@functools.cache
+def compiler_version() -> str:
+    """Names the very library that is loaded, which a package's version would not for a user's own build."""
+    mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
+    library = next(Path(path) for path in mapped if Path(path).name.startswith("libsycl.so"))
+    sizes = sorted({path.stat().st_size for path in (library, *library.parent.glob("libsycl-jit.so*"))})
+    return f"DPC++ {library.name} ({', '.join(map(str, sizes))} bytes)"
+
+
+def sycl_source(entry: Entry) -> str:
+    # A lone work-item runs faster as scalar code than as one lane of a sub-group.
+    lanes = "SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::sub_group_size<kLanes>))" * (entry.kernel.threads > 1)
+    entry_point = f"""
+namespace experimental = sycl::ext::oneapi::experimental;
+extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>)) {lanes}
+void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
+  Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
+}}"""
+    return translation_unit(entry, entry_point, {})
+
+
+def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
+    # The SPIR-V is loaded without DPC++'s record of removed arguments, so none may be removed.
+    options = ["-std=c++20", "-fno-sycl-dead-args-optimization", *["-DDPSORT_CPU"] * for_cpu]
+    source, device = sycl_source(entry), queue.sycl_device
+    key = (source, *options, compiler_version(), device.name, device.driver_version)
+    return cached(key, lambda: runtime.compile_source(queue, source, options))

@@ -1,0 +1,45 @@
+"""Element types, described the same way for every array library."""
+
+import sys
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+Kind = Literal["bool", "signed", "unsigned", "float", "other"]
+
+
+class DType(NamedTuple):
+    name: str
+    size: int
+    kind: Kind
+
+
+KEY_TYPES = {
+    dtype.name: dtype
+    for dtype in (
+        DType("bool", 1, "bool"),
+        *(DType(f"int{8 * size}", size, "signed") for size in (1, 2, 4, 8)),
+        *(DType(f"uint{8 * size}", size, "unsigned") for size in (1, 2, 4, 8)),
+        DType("bfloat16", 2, "float"),
+        *(DType(f"float{8 * size}", size, "float") for size in (2, 4, 8)),
+    )
+}
+INT32 = KEY_TYPES["int32"]
+INT64 = KEY_TYPES["int64"]
+
+
+def describe(native: Any) -> DType:
+    """Describes a NumPy dtype, which CuPy and dpnp use too, or a PyTorch dtype."""
+    name = str(native.newbyteorder("=")) if isinstance(native, np.dtype) else str(native).removeprefix("torch.")
+    return KEY_TYPES.get(name) or DType(name, native.itemsize, "other")
+
+
+def parse(spelling: object) -> DType | None:
+    """The type that a string, a scalar type or a library's dtype names, if any."""
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(spelling, torch.dtype):
+        return describe(spelling)
+    try:
+        return None if spelling is None else describe(np.dtype(spelling))  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        return None

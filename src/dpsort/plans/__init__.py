@@ -1,0 +1,1 @@
+"""Pure Python, with no device at hand: (problem, device facts) -> launches and scratch."""

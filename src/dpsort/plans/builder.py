@@ -1,0 +1,101 @@
+"""Collects a plan's launches, scratch and layout copies."""
+
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+from dpsort.plans.copy import strided_copy
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, round_up
+
+_MAX_THREADS_PER_LAUNCH = 2**31 - 1
+
+
+class PlanBuilder:
+    def __init__(self, facts: DeviceFacts, overwritten: frozenset[int] = frozenset()) -> None:
+        self.facts = facts
+        self._overwritten = overwritten
+        self._launches: list[Launch] = []
+        self._scratch_bytes = 0
+        self._copies: list[str] = []
+        self._final_copies: list[tuple[Operand, Operand]] = []
+
+    def is_overwritten(self, address: Address | int) -> bool:
+        """Whether `address` lies in an input that shares memory with an output."""
+        return isinstance(address, Address) and address.slot in self._overwritten
+
+    def scratch(self, size: int) -> Address:
+        """Sets aside `size` bytes, which hold junk when the plan starts."""
+        address = Address(SCRATCH_SLOT, self._scratch_bytes)
+        self._scratch_bytes += round_up(size, SCRATCH_ALIGNMENT)
+        return address
+
+    def scratch_rows(self, rows: int, row_bytes: int) -> Rows:
+        return Rows(self.scratch(rows * row_bytes), row_bytes)
+
+    def read_rows(self, operand: Operand, axis: int | None, *, preserve: bool = False) -> Rows:
+        """The input as rows, copied if it must be. With `preserve`, no write to an output changes those rows."""
+        rows = operand.as_rows(axis)
+        if rows is not None and not (preserve and self.is_overwritten(operand.address)):
+            return rows
+        staged, rows = self._stage(operand, axis)
+        self._copy(operand, staged)
+        return rows
+
+    def write_rows(self, operand: Operand, axis: int | None) -> Rows:
+        """Rows whose contents are in the output when the plan ends."""
+        rows = operand.as_rows(axis)
+        if rows is None:
+            staged, rows = self._stage(operand, axis)
+            self._final_copies.append((staged, operand))
+        return rows
+
+    def write_indices(self, operand: Operand, axis: int | None) -> IndexRows:
+        return IndexRows(self.write_rows(operand, axis), wide=operand.dtype.size == 8)
+
+    def launch(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
+        """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields."""
+        facts = self.facts
+        if kernel.local_bytes > facts.local_bytes or kernel.threads > facts.max_threads:
+            raise ValueError(
+                f"{facts.name} can't run {kernel.name}, which needs {kernel.threads} threads and {kernel.local_bytes} "
+                f"bytes of local memory in a work-group; the device has {facts.max_threads} and {facts.local_bytes}"
+            )
+        fields, words = zip(*(pair for name, value in arguments.items() for pair in _flatten(name, value)), strict=True)
+        self._launches.append(Launch(kernel, groups, fields, words))
+
+    def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
+        """Launches a kernel whose groups stride over `tasks`, a number that may exceed the limit on groups."""
+        self.launch(kernel, min(tasks, _MAX_THREADS_PER_LAUNCH // kernel.threads), **arguments)
+
+    def finish(self, path: str, reason: str) -> Plan:
+        for staged, operand in self._final_copies:
+            self._copy(staged, operand)
+        # The slack lets a workspace start at any address.
+        scratch_bytes = self._scratch_bytes and self._scratch_bytes + SCRATCH_ALIGNMENT - 1
+        return Plan(path, reason, self.facts.name, tuple(self._launches), scratch_bytes, tuple(self._copies))
+
+    def _stage(self, operand: Operand, axis: int | None) -> tuple[Operand, Rows]:
+        self._copies.append(operand.name)
+        address = self.scratch(operand.size * operand.dtype.size)
+        return operand.packed(address, axis), Rows(address, operand.length(axis) * operand.dtype.size)
+
+    def _copy(self, source: Operand, target: Operand) -> None:
+        kernel, patches, arguments = strided_copy(source, target)
+        self.launch_striding(kernel, patches, **arguments)
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, int | Address]]:
+    if isinstance(value, Address):
+        yield name, value
+    elif isinstance(value, int):
+        yield name, value % 2**64
+    elif isinstance(value, float):
+        yield name, int.from_bytes(struct.pack("<f", value), "little")
+    elif isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _flatten(f"{name}[{index}]", item)
+    else:
+        for field, item in (value if isinstance(value, dict) else value._asdict()).items():
+            yield from _flatten(f"{name}.{field}", item)

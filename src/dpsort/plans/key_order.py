@@ -1,0 +1,35 @@
+"""Arguments for the key orders of sycl/core/key_order.hpp."""
+
+from typing import NamedTuple
+
+from dpsort.dtypes import DType
+from dpsort.plans.plan import bits_type
+
+_INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0x7F80_0000, "float64": 0x7FF0 << 48}
+
+
+class KeyOrder(NamedTuple):
+    type_name: str
+    arguments: dict[str, int]
+    key_size: int
+    first_bit: int
+    bit_count: int
+    """Ranks differ only in `bit_count` bits from `first_bit` up."""
+
+
+def key_order(
+    dtype: DType, *, descending: bool, nan_largest: bool = False, bits: tuple[int, int] | None = None
+) -> KeyOrder:
+    width = 8 * dtype.size
+    if dtype.kind == "bool":
+        return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1)
+    ones = (1 << width) - 1
+    flip = (0 if dtype.kind == "unsigned" else 1 << (width - 1)) ^ (ones if descending else 0)
+    if dtype.kind == "float":
+        nan_rank = 0 if nan_largest and descending else ones
+        arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}
+        return KeyOrder(f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width)
+    begin, end = bits or (0, width)
+    arguments = {"flip": flip, "mask": (1 << end) - (1 << begin)}
+    first_bit = begin if end > begin else 0
+    return KeyOrder(f"IntegerOrder<{bits_type(dtype.size)}>", arguments, dtype.size, first_bit, end - begin)

@@ -1,0 +1,80 @@
+"""A plan is plain data: kernels, their arguments, and the scratch that they need."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+SCRATCH_ALIGNMENT = 256
+SCRATCH_SLOT = 0
+
+
+class Address(NamedTuple):
+    """A place in one of a call's arrays. Slot 0 is the scratch; the inputs follow, then the outputs."""
+
+    slot: int
+    offset: int = 0
+
+    def plus(self, offset: int) -> "Address":
+        return Address(self.slot, self.offset + offset)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """An instance of a kernel template under sycl/: a struct with `Params`, `Local` and `run`."""
+
+    header: str
+    name: str
+    parameters: tuple[str | int | bool, ...]
+    threads: int
+    local_bytes: int = 0
+    """Enough for `Local`, which the compiler checks."""
+    resident_groups: int = 1
+    """How many groups should fit one compute unit; this caps the registers."""
+
+    @property
+    def type_name(self) -> str:
+        spelled = (str(value).lower() if isinstance(value, bool) else str(value) for value in self.parameters)
+        return f"{self.name}<{', '.join(spelled)}>"
+
+
+class Launch(NamedTuple):
+    kernel: Kernel
+    groups: int
+    fields: tuple[str, ...]
+    """The fields of the kernel's `Params` that are set. The others are zero."""
+    words: tuple[int | Address, ...]
+
+    def __str__(self) -> str:
+        kernel = self.kernel
+        return f"{kernel.type_name}: {self.groups} x {kernel.threads} threads, {kernel.local_bytes} local bytes"
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a call does on the device. `dpsort.explain` returns one."""
+
+    path: str
+    reason: str
+    device: str
+    launches: tuple[Launch, ...]
+    scratch_bytes: int
+    copies: tuple[str, ...]
+    """The arguments that pass through a layout copy."""
+
+    def __str__(self) -> str:
+        lines = [f"{self.path} on {self.device}: {self.reason}", f"scratch: {self.scratch_bytes} bytes"]
+        if self.copies:
+            lines.append(f"layout copies: {', '.join(self.copies)}")
+        return "\n".join([*lines, f"launches: {len(self.launches)}", *(f"  {launch}" for launch in self.launches)])
+
+
+def divide_up(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def round_up(value: int, step: int) -> int:
+    return divide_up(value, step) * step
+
+
+def bits_type(size: int) -> str:
+    """The kernels' name for an item of `size` bytes."""
+    return {0: "Nothing", 1: "u8", 2: "u16", 4: "u32", 8: "u64", 16: "Bytes16"}[size]

@@ -1,0 +1,25 @@
+"""Chooses the path of a sort."""
+
+from collections.abc import Sequence
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.sort import on_chip, onesweep
+from dpsort.plans.sort.task import RowSort
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.sort import TABLE
+
+METHODS: Sequence[str] = ("auto", "onesweep", "on_chip")
+
+
+def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tuple[str, str]:
+    """Adds the sort's launches, and returns the path and the reason for it."""
+    tuning = row_for(TABLE, builder.facts)
+    capacity = on_chip.capacity(tuning, builder.facts, task.order)
+    fits = task.length <= capacity
+    if method == "on_chip" and not fits:
+        raise ValueError(f"method 'on_chip' sorts rows of up to {capacity} such keys here, got {task.length}")
+    path = method if method != "auto" else "on_chip" if fits else "onesweep"
+    (on_chip if path == "on_chip" else onesweep).plan(builder, tuning, task)
+    if method != "auto":
+        return path, "asked for"
+    return path, f"rows of {task.length} keys {'fit' if fits else 'exceed'} the {capacity} that one work-group holds"

@@ -1,0 +1,32 @@
+"""Reorders payloads by sorted indices, where a sort can't carry them itself."""
+
+from typing import NamedTuple
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import IndexRows, ItemMover, Rows, row_item_mover
+from dpsort.plans.plan import Kernel, divide_up
+from dpsort.plans.sort.task import Payload, RowSort
+
+_THREADS = 256
+_ITEMS_PER_THREAD = 4
+_KERNEL = Kernel("layout/gather.hpp", "Gather", (_THREADS,), _THREADS)
+
+
+class Gather(NamedTuple):
+    source: Rows = Rows()
+    target: Rows = Rows()
+    items: ItemMover = ItemMover()
+
+
+def prepare_gather(builder: PlanBuilder, task: RowSort, payload: Payload) -> Gather:
+    """Must come before any launch that writes an output, since the payload may be sorted in place."""
+    return Gather(
+        builder.read_rows(payload.source, task.axis, preserve=True),
+        builder.write_rows(payload.target, task.axis),
+        row_item_mover(payload.source.dtype),
+    )
+
+
+def launch_gather(builder: PlanBuilder, task: RowSort, gather: Gather, indices: IndexRows) -> None:
+    groups = divide_up(task.rows * task.length, _THREADS * _ITEMS_PER_THREAD)
+    builder.launch_striding(_KERNEL, groups, **gather._asdict(), indices=indices, rows=task.rows, length=task.length)

@@ -1,0 +1,26 @@
+"""A sort as its paths see it: rows in, rows out."""
+
+from typing import NamedTuple
+
+from dpsort.plans.key_order import KeyOrder
+from dpsort.plans.layout import IndexRows, Operand, Rows
+
+
+class Payload(NamedTuple):
+    """An array that is reordered with the keys."""
+
+    source: Operand
+    target: Operand
+
+
+class RowSort(NamedTuple):
+    order: KeyOrder
+    rows: int
+    length: int
+    axis: int | None
+    """Where the rows lie in the payloads."""
+    keys: Rows
+    sorted_keys: Rows | None = None
+    indices: IndexRows | None = None
+    payloads: tuple[Payload, ...] = ()
+    """A sort has indices or payloads, never both."""

@@ -1,0 +1,88 @@
+"""Tuning of the sort kernels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+
+class TileShape(NamedTuple):
+    threads: int
+    """1 selects the serial sweep."""
+    items: int
+    resident_groups: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.threads * self.items
+
+
+@dataclass(frozen=True, eq=False)
+class SortTuning:
+    sweep_tiles: Mapping[int, TileShape]
+    """By the most bytes that a key and its value take in registers, where nothing is narrower than 4."""
+    on_chip_tiles: tuple[TileShape, ...]
+    """Smallest first. Those that overflow local memory with the keys at hand are passed over."""
+    histogram_threads: int
+    histogram_bytes: int
+    histogram_groups_per_unit: int
+    lookback_window: int = 4
+    early: bool = False
+    atomic_ranking: bool = False
+    """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
+    tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
+    patience: int = 1 << 12
+    """Fruitless status reads after which a group counts the missing tiles itself."""
+    narrow_count_limit: int = 1 << 30
+    """From this row length on, counts and status words have 64 bits."""
+
+
+_HOPPER = SortTuning(
+    sweep_tiles={
+        4: TileShape(512, 32, 2),
+        8: TileShape(512, 16, 2),
+        12: TileShape(512, 12, 2),
+        16: TileShape(512, 10, 2),
+        24: TileShape(256, 14, 2),
+    },
+    on_chip_tiles=(TileShape(256, 16, 4), TileShape(1024, 16), TileShape(1024, 32)),
+    histogram_threads=1024,
+    histogram_bytes=128 << 10,
+    histogram_groups_per_unit=1,
+    atomic_ranking=True,
+    tile_order="launch",
+)
+
+_SYCL_GPU = SortTuning(
+    sweep_tiles={
+        4: TileShape(512, 20),
+        8: TileShape(512, 10),
+        12: TileShape(256, 16),
+        16: TileShape(256, 12),
+        24: TileShape(256, 8),
+    },
+    on_chip_tiles=(TileShape(256, 16), TileShape(512, 14)),
+    histogram_threads=512,
+    histogram_bytes=16 << 10,
+    histogram_groups_per_unit=1,
+)
+
+TABLE = {
+    "hopper": _HOPPER,
+    # Other NVIDIA GPUs have as little as 99 KB of local memory. Unmeasured.
+    "cuda": replace(
+        _HOPPER,
+        sweep_tiles={size: shape._replace(threads=256) for size, shape in _HOPPER.sweep_tiles.items()}
+        | {4: TileShape(384, 28, 2), 24: TileShape(256, 7, 2)},
+        on_chip_tiles=(TileShape(256, 16, 2), TileShape(512, 16), TileShape(512, 26)),
+        histogram_bytes=64 << 10,
+    ),
+    "sycl-gpu": _SYCL_GPU,  # Unmeasured.
+    "cpu": SortTuning(
+        sweep_tiles={24: TileShape(1, 1 << 16)},
+        on_chip_tiles=(TileShape(256, 64), TileShape(256, 128)),
+        histogram_threads=1,
+        histogram_bytes=0,
+        histogram_groups_per_unit=4,
+        patience=1 << 20,
+    ),
+}

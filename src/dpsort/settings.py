@@ -1,0 +1,10 @@
+"""Reads the environment variables. A bad value raises an error that names the variable."""
+
+import os
+
+
+def switch(name: str, *, default: bool) -> bool:
+    value = os.environ.get(name, "")
+    if value not in ("", "0", "1"):
+        raise ValueError(f"{name} must be 0 or 1, got {value!r}")
+    return value == "1" if value else default

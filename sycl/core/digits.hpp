@@ -1,0 +1,25 @@
+// Radix digits: eight bits of a key's rank.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+inline constexpr u32 kDigitBits = 8;
+inline constexpr u32 kDigitValues = 1 << kDigitBits;
+inline constexpr u32 kLastDigit = kDigitValues - 1;
+
+template <class Rank>
+u32 digit_at(Rank rank, u32 shift) {
+  return u32(rank >> shift) & kLastDigit;
+}
+
+// The lanes that hold the same digit as this one. Eight ballots beat NVIDIA's match instruction.
+inline u32 lanes_with_same_digit(u32 digit) {
+  u32 lanes = ~0u;
+  DPSORT_ALWAYS_UNROLL
+  for (u32 bit = 0; bit < kDigitBits; ++bit) lanes &= lanes_agreeing_on(digit, bit);
+  return lanes;
+}
+
+}  // namespace dpsort

@@ -1,0 +1,128 @@
+// The group vocabulary, in SYCL. The CUDA backend replaces this one header with its group.cuh.
+// Sub-groups have 32 lanes, and every lane must reach a sub-group operation together.
+#pragma once
+
+// <sycl/sycl.hpp> would more than double the time of each compilation.
+#include <sycl/atomic_fence.hpp>
+#include <sycl/atomic_ref.hpp>
+#include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
+#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>
+#include <sycl/ext/oneapi/free_function_queries.hpp>
+#include <sycl/ext/oneapi/sub_group_mask.hpp>
+#include <sycl/group_algorithm.hpp>
+#include <sycl/group_barrier.hpp>
+
+#include "core/types.hpp"
+
+// Unrolling keeps a GPU's arrays in registers. On a CPU it only multiplies the compile time.
+#ifdef DPSORT_CPU
+#define DPSORT_UNROLL _Pragma("nounroll")
+#else
+#define DPSORT_UNROLL _Pragma("unroll")
+#endif
+#define DPSORT_ALWAYS_UNROLL _Pragma("unroll")
+#define DPSORT_NO_UNROLL _Pragma("nounroll")
+#define DPSORT_INLINE __attribute__((always_inline)) inline
+
+namespace dpsort {
+namespace sycl_detail {
+
+inline auto item() { return sycl::ext::oneapi::this_work_item::get_nd_item<1>(); }
+inline auto subgroup() { return sycl::ext::oneapi::this_work_item::get_sub_group(); }
+
+template <class T>
+using LocalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memory_scope::work_group,
+                                     sycl::access::address_space::local_space>;
+template <class T>
+using GlobalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memory_scope::device,
+                                      sycl::access::address_space::global_space>;
+
+}  // namespace sycl_detail
+
+// Who is running.
+inline u32 thread_id() { return sycl_detail::item().get_local_id(0); }
+inline u32 group_id() { return sycl_detail::item().get_group(0); }
+inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
+inline u32 lane_id() { return thread_id() % kLanes; }
+inline u32 subgroup_id() { return thread_id() / kLanes; }
+inline u32 lanes_below() { return (1u << lane_id()) - 1; }
+
+// Barriers order memory too.
+inline void barrier() { sycl::group_barrier(sycl_detail::item().get_group()); }
+inline void subgroup_barrier() { sycl::group_barrier(sycl_detail::subgroup()); }
+
+// Bits.
+inline u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
+inline u32 leading_zeros(u32 bits) { return bits ? __builtin_clz(bits) : 32; }
+inline u32 leading_zeros(u64 bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
+inline u32 bits_of_float(float value) { return __builtin_bit_cast(u32, value); }
+
+// Votes.
+inline u32 ballot(bool vote) {
+  u32 lanes;
+  sycl::ext::oneapi::group_ballot(sycl_detail::subgroup(), vote).extract_bits(lanes);
+  return lanes;
+}
+inline bool any_lane(bool vote) { return sycl::any_of_group(sycl_detail::subgroup(), vote); }
+inline u32 lanes_agreeing_on(u32 value, u32 bit) {
+  const bool set = value >> bit & 1;
+  const u32 lanes = ballot(set);
+  return set ? lanes : ~lanes;
+}
+
+// Exchanges within a sub-group.
+template <class T>
+T shuffle(T value, u32 lane) {
+  return sycl::select_from_group(sycl_detail::subgroup(), value, lane);
+}
+template <class T>
+T shuffle_xor(T value, u32 mask) {
+  return shuffle(value, lane_id() ^ mask);
+}
+template <class T>
+T subgroup_inclusive_sum(T value) {
+  return sycl::inclusive_scan_over_group(sycl_detail::subgroup(), value, sycl::plus<T>());
+}
+inline u32 subgroup_sum(u32 value) {
+  return sycl::reduce_over_group(sycl_detail::subgroup(), value, sycl::plus<u32>());
+}
+inline u32 subgroup_min(u32 value) {
+  return sycl::reduce_over_group(sycl_detail::subgroup(), value, sycl::minimum<u32>());
+}
+inline u32 subgroup_max(u32 value) {
+  return sycl::reduce_over_group(sycl_detail::subgroup(), value, sycl::maximum<u32>());
+}
+inline u32 subgroup_or(u32 value) {
+  return sycl::reduce_over_group(sycl_detail::subgroup(), value, sycl::bit_or<u32>());
+}
+
+// Relaxed atomics. Each returns the value that it found.
+inline u32 local_add(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_add(value); }
+inline u32 local_or(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_or(value); }
+template <class T>
+T global_add(T* target, T value) {
+  return sycl_detail::GlobalAtomic<T>(*target).fetch_add(value);
+}
+template <class T>
+T load_relaxed(T* source) {
+  return sycl_detail::GlobalAtomic<T>(*source).load();
+}
+template <class T>
+void store_relaxed(T* target, T value) {
+  sycl_detail::GlobalAtomic<T>(*target).store(value);
+}
+// Acquire and release, for the whole device.
+inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::device); }
+
+// A hint to compute again what was derived from `value`, since keeping all of it would overflow the registers.
+template <class T>
+void forget_derived_values(T&) {}
+
+// Tells the compiler that an address is in global memory, which makes its accesses cheaper.
+template <class T>
+T* global_pointer(u64 address) {
+  return reinterpret_cast<typename sycl::decorated_global_ptr<T>::pointer>(address);
+}
+
+}  // namespace dpsort

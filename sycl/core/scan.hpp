@@ -1,0 +1,42 @@
+// Prefix sums across a work-group.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+// Lives in local memory. Two uses of one GroupScan need a barrier between them.
+template <class T, u32 Threads>
+struct GroupScan {
+  static constexpr u32 kSubgroups = Threads / kLanes;
+
+  T subgroup_totals[kSubgroups];
+
+  // Sums over the first `Threads` threads. The whole group calls it, since it holds a barrier.
+  T exclusive_sum(T value) {
+    const bool takes_part = subgroup_id() < kSubgroups;
+    T inclusive = 0;
+    if (takes_part) {
+      inclusive = subgroup_inclusive_sum(value);
+      if (lane_id() == kLanes - 1) subgroup_totals[subgroup_id()] = inclusive;
+    }
+    barrier();
+    if (takes_part) inclusive += sum_of_first(subgroup_id());
+    return inclusive - value;
+  }
+
+  // The sum of all the values given to exclusive_sum.
+  T total() const { return sum_of_first(kSubgroups); }
+
+ private:
+  T sum_of_first(u32 subgroups) const {
+    const T mine = lane_id() < subgroups ? subgroup_totals[lane_id()] : 0;
+    if constexpr (sizeof(T) == 4) {
+      return subgroup_sum(mine);
+    } else {
+      return shuffle(subgroup_inclusive_sum(mine), kLanes - 1);
+    }
+  }
+};
+
+}  // namespace dpsort

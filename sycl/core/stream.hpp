@@ -1,0 +1,66 @@
+// Reads a run of keys with 16-byte loads, whatever its alignment.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+template <class Key>
+inline constexpr u32 kKeysPerVector = sizeof(Bytes16) / sizeof(Key);
+
+template <class Key>
+WordFor<Key> key_in(const Bytes16& vector, u32 place) {
+  if constexpr (sizeof(Key) == 8) {
+    return u64(vector.words[2 * place + 1]) << 32 | vector.words[2 * place];
+  } else {
+    constexpr u32 kPerWord = 4 / sizeof(Key);
+    return Key(vector.words[place / kPerWord] >> (place % kPerWord * kBitsIn<Key>));
+  }
+}
+
+// A run cut into an unaligned head, whole vectors, and a tail.
+template <class Key>
+struct VectorRun {
+  const Key* keys;
+  u32 size;
+  u32 head;
+  u32 vectors;
+
+  VectorRun(const Key* first, u32 count) : keys(first), size(count) {
+    head = lesser<u32>(count, (0 - reinterpret_cast<u64>(first)) % sizeof(Bytes16) / sizeof(Key));
+    vectors = (count - head) / kKeysPerVector<Key>;
+  }
+
+  Bytes16 load(u32 vector) const { return reinterpret_cast<const Bytes16*>(keys + head)[vector]; }
+  u32 index_of(u32 vector) const { return head + vector * kKeysPerVector<Key>; }
+
+  // The head and the tail together: fewer than 32 keys.
+  u32 loose_keys() const { return size - vectors * kKeysPerVector<Key>; }
+  u32 loose_index(u32 place) const { return place < head ? place : place + vectors * kKeysPerVector<Key>; }
+};
+
+// Calls visit(key, index) once for each key, in no set order, with `Depth` loads in flight per thread.
+template <u32 Threads, u32 Depth, class Key, class Visit>
+DPSORT_INLINE void for_each_key(const Key* keys, u32 size, Visit visit) {
+  const VectorRun<Key> run(keys, size);
+  for (u32 place = thread_id(); place < run.loose_keys(); place += Threads) {
+    visit(keys[run.loose_index(place)], run.loose_index(place));
+  }
+  for (u32 first = thread_id(); first < run.vectors; first += Depth * Threads) {
+    Bytes16 loaded[Depth];
+    DPSORT_UNROLL
+    for (u32 step = 0; step < Depth; ++step) {
+      if (first + step * Threads < run.vectors) loaded[step] = run.load(first + step * Threads);
+    }
+    DPSORT_UNROLL
+    for (u32 step = 0; step < Depth; ++step) {
+      if (first + step * Threads >= run.vectors) break;
+      DPSORT_ALWAYS_UNROLL
+      for (u32 place = 0; place < kKeysPerVector<Key>; ++place) {
+        visit(key_in<Key>(loaded[step], place), run.index_of(first + step * Threads) + place);
+      }
+    }
+  }
+}
+
+}  // namespace dpsort

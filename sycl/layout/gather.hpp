@@ -1,0 +1,31 @@
+// target[row, i] = source[row, indices[row, i]], for items of any size.
+#pragma once
+
+#include "core/items.hpp"
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+template <u32 Threads>
+struct Gather {
+  struct Params {
+    Rows source;
+    Rows target;
+    IndexRows indices;
+    ItemMover items;
+    u64 rows;
+    u64 length;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    const u64 stride = u64(group_count()) * Threads;
+    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.length; item += stride) {
+      const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;
+      const u64 index = p.indices.row(row).load(place);
+      p.items.move(p.target.address(row) + place * p.items.size, p.source.address(row) + index * p.items.size);
+    }
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,105 @@
+// Stable ranking of a tile by one digit: count, open the bins, claim a slot for each key.
+//
+// Each sub-group owns a consecutive part of the tile, and takes it 32 adjacent keys at a time.
+#pragma once
+
+#include "core/digits.hpp"
+#include "core/scan.hpp"
+
+namespace dpsort {
+
+// Lives in local memory.
+template <u32 Threads>
+class DigitRanking {
+  static_assert(Threads >= kDigitValues, "a thread looks after each digit");
+
+ public:
+  static bool owns_digit() { return thread_id() < kDigitValues; }
+
+  void clear() {
+    Bytes16* counters = reinterpret_cast<Bytes16*>(cursors_[subgroup_id()]);
+    DPSORT_UNROLL
+    for (u32 first = 0; first < kDigitValues / 4; first += kLanes) counters[first + lane_id()] = {};
+    subgroup_barrier();
+  }
+
+  void count(u32 digit) { local_add(cursor(digit), 1); }
+
+  // The size of this thread's digit's bin. A barrier must follow the counting.
+  u32 bin_size() const {
+    u32 size = 0;
+    if (owns_digit()) {
+      DPSORT_UNROLL
+      for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup) size += cursors_[subgroup][thread_id()];
+    }
+    return size;
+  }
+
+  // Points each sub-group's cursors at its share of each bin, and returns the start of this thread's bin.
+  u32 open_bins(u32 bin_size, u32 tile_size) {
+    if (owns_digit()) {
+      const bool crowded = any_lane(bin_size > tile_size / kCrowdedShare);
+      if (lane_id() == 0) crowded_[subgroup_id()] = crowded;
+    }
+    const u32 bin_start = scan_.exclusive_sum(bin_size);
+    if (owns_digit()) {
+      u32 start = bin_start;
+      DPSORT_UNROLL
+      for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup) {
+        const u32 count = cursors_[subgroup][thread_id()];
+        cursors_[subgroup][thread_id()] = start * kSlot;
+        start += count;
+      }
+    }
+    barrier();
+    return bin_start;
+  }
+
+  // Whether lanes would often meet in one bin, which makes claim_by_ballots the faster claim.
+  bool is_crowded() const { return any_lane(crowded_[lane_id() % kDigitSubgroups]); }
+
+  u32 claim_by_ballots(u32 digit) {
+    const u32 peers = lanes_with_same_digit(digit);
+    const u32 slot = *cursor(digit) / kSlot + count_ones(peers & lanes_below());
+    subgroup_barrier();
+    const bool is_last_peer = peers >> lane_id() == 1;
+    if (is_last_peer) *cursor(digit) = (slot + 1) * kSlot;
+    subgroup_barrier();
+    return slot;
+  }
+
+  // Guesses that the hardware serves lanes that meet in one atomic from the lowest up, and verifies it.
+  // Each lane adds one slot plus a mark that falls with its number, then reads what was added after it. That is
+  // less than its own addition exactly if no lane followed, or one higher lane did. Otherwise ballots decide.
+  u32 claim_by_atomics(u32 digit) {
+#ifdef DPSORT_FLIP
+    const u32 mine = kSlot + lane_id();
+#else
+    const u32 mine = kSlot + (kLanes - 1 - lane_id());
+#endif
+    const u32 before = local_add(cursor(digit), mine);
+#ifdef DPSORT_TRUST
+    return before / kSlot;
+#endif
+    subgroup_barrier();
+    const u32 after = *cursor(digit);
+    subgroup_barrier();
+    if (!any_lane(after - before >= 2 * mine)) return before / kSlot;
+    return after / kSlot - count_ones(lanes_with_same_digit(digit) & ~lanes_below());
+  }
+
+ private:
+  static constexpr u32 kSubgroups = Threads / kLanes;
+  static constexpr u32 kDigitSubgroups = kDigitValues / kLanes;
+  static constexpr u32 kCrowdedShare = 32;
+  // A cursor counts slots in its high half and sums marks in its low half: tiles stay under 2^16 keys, 128 a thread.
+  static constexpr u32 kSlot = 1 << 16;
+
+  u32* cursor(u32 digit) { return &cursors_[subgroup_id()][digit]; }
+
+  alignas(16) u32 cursors_[kSubgroups][kDigitValues];
+  GroupScan<u32, kDigitValues> scan_;
+  u32 crowded_[kDigitSubgroups];
+};
+
+}  // namespace dpsort

@@ -1,0 +1,45 @@
+// One pass of onesweep on a CPU: a single work-item counts a long tile, which stays in its cache, then scatters it.
+#pragma once
+
+#include "sort/sweep_tile.hpp"
+
+namespace dpsort {
+
+template <class Order, class Value, class Count, u32 TileSize>
+struct SerialSweep {
+  using Key = typename Order::Key;
+  using Tile = SweepTile<Order, Value, Count, TileSize>;
+  using Params = typename Tile::Params;
+  struct Local {};
+
+  static void run(const Params& params, Local&) {
+    const Params p = params;  // A private copy, which no store can be suspected of changing.
+    const u32 number = p.schedule.tile_at(p.schedule.take_turn(), p.tables.tiles);
+    const u32 segment = p.tables.segment_index(number);
+    if (segment == kNoSegment) return;
+    const Tile tile(p, segment, number);
+    if (tile.is_copied()) {
+      for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.move(place, place);
+    } else if (tile.is_ranked()) {
+      partition(tile);
+    }
+  }
+
+ private:
+  static DPSORT_INLINE void partition(const Tile& tile) {
+    const Key* keys = tile.keys_in();
+    const Count begin = tile.begin(), end = begin + tile.size();
+
+    Count bins[kDigitValues] = {};
+    for (Count place = begin; place < end; ++place) ++bins[tile.digit(keys[place])];
+    for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, bins[digit]);
+
+    u64 patience = tile.p.patience;
+    for (u32 digit = 0; digit < kDigitValues; ++digit) {
+      bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
+    }
+    for (Count place = begin; place < end; ++place) tile.move(bins[tile.digit(keys[place])]++, place);
+  }
+};
+
+}  // namespace dpsort

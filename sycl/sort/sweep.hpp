@@ -1,0 +1,153 @@
+// One pass of onesweep (Adinets and Merrill) on a GPU: a stable partition of each tile by one digit.
+//
+//   local memory:  | keys, by slot | values, by slot | cursors [sub-group][digit] | slot-to-place offsets [digit] |
+#pragma once
+
+#include "sort/ranking.hpp"
+#include "sort/sweep_tile.hpp"
+
+namespace dpsort {
+
+template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Early>
+struct Sweep {
+  static constexpr u32 kTileSize = Threads * Items;
+  using Key = typename Order::Key;
+  using Tile = SweepTile<Order, Value, Count, kTileSize>;
+  using Params = typename Tile::Params;
+
+  struct Local {
+    alignas(16) Key keys[kTileSize];
+    alignas(16) Value values[Tile::kHasValues ? kTileSize : 1];
+    DigitRanking<Threads> ranking;
+    Count slot_to_place[kDigitValues];
+    u32 turn;
+  };
+
+  static void run(const Params& p, Local& local) {
+    const u32 number = p.schedule.tile_at(take_turn(p, local), p.tables.tiles);
+    const u32 segment = p.tables.segment_index(number);
+    if (segment == kNoSegment) return;
+    const Tile tile(p, segment, number);
+    if (tile.is_copied()) {
+      for (u32 place = thread_id(); place < tile.size(); place += Threads) {
+        tile.move(tile.begin() + place, tile.begin() + place);
+      }
+    } else if (tile.is_ranked()) {
+      if (tile.size() == kTileSize) {
+        Partition<true>{tile, local}.run();
+      } else {
+        Partition<false>{tile, local}.run();
+      }
+    }
+  }
+
+ private:
+  static u32 take_turn(const Params& p, Local& local) {
+    if (!p.schedule.ticket) return group_id();
+    if (thread_id() == 0) local.turn = p.schedule.take_turn();
+    barrier();
+    return local.turn;
+  }
+
+  template <bool Full>
+  struct Partition {
+    const Tile& tile;
+    Local& local;
+    WordFor<Key> keys[Items];
+    Value values[Items];
+
+    DPSORT_INLINE Partition(const Tile& work, Local& memory) : tile(work), local(memory) {}
+
+    DPSORT_INLINE void run() {
+      load_keys();
+      count_digits();
+      load_values();
+      barrier();
+      const u32 bin_size = local.ranking.bin_size();
+      if (local.ranking.owns_digit()) tile.status().publish_own(thread_id(), bin_size);
+      const u32 bin_start = local.ranking.open_bins(bin_size, kTileSize);
+      if (Early) look_back(bin_start, bin_size);
+      if (AtomicRanking && Full && !local.ranking.is_crowded()) {
+        reorder<true>();
+      } else {
+        reorder<false>();
+      }
+      if (!Early) look_back(bin_start, bin_size);
+      barrier();
+      if constexpr (sizeof(Value) == 4) {
+        if (tile.widens_values()) return write_out<u64>();
+      }
+      write_out<Value>();
+    }
+
+    static u32 first_place() { return subgroup_id() * (kLanes * Items) + lane_id(); }
+    bool exists(u32 place) const { return Full || place < tile.size(); }
+    bool holds(u32 item) const { return exists(first_place() + item * kLanes); }
+
+    // What a short tile lacks counts as the last digit, and so lands behind all its keys.
+    u32 digit(u32 item) const { return holds(item) ? tile.digit(keys[item]) : kLastDigit; }
+
+    DPSORT_INLINE void load_keys() {
+      const Key* source = tile.keys_in() + tile.begin() + first_place();
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? source[item * kLanes] : 0;
+    }
+
+    DPSORT_INLINE void load_values() {
+      if constexpr (Tile::kMayCarryIndices) {
+        if (tile.makes_indices()) {
+          DPSORT_UNROLL
+          for (u32 item = 0; item < Items; ++item) values[item] = tile.begin() + first_place() + item * kLanes;
+          return;
+        }
+      }
+      if constexpr (Tile::kHasValues) {
+        const Value* source = tile.values_in() + tile.begin() + first_place();
+        DPSORT_UNROLL
+        for (u32 item = 0; item < Items; ++item) values[item] = holds(item) ? source[item * kLanes] : Value{};
+      }
+    }
+
+    DPSORT_INLINE void count_digits() {
+      local.ranking.clear();
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) local.ranking.count(digit(item));
+    }
+
+    template <bool ByAtomics>
+    DPSORT_INLINE void reorder() {
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) {
+        forget_derived_values(keys[item]);
+        const u32 slot =
+            ByAtomics ? local.ranking.claim_by_atomics(digit(item)) : local.ranking.claim_by_ballots(digit(item));
+        local.keys[slot] = keys[item];
+        if constexpr (Tile::kHasValues) local.values[slot] = values[item];
+      }
+    }
+
+    DPSORT_INLINE void look_back(u32 bin_start, u32 bin_size) {
+      if (!local.ranking.owns_digit()) return;
+      u64 patience = tile.p.patience;
+      local.slot_to_place[thread_id()] = tile.template place_digit<Window>(thread_id(), bin_size, patience) - bin_start;
+    }
+
+    template <class Stored>
+    DPSORT_INLINE void write_out() {
+      Key* keys_out = tile.keys_out();
+      Stored* values_out = tile.template values_out<Stored>();
+      const bool writes_keys = tile.writes_keys();
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) {
+        const u32 slot = item * Threads + thread_id();
+        if (!exists(slot)) break;
+        const Key key = local.keys[slot];
+        const Count place = local.slot_to_place[tile.digit(key)] + slot;
+        if (writes_keys) keys_out[place] = key;
+        if constexpr (Tile::kHasValues) values_out[place] = local.values[slot];
+      }
+    }
+  };
+};
+
+}  // namespace dpsort
