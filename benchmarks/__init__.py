@@ -1,0 +1,1 @@
+"""Times dpsort beside its peers: `python -m benchmarks --help`."""

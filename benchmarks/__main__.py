@@ -1,0 +1,55 @@
+"""Times dpsort beside the peers present, and writes a table, JSON and a plot for each suite."""
+
+import argparse
+import importlib
+import importlib.metadata
+import re
+from pathlib import Path
+
+from tqdm import tqdm
+
+import dpsort
+from benchmarks import report
+from dpsort.backends.discovery import device_for_host_arrays, survey_cuda
+
+SUITES = ("sort", "top_k", "router")
+"""Modules with `cuda_cases()`, `sycl_cases()` or both, which yield `report.Case`."""
+
+_PEER_PACKAGES = re.compile(r"torch|cupy.*|flashinfer.python|nvidia.cuda.cccl|dpnp|numpy")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument("--backend", choices=("cuda", "sycl"), help="cuda by default, where there is such a GPU")
+    parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose names match")
+    parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
+    options = parser.parse_args()
+    if unknown := set(options.suites) - set(SUITES):
+        parser.error(f"no such suite: {', '.join(unknown)}")
+
+    backend = options.backend or ("cuda" if survey_cuda().selectors else "sycl")
+    setting = [device_for_host_arrays("cuda" if backend == "cuda" else _default_sycl()).facts.name, *_versions()]
+    for suite in options.suites or SUITES:
+        cases = getattr(importlib.import_module(f"benchmarks.{suite}"), f"{backend}_cases", tuple)()
+        chosen = [case for case in cases if re.search(options.only, case.name)]
+        rows = {case.name: case.measure() for case in tqdm(chosen, desc=suite, disable=None, leave=False)}
+        if rows:
+            print("; ".join(setting), report.table(rows), sep="\n\n", flush=True)
+            report.write(options.out / f"{suite}-{backend}", setting, rows)
+
+
+def _default_sycl() -> str:
+    import dpctl
+
+    return str(dpctl.select_default_device().filter_string)
+
+
+def _versions() -> list[str]:
+    installed = {package.name: package.version for package in reversed(list(importlib.metadata.distributions()))}
+    peers = sorted(f"{name} {version}" for name, version in installed.items() if _PEER_PACKAGES.fullmatch(name))
+    return [f"dpsort {dpsort.__version__}", *peers]
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Benchmark inputs as PyTorch tensors on the GPU."""
+
+from typing import Any
+
+from benchmarks.distributions import generate
+from benchmarks.timing import rotation_count
+
+
+def rotated(distribution: str, shape: tuple[int, ...], dtype: str, seed: int = 0) -> list[Any]:
+    """Enough different inputs to pass the L2 together."""
+    import cupy
+    import torch
+
+    native = getattr(torch, dtype)
+    made_as = "float32" if dtype == "bfloat16" else dtype
+    count = rotation_count(native.itemsize * torch.Size(shape).numel())
+    # Ramps and constants don't vary with the seed, so each input is made on its own rather than cut from one.
+    arrays = (generate(distribution, shape, made_as, seed + each, cupy) for each in range(count))
+    inputs = [torch.from_dlpack(array).to(native, copy=True) for array in arrays]
+    cupy.get_default_memory_pool().free_all_blocks()
+    return inputs
+
+
+def same_bits(first: Any, second: Any) -> bool:
+    import torch
+
+    return bool(torch.equal(first.contiguous().view(torch.uint8), second.contiguous().view(torch.uint8)))
+
+
+def require(condition: bool, what: str) -> None:
+    if not condition:
+        raise RuntimeError(f"wrong result: {what}")

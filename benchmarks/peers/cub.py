@@ -1,0 +1,71 @@
+"""CUB, built with nvcc from the nvidia-cuda-cccl wheel's headers if it is installed, else from the toolkit's."""
+
+import ctypes
+import functools
+import importlib.metadata
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from dpsort.backends.cache import cached
+
+
+def is_available() -> bool:
+    return shutil.which("nvcc") is not None
+
+
+@functools.cache
+def library(name: str, architecture: int) -> ctypes.CDLL:
+    source = Path(__file__).with_name(f"{name}.cu")
+    includes, version = _wheel_headers()
+    flags = ["-O3", "-std=c++17", f"-arch=sm_{architecture}", "-shared", "-Xcompiler=-fPIC"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / f"{name}.so"
+
+        def build() -> bytes:
+            subprocess.run(["nvcc", *flags, *includes, source, "-o", path], check=True)
+            return path.read_bytes()
+
+        path.write_bytes(cached((source.read_text(), *flags, version), build))
+        return ctypes.CDLL(str(path))
+
+
+def bind(name: str, function: str, tensors: list[Any], *counts: int) -> Callable[[], None]:
+    """A call of `function` on PyTorch's current stream, with its scratch allocated ahead."""
+    import torch
+
+    entry = getattr(_for_this_gpu(name), function)
+    size = ctypes.c_size_t()
+
+    def call(scratch: Any) -> None:
+        pointers = [ctypes.c_void_p(each if each is None else each.data_ptr()) for each in (scratch, *tensors)]
+        stream = ctypes.c_void_p(torch.cuda.current_stream().cuda_stream)
+        if status := entry(pointers[0], ctypes.byref(size), *pointers[1:], *counts, stream):
+            raise RuntimeError(f"CUB's {function} failed with CUDA error {status}")
+
+    call(None)
+    return functools.partial(call, torch.empty(size.value, dtype=torch.uint8, device="cuda"))
+
+
+def label(name: str) -> str:
+    version = _for_this_gpu(name).cub_version()
+    return f"CUB {version // 100_000}.{version // 100 % 1000}"
+
+
+def _for_this_gpu(name: str) -> ctypes.CDLL:
+    import torch
+
+    major, minor = torch.cuda.get_device_capability()
+    return library(name, 10 * major + minor)
+
+
+def _wheel_headers() -> tuple[list[str], str]:
+    try:
+        wheel = importlib.metadata.distribution("nvidia-cuda-cccl")
+    except importlib.metadata.PackageNotFoundError:
+        return [], "toolkit"
+    header = next(file for file in wheel.files or () if file.match("cub/cub.cuh"))
+    return [f"-I{Path(header.locate()).parents[1]}"], wheel.version

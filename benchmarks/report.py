@@ -1,0 +1,60 @@
+"""What a suite yields, and the table, JSON and plot made of it."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    """Microseconds. The first peer is the one that the ratio refers to."""
+
+    ours: float
+    peers: dict[str, float]
+    floor: float | None = None
+    """The bytes that must move, at the measured copy rate."""
+    note: str = ""
+
+    @property
+    def ratio(self) -> float | None:
+        return next((time / self.ours for time in self.peers.values()), None)
+
+
+class Case(NamedTuple):
+    name: str
+    measure: Callable[[], Row]
+    """Checks the result, then times it."""
+
+
+def table(rows: dict[str, Row]) -> str:
+    lines = ["| work | dpsort, µs | peers, µs | ratio | floor, µs | note |", "|---|---|---|---|---|---|"]
+    for name, row in rows.items():
+        peers = "; ".join(f"{peer} {_figure(time)}" for peer, time in row.peers.items())
+        ratio = f"{row.ratio:.2f}x" if row.ratio else ""
+        lines.append(f"| {name} | {_figure(row.ours)} | {peers} | {ratio} | {_figure(row.floor)} | {row.note} |")
+    return "\n".join(lines)
+
+
+def write(stem: Path, setting: Sequence[str], rows: dict[str, Row]) -> None:
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    stem.with_suffix(".md").write_text(f"{'; '.join(setting)}\n\n{table(rows)}\n", encoding="utf-8")
+    records = [{"work": name, **row._asdict(), "ratio": row.ratio} for name, row in rows.items()]
+    stem.with_suffix(".json").write_text(json.dumps({"setting": setting, "rows": records}, indent=1))
+    _plot(stem.with_suffix(".png"), setting[0], {name: row for name, row in rows.items() if row.ratio})
+
+
+def _figure(microseconds: float | None) -> str:
+    return "" if microseconds is None else f"{microseconds:,.{0 if microseconds >= 100 else 1}f}"
+
+
+def _plot(path: Path, title: str, rows: dict[str, Row]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(9, 1.2 + 0.26 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    labels = [f"{name}, against {next(iter(row.peers))}" for name, row in rows.items()]
+    axes.bar_label(axes.barh(labels, [row.ratio for row in rows.values()]), fmt="%.2f", padding=2)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(title=title, xlabel="the peer's time over dpsort's")
+    axes.invert_yaxis()
+    figure.savefig(path, dpi=100)

@@ -1,0 +1,87 @@
+"""Clocks. All times are medians, in microseconds."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+ROTATION_BYTES = 200 << 20
+_MAX_ROTATION = 256
+_MIN_CALLS_PER_GRAPH = 20
+_GRAPH_BELOW_MICROSECONDS = 300
+
+Run = Callable[[], object]
+
+
+def rotation_count(input_bytes: int) -> int:
+    """How many inputs it takes to pass the L2. Tiny inputs would take too many, and so stay in it."""
+    return max(1, min(_MAX_ROTATION, -(-ROTATION_BYTES // input_bytes)))
+
+
+def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True) -> float:
+    """Device time of one of `runs`, the same call on different inputs, on PyTorch's current stream.
+
+    Short calls are replayed from a graph, so that the host's cost stays out.
+    """
+    import torch
+
+    runs[0]()
+    if allow_graph and _event_time(runs[0], 1) < _GRAPH_BELOW_MICROSECONDS:
+        calls = list(runs) * -(-_MIN_CALLS_PER_GRAPH // len(runs))
+        graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
+        with torch.cuda.stream(stream):
+            graph.capture_begin()
+            _run_all(calls)
+            graph.capture_end()
+        graph.replay()
+        return _event_time(graph.replay, repeats) / len(calls)
+    return _event_time(functools.partial(_run_all, runs), repeats) / len(runs)
+
+
+def host_cost(run: Run, calls: int = 100) -> float:
+    """The host's time for one CUDA call, in bursts too short to fill the launch queue."""
+    import torch
+
+    def burst() -> float:
+        torch.cuda.synchronize()
+        return wall_time(functools.partial(_run_all, [run] * calls), repeats=1, warm=False) / calls
+
+    return statistics.median(burst() for _ in range(15))
+
+
+def wall_time(run: Run, *, repeats: int = 5, warm: bool = True) -> float:
+    """For calls that wait for their result."""
+    times = []
+    for _ in range(repeats + warm):
+        start = time.perf_counter()
+        run()
+        times.append(1e6 * (time.perf_counter() - start))
+    return statistics.median(times[warm:])
+
+
+@functools.cache
+def copy_rate() -> float:
+    """Bytes read plus bytes written per microsecond, by a large device-to-device copy."""
+    import torch
+
+    source = torch.randint(0, 255, (1 << 30,), dtype=torch.uint8, device="cuda")
+    target = torch.empty_like(source)
+    return 2 * source.numel() / cuda_time([lambda: target.copy_(source)], allow_graph=False)
+
+
+def _run_all(runs: Sequence[Run]) -> None:
+    for run in runs:
+        run()
+
+
+def _event_time(run: Run, repeats: int) -> float:
+    import torch
+
+    events: list[Any] = [torch.cuda.Event(enable_timing=True) for _ in range(repeats + 1)]
+    events[0].record()
+    for event in events[1:]:
+        run()
+        event.record()
+    torch.cuda.synchronize()
+    return statistics.median(1e3 * start.elapsed_time(end) for start, end in zip(events, events[1:], strict=False))
