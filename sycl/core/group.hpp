@@ -57,6 +57,10 @@ inline u32 leading_zeros(u32 bits) { return bits ? __builtin_clz(bits) : 32; }
 inline u32 leading_zeros(u64 bits) { return bits ? __builtin_clzll(bits) : 64; }
 inline float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 bits_of_float(float value) { return __builtin_bit_cast(u32, value); }
+template <class T>
+void count_if_at_most(u32& count, T value, T limit) {
+  count += value <= limit;
+}
 
 // Votes.
 inline u32 ballot(bool vote) {
@@ -114,10 +118,6 @@ void store_relaxed(T* target, T value) {
 }
 // Acquire and release, for the whole device.
 inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::device); }
-
-// A hint to compute again what was derived from `value`, since keeping all of it would overflow the registers.
-template <class T>
-void forget_derived_values(T&) {}
 
 // Tells the compiler that an address is in global memory, which makes its accesses cheaper.
 template <class T>

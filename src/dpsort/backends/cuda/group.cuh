@@ -32,6 +32,13 @@ inline u32 leading_zeros(u32 bits) { return __clz(bits); }
 inline u32 leading_zeros(u64 bits) { return __clzll(bits); }
 inline float float_from_bits(u32 bits) { return __uint_as_float(bits); }
 inline u32 bits_of_float(float value) { return __float_as_uint(value); }
+// A predicated addition: 2 instructions a value, where the compiler takes 3.
+inline void count_if_at_most(u32& count, u32 value, u32 limit) {
+  asm("{ .reg .pred within; setp.le.u32 within, %1, %2; @within add.u32 %0, %0, 1; }"
+      : "+r"(count)
+      : "r"(value), "r"(limit));
+}
+inline void count_if_at_most(u32& count, u64 value, u64 limit) { count += value <= limit; }
 
 inline u32 ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 inline bool any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
@@ -94,9 +101,6 @@ inline void store_relaxed(u64* target, u64 value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
 }
 inline void device_fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
-
-inline void forget_derived_values(u32& value) { asm volatile("" : "+r"(value)); }
-inline void forget_derived_values(u64& value) { asm volatile("" : "+l"(value)); }
 
 template <class T>
 T* global_pointer(u64 address) {

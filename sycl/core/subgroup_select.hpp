@@ -1,0 +1,190 @@
+// One sub-group selects the k lowest ranks of a row, exactly, with ties going to the lower index.
+//
+// Places past the row's end hold kWorstRank. They have the highest indices, so they lose even to a real key of that
+// rank, as long as 1 <= k <= the row's length.
+#pragma once
+
+#include "core/subgroup_sort.hpp"
+
+namespace dpsort {
+
+inline u64 subgroup_min(u64 value) {
+  const u32 high = subgroup_min(u32(value >> 32));
+  return u64(high) << 32 | subgroup_min(u32(value >> 32) == high ? u32(value) : ~0u);
+}
+inline u64 subgroup_max(u64 value) { return ~subgroup_min(~value); }
+
+// A row in registers. Lanes take turns holding `Run` adjacent items, which is what a vector load gives them.
+// find_cut and gather accept any other row that has Rank, places and for_each.
+template <class RankType, u32 Items, u32 Run = 1>
+struct RegisterRow {
+  using Rank = RankType;
+
+  Rank ranks[Items];
+
+  static constexpr u32 places() { return Items * kLanes; }
+  static u32 index_of(u32 item) { return item / Run * (Run * kLanes) + item % Run + lane_id() * Run; }
+
+  // Calls visit(rank, index) for each of this lane's items.
+  template <class Visit>
+  DPSORT_INLINE void for_each(Visit visit) const {
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) visit(ranks[item], index_of(item));
+  }
+};
+
+template <class Row>
+DPSORT_INLINE typename Row::Rank best_in_lane(const Row& row) {
+  using Rank = typename Row::Rank;
+  Rank best = kWorstRank<Rank>;
+  row.for_each([&](Rank rank, u32) { best = lesser(best, rank); });
+  return best;
+}
+
+// For small k. All lanes call emit(place, winner) for each winner, best first. The row is used up.
+template <class Rank, u32 Items, u32 Run, class Emit>
+DPSORT_INLINE void select_by_rounds(RegisterRow<Rank, Items, Run>& row, u32 k, Emit emit) {
+  static_assert(Items <= 32, "one word has a bit for each item");
+  u32 untaken = ~0u;  // Tells a real key of the worst rank from one that has won already.
+  DPSORT_NO_UNROLL
+  for (u32 place = 0; place < k; ++place) {
+    const Rank best = subgroup_min(best_in_lane(row));
+    u32 matches = 0;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (row.ranks[item] == best) matches |= 1u << item;
+    }
+    matches &= untaken;
+    const u32 first_match = matches & (0 - matches);
+    const u32 offered = matches ? row.index_of(31 - leading_zeros(first_match)) : kLastIndex;
+    const u32 winner = subgroup_min(offered);
+    emit(place, Ranked<Rank>{winner, best});
+
+    const u32 taken = offered == winner ? first_match : 0;
+    untaken &= ~taken;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (taken & 1u << item) row.ranks[item] = kWorstRank<Rank>;
+    }
+  }
+}
+
+// Divides a row into its best items and the others.
+template <class Rank>
+struct Cut {
+  Ranked<Rank> last;  // The last that would be admitted. The row need not hold it.
+  u32 in_lane;
+  u32 total;
+
+  bool splits_ties() const { return last.index != kLastIndex; }
+  bool admits(Rank rank, u32 index) const { return !last.precedes({index, rank}); }
+};
+
+namespace select_detail {
+
+template <class Row, class Rank>
+DPSORT_INLINE Cut<Rank> cut_after_rank(const Row& row, Rank last) {
+  u32 in_lane = 0;
+  row.for_each([&](Rank rank, u32) { count_if_at_most(in_lane, rank, last); });
+  return {{kLastIndex, last}, in_lane, subgroup_sum(in_lane)};
+}
+
+// Bisects the indices of the items that tie at rank `tied`.
+template <class Row, class Rank>
+DPSORT_INLINE Cut<Rank> cut_among_ties(const Row& row, Rank tied, u32 fewest, u32 most) {
+  for (u32 low = 0, high = row.places() - 1;;) {
+    Cut<Rank> cut{{(low + high) / 2, tied}, 0, 0};
+    row.for_each([&](Rank rank, u32 index) { cut.in_lane += cut.admits(rank, index); });
+    cut.total = subgroup_sum(cut.in_lane);
+    if (cut.total < fewest) {
+      low = cut.last.index + 1;
+    } else if (cut.total > most) {
+      high = cut.last.index - 1;
+    } else {
+      return cut;
+    }
+  }
+}
+
+// If the lanes form k teams, the worst of the teams' best items has at least k at or before it, and seldom many more.
+template <class Rank>
+DPSORT_INLINE Rank first_probe(Rank lane_best, u32 k) {
+  DPSORT_UNROLL
+  for (u32 teams = kLanes / 2; teams >= 4; teams /= 2) {
+    if (k <= teams) lane_best = lesser(lane_best, shuffle_xor(lane_best, teams));
+  }
+  return subgroup_max(lane_best == kWorstRank<Rank> ? Rank(0) : lane_best);
+}
+
+// Moves both ends inwards to ranks that the row holds. Ranks outside wrap around to large distances.
+template <class Row, class Rank>
+DPSORT_INLINE void shrink_to_keys(const Row& row, Rank& low, Rank& high) {
+  Rank above_low = kWorstRank<Rank>, below_high = kWorstRank<Rank>;
+  row.for_each([&](Rank rank, u32) {
+    above_low = lesser<Rank>(above_low, rank - low);
+    below_high = lesser<Rank>(below_high, high - rank);
+  });
+  low += subgroup_min(above_low);
+  high -= subgroup_min(below_high);
+}
+
+}  // namespace select_detail
+
+// For any k: a radix select of one bit a pass, over the range of ranks that still holds the k-th. It stops at the
+// first cut that admits from k to `most` items, so room to spare saves passes. With most = k the cut is exact.
+template <class Row>
+DPSORT_INLINE Cut<typename Row::Rank> find_cut(const Row& row, u32 k, u32 most) {
+  using Rank = typename Row::Rank;
+  const Rank lane_best = best_in_lane(row);
+  Rank low = subgroup_min(lane_best), high = kWorstRank<Rank>;
+  u32 before_low = 0, through_high = ~0u;
+  Rank probe = greater(low, select_detail::first_probe(lane_best, k));
+  // Should that probe fall short, steps double from the scale of the best keys: half of all ranks is much too far.
+  Rank reach = (probe - low) / 2;
+  while (true) {
+    const Cut<Rank> cut = select_detail::cut_after_rank(row, probe);
+    if (cut.total >= k && cut.total <= most) return cut;
+    const bool split_nothing = cut.total == before_low || cut.total == through_high;
+    if (cut.total < k) {
+      low = probe + 1;
+      before_low = cut.total;
+    } else {
+      high = probe;
+      through_high = cut.total;
+    }
+    if (split_nothing) select_detail::shrink_to_keys(row, low, high);
+    if (low == high) return select_detail::cut_among_ties(row, low, k, most);
+    const Rank step = lesser<Rank>((high - low) / 2, reach);
+    probe = low + step;
+    reach = 2 * step + 1;
+  }
+}
+
+// The lane that holds an admitted item calls store(slot, item). The slots are 0 to cut.total - 1, in no useful order.
+template <class Row, class Rank, class Store>
+DPSORT_INLINE void gather(const Row& row, const Cut<Rank>& cut, Store store) {
+  u32 slot = subgroup_inclusive_sum(cut.in_lane) - cut.in_lane;
+  if (cut.splits_ties()) {
+    row.for_each([&](Rank rank, u32 index) {
+      if (cut.admits(rank, index)) store(slot++, Ranked<Rank>{index, rank});
+    });
+  } else {
+    row.for_each([&](Rank rank, u32 index) {
+      if (rank <= cut.last.rank) store(slot++, Ranked<Rank>{index, rank});
+    });
+  }
+}
+
+// Sorts the items that `cut` admits, at most Slots * 32, through as many in local memory that are this sub-group's own.
+template <u32 Slots, class Row, class Rank>
+DPSORT_INLINE SubgroupSort<Rank, Slots> sort_admitted(const Row& row, const Cut<Rank>& cut, Ranked<Rank>* staging) {
+  gather(row, cut, [&](u32 slot, Ranked<Rank> item) { staging[slot] = item; });
+  subgroup_barrier();
+  SubgroupSort<Rank, Slots> best;
+  best.load(staging, cut.total);
+  subgroup_barrier();
+  best.sort();
+  return best;
+}
+
+}  // namespace dpsort
