@@ -13,11 +13,12 @@ struct SerialSweep {
   struct Local {};
 
   static void run(const Params& params, Local&) {
-    const Params p = params;  // A private copy, which no store can be suspected of changing.
+    const Params p = params;  // Private copies, which no store can be suspected of changing.
     const u32 number = p.schedule.tile_at(p.schedule.take_turn(), p.tables.tiles);
-    const u32 segment = p.tables.segment_index(number);
-    if (segment == kNoSegment) return;
-    const Tile tile(p, segment, number);
+    const u32 index = p.tables.segment_index(number);
+    if (index == kNoSegment) return;
+    const Segment segment = p.tables.segments[index];
+    const Tile tile{p, segment, index, number - segment.first_tile};
     if (tile.is_copied()) {
       for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.move(place, place);
     } else if (tile.is_ranked()) {

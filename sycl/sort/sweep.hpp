@@ -20,23 +20,25 @@ struct Sweep {
     alignas(16) Value values[Tile::kHasValues ? kTileSize : 1];
     DigitRanking<Threads> ranking;
     Count slot_to_place[kDigitValues];
+    Segment segment;
     u32 turn;
   };
 
   static void run(const Params& p, Local& local) {
     const u32 number = p.schedule.tile_at(take_turn(p, local), p.tables.tiles);
-    const u32 segment = p.tables.segment_index(number);
-    if (segment == kNoSegment) return;
-    const Tile tile(p, segment, number);
+    const u32 index = p.tables.segment_index(number);
+    if (index == kNoSegment) return;
+    const Segment segment = p.tables.segments[index];
+    const Tile tile{p, segment, index, number - segment.first_tile};
     if (tile.is_copied()) {
       for (u32 place = thread_id(); place < tile.size(); place += Threads) {
         tile.move(tile.begin() + place, tile.begin() + place);
       }
     } else if (tile.is_ranked()) {
       if (tile.size() == kTileSize) {
-        Partition<true>{tile, local}.run();
+        Partition<true>(tile, local).run(tile);
       } else {
-        Partition<false>{tile, local}.run();
+        Partition<false>(tile, local).run(tile);
       }
     }
   }
@@ -51,17 +53,20 @@ struct Sweep {
 
   template <bool Full>
   struct Partition {
-    const Tile& tile;
     Local& local;
+    const Tile tile;  // Reads the segment from local memory, which frees registers. Valid after the first barrier.
+    const u32 size;
     WordFor<Key> keys[Items];
     Value values[Items];
 
-    DPSORT_INLINE Partition(const Tile& work, Local& memory) : tile(work), local(memory) {}
+    DPSORT_INLINE Partition(const Tile& work, Local& memory) 
+        : local(memory), tile{work.p, memory.segment, work.segment_index, work.number}, size(work.size()) {}
 
-    DPSORT_INLINE void run() {
-      load_keys();
+    DPSORT_INLINE void run(const Tile& work) {
+      load_keys(work);
+      if (thread_id() == 0) local.segment = work.segment;
       count_digits();
-      load_values();
+      load_values(work);
       barrier();
       const u32 bin_size = local.ranking.bin_size();
       if (local.ranking.owns_digit()) tile.status().publish_own(thread_id(), bin_size);
@@ -81,28 +86,28 @@ struct Sweep {
     }
 
     static u32 first_place() { return subgroup_id() * (kLanes * Items) + lane_id(); }
-    bool exists(u32 place) const { return Full || place < tile.size(); }
+    bool exists(u32 place) const { return Full || place < size; }
     bool holds(u32 item) const { return exists(first_place() + item * kLanes); }
 
     // What a short tile lacks counts as the last digit, and so lands behind all its keys.
     u32 digit(u32 item) const { return holds(item) ? tile.digit(keys[item]) : kLastDigit; }
 
-    DPSORT_INLINE void load_keys() {
-      const Key* source = tile.keys_in() + tile.begin() + first_place();
+    DPSORT_INLINE void load_keys(const Tile& work) {
+      const Key* source = work.keys_in() + work.begin() + first_place();
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? source[item * kLanes] : 0;
     }
 
-    DPSORT_INLINE void load_values() {
+    DPSORT_INLINE void load_values(const Tile& work) {
       if constexpr (Tile::kMayCarryIndices) {
-        if (tile.makes_indices()) {
+        if (work.makes_indices()) {
           DPSORT_UNROLL
-          for (u32 item = 0; item < Items; ++item) values[item] = tile.begin() + first_place() + item * kLanes;
+          for (u32 item = 0; item < Items; ++item) values[item] = work.begin() + first_place() + item * kLanes;
           return;
         }
       }
       if constexpr (Tile::kHasValues) {
-        const Value* source = tile.values_in() + tile.begin() + first_place();
+        const Value* source = work.values_in() + work.begin() + first_place();
         DPSORT_UNROLL
         for (u32 item = 0; item < Items; ++item) values[item] = holds(item) ? source[item * kLanes] : Value{};
       }
@@ -118,7 +123,7 @@ struct Sweep {
     DPSORT_INLINE void reorder() {
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        forget_derived_values(keys[item]);
+        keys[item] ^= tile.p.opaque_zero;  // Else the digits from the counting are kept, and registers spill.
         const u32 slot =
             ByAtomics ? local.ranking.claim_by_atomics(digit(item)) : local.ranking.claim_by_ballots(digit(item));
         local.keys[slot] = keys[item];

@@ -24,6 +24,7 @@ struct SweepParams {
   u32 pass;
   u32 shift;
   u64 patience;
+  u32 opaque_zero;    // A zero that the compiler can't see through.
   bool keep_keys;     // Whether the last pass writes keys.
   bool widen_values;  // Whether the last pass writes 32-bit values as 64-bit ones.
 };
@@ -36,14 +37,9 @@ struct SweepTile {
   static constexpr bool kMayCarryIndices = sizeof(Value) == 4 || sizeof(Value) == 8;
 
   const Params& p;
+  const Segment& segment;
   u32 segment_index;
   u32 number;  // Within the segment.
-  Segment segment;
-
-  SweepTile(const Params& params, u32 index, u32 tile)
-      : p(params), segment_index(index), segment(params.tables.segments[index]) {
-    number = tile - segment.first_tile;
-  }
 
   bool is_ranked() const { return segment.ranked_passes >> p.pass & 1; }
   bool is_copied() const { return segment.copied_passes >> p.pass & 1; }
@@ -96,6 +92,7 @@ struct SweepTile {
       // A pass never writes the buffer that it reads, so another tile's keys can be counted at any time.
       const Key* keys = keys_in() + u64(missing_tile) * TileSize;
       u32 found = 0;
+      DPSORT_NO_UNROLL
       for (u32 place = 0; place < TileSize; ++place) found += digit(keys[place]) == wanted;
       return found;
     });

@@ -1,6 +1,6 @@
 """Plans for devices that aren't here."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from dpsort import dtypes
 from dpsort.backends.source import Entry
@@ -13,7 +13,8 @@ H100 = DeviceFacts("H100", "cuda", "hopper", 132, 50 << 20, 232_448, 1024)
 RTX_3090 = DeviceFacts("RTX 3090", "cuda", "cuda", 82, 6 << 20, 101_376, 1024)
 
 
-class Shaped(NamedTuple):
+@dataclass(frozen=True)
+class Shaped:
     """Stands for a C-contiguous array."""
 
     shape: tuple[int, ...]

@@ -23,7 +23,7 @@ class _Column(NamedTuple):
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
-    index_size = 4 if task.length <= 2**32 else 8
+    index_size = 4 if task.length <= tuning.narrow_index_limit else 8
     if task.indices is not None:
         widen = task.indices.wide and index_size == 4
         _sort_columns(builder, tuning, task, _Column(index_size, target=task.indices.rows), widen_values=widen)

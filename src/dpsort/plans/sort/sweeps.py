@@ -81,6 +81,7 @@ class SegmentedSweeps:
                 order=order.arguments,
                 shift=order.first_bit + number * DIGIT_BITS,
                 patience=tuning.patience,
+                opaque_zero=0,
                 keep_keys=keep_keys,
                 widen_values=widen_values,
                 **{"pass": number},
@@ -111,7 +112,7 @@ class SegmentedSweeps:
             return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size), threads=1)
         parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, tuning.early)
         tile_bytes = shape.size * (self._order.key_size + self._value_size)
-        local_bytes = tile_bytes + ranking_bytes(shape.threads) + DIGIT_VALUES * self._count_size
+        local_bytes = tile_bytes + ranking_bytes(shape.threads) + DIGIT_VALUES * self._count_size + _SEGMENT_BYTES
         return Kernel("sort/sweep.hpp", "Sweep", parameters, shape.threads, local_bytes, shape.resident_groups)
 
     def _tile_step(self, tiles: int) -> int:

@@ -34,6 +34,8 @@ class SortTuning:
     """Fruitless status reads after which a group counts the missing tiles itself."""
     narrow_count_limit: int = 1 << 30
     """From this row length on, counts and status words have 64 bits."""
+    narrow_index_limit: int = 1 << 32
+    """Past this row length, indices travel as 64 bits."""
 
 
 _HOPPER = SortTuning(

@@ -1,0 +1,55 @@
+"""Runs a sort into guarded junk, with a junk workspace, and compares every bit with the reference."""
+
+from dataclasses import replace
+
+import numpy as np
+
+import dpsort
+from dpsort.plans.tuning.sort import TABLE, TileShape
+from tests.support.calling import call_guarded
+from tests.support.reference import assert_same_bits, stable_argsort, take
+
+# Tiles so short that a few thousand keys make many of them.
+SMALL_SERIAL = replace(TABLE["cpu"], sweep_tiles={24: TileShape(1, 512)})
+SMALL_GPU = replace(TABLE["hopper"], sweep_tiles={24: TileShape(256, 2)}, tile_order="ticket")
+
+METHODS = ("onesweep", "on_chip")
+
+
+def _expected_indices(x, options):
+    return stable_argsort(
+        x, **{name: options[name] for name in ("axis", "descending", "nan", "bits") if name in options}
+    )
+
+
+def check_sort(place, x, **options):
+    expected = take(x, _expected_indices(x, options), options.get("axis", -1))
+    (values,) = call_guarded(place, dpsort.sort, [x], [expected], **options)
+    assert_same_bits(values, expected)
+
+
+def check_argsort(place, x, index_dtype="int64", **options):
+    expected = _expected_indices(x, options).astype(index_dtype)
+    (indices,) = call_guarded(place, dpsort.argsort, [x], [expected], index_dtype=index_dtype, **options)
+    assert_same_bits(indices, expected)
+
+
+def check_sort_with_indices(place, x, index_dtype="int64", **options):
+    order = _expected_indices(x, options)
+    expected = [take(x, order, options.get("axis", -1)), order.astype(index_dtype)]
+    results = call_guarded(place, dpsort.sort_with_indices, [x], expected, index_dtype=index_dtype, **options)
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same_bits(result, wanted)
+
+
+def check_sort_by_key(place, keys, values, **options):
+    order = _expected_indices(keys, options)
+    expected = [take(each, order, options.get("axis", -1)) for each in (keys, values)]
+    results = call_guarded(place, dpsort.sort_by_key, [keys, values], expected, **options)
+    for result, wanted in zip(results, expected, strict=True):
+        assert_same_bits(result, wanted)
+
+
+def random_items(shape, dtype, seed=7):
+    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
+    return np.random.default_rng(seed).integers(0, 256, size, np.uint8).view(dtype).reshape(shape)

@@ -1,0 +1,61 @@
+"""Plans for NVIDIA GPUs, checked and compiled with no such device."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import dpsort
+from dpsort.dtypes import KEY_TYPES
+from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
+
+VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
+SHAPES = [(1000,), (1 << 16,), (10**6 + 1,), (1 << 28,), (2**32 + 5,), (3000, 16_385), (3000, 32_769), (64, 131_072)]
+
+
+def size_of(dtype):
+    return 16 if dtype == "complex128" else KEY_TYPES[dtype].size
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "uint32", "float64"])
+def test_scratch_stays_near_one_copy(shape, dtype):
+    keys, index_size = Shaped(shape, dtype), 4 if shape[-1] <= 2**32 else 8
+    count = shape[0] * (shape[1] if len(shape) > 1 else 1)
+    for function, arguments, bytes_per_key in [
+        (dpsort.sort, [keys], size_of(dtype)),
+        (dpsort.sort_with_indices, [keys], size_of(dtype) + index_size),
+        (dpsort.argsort, [keys], 2 * (size_of(dtype) + index_size)),
+        *((dpsort.sort_by_key, [keys, Shaped(shape, each)], size_of(dtype) + size_of(each)) for each in VALUE_TYPES),
+    ]:
+        assert plan_on(H100, function, *arguments).scratch_bytes <= 1.1 * count * bytes_per_key + 2**20
+
+
+@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_3090, 80)], ids=["sm_90", "sm_80"])
+def test_every_kernel_compiles_with_nvrtc(facts, architecture):
+    from dpsort.backends.cuda.compiler import compile_cubin
+
+    def keys(dtype, *shape):
+        return Shaped(shape or (1 << 20,), dtype)
+
+    orders = ("bool", "uint8", "int16", "float16", "uint32", "float32", "int64", "float64")
+    plans = [
+        *(plan_on(facts, dpsort.sort, keys(dtype, length)) for dtype in orders for length in (100, 1 << 20)),
+        *(plan_on(facts, dpsort.sort_by_key, keys("uint64"), keys(dtype)) for dtype in VALUE_TYPES),
+        plan_on(facts, dpsort.sort_by_key, keys("uint32"), (keys("uint8"), keys("uint8"))),
+        plan_on(facts, dpsort.argsort, keys("uint8", 2**32 + 5)),
+        plan_on(facts, dpsort.sort, keys("float32", 13_000, 3), axis=0),
+        plan_on(facts, dpsort.sort, keys("float32", 30_000)),
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        cubins = list(pool.map(lambda entry: compile_cubin(entry, architecture), entries_of(*plans)))
+    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)
+
+
+@pytest.mark.parametrize("dtypes", [["uint32"], ["uint32", "uint32"], ["float32", "uint32"], ["uint64"]], ids=str)
+def test_the_main_sweeps_keep_their_keys_in_registers(dtypes):
+    from dpsort.backends.cuda.compiler import resource_report
+
+    function = dpsort.sort if len(dtypes) == 1 else dpsort.sort_by_key
+    sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes)))[-1]
+    assert int(re.search(r"(\d+) bytes stack frame", resource_report(sweep, 90))[1]) <= 32

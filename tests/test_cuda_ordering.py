@@ -1,0 +1,106 @@
+"""Streams, graphs and allocators of CuPy and PyTorch."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from tests.support.reference import assert_same_bits
+from tests.support.streams import capture, on_new_stream, synchronize
+
+HOST = generate("uniform", 1 << 22, "int32")
+both_libraries = pytest.mark.only("cupy", "torch")
+
+
+@both_libraries
+def test_between_pending_kernels_on_another_stream(place):
+    x = place.put(HOST)
+    dpsort.warmup(dpsort.sort, x)
+    with on_new_stream(place):
+        for _ in range(300):
+            x += 1_234_567
+        result = dpsort.sort(x + 1)  # The input is dropped at once, and the next line reuses its memory.
+        x = x * 0
+        result ^= 5
+    synchronize(place)
+    assert_same_bits(place.get(result), np.sort(HOST + np.int32(300 * 1_234_567 + 1)) ^ 5)
+
+
+@both_libraries
+def test_threads_on_their_own_streams(place):
+    def sort_often(seed):
+        host = generate("uniform", 1 << 20, "int32", seed)
+        x = place.put(host)
+        with on_new_stream(place) as stream:
+            results = [dpsort.sort(x) for _ in range(20)]
+            stream.synchronize()
+        for result in results:
+            assert_same_bits(place.get(result), np.sort(host))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(sort_often, range(4)))
+
+
+@both_libraries
+@pytest.mark.parametrize(("shape", "axis"), [((300_000,), 0), ((600, 100), 1), ((40_000, 3), 0)])
+def test_graph_replays_on_new_data(place, shape, axis):
+    x = place.put(np.zeros(shape, np.int32))
+    dpsort.warmup(dpsort.sort_with_indices, x, axis=axis)
+    result, replay = capture(place, lambda: dpsort.sort_with_indices(x, axis=axis))
+    for distribution in ("uniform", "all_equal", "small_values", "uniform"):
+        host = generate(distribution, shape, "int32")
+        x[...] = place.put(host)
+        replay()
+        assert_same_bits(place.get(result.indices), np.argsort(host, axis, stable=True))
+        assert_same_bits(place.get(result.values), np.sort(host, axis))
+
+
+@pytest.mark.only("cupy")
+def test_captured_scratch_is_not_from_the_pool(place):
+    import cupy
+
+    x, out = place.put(HOST), place.junk(HOST.shape, HOST.dtype)
+    dpsort.warmup(dpsort.sort, x, out=out.array)
+    with cupy.cuda.using_allocator(lambda size: pytest.fail("scratch came from CuPy's allocator")):
+        _, replay = capture(place, lambda: dpsort.sort(x, out=out.array))
+    replay()
+    assert_same_bits(out.read(), np.sort(HOST))
+
+
+@pytest.mark.only("cupy")
+def test_refused_scratch(place):
+    import cupy
+
+    x, pool = place.put(HOST), cupy.cuda.MemoryPool()
+    pool.set_limit(1 << 20)
+    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(MemoryError):
+        dpsort.sort(x, out=x)
+    assert_same_bits(place.get(x), HOST)
+    assert_same_bits(place.get(dpsort.sort(x)), np.sort(HOST))
+
+
+@pytest.mark.only("torch")
+def test_out_and_workspace_spare_all_allocation(place):
+    import torch
+
+    x = place.put(HOST)
+    workspace = place.junk(dpsort.explain(dpsort.sort, x, out=x).scratch_bytes + 1, np.uint8)
+    before, version = torch.cuda.memory_stats()["allocation.all.allocated"], x._version
+    dpsort.sort(x, out=x, workspace=workspace.array[1:])
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] == before
+    assert x._version > version, "autograd must learn of the write"
+    workspace.read()
+    assert_same_bits(place.get(x), np.sort(HOST))
+
+
+@pytest.mark.only("torch")
+def test_tensors_that_are_refused(place):
+    import torch
+
+    x = torch.ones(4, device="cuda")
+    for tensor, message in [(x.to_sparse(), "dense"), (x.to("meta"), "on meta"), (x._neg_view(), "resolve_neg")]:
+        with pytest.raises(TypeError, match=message):
+            dpsort.sort(tensor)
+    assert dpsort.argsort(x.requires_grad_(), index_dtype=torch.int32).dtype == torch.int32

@@ -1,0 +1,72 @@
+"""Calls on dpnp arrays are ordered with dpnp's own work, and don't wait for it."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from tests.support.reference import assert_same_bits
+
+pytestmark = pytest.mark.only("dpnp")
+HOST = generate("uniform", 1 << 22, "uint32")
+
+
+def test_between_pending_dpnp_kernels(place):
+    x = place.put(HOST)
+    dpsort.warmup(dpsort.sort, x)
+    for _ in range(30):
+        x += 12_345_678
+    result = dpsort.sort(x)
+    x[...] = 0
+    result ^= 5
+    assert_same_bits(place.get(result), np.sort(HOST + np.uint32(30 * 12_345_678)) ^ 5)
+
+
+def test_the_host_does_not_wait(place):
+    import dpctl.utils
+
+    x = place.put(np.tile(HOST, 4))
+    for _ in range(5):
+        dpsort.sort(x, out=x)
+    last = dpctl.utils.SequentialOrderManager[x.sycl_queue].submitted_events[-1]
+    assert last.execution_status != dpctl.event_status_type.complete
+    last.wait()
+
+
+def test_arrays_dropped_in_flight(place):
+    import dpnp
+
+    results = []
+    for step in range(4):
+        results.append(dpsort.sort(place.put(HOST) + step))
+        dpsort.sort(place.put(HOST))
+        gc.collect()
+        dpnp.zeros(HOST.size, dtype="uint32")
+    for step, result in enumerate(results):
+        assert_same_bits(place.get(result), np.sort(HOST + np.uint32(step)))
+
+
+@pytest.mark.parametrize("usm_type", ["device", "shared", "host"])
+def test_results_keep_the_queue_and_kind_of_memory(place, usm_type):
+    import dpctl
+    import dpnp
+
+    queue = dpctl.SyclQueue(property="in_order")
+    result = dpsort.argsort(dpnp.asarray(HOST[:100], sycl_queue=queue, usm_type=usm_type))
+    assert (result.sycl_queue, result.usm_type) == (queue, usm_type)
+    assert_same_bits(place.get(result), np.argsort(HOST[:100], stable=True))
+
+
+def test_refused_scratch(place, monkeypatch):
+    import dpctl.memory
+
+    x = place.put(HOST)
+    allocate = dpctl.memory.MemoryUSMDevice
+    with monkeypatch.context() as patch:
+        patch.setattr(dpctl.memory, "MemoryUSMDevice", lambda size, queue: allocate(size << 30, queue=queue))
+        with pytest.raises(MemoryError, match="too little memory"):
+            dpsort.sort(x, out=x)
+    assert_same_bits(place.get(x), HOST)
+    assert_same_bits(place.get(dpsort.sort(x)), np.sort(HOST))
