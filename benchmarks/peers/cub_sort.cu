@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <cub/device/device_radix_sort.cuh>
 
-#define SORT_KEYS(name, Key)                                                                                 \
+#define SORT_KEYS(name, Key)                                                                                  \
   extern "C" int name(void* scratch, size_t* bytes, Key* keys, Key* sorted, int count, cudaStream_t stream) { \
     return cub::DeviceRadixSort::SortKeys(scratch, *bytes, keys, sorted, count, 0, 8 * sizeof(Key), stream);  \
   }

@@ -59,7 +59,7 @@ struct Sweep {
     WordFor<Key> keys[Items];
     Value values[Items];
 
-    DPSORT_INLINE Partition(const Tile& work, Local& memory) 
+    DPSORT_INLINE Partition(const Tile& work, Local& memory)
         : local(memory), tile{work.p, memory.segment, work.segment_index, work.number}, size(work.size()) {}
 
     DPSORT_INLINE void run(const Tile& work) {

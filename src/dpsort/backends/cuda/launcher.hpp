@@ -45,8 +45,8 @@ inline int replay(const DriverFunctions& driver, void* context, const std::vecto
     uint64_t words[kMaxWords];
     launch.resolve(pointers, words);
     void* arguments[] = {words};
-    LaunchConfig config{
-        {launch.groups, 1, 1}, {launch.threads, 1, 1}, launch.local_bytes, stream, &dependent, dependent_launch};
+    LaunchConfig config{{launch.groups, 1, 1}, {launch.threads, 1, 1}, launch.local_bytes, stream, &dependent,
+                        dependent_launch};
     status = launch_kernel(&config, launch.kernel, arguments, nullptr);
     if (status != 0) break;
   }

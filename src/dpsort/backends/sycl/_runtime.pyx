@@ -21,8 +21,8 @@ cdef extern from "sycl/sycl.hpp" namespace "sycl":
 
 
 cdef extern from "sycl/runtime.hpp" namespace "dpsort":
-    string compile_to_spirv(const queue&, const string&, const vector[string]&) except + nogil
-    kernel* load_spirv(const queue&, const string&, const string&) except + nogil
+    string build "dpsort::compile"(const queue&, const string&, const vector[string]&, const string&, bint) except + nogil
+    kernel* load(const queue&, const string&, const string&, bint) except + nogil
     event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
 
 
@@ -30,22 +30,22 @@ cdef queue* native_queue(dpctl_queue) except NULL:
     return <queue*><uintptr_t>dpctl_queue.addressof_ref()
 
 
-def compile_source(dpctl_queue, str source, options):
+def compile_source(dpctl_queue, str source, options, str symbol, bint to_machine_code):
     cdef queue* target = native_queue(dpctl_queue)
-    cdef string text = source.encode(), spirv
+    cdef string text = source.encode(), name = symbol.encode(), binary
     cdef vector[string] flags = [option.encode() for option in options]
     with nogil:
-        spirv = compile_to_spirv(dereference(target), text, flags)
-    return <bytes>spirv
+        binary = build(dereference(target), text, flags, name, to_machine_code)
+    return <bytes>binary
 
 
-def load_kernel(dpctl_queue, string spirv, str symbol):
+def load_kernel(dpctl_queue, string binary, str symbol, bint is_machine_code):
     """Returns a handle that lives as long as the process."""
     cdef queue* target = native_queue(dpctl_queue)
     cdef string name = symbol.encode()
     cdef kernel* loaded
     with nogil:
-        loaded = load_spirv(dereference(target), spirv, name)
+        loaded = load(dereference(target), binary, name, is_machine_code)
     return <uintptr_t>loaded
 
 

@@ -1,4 +1,4 @@
-"""Compiles a kernel to SPIR-V with the DPC++ that comes with the SYCL runtime."""
+"""Compiles a kernel with the DPC++ that comes with the SYCL runtime."""
 
 import functools
 from pathlib import Path
@@ -31,8 +31,24 @@ void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> loca
 
 
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
-    # The SPIR-V is loaded without DPC++'s record of removed arguments, so none may be removed.
+    return _compile(entry, queue, for_cpu=for_cpu, to_machine_code=False)
+
+
+def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
+    return _compile(entry, queue, for_cpu=True, to_machine_code=True)
+
+
+def _compile(entry: Entry, queue: Any, *, for_cpu: bool, to_machine_code: bool) -> bytes:
+    # The kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
     options = ["-std=c++20", "-fno-sycl-dead-args-optimization", *["-DDPSORT_CPU"] * for_cpu]
     source, device = sycl_source(entry), queue.sycl_device
-    key = (source, *options, compiler_version(), device.name, device.driver_version)
-    return cached(key, lambda: runtime.compile_source(queue, source, options))
+    target = _instruction_sets() if to_machine_code else "SPIR-V"
+    key = (source, *options, compiler_version(), device.name, device.driver_version, target)
+    return cached(key, lambda: runtime.compile_source(queue, source, options, entry.symbol, to_machine_code))
+
+
+@functools.cache
+def _instruction_sets() -> str:
+    """Virtual machines give different CPUs one name, and may share a cache."""
+    with open("/proc/cpuinfo") as lines:
+        return next((line for line in lines if line.startswith("flags")), "")

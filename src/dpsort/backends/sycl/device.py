@@ -9,7 +9,7 @@ import numpy as np
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
-from dpsort.backends.sycl.compiler import compile_spirv
+from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
 
@@ -58,6 +58,7 @@ class SyclDevice(Device):
         device = queue.sycl_device
         if _LANES not in device.sub_group_sizes:
             raise ValueError(f"{device.name} has sub-groups of {device.sub_group_sizes}; dpsort needs {_LANES} lanes")
+        self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
         self.facts = DeviceFacts(
             name=device.name.strip(),
             backend="sycl",
@@ -83,10 +84,12 @@ class SyclDevice(Device):
                 buffer.copy_to_host(_bytes_of(array))
 
     def _compile(self, entry: Entry) -> bytes:
+        if self._is_opencl_cpu:
+            return compile_for_opencl_cpu(entry, self.queue)
         return compile_spirv(entry, self.queue, for_cpu=self.facts.family == "cpu")
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
-        return int(runtime.load_kernel(self.queue, binary, entry.symbol))
+        return int(runtime.load_kernel(self.queue, binary, entry.symbol, self._is_opencl_cpu))
 
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
         program: Program = runtime.SyclProgram(plan, kernels)
