@@ -116,6 +116,11 @@ template <class T>
 void store_relaxed(T* target, T value) {
   sycl_detail::GlobalAtomic<T>(*target).store(value);
 }
+// An acquire load. Later relaxed loads of the word see at least what it saw.
+template <class T>
+void catch_up_with(T* source) {
+  sycl_detail::GlobalAtomic<T>(*source).load(sycl::memory_order::acquire);
+}
 // Acquire and release, for the whole device.
 inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::device); }
 

@@ -13,6 +13,9 @@
 
 namespace dpsort {
 
+// Relaxed loads have been seen to miss a store for ever on Battlemage, so a long wait moves on to acquire loads.
+inline constexpr u32 kRelaxedSpins = 256;
+
 template <class Count>
 class TileStatus {
  public:
@@ -28,7 +31,7 @@ class TileStatus {
   template <u32 Window, class CountInTile>
   DPSORT_INLINE Count look_back(u32 digit, u64& patience, CountInTile count_in_tile) const {
     Count sum = 0;
-    u32 tiles_left = tile_;
+    u32 tiles_left = tile_, spins = 0;
     while (tiles_left > 0) {
       Count seen[Window];
       DPSORT_UNROLL
@@ -48,6 +51,7 @@ class TileStatus {
       if (!stalled) continue;
       if (patience > 0) {
         --patience;
+        if (++spins >= kRelaxedSpins) catch_up_with(word(tiles_left - 1, digit));
       } else {
         sum += count_in_tile(--tiles_left);
       }
@@ -55,7 +59,7 @@ class TileStatus {
     return sum;
   }
 
- private:
+ protected:
   static constexpr Count kOwnFlag = Count(1) << (kBitsIn<Count> - 2);
   static constexpr Count kCountMask = kOwnFlag - 1;
 

@@ -3,7 +3,7 @@
 
 #include "core/key_order.hpp"
 #include "core/stream.hpp"
-#include "sort/segments.hpp"
+#include "sort/histogram_shares.hpp"
 
 namespace dpsort {
 
@@ -14,39 +14,21 @@ struct DigitHistogram {
   static constexpr u32 kCounters = sizeof(Key) * kDigitValues;
   static constexpr u32 kLoadsInFlight = 4;
 
-  struct Params {
-    SegmentTables<Count> tables;
-    Order order;
-    u32 first_bit;
-    u32 tile_size;
-    u32 tiles_per_group;
-  };
+  using Params = HistogramParams<Order, Count>;
   struct Local {
     u32 counters[kCounters * Copies];
   };
 
-  // A group takes a run of tiles, one segment's share of it at a time.
   static void run(const Params& p, Local& local) {
-    u32 tile = group_id() * p.tiles_per_group;
-    const u32 end_tile = lesser(tile + p.tiles_per_group, p.tables.tiles);
-    while (tile < end_tile) {
-      const u32 index = p.tables.segment_index(tile);
-      if (index == kNoSegment) return;
-      const Segment& segment = p.tables.segments[index];
-      const u64 begin = u64(tile - segment.first_tile) * p.tile_size;
-      const u32 size = lesser(segment.length - begin, u64(end_tile - tile) * p.tile_size);
-      const u32 tiles = divide_up(size, p.tile_size);
-      const bool reaches_end = begin + size == segment.length;
-
-      zero(p.tables.status_of(index, tile), (tiles - reaches_end) * kDigitValues);
+    for_each_share(p, [&](const HistogramShare<Key, Count>& share) {
+      zero(share.status, share.status_words);
       zero(local.counters, kCounters * Copies);
       barrier();
-      count(p, local, global_pointer<const Key>(segment.keys.source) + begin, size);
+      count(p, local, share.keys, share.size);
       barrier();
-      add_to_totals(local, p.tables.counts_of(index, 0), p.tables.digit_passes * kDigitValues);
+      add_to_totals(local, share.totals, p.tables.digit_passes * kDigitValues);
       barrier();
-      tile += tiles;
-    }
+    });
   }
 
  private:

@@ -3,9 +3,8 @@
 //   local memory:  | keys, as read | places, in the order so far | cursors [sub-group][digit] |
 #pragma once
 
-#include "core/items.hpp"
 #include "core/key_order.hpp"
-#include "core/rows.hpp"
+#include "sort/on_chip_params.hpp"
 #include "sort/ranking.hpp"
 
 namespace dpsort {
@@ -15,18 +14,7 @@ struct OnChipSort {
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;
 
-  struct Params {
-    Rows keys;
-    Rows values;
-    Rows sorted_keys;
-    Rows sorted_values;
-    IndexRows indices;
-    ItemMover value_items;
-    Order order;
-    u32 first_bit;
-    u32 length;
-    u64 rows;
-  };
+  using Params = OnChipParams<Order>;
   struct Local {
     Key keys[Threads * Items];
     u16 places[Threads * Items];

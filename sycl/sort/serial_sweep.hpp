@@ -5,7 +5,7 @@
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 TileSize>
+template <class Order, class Value, class Count, u32 TileSize, bool Persistent>
 struct SerialSweep {
   using Key = typename Order::Key;
   using Tile = SweepTile<Order, Value, Count, TileSize>;
@@ -14,7 +14,16 @@ struct SerialSweep {
 
   static void run(const Params& params, Local&) {
     const Params p = params;  // Private copies, which no store can be suspected of changing.
-    const u32 number = p.schedule.tile_at(p.schedule.take_turn(), p.tables.tiles);
+    if constexpr (Persistent) {
+      for (u32 turn = group_id(); turn < p.tables.tiles; turn += group_count()) sweep_tile(p, turn);
+    } else {
+      sweep_tile(p, p.schedule.take_turn());
+    }
+  }
+
+ private:
+  static DPSORT_INLINE void sweep_tile(const Params& p, u32 turn) {
+    const u32 number = p.schedule.tile_at(turn, p.tables.tiles);
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
@@ -26,7 +35,6 @@ struct SerialSweep {
     }
   }
 
- private:
   static DPSORT_INLINE void partition(const Tile& tile) {
     const Key* keys = tile.keys_in();
     const Count begin = tile.begin(), end = begin + tile.size();

@@ -8,7 +8,8 @@
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Early>
+template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Early,
+          bool Persistent>
 struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
   using Key = typename Order::Key;
@@ -25,7 +26,19 @@ struct Sweep {
   };
 
   static void run(const Params& p, Local& local) {
-    const u32 number = p.schedule.tile_at(take_turn(p, local), p.tables.tiles);
+    if constexpr (Persistent) {
+      for (u32 turn = group_id(); turn < p.tables.tiles; turn += group_count()) {
+        sweep_tile(p, local, turn);
+        barrier();
+      }
+    } else {
+      sweep_tile(p, local, take_turn(p, local));
+    }
+  }
+
+ private:
+  static DPSORT_INLINE void sweep_tile(const Params& p, Local& local, u32 turn) {
+    const u32 number = p.schedule.tile_at(turn, p.tables.tiles);
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
@@ -43,7 +56,6 @@ struct Sweep {
     }
   }
 
- private:
   static u32 take_turn(const Params& p, Local& local) {
     if (!p.schedule.ticket) return group_id();
     if (thread_id() == 0) local.turn = p.schedule.take_turn();

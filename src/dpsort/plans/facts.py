@@ -3,6 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Progress = Literal["weakly_parallel", "parallel", "concurrent"]
+"""What SYCL's forward-progress extension can promise about a launch's work-groups, weakest first."""
+
+INTEL_FAMILIES = ("pvc", "arc-a", "arc-b", "xe-integrated")
+
 
 @dataclass(frozen=True)
 class DeviceFacts:
@@ -11,8 +16,15 @@ class DeviceFacts:
     family: str
     """The row of the tuning tables that applies."""
     compute_units: int
+    """Multiprocessors, Xe-cores or CPU threads."""
     l2_bytes: int
     local_bytes: int
     """The most local (shared) memory that one work-group can have."""
     max_threads: int
     has_atomic64: bool = True
+    architecture: str = ""
+    """An Intel GPU's architecture as SYCL names it, less the prefix: "pvc", "bmg_g21"."""
+    progress: Progress = "weakly_parallel"
+    """The strongest guarantee that the device offers."""
+    unit_threads: int = 0
+    """How many threads a compute unit holds, if that is known to be more than `max_threads`."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from dpsort.plans.facts import Progress
+
 SCRATCH_ALIGNMENT = 256
 SCRATCH_SLOT = 0
 
@@ -29,6 +31,12 @@ class Kernel:
     """Enough for `Local`, which the compiler checks."""
     resident_groups: int = 1
     """How many groups should fit one compute unit; this caps the registers."""
+    explicit_simd: bool = False
+    """An ESIMD kernel, whose threads are hardware threads and whose `run` declares no local memory argument."""
+    persistent: bool = False
+    """Its groups stride over the work and wait for each other, so a backend launches no more than fit at once."""
+    progress: Progress = "weakly_parallel"
+    """The guarantee that its launches ask for."""
 
     @property
     def type_name(self) -> str:
@@ -45,7 +53,8 @@ class Launch(NamedTuple):
 
     def __str__(self) -> str:
         kernel = self.kernel
-        return f"{kernel.type_name}: {self.groups} x {kernel.threads} threads, {kernel.local_bytes} local bytes"
+        groups = f"up to {self.groups} persistent" if kernel.persistent else self.groups
+        return f"{kernel.type_name}: {groups} x {kernel.threads} threads, {kernel.local_bytes} local bytes"
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,8 @@ inline void store_relaxed(u32* target, u32 value) {
 inline void store_relaxed(u64* target, u64 value) {
   asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" : : "l"(target), "l"(value) : "memory");
 }
+// Relaxed loads at device scope go past the L1, so they never fall behind.
+inline void catch_up_with(const void*) {}
 inline void device_fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 
 template <class T>

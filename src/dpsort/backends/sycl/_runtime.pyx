@@ -21,13 +21,35 @@ cdef extern from "sycl/sycl.hpp" namespace "sycl":
 
 
 cdef extern from "sycl/runtime.hpp" namespace "dpsort":
+    cdef cppclass LoadedKernel:
+        kernel kernel
+
     string build "dpsort::compile"(const queue&, const string&, const vector[string]&, const string&, bint) except + nogil
-    kernel* load(const queue&, const string&, const string&, bint) except + nogil
+    LoadedKernel* load(const queue&, const string&, const string&, bint, bint, const string&) except + nogil
     event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
+
+
+cdef extern from "sycl/queries.hpp" namespace "dpsort":
+    string intel_gpu_architecture(const queue&) except +
+    string strongest_progress(const queue&) except +
+    size_t most_resident_groups(const queue&, const kernel&, size_t, size_t) except +
 
 
 cdef queue* native_queue(dpctl_queue) except NULL:
     return <queue*><uintptr_t>dpctl_queue.addressof_ref()
+
+
+def architecture(dpctl_queue):
+    return intel_gpu_architecture(dereference(native_queue(dpctl_queue))).decode()
+
+
+def progress_guarantee(dpctl_queue):
+    return strongest_progress(dereference(native_queue(dpctl_queue))).decode()
+
+
+def resident_groups(dpctl_queue, uintptr_t handle, size_t threads, size_t local_bytes):
+    cdef queue* target = native_queue(dpctl_queue)
+    return most_resident_groups(dereference(target), (<LoadedKernel*>handle).kernel, threads, local_bytes)
 
 
 def compile_source(dpctl_queue, str source, options, str symbol, bint to_machine_code):
@@ -39,13 +61,13 @@ def compile_source(dpctl_queue, str source, options, str symbol, bint to_machine
     return <bytes>binary
 
 
-def load_kernel(dpctl_queue, string binary, str symbol, bint is_machine_code):
+def load_kernel(dpctl_queue, string binary, str symbol, bint is_machine_code, bint explicit_simd, str progress):
     """Returns a handle that lives as long as the process."""
     cdef queue* target = native_queue(dpctl_queue)
-    cdef string name = symbol.encode()
-    cdef kernel* loaded
+    cdef string name = symbol.encode(), guarantee = progress.encode()
+    cdef LoadedKernel* loaded
     with nogil:
-        loaded = load(dereference(target), binary, name, is_machine_code)
+        loaded = load(dereference(target), binary, name, is_machine_code, explicit_simd, guarantee)
     return <uintptr_t>loaded
 
 

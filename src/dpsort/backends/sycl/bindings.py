@@ -5,6 +5,7 @@ import importlib
 try:
     import dpctl
     import dpctl.memory
+    import dpctl.utils
 except ImportError as error:
     raise ImportError("the SYCL backend needs dpctl: install dpsort with its dependencies") from error
 

@@ -5,8 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from dpsort.backends.cache import cached
-from dpsort.backends.source import Entry, translation_unit
+from dpsort.backends.source import DEVICE_CODE, Entry, translation_unit
 from dpsort.backends.sycl.bindings import runtime
+
+# A kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
+OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization")
+
+_KERNEL_PREFIX = """
+namespace experimental = sycl::ext::oneapi::experimental;
+extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))"""
 
 
 @functools.cache
@@ -19,15 +26,24 @@ def compiler_version() -> str:
 
 
 def sycl_source(entry: Entry) -> str:
+    if entry.kernel.explicit_simd:
+        return _esimd_source(entry)
     # A lone work-item runs faster as scalar code than as one lane of a sub-group.
     lanes = "SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::sub_group_size<kLanes>))" * (entry.kernel.threads > 1)
-    entry_point = f"""
-namespace experimental = sycl::ext::oneapi::experimental;
-extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>)) {lanes}
+    entry_point = f"""{_KERNEL_PREFIX} {lanes}
 void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
   Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
 }}"""
     return translation_unit(entry, entry_point, {})
+
+
+def _esimd_source(entry: Entry) -> str:
+    entry_point = f"""{_KERNEL_PREFIX}
+void {entry.symbol}(Words given) SYCL_ESIMD_KERNEL {{
+  esimd::slm_init<sizeof(Kernel::Local)>();
+  Kernel::run(unpack(given));
+}}"""
+    return translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"})
 
 
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
@@ -39,8 +55,7 @@ def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
 
 
 def _compile(entry: Entry, queue: Any, *, for_cpu: bool, to_machine_code: bool) -> bytes:
-    # The kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
-    options = ["-std=c++20", "-fno-sycl-dead-args-optimization", *["-DDPSORT_CPU"] * for_cpu]
+    options = [*OPTIONS, *["-DDPSORT_CPU"] * for_cpu]
     source, device = sycl_source(entry), queue.sycl_device
     target = _instruction_sets() if to_machine_code else "SPIR-V"
     key = (source, *options, compiler_version(), device.name, device.driver_version, target)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,16 @@ from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
 from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv
-from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.plan import Plan
-
-_LANES = 32
+from dpsort.backends.sycl.esimd_check import check_esimd
+from dpsort.backends.sycl.facts import device_facts, objection_to
+from dpsort.plans.plan import Launch, Plan
 
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
 
 
 def usable_devices() -> list[Any]:
     """GPUs first."""
-    devices = [device for device in dpctl.get_devices() if device.is_gpu or device.is_cpu]
-    usable = [device for device in devices if _LANES in device.sub_group_sizes]
+    usable = [device for device in dpctl.get_devices() if not objection_to(device)]
     return sorted(usable, key=lambda device: (device.is_cpu, -device.default_selector_score))
 
 
@@ -56,19 +55,16 @@ class SyclDevice(Device):
         super().__init__()
         self.queue = queue
         device = queue.sycl_device
-        if _LANES not in device.sub_group_sizes:
-            raise ValueError(f"{device.name} has sub-groups of {device.sub_group_sizes}; dpsort needs {_LANES} lanes")
+        intel_info = dpctl.utils.intel_device_info(device) if device.is_gpu else {}
+        self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
-        self.facts = DeviceFacts(
-            name=device.name.strip(),
-            backend="sycl",
-            family="cpu" if device.is_cpu else "sycl-gpu",
-            compute_units=device.max_compute_units,
-            l2_bytes=device.global_mem_cache_size,
-            local_bytes=device.local_mem_size,
-            max_threads=device.max_work_group_size,
-            has_atomic64=device.has_aspect_atomic64,
-        )
+        self._esimd_is_proven = False
+
+    def load(self, plan: Plan) -> Program:
+        if not self._esimd_is_proven and any(launch.kernel.explicit_simd for launch in plan.launches):
+            check_esimd(self, super().load)
+            self._esimd_is_proven = True
+        return super().load(plan)
 
     def run_on_host_arrays(
         self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
@@ -89,11 +85,23 @@ class SyclDevice(Device):
         return compile_spirv(entry, self.queue, for_cpu=self.facts.family == "cpu")
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
-        return int(runtime.load_kernel(self.queue, binary, entry.symbol, self._is_opencl_cpu))
+        form = (self._is_opencl_cpu, entry.kernel.explicit_simd, entry.kernel.progress)
+        return int(runtime.load_kernel(self.queue, binary, entry.symbol, *form))
 
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
-        program: Program = runtime.SyclProgram(plan, kernels)
+        launches = tuple(map(self._within_residency, plan.launches, kernels))
+        program: Program = runtime.SyclProgram(replace(plan, launches=launches), kernels)
         return program
+
+    def _within_residency(self, launch: Launch, handle: int) -> Launch:
+        """A `concurrent` launch gets the lesser of the plan's estimate and the driver's count."""
+        kernel = launch.kernel
+        if kernel.progress != "concurrent":
+            return launch
+        most = runtime.resident_groups(self.queue, handle, kernel.threads, kernel.local_bytes)
+        if most == 0:
+            raise RuntimeError(f"{self.facts.name} reports that no group of {kernel.type_name} fits it")
+        return launch._replace(groups=min(launch.groups, most))
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:

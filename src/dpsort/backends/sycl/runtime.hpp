@@ -12,6 +12,20 @@ namespace dpsort {
 
 namespace experimental = sycl::ext::oneapi::experimental;
 
+using Guarantee = experimental::forward_progress_guarantee;
+
+// What `Launch::kernel` points to.
+struct LoadedKernel {
+  sycl::kernel kernel;
+  bool explicit_simd;  // It declares its local memory itself.
+  Guarantee progress;
+};
+
+inline Guarantee guarantee_named(const std::string& name) {
+  if (name == "concurrent") return Guarantee::concurrent;
+  return name == "parallel" ? Guarantee::parallel : Guarantee::weakly_parallel;
+}
+
 inline std::string kernel_name(const std::string& symbol) { return "__sycl_kernel_" + symbol; }
 
 // Returns SPIR-V, or an OpenCL device's machine code.
@@ -22,19 +36,52 @@ inline std::string compile(const sycl::queue& queue, const std::string& source, 
   auto built =
       experimental::build(input, {queue.get_device()}, experimental::properties{experimental::build_options{options}});
   if (to_machine_code) return opencl::machine_code(built.ext_oneapi_get_kernel(symbol));
-  if (std::distance(built.begin(), built.end()) != 1) throw std::runtime_error("DPC++ gave no single device image");
-  const std::vector<std::byte> image = built.begin()->ext_oneapi_get_backend_content();
-  return {reinterpret_cast<const char*>(image.data()), image.size()};
+  // ESIMD code comes in an image of its own, beside an empty one.
+  for (const auto& image : built) {
+    const std::vector<std::byte> bytes = image.ext_oneapi_get_backend_content();
+    const std::string spirv(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (spirv.find(kernel_name(symbol)) != std::string::npos) return spirv;
+  }
+  throw std::runtime_error("DPC++ gave no image of " + symbol + " that this device can run");
 }
 
-inline sycl::kernel* load(const sycl::queue& queue, const std::string& binary, const std::string& symbol,
-                          bool is_machine_code) {
-  if (is_machine_code) return new sycl::kernel(opencl::load(queue, binary, kernel_name(symbol)));
-  const auto* first = reinterpret_cast<const std::byte*>(binary.data());
+inline sycl::kernel load_spirv(const sycl::queue& queue, const std::string& spirv, const std::string& name,
+                               bool explicit_simd) {
+  const auto* first = reinterpret_cast<const std::byte*>(spirv.data());
   auto input = experimental::create_kernel_bundle_from_source(queue.get_context(), experimental::source_language::spirv,
-                                                              std::vector<std::byte>(first, first + binary.size()));
-  auto built = experimental::build(input, std::vector<sycl::device>{queue.get_device()});
-  return new sycl::kernel(built.ext_oneapi_get_kernel(kernel_name(symbol)));
+                                                              std::vector<std::byte>(first, first + spirv.size()));
+  std::vector<std::string> options;
+  if (explicit_simd) options.push_back("-vc-codegen");  // Bare SPIR-V doesn't select the driver's vector back end.
+  auto built = experimental::build(input, std::vector<sycl::device>{queue.get_device()},
+                                   experimental::properties{experimental::build_options{options}});
+  return built.ext_oneapi_get_kernel(name);
+}
+
+inline LoadedKernel* load(const sycl::queue& queue, const std::string& binary, const std::string& symbol,
+                          bool is_machine_code, bool explicit_simd, const std::string& progress) {
+  const std::string name = kernel_name(symbol);
+  return new LoadedKernel{
+      is_machine_code ? opencl::load(queue, binary, name) : load_spirv(queue, binary, name, explicit_simd),
+      explicit_simd, guarantee_named(progress)};
+}
+
+template <Guarantee Wanted>
+void launch_with(sycl::handler& handler, const sycl::nd_range<1>& range, const sycl::kernel& kernel) {
+  const experimental::properties request{
+      experimental::work_group_progress<Wanted, experimental::execution_scope::root_group>};
+  experimental::nd_launch(handler, experimental::launch_config{range, request}, kernel);
+}
+
+inline void enqueue(sycl::handler& handler, const Launch& launch, const uint64_t* words) {
+  const auto& [kernel, explicit_simd, progress] = *static_cast<const LoadedKernel*>(launch.kernel);
+  handler.set_arg(0, experimental::raw_kernel_arg(words, launch.words.size() * sizeof(uint64_t)));
+  if (!explicit_simd) {
+    handler.set_arg(1, sycl::local_accessor<sycl::uint4>(std::max(1u, (launch.local_bytes + 15) / 16), handler));
+  }
+  const sycl::nd_range<1> range(size_t{launch.groups} * launch.threads, launch.threads);
+  if (progress == Guarantee::concurrent) return launch_with<Guarantee::concurrent>(handler, range, kernel);
+  if (progress == Guarantee::parallel) return launch_with<Guarantee::parallel>(handler, range, kernel);
+  handler.parallel_for(range, kernel);
 }
 
 // Chains the launches after `events`, and returns the last one's event.
@@ -46,10 +93,7 @@ inline sycl::event* replay(sycl::queue& queue, const std::vector<Launch>& launch
       launch.resolve(pointers, words);
       events = {queue.submit([&](sycl::handler& handler) {
         handler.depends_on(events);
-        handler.set_arg(0, experimental::raw_kernel_arg(words, launch.words.size() * sizeof(uint64_t)));
-        handler.set_arg(1, sycl::local_accessor<sycl::uint4>(std::max(1u, (launch.local_bytes + 15) / 16), handler));
-        handler.parallel_for(sycl::nd_range<1>(size_t{launch.groups} * launch.threads, launch.threads),
-                             *static_cast<const sycl::kernel*>(launch.kernel));
+        enqueue(handler, launch, words);
       })};
     }
   } catch (...) {

@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.sort import on_chip, onesweep
+from dpsort.plans.sort import esimd, on_chip, onesweep
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.sort import TABLE
 
-METHODS: Sequence[str] = ("auto", "onesweep", "on_chip")
+METHODS: Sequence[str] = ("auto", "onesweep", "on_chip", "esimd")
 
 
 def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tuple[str, str]:
     """Adds the sort's launches, and returns the path and the reason for it."""
     tuning = row_for(TABLE, builder.facts)
+    if method == "esimd":  # `auto` won't take it until it has been measured on the card.
+        esimd.plan(builder, tuning, task)
+        return method, "asked for"
     capacity = on_chip.capacity(tuning, builder.facts, task.order)
     fits = task.length <= capacity
     if method == "on_chip" and not fits:

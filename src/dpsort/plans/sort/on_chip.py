@@ -10,7 +10,7 @@ from dpsort.plans.sort.ranking import ranking_bytes
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-_PLACE_BYTES = 2
+PLACE_BYTES = 2
 
 
 def capacity(tuning: SortTuning, facts: DeviceFacts, order: KeyOrder) -> int:
@@ -23,8 +23,11 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
     parameters = (order.type_name, shape.threads, shape.items, tuning.atomic_ranking)
     local_bytes = _local_bytes(shape, order)
     kernel = Kernel("sort/on_chip.hpp", "OnChipSort", parameters, shape.threads, local_bytes, shape.resident_groups)
+    launch(builder, kernel, task)
 
-    # The kernel moves the first payload itself.
+
+def launch(builder: PlanBuilder, kernel: Kernel, task: RowSort) -> None:
+    """Launches a kernel that takes `OnChipParams`. It moves the first payload itself."""
     first, *others = [prepare_gather(builder, task, payload) for payload in task.payloads] or [Gather()]
     indices = IndexRows(builder.scratch_rows(task.rows, 4 * task.length)) if others else task.indices or IndexRows()
     builder.launch_striding(
@@ -36,8 +39,8 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
         sorted_values=first.target,
         indices=indices,
         value_items=first.items,
-        order=order.arguments,
-        first_bit=order.first_bit,
+        order=task.order.arguments,
+        first_bit=task.order.first_bit,
         length=task.length,
         rows=task.rows,
     )
@@ -54,4 +57,4 @@ def _fitting_shapes(tuning: SortTuning, facts: DeviceFacts, order: KeyOrder) -> 
 
 
 def _local_bytes(shape: TileShape, order: KeyOrder) -> int:
-    return shape.size * (order.key_size + _PLACE_BYTES) + ranking_bytes(shape.threads)
+    return shape.size * (order.key_size + PLACE_BYTES) + ranking_bytes(shape.threads)

@@ -10,7 +10,6 @@ from dpsort.plans.sort.sweeps import SegmentedSweeps
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning.sort import SortTuning
 
-_CARRIED_SIZES = (1, 2, 4, 8, 16)
 _DESCRIBE_THREADS = 256
 
 
@@ -22,31 +21,39 @@ class _Column(NamedTuple):
     target: Rows | None = None
 
 
-def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
+def plan(
+    builder: PlanBuilder, tuning: SortTuning, task: RowSort, form: type[SegmentedSweeps] = SegmentedSweeps
+) -> None:
     index_size = 4 if task.length <= tuning.narrow_index_limit else 8
     if task.indices is not None:
         widen = task.indices.wide and index_size == 4
-        _sort_columns(builder, tuning, task, _Column(index_size, target=task.indices.rows), widen_values=widen)
+        _sort_columns(builder, tuning, task, form, _Column(index_size, target=task.indices.rows), widen_values=widen)
     elif not task.payloads:
-        _sort_columns(builder, tuning, task, _Column())
-    elif len(task.payloads) == 1 and task.payloads[0].source.dtype.size in _CARRIED_SIZES:
+        _sort_columns(builder, tuning, task, form, _Column())
+    elif len(task.payloads) == 1 and task.payloads[0].source.dtype.size in form.carried_sizes:
         source, target = task.payloads[0]
         rows = builder.read_rows(source, task.axis), builder.write_rows(target, task.axis)
-        _sort_columns(builder, tuning, task, _Column(source.dtype.size, *rows))
+        _sort_columns(builder, tuning, task, form, _Column(source.dtype.size, *rows))
     else:
         gathers = [prepare_gather(builder, task, payload) for payload in task.payloads]
         indices = builder.scratch_rows(task.rows, index_size * task.length)
-        _sort_columns(builder, tuning, task, _Column(index_size, target=indices))
+        _sort_columns(builder, tuning, task, form, _Column(index_size, target=indices))
         for gather in gathers:
             launch_gather(builder, task, gather, IndexRows(indices, wide=index_size == 8))
 
 
 def _sort_columns(
-    builder: PlanBuilder, tuning: SortTuning, task: RowSort, values: _Column, *, widen_values: bool = False
+    builder: PlanBuilder,
+    tuning: SortTuning,
+    task: RowSort,
+    form: type[SegmentedSweeps],
+    values: _Column,
+    *,
+    widen_values: bool = False,
 ) -> None:
     keys = _Column(task.order.key_size, task.keys, task.sorted_keys)
     in_place = builder.is_overwritten(keys.source.base) or builder.is_overwritten(values.source.base)
-    sweeps = SegmentedSweeps(builder, tuning, task.order, values.size, longest=task.length, in_place=in_place)
+    sweeps = form(builder, tuning, task.order, values.size, longest=task.length, in_place=in_place)
     tiles_per_row = divide_up(task.length, sweeps.tile_size)
     tables = sweeps.allocate(segments=task.rows, tiles=task.rows * tiles_per_row)
 

@@ -2,13 +2,15 @@
 
 import itertools
 import math
-from typing import NamedTuple
+from dataclasses import replace
+from typing import ClassVar, NamedTuple
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, LANES, ranking_bytes
-from dpsort.plans.tuning.sort import SortTuning
+from dpsort.plans.sort.residency import request_for_tickets, resident_groups
+from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _SEGMENT_BYTES = 64
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
@@ -32,7 +34,18 @@ class SweepScratch(NamedTuple):
     tickets: Address
 
 
+def histogram_counters(order: KeyOrder, budget: int) -> tuple[int, int]:
+    """How many copies of its counters a histogram keeps within `budget` bytes, and the bytes that they take."""
+    copy_bytes = 4 * DIGIT_VALUES * order.key_size
+    copies = max(1, min(LANES, budget // copy_bytes))
+    return copies, copies * copy_bytes
+
+
 class SegmentedSweeps:
+    """With the SYCL kernels. The ESIMD form overrides the tile shape and the two kernels."""
+
+    carried_sizes: ClassVar[tuple[int, ...]] = (1, 2, 4, 8, 16)
+
     def __init__(
         self, builder: PlanBuilder, tuning: SortTuning, order: KeyOrder, value_size: int, longest: int, in_place: bool
     ) -> None:
@@ -46,7 +59,7 @@ class SegmentedSweeps:
             limit = tuning.narrow_count_limit
             raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of {limit} or more")
         register_bytes = max(order.key_size, 4) + (value_size and max(value_size, 4))
-        self._shape = tuning.sweep_tiles[min(size for size in tuning.sweep_tiles if size >= register_bytes)]
+        self._shape = self._tile_shape(register_bytes)
         self._digit_passes = max(divide_up(order.bit_count, DIGIT_BITS), 1)
         self.passes = round_up(self._digit_passes, 2) if in_place else self._digit_passes
         self.tile_size = self._shape.size
@@ -71,11 +84,12 @@ class SegmentedSweeps:
         choose = Kernel("sort/choose_passes.hpp", "ChoosePasses", (self.count_type, 8), DIGIT_VALUES, local_bytes=528)
         self._builder.launch(choose, scratch.segment_count, tables=tables, in_place=self._in_place)
         sweep = self._sweep_kernel()
+        groups = min(tables.tiles, resident_groups(self._builder.facts, sweep)) if sweep.persistent else tables.tiles
         for number in range(self.passes):
-            ticket = 0 if tuning.tile_order == "launch" else scratch.tickets.plus(4 * number)
+            ticket = 0 if tuning.tile_order == "launch" or sweep.persistent else scratch.tickets.plus(4 * number)
             self._builder.launch(
                 sweep,
-                tables.tiles,
+                groups,
                 tables=tables,
                 schedule={"ticket": ticket, "step": self._tile_step(tables.tiles)},
                 order=order.arguments,
@@ -89,14 +103,10 @@ class SegmentedSweeps:
 
     def _launch_histogram(self, tables: SegmentTables) -> None:
         order, tuning = self._order, self._tuning
-        copy_bytes = 4 * DIGIT_VALUES * order.key_size
-        copies = max(1, min(LANES, tuning.histogram_bytes // copy_bytes))
-        threads = tuning.histogram_threads
-        parameters = (order.type_name, self.count_type, threads, copies)
         groups = self._builder.facts.compute_units * tuning.histogram_groups_per_unit
         tiles_per_group = min(divide_up(tables.tiles, groups), _MAX_KEYS_PER_HISTOGRAM_GROUP // self.tile_size)
         self._builder.launch(
-            Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, copies * copy_bytes),
+            self._histogram_kernel(),
             divide_up(tables.tiles, tiles_per_group),
             tables=tables,
             order=order.arguments,
@@ -105,7 +115,24 @@ class SegmentedSweeps:
             tiles_per_group=tiles_per_group,
         )
 
+    def _tile_shape(self, register_bytes: int) -> TileShape:
+        shapes = self._tuning.sweep_tiles
+        return shapes[min(size for size in shapes if size >= register_bytes)]
+
+    def _histogram_kernel(self) -> Kernel:
+        copies, local_bytes = histogram_counters(self._order, self._tuning.histogram_bytes)
+        threads = self._tuning.histogram_threads
+        parameters = (self._order.type_name, self.count_type, threads, copies)
+        return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, local_bytes)
+
     def _sweep_kernel(self) -> Kernel:
+        facts, wanted = self._builder.facts, self._tuning.persistent
+        persistent = facts.progress == "concurrent" if wanted is None else wanted
+        kernel = self._tile_kernel()
+        progress = facts.progress if persistent else request_for_tickets(facts)
+        return replace(kernel, parameters=(*kernel.parameters, persistent), persistent=persistent, progress=progress)
+
+    def _tile_kernel(self) -> Kernel:
         shape, tuning = self._shape, self._tuning
         types = (self._order.type_name, bits_type(self._value_size), self.count_type)
         if shape.threads == 1:

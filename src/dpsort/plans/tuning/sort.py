@@ -30,6 +30,8 @@ class SortTuning:
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
+    persistent: bool | None = None
+    """Whether groups stride over the tiles, in place of tickets. None: where the device promises `concurrent`."""
     patience: int = 1 << 12
     """Fruitless status reads after which a group counts the missing tiles itself."""
     narrow_count_limit: int = 1 << 30

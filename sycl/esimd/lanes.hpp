@@ -1,0 +1,87 @@
+// Digits, global memory and local memory, 32 items at a time. Items narrower than 32 bits are widened in registers.
+#pragma once
+
+#include "core/digits.hpp"
+
+namespace dpsort {
+
+template <class T>
+using Widened = Lanes<WordFor<T>>;
+
+template <class Rank>
+DPSORT_INLINE Lanes<u32> digits_at(Lanes<Rank> ranks, u32 shift) {
+  return Lanes<u32>(ranks >> shift) & kLastDigit;
+}
+
+// Block accesses need no more alignment than this, and no less.
+template <class T>
+inline constexpr u32 kBlockAlignment = sizeof(WordFor<T>);
+
+template <class T>
+DPSORT_INLINE Widened<T> load_each(const T* items, Lanes<u64> places, LaneMask active) {
+  return esimd::gather<T, kLanes>(items, Lanes<u64>(places * sizeof(T)), active, Lanes<T>(0));
+}
+
+template <class T, class Word>
+DPSORT_INLINE void store_each(T* items, Lanes<u64> places, Lanes<Word> values, LaneMask active) {
+  esimd::scatter<T, kLanes>(items, Lanes<u64>(places * sizeof(T)), Lanes<T>(values), active);
+}
+
+template <class T>
+DPSORT_INLINE void add_to_each(T* counters, Lanes<T> values) {
+  esimd::atomic_update<esimd::atomic_op::add, T, kLanes>(counters, Lanes<u32>(lane_ids() * u32(sizeof(T))), values,
+                                                         values != 0);
+}
+
+// `Chunks` times 32 adjacent items, from place `first` of a run of `size`. Lanes past the run's end hold zero.
+template <class T, u32 Chunks>
+struct Stretch {
+  Widened<T> chunks[Chunks];
+
+  DPSORT_INLINE void load(const T* items, u32 first, u32 size) {
+    if (first + Chunks * kLanes <= size && reinterpret_cast<u64>(items + first) % kBlockAlignment<T> == 0) {
+      DPSORT_UNROLL
+      for (u32 chunk = 0; chunk < Chunks; ++chunk) {
+        chunks[chunk] = esimd::block_load<T, kLanes>(items + first + chunk * kLanes,
+                                                     esimd::properties{esimd::alignment<kBlockAlignment<T>>});
+      }
+    } else {
+      DPSORT_UNROLL
+      for (u32 chunk = 0; chunk < Chunks; ++chunk) {
+        const Lanes<u32> places = lane_ids() + (first + chunk * kLanes);
+        chunks[chunk] = load_each(items, places, places < size);
+      }
+    }
+  }
+};
+
+// An array in local memory, which ESIMD reaches by offset. Blocks start at multiples of 32 items.
+template <class T>
+struct LocalArray {
+  u32 offset;
+
+  DPSORT_INLINE LocalArray from(u32 place) const { return {offset + place * u32(sizeof(T))}; }
+
+  DPSORT_INLINE Widened<T> load(u32 first) const { return esimd::slm_block_load<T, kLanes>(from(first).offset); }
+  DPSORT_INLINE void store(u32 first, Widened<T> values) const {
+    esimd::slm_block_store<T, kLanes>(from(first).offset, Lanes<T>(values));
+  }
+
+  DPSORT_INLINE Widened<T> gather(Lanes<u32> places) const { return esimd::slm_gather<T, kLanes>(offsets(places)); }
+  DPSORT_INLINE void scatter(Lanes<u32> places, Widened<T> values, LaneMask active = 1) const {
+    esimd::slm_scatter<T, kLanes>(offsets(places), Lanes<T>(values), active);
+  }
+
+  DPSORT_INLINE T load_one(u32 place) const { return esimd::slm_scalar_load<T>(from(place).offset); }
+  DPSORT_INLINE void store_one(u32 place, T value) const { esimd::slm_scalar_store<T>(from(place).offset, value); }
+
+  template <esimd::atomic_op Operation>
+  DPSORT_INLINE void update(Lanes<u32> places, Lanes<T> values, LaneMask active = 1) const {
+    esimd::slm_atomic_update<Operation, T, kLanes>(offsets(places), values, active);
+  }
+
+ private:
+  DPSORT_INLINE Lanes<u32> offsets(Lanes<u32> places) const { return places * u32(sizeof(T)) + offset; }
+};
+
+}  // namespace dpsort
