@@ -3,7 +3,6 @@
 #pragma once
 
 #include <sycl/ext/intel/esimd.hpp>
-#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 
 #include "core/types.hpp"

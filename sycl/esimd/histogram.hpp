@@ -1,7 +1,6 @@
 // Counts every digit of every key in one read, in explicit SIMD, and zeroes the tiles' status words on the way.
 #pragma once
 
-#include "core/key_order.hpp"
 #include "esimd/lanes.hpp"
 #include "sort/histogram_shares.hpp"
 

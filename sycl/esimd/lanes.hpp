@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/digits.hpp"
+#include "core/key_order.hpp"  // After the vocabulary, whose `pick` it uses.
 
 namespace dpsort {
 

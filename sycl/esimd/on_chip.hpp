@@ -4,7 +4,6 @@
 //   local memory:  | ranking | keys, as read | places, in the order so far | passes that vary [lane] |
 #pragma once
 
-#include "core/key_order.hpp"
 #include "esimd/ranking.hpp"
 #include "sort/on_chip_params.hpp"
 

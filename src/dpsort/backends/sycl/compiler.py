@@ -11,6 +11,8 @@ from dpsort.backends.sycl.bindings import runtime
 # A kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
 OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization")
 
+# Only entry points need this header, which older stand-alone compilers lack.
+_ENTRY_HEADER = "#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>\n"
 _KERNEL_PREFIX = """
 namespace experimental = sycl::ext::oneapi::experimental;
 extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))"""
@@ -34,7 +36,7 @@ def sycl_source(entry: Entry) -> str:
 void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
   Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
 }}"""
-    return translation_unit(entry, entry_point, {})
+    return _ENTRY_HEADER + translation_unit(entry, entry_point, {})
 
 
 def _esimd_source(entry: Entry) -> str:
@@ -43,7 +45,7 @@ void {entry.symbol}(Words given) SYCL_ESIMD_KERNEL {{
   esimd::slm_init<sizeof(Kernel::Local)>();
   Kernel::run(unpack(given));
 }}"""
-    return translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"})
+    return _ENTRY_HEADER + translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"})
 
 
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:

@@ -9,18 +9,18 @@ from dpsort.dtypes import KEY_TYPES
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Rows
-from dpsort.plans.plan import Address, Plan, divide_up
-from dpsort.plans.sort import esimd, plan_sort
+from dpsort.plans.plan import Address, Plan
+from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.task import RowSort
 
 _DISTINCT_KEYS = 251  # A prime, so that any step visits them all.
+_REPEATS = (3, 130)  # One input that a work-group holds, and one of several tiles.
 _STEP = 97
 _SPREAD = 0x0103_0507  # Makes every digit vary, and keeps the keys under 2^32.
 
 
 def check_esimd(device: Device, load: Callable[[Plan], Program]) -> None:
-    """Sorts one input that a work-group holds and one of several tiles."""
-    for repeats in (3, divide_up(4 * esimd.on_chip_capacity(device.facts), _DISTINCT_KEYS)):
+    for repeats in _REPEATS:
         keys, order = _known_input(repeats)
         plan = _plan(device, len(keys))
         sorted_keys, indices = np.empty_like(keys), np.empty_like(order)

@@ -24,18 +24,14 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
     if facts.architecture not in ARCHITECTURES:
         found = f"is {facts.architecture}" if facts.architecture else "is none of them"
         raise ValueError(f"method 'esimd' runs on the Intel GPUs {', '.join(ARCHITECTURES)}; {facts.name} {found}")
-    if task.length > on_chip_capacity(facts):
+    items = _tuning(facts).on_chip_items
+    if task.length > THREADS * items:
         onesweep.plan(builder, tuning, task, _EsimdSweeps)
         return
-    items = _tuning(facts).on_chip_items
     local_bytes = _RANKING_BYTES + THREADS * items * (task.order.key_size + on_chip.PLACE_BYTES) + _SLACK_BYTES
     parameters = (task.order.type_name, items)
     kernel = Kernel("esimd/on_chip.hpp", "EsimdOnChipSort", parameters, THREADS, local_bytes, explicit_simd=True)
     on_chip.launch(builder, kernel, task)
-
-
-def on_chip_capacity(facts: DeviceFacts) -> int:
-    return THREADS * _tuning(facts).on_chip_items
 
 
 def _tuning(facts: DeviceFacts) -> EsimdTuning:

@@ -70,6 +70,24 @@ _SYCL_GPU = SortTuning(
     histogram_groups_per_unit=1,
 )
 
+# Two groups share an Xe-core's 128 KB of local memory. For PVC these compile without spills.
+_XE_WIDE = SortTuning(
+    sweep_tiles={
+        4: TileShape(512, 22),
+        8: TileShape(512, 11),
+        12: TileShape(512, 7),
+        16: TileShape(512, 5),
+        24: TileShape(512, 3),
+    },
+    on_chip_tiles=(TileShape(256, 16), TileShape(512, 16), TileShape(1024, 14)),
+    histogram_threads=1024,
+    histogram_bytes=32 << 10,
+    histogram_groups_per_unit=2,
+)
+
+# Registers are half as wide here, so a thread holds half the keys.
+_XE_NARROW_ITEMS = {4: 12, 8: 6, 12: 4, 16: 3, 24: 2}
+
 TABLE = {
     "hopper": _HOPPER,
     # Other NVIDIA GPUs have as little as 99 KB of local memory. Unmeasured.
@@ -80,7 +98,22 @@ TABLE = {
         on_chip_tiles=(TileShape(256, 16, 2), TileShape(512, 16), TileShape(512, 26)),
         histogram_bytes=64 << 10,
     ),
-    "sycl-gpu": _SYCL_GPU,  # Unmeasured.
+    # All these are unmeasured: `python -m benchmarks.tune_sort` prints a measured row.
+    "sycl-gpu": _SYCL_GPU,
+    "pvc": _XE_WIDE,
+    "arc-b": _XE_WIDE,
+    "arc-a": replace(
+        _SYCL_GPU,
+        sweep_tiles={size: TileShape(512, items) for size, items in _XE_NARROW_ITEMS.items()},
+        histogram_groups_per_unit=4,
+    ),
+    "xe-integrated": SortTuning(
+        sweep_tiles={size: TileShape(256, items) for size, items in _XE_NARROW_ITEMS.items()},
+        on_chip_tiles=(TileShape(256, 16),),
+        histogram_threads=256,
+        histogram_bytes=8 << 10,
+        histogram_groups_per_unit=4,
+    ),
     "cpu": SortTuning(
         sweep_tiles={24: TileShape(1, 1 << 16)},
         on_chip_tiles=(TileShape(256, 64), TileShape(256, 128)),

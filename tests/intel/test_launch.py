@@ -1,0 +1,92 @@
+"""What Intel GPUs launch, forced on the devices at hand: persistent groups, progress requests and their tunings."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TABLE
+from tests.intel import tools
+from tests.sort.checks import SMALL_SERIAL, check_argsort, check_sort, check_sort_with_indices
+from tests.support.planning import Shaped, plan_on
+
+XE = TABLE["xe-integrated"]
+
+
+def last_launch(device, length):
+    return dpsort.explain(dpsort.argsort, device.put(np.zeros(length, np.uint32)), method="onesweep").launches[-1]
+
+
+@pytest.mark.parametrize(("tuning", "tile"), [(SMALL_SERIAL, 512), (XE, XE.sweep_tiles[8].size)], ids=["serial", "xe"])
+@pytest.mark.parametrize(("tile_order", "patience"), [("ticket", 1 << 12), ("reverse", 0), ("shuffled", 300)])
+def test_persistent_groups_stride_over_the_tiles(device, tuning, tile, tile_order, patience):
+    with forced(replace(tuning, persistent=True, tile_order=tile_order, patience=patience)):
+        groups = last_launch(device, 1 << 23).groups
+        x = generate("uniform", tile * (2 * groups + 3) + 5, "uint32") & 0xFF00FF
+        sweep = last_launch(device, x.size)
+        assert (sweep.kernel.persistent, sweep.groups) == (True, groups)
+        check_sort_with_indices(device, x, method="onesweep")
+        check_argsort(device, generate("uniform", (groups + 1, 2 * tile + 9), "uint32") >> 16, method="onesweep")
+
+
+@pytest.mark.parametrize("family", ["pvc", "arc-a"])  # Arc B has the row of PVC.
+def test_the_other_intel_sweeps(device, family):
+    tile = TABLE[family].sweep_tiles[4].size
+    with forced(replace(TABLE[family], persistent=True)):
+        for length in (tile - 1, tile, 5 * tile + 1):
+            check_sort(device, generate("nans_and_zeros", length, "float32"), method="onesweep")
+
+
+def test_the_largest_intel_on_chip_tile(device):
+    with forced(TABLE["pvc"]):
+        length = TABLE["pvc"].on_chip_tiles[-1].size
+        check_argsort(device, generate("nans_and_zeros", length, "float32"), method="on_chip")
+
+
+def test_esimd_is_refused_on_other_devices(device):
+    x = device.put(np.zeros(3, np.float32))
+    name = dpsort.explain(dpsort.sort, x).device
+    if "Max" in name:
+        pytest.skip("this is a PVC")
+    with pytest.raises(ValueError, match="'esimd' runs on the Intel GPUs pvc") as error:
+        dpsort.sort(x, method="esimd")
+    assert name in str(error.value)
+
+
+class TestOnTheCpuDevice:
+    @pytest.fixture
+    def cpu(self):
+        queue = tools.cpu_queue()
+        from dpsort.backends.sycl.device import sycl_device
+
+        return sycl_device(queue)
+
+    @pytest.fixture
+    def concurrent_plan(self, cpu):
+        with forced(SMALL_SERIAL):
+            overrated = replace(cpu.facts, progress="concurrent", compute_units=1000)
+            return plan_on(overrated, dpsort.argsort, Shaped((512 * 1000,), "uint32"))
+
+    def test_its_guarantee_is_asked_for(self, cpu):
+        assert (cpu.facts.progress, cpu.facts.architecture) == ("parallel", "")
+        assert plan_on(cpu.facts, dpsort.sort, Shaped((1 << 20,), "uint32")).launches[-1].kernel.progress == "parallel"
+
+    def test_a_request_reaches_the_runtime(self, cpu, concurrent_plan, monkeypatch):
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: 2)
+        keys = np.zeros(512 * 1000, np.uint32)
+        program = cpu.load(concurrent_plan)
+        with pytest.raises(RuntimeError, match="progress guarantee"):
+            cpu.run_on_host_arrays(program, concurrent_plan.scratch_bytes, [keys], [keys.astype(np.int64)])
+
+    @pytest.mark.parametrize(("drivers_count", "launched"), [(7, 7), (5000, 1000)])
+    def test_the_lesser_residency_is_launched(self, cpu, concurrent_plan, monkeypatch, drivers_count, launched):
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: drivers_count)
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
+        assert cpu.load(concurrent_plan).launches[-1].groups == launched
+
+    def test_the_drivers_own_count_is_read(self, cpu, concurrent_plan, monkeypatch):
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
+        assert 1 <= cpu.load(concurrent_plan).launches[-1].groups < 1000

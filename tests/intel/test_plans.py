@@ -1,0 +1,125 @@
+"""Plans against the facts of Intel GPUs."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import pytest
+
+import dpsort
+from dpsort import moe
+from dpsort.backends.sycl.facts import device_facts
+from tests.intel import devices
+from tests.intel.devices import ARC_A, ARC_B, IRIS_XE, PVC, PVC_OPENCL, UNLISTED, reported
+from tests.intel.samples import LONG, floats
+from tests.support.planning import H100, Shaped, plan_on
+
+each_gpu = pytest.mark.parametrize("facts", devices.ALL, ids=lambda facts: facts.name)
+KEY_TYPES = ("bool", "uint8", "float16", "float32", "int64")
+VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128", "V12")
+
+
+def assert_fits(facts, plan):
+    assert plan.launches
+    for launch in plan.launches:
+        kernel = launch.kernel
+        assert kernel.local_bytes <= facts.local_bytes
+        assert kernel.threads <= facts.max_threads
+        assert kernel.threads == 1 or kernel.threads % 32 == 0
+        assert 0 < launch.groups * kernel.threads < 2**31
+
+
+@each_gpu
+def test_sort_plans_fit(facts):
+    methods = ("auto", "onesweep", "esimd") if facts.family == "pvc" else ("auto", "onesweep")
+    lengths = (1, 4096, 4097, 7168, 8192, 8193, 14_336, 14_337, 2**30 - 1, *[2**32 + 1] * facts.has_atomic64)
+    for method, length, dtype in itertools.product(methods, lengths, KEY_TYPES):
+        keys = Shaped((length,), dtype)
+        assert_fits(facts, plan_on(facts, dpsort.sort, keys, method=method))
+        assert_fits(facts, plan_on(facts, dpsort.argsort, keys, method=method))
+        for value_type in VALUE_TYPES:
+            assert_fits(facts, plan_on(facts, dpsort.sort_by_key, keys, Shaped((length,), value_type), method=method))
+
+
+@each_gpu
+def test_router_plans_fit(facts):
+    for experts, dtype in itertools.product((8, 256, 513, 2304, 4096), ("float32", "bfloat16")):
+        logits, bias = Shaped((5000, experts), dtype), floats(experts)
+        for k in (1, 8, min(experts, 200), experts):
+            groups = math.gcd(experts, 8)
+            for plan in (
+                plan_on(facts, moe.route, logits, k),
+                plan_on(facts, moe.route_dense, logits, k, bias=bias, groups=groups, top_groups=groups),
+                plan_on(facts, moe.route_backward, floats(5000, k), logits, Shaped((5000, k), "int32")),
+                plan_on(facts, moe.route_dense_backward, logits, logits, Shaped(logits.shape, "bool")),
+                plan_on(facts, moe.aux_scores, logits, k),
+                plan_on(facts, moe.aux_scores_backward, logits, logits),
+                plan_on(facts, moe.aux_loss, logits, bias, k),
+                plan_on(facts, moe.aux_loss_backward, 1.0, logits, bias, k),
+            ):
+                assert_fits(facts, plan)
+
+
+def test_families_and_xe_cores():
+    assert [(facts.family, facts.compute_units) for facts in (PVC, ARC_A, ARC_B, IRIS_XE, PVC_OPENCL, UNLISTED)] == [
+        ("pvc", 56),
+        ("arc-a", 32),
+        ("arc-b", 20),
+        ("xe-integrated", 6),
+        ("pvc", 28),
+        ("sycl-gpu", 64),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"sub_group_sizes": [8, 16]}, r"sub-groups have \[8, 16\] lanes, and 32 are needed"),
+        ({"max_work_group_size": 128}, "up to 128 threads, and 256 are needed"),
+        ({"has_aspect_usm_device_allocations": False}, "no USM device allocations"),
+        ({"is_gpu": False}, "neither a GPU nor a CPU"),
+    ],
+)
+def test_a_device_that_cannot_run_the_kernels_is_told_why(changes, reason):
+    device = reported("Old GPU", 24, 64, 256)
+    vars(device).update(changes)
+    with pytest.raises(ValueError, match=f"can't run on Old GPU: .*{reason}"):
+        device_facts(device, "", "weakly_parallel", {})
+
+
+def test_a_call_that_exceeds_the_device_is_told_why():
+    with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
+        plan_on(IRIS_XE, dpsort.sort, floats(2**30))
+    with pytest.raises(ValueError, match=r"Iris Xe can't run Sweep, which needs .* local memory"):
+        plan_on(replace(IRIS_XE, local_bytes=16 << 10), dpsort.sort, floats(LONG))
+
+
+@pytest.mark.parametrize("facts", [ARC_A, ARC_B, IRIS_XE, UNLISTED, H100], ids=lambda facts: facts.name)
+def test_esimd_is_refused_off_its_list(facts):
+    with pytest.raises(ValueError, match=f"'esimd' runs on the Intel GPUs pvc, pvc_vg; {facts.name} is"):
+        plan_on(facts, dpsort.sort, floats(100), method="esimd")
+
+
+@pytest.mark.parametrize("length", [100, LONG])
+def test_auto_keeps_to_the_sycl_kernels(length):
+    assert not any(launch.kernel.explicit_simd for launch in plan_on(PVC, dpsort.sort, floats(length)).launches)
+
+
+def sweep_on(facts, length=LONG, **options):
+    launch = plan_on(facts, dpsort.sort, floats(length), **options).launches[-1]
+    has_tickets = launch.words[launch.fields.index("schedule.ticket")] != 0
+    return launch.kernel.progress, launch.kernel.persistent, has_tickets, launch.groups
+
+
+def test_the_launch_follows_the_guarantee():
+    tiles = math.ceil(LONG / (512 * 22))
+    assert sweep_on(PVC) == ("concurrent", True, False, 2 * 56)
+    assert sweep_on(PVC, 20_000) == ("concurrent", True, False, 2)
+    assert sweep_on(replace(PVC, progress="parallel")) == ("parallel", False, True, tiles)
+    assert sweep_on(PVC_OPENCL) == ("weakly_parallel", False, True, tiles)
+    assert sweep_on(PVC, method="esimd")[:3] == ("parallel", False, True)
+
+
+def test_residency_is_bound_by_local_memory_and_by_threads():
+    assert sweep_on(replace(PVC, local_bytes=126 << 10))[-1] == 56
+    assert sweep_on(replace(PVC, unit_threads=512))[-1] == 56
