@@ -1,9 +1,11 @@
 """Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch and NumPy arrays."""
 
+from dpsort import attention, moe
 from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
 from dpsort.introspection import explain, warmup
 from dpsort.plans.plan import Plan
 from dpsort.results import KeysAndValues, ValuesAndIndices
+from dpsort.selection import kth_value, top_k
 from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
 
 __version__ = "0.1.0"
@@ -12,10 +14,14 @@ __all__ = [
     "Plan",
     "ValuesAndIndices",
     "argsort",
+    "attention",
     "explain",
+    "moe",
+    "kth_value",
     "sort",
     "sort_by_key",
     "sort_with_indices",
+    "top_k",
     "warmup",
 ]
 

@@ -77,6 +77,7 @@ struct Cut {
   u32 total;
 
   bool splits_ties() const { return last.index != kLastIndex; }
+  u32 admitted_in_lower_lanes() const { return subgroup_inclusive_sum(in_lane) - in_lane; }
   bool admits(Rank rank, u32 index) const { return !last.precedes({index, rank}); }
 };
 
@@ -160,25 +161,32 @@ DPSORT_INLINE Cut<typename Row::Rank> find_cut(const Row& row, u32 k, u32 most) 
   }
 }
 
-// The lane that holds an admitted item calls store(slot, item). The slots are 0 to cut.total - 1, in no useful order.
-template <class Row, class Rank, class Store>
-DPSORT_INLINE void gather(const Row& row, const Cut<Rank>& cut, Store store) {
-  u32 slot = subgroup_inclusive_sum(cut.in_lane) - cut.in_lane;
+// Calls visit(item) for each of this lane's items that `cut` admits.
+template <class Row, class Rank, class Visit>
+DPSORT_INLINE void for_each_admitted(const Row& row, const Cut<Rank>& cut, Visit visit) {
   if (cut.splits_ties()) {
     row.for_each([&](Rank rank, u32 index) {
-      if (cut.admits(rank, index)) store(slot++, Ranked<Rank>{index, rank});
+      if (cut.admits(rank, index)) visit(Ranked<Rank>{index, rank});
     });
   } else {
     row.for_each([&](Rank rank, u32 index) {
-      if (rank <= cut.last.rank) store(slot++, Ranked<Rank>{index, rank});
+      if (rank <= cut.last.rank) visit(Ranked<Rank>{index, rank});
     });
   }
+}
+
+// The lane that holds an admitted item calls store(slot, item). The slots are 0 to cut.total - 1, in no useful order.
+template <class Row, class Rank, class Store>
+DPSORT_INLINE void gather(const Row& row, const Cut<Rank>& cut, Store store) {
+  u32 slot = cut.admitted_in_lower_lanes();
+  for_each_admitted(row, cut, [&](Ranked<Rank> item) { store(slot++, item); });
 }
 
 // Sorts the items that `cut` admits, at most Slots * 32, through as many in local memory that are this sub-group's own.
 template <u32 Slots, class Row, class Rank>
 DPSORT_INLINE SubgroupSort<Rank, Slots> sort_admitted(const Row& row, const Cut<Rank>& cut, Ranked<Rank>* staging) {
-  gather(row, cut, [&](u32 slot, Ranked<Rank> item) { staging[slot] = item; });
+  Ranked<Rank>* next = staging + cut.admitted_in_lower_lanes();
+  for_each_admitted(row, cut, [&](Ranked<Rank> item) { *next++ = item; });
   subgroup_barrier();
   SubgroupSort<Rank, Slots> best;
   best.load(staging, cut.total);

@@ -44,6 +44,7 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
         return "\n".join(lines)
 
     assignments = "\n".join(f"  assign(p.{field}, given.words[{index}]);" for index, field in enumerate(entry.fields))
+    assignments += "".join(f"\n  assign(p.{field}, {word}ull);" for field, word in kernel.constants)
     return f"""{inline("core/arguments.hpp")}
 {inline(kernel.header)}
 #line 1 "entry"

@@ -1,7 +1,8 @@
 """Collects a plan's launches, scratch and layout copies."""
 
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from dpsort.plans.copy import strided_copy
@@ -36,7 +37,7 @@ class PlanBuilder:
 
     def read_rows(self, operand: Operand, axis: int | None, *, preserve: bool = False) -> Rows:
         """The input as rows, copied if it must be. With `preserve`, no write to an output changes those rows."""
-        rows = operand.as_rows(axis)
+        rows = operand.as_rows(axis) if operand.size else Rows()
         if rows is not None and not (preserve and self.is_overwritten(operand.address)):
             return rows
         staged, rows = self._stage(operand, axis)
@@ -54,16 +55,22 @@ class PlanBuilder:
     def write_indices(self, operand: Operand, axis: int | None) -> IndexRows:
         return IndexRows(self.write_rows(operand, axis), wide=operand.dtype.size == 8)
 
-    def launch(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
-        """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields."""
+    def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), **arguments: Any) -> None:
+        """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields.
+
+        The fields named in `compiled_in`, and those nested in them, become constants: each value costs a compilation.
+        """
         facts = self.facts
         if kernel.local_bytes > facts.local_bytes or kernel.threads > facts.max_threads:
             raise ValueError(
                 f"{facts.name} can't run {kernel.name}, which needs {kernel.threads} threads and {kernel.local_bytes} "
                 f"bytes of local memory in a work-group; the device has {facts.max_threads} and {facts.local_bytes}"
             )
-        fields, words = zip(*(pair for name, value in arguments.items() for pair in _flatten(name, value)), strict=True)
-        self._launches.append(Launch(kernel, groups, fields, words))
+        words = dict(pair for name, value in arguments.items() for pair in _flatten(name, value))
+        prefixes = tuple(f"{name}." for name in compiled_in)
+        constants: Any = tuple((field, words.pop(field)) for field in list(words) if f"{field}.".startswith(prefixes))
+        kernel = replace(kernel, constants=constants) if constants else kernel
+        self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
         """Launches a kernel whose groups stride over `tasks`, a number that may exceed the limit on groups."""

@@ -37,6 +37,8 @@ class Kernel:
     """Its groups stride over the work and wait for each other, so a backend launches no more than fit at once."""
     progress: Progress = "weakly_parallel"
     """The guarantee that its launches ask for."""
+    constants: tuple[tuple[str, int], ...] = ()
+    """Fields of `Params` whose words are compiled in."""
 
     @property
     def type_name(self) -> str:

@@ -7,7 +7,7 @@ from dpsort.backends.cache import cached
 from dpsort.backends.cuda.bindings import call, nvrtc
 from dpsort.backends.source import Entry, translation_unit
 
-_REPLACED_HEADERS = {"core/group.hpp": Path(__file__).with_name("group.cuh")}
+_REPLACED_HEADERS = {f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math")}
 
 
 @functools.cache

@@ -1,0 +1,42 @@
+// The float32 vocabulary of sycl/core/float_math.hpp, from NVIDIA's special function units.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+inline float exponential(float x) {
+  asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
+  return x;
+}
+inline float log_one_plus(float x) { return log1pf(x); }
+inline float square_root(float x) {
+  asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+inline float reciprocal(float x) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(x));
+  return x;
+}
+
+inline float maximum(float a, float b) { return fmaxf(a, b); }
+inline float plus_zero(float x) { return __fadd_rn(x, 0.0f); }
+inline bool is_nan(float x) { return x != x; }
+
+inline float from_float16(u16 bits) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(bits));
+  return x;
+}
+inline u16 to_float16(float x) {
+  u16 bits;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+inline u16 to_bfloat16(float x) {
+  u16 bits;
+  asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
+  return bits;
+}
+
+}  // namespace dpsort

@@ -1,0 +1,1 @@
+"""Plans of the mixture-of-experts router."""

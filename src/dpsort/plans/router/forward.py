@@ -1,0 +1,87 @@
+"""route, route_dense and aux_scores: one launch of one kernel."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Plan, divide_up, round_up
+from dpsort.plans.router import rows
+from dpsort.plans.router.launches import launch_subgroups, slots_for
+from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
+from dpsort.plans.router.task import Groups, Routing
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.router import TABLE
+
+_RANKED_BYTES, _RANK_BYTES, _EXPERT_BYTES = 8, 4, 2
+_SETTINGS = (
+    *("logits.length", "bias.length", "mask.length", "limit", "layout", "weighting.score"),
+    *("sums_all", "weighs_all", "by_rounds", "in_one_batch"),
+)
+
+
+def plan_route(
+    routing: Routing, logits: Operand, bias: Operand | None, builder: PlanBuilder, outputs: Sequence[Operand]
+) -> Plan:
+    """`outputs` are the weights, and either indices or a mask."""
+    tuning = row_for(TABLE, builder.facts)
+    (weights, choice), experts, k = outputs, logits.shape[-1], routing.k
+    dense = choice.dtype.kind == "bool"
+    register_items = next((items for items in tuning.register_items if experts <= items * LANES), 0)
+    items, in_registers, slots = register_items or tuning.tile_items, register_items > 0, slots_for(tuning, k)
+    by_rounds = in_registers and k <= tuning.most_rounds
+    layout = _local_layout(routing, experts, slots * LANES, sorts=not dense, in_registers=in_registers)
+    ranks_scores = bias is not None or routing.groups is not None
+    arguments = {
+        "logits": rows.read(builder, logits),
+        "bias": rows.read(builder, bias) if bias else FloatRows(),
+        "weights": rows.write(builder, weights),
+        "mask" if dense else "indices": rows.write(builder, choice),
+        "k": k,
+        "limit": _group_limit(routing.groups, experts),
+        "weighting": routing.weighting,
+        "sums_all": routing.weighting.over_all or (routing.weighting.is_softmax and ranks_scores),
+        "weighs_all": routing.weighs_all,
+        "by_rounds": by_rounds,
+        "in_one_batch": k <= slots * LANES,
+        "layout": layout,
+    }
+    template = ("route.hpp", "Route", items, in_registers, slots, dense)
+    launch_subgroups(
+        builder,
+        tuning,
+        template,
+        rows.token_count(logits),
+        arguments,
+        local_bytes=layout["bytes"],
+        held_items=items + 2 * slots,
+        settings=(*_SETTINGS, "weights.length") if dense else _SETTINGS,
+    )
+    where = "registers" if in_registers else "local memory"
+    return builder.finish("rounds" if by_rounds else "radix", f"k = {k} of {experts} experts, held in {where}")
+
+
+def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in_registers: bool) -> dict[str, int]:
+    """Where each part of a sub-group's local memory starts, as drawn in sycl/router/route.hpp."""
+    groups = routing.groups
+    sizes = (
+        _RANKED_BYTES * batch if sorts else 0,
+        _EXPERT_BYTES * round_up(routing.k, batch),
+        _RANK_BYTES * round_up(experts, STRIPE) if groups or not in_registers else 0,
+        _RANK_BYTES * round_up(groups.number, STRIPE) if groups else 0,
+    )
+    return dict(zip(("chosen", "ranks", "groups", "bytes"), accumulate(sizes), strict=True))
+
+
+def _group_limit(groups: Groups | None, experts: int) -> dict[str, int]:
+    """The fields of GroupLimit in sycl/router/groups.hpp."""
+    count, kept, summed = groups or (0, 0, 0)
+    size = experts // max(count, 1)
+    return {
+        "count": count,
+        "kept": kept,
+        "size": size,
+        "size_reciprocal": divide_up(1 << 31, size),
+        "summed": summed,
+        "team_bits": max(LANES // max(count, 1), 1).bit_length() - 1,
+    }

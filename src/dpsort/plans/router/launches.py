@@ -1,0 +1,54 @@
+"""Launches of kernels whose sub-groups work alone, each on its own task."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import IndexRows
+from dpsort.plans.plan import Kernel, divide_up, round_up
+from dpsort.plans.router.rows import LANES, FloatRows, MaskRows
+from dpsort.plans.tuning.router import RouterTuning
+
+
+def slots_for(tuning: RouterTuning, k: int) -> int:
+    return next((slots for most, slots in tuning.slots.items() if k <= most), max(tuning.slots.values()))
+
+
+def launch_subgroups(
+    builder: PlanBuilder,
+    tuning: RouterTuning,
+    template: tuple[str, str, *tuple[int, ...]],
+    tasks: int,
+    arguments: dict[str, Any],
+    *,
+    local_bytes: int = 0,
+    held_items: int = 0,
+    settings: Sequence[str] = (),
+) -> None:
+    """`template` is a header, a name, and the parameters after the first. `local_bytes` is for one sub-group.
+
+    `settings` names the arguments that a model doesn't vary between calls, which are worth compiling in.
+    """
+    header, name, *parameters = template
+    limit, subgroups = builder.facts.local_bytes, tuning.subgroups
+    while subgroups > 1 and subgroups * local_bytes > limit // tuning.fewest_groups_per_unit:
+        subgroups //= 2
+    needed = subgroups * local_bytes
+    asked = max(needed, min(round_up(needed, tuning.local_bytes_step), limit))
+    resident = next((count for most, count in tuning.resident_subgroups.items() if held_items <= most), 0)
+    resident_groups = max(1, min(resident // subgroups, limit // max(asked, 1)))
+    kernel = Kernel(f"router/{header}", name, (subgroups, *parameters), subgroups * LANES, asked, resident_groups)
+    compiled_in = [*settings, *_array_settings(arguments)] if tuning.specializes else []
+    for first in range(0, tasks, tuning.tasks_per_launch):
+        count = min(tasks - first, tuning.tasks_per_launch)
+        builder.launch(
+            kernel, divide_up(count, subgroups), compiled_in, tasks={"first": first, "count": count}, **arguments
+        )
+
+
+def _array_settings(arguments: dict[str, Any]) -> Iterator[str]:
+    for name, array in arguments.items():
+        if isinstance(array, FloatRows | MaskRows | IndexRows):
+            yield from (f"{name}.{field}" for field in ("format", "in_quads", "wide"))
+            if array.rows.inner_count == 0:
+                yield f"{name}.rows.inner_count"

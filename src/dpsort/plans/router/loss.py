@@ -1,0 +1,63 @@
+"""The load-balancing loss and its gradient."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import IndexRows, Operand
+from dpsort.plans.plan import Kernel, Plan, divide_up
+from dpsort.plans.router import rows
+from dpsort.plans.router.launches import launch_subgroups
+from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.router import TABLE
+
+_FLOAT_BYTES = 4
+_FINISH_SUBGROUPS = 8
+
+
+def plan_aux_loss(
+    factor: float, scores: Operand, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
+) -> Plan:
+    count, patches = _patches(builder, scores)
+    sums = builder.scratch(_FLOAT_BYTES * count)
+    if count:
+        arguments = {"scores": rows.read(builder, scores), "counts": _counts(builder, counts), "sums": sums}
+        tuning, template = row_for(TABLE, builder.facts), ("aux_loss.hpp", "SumPatches")
+        launch_subgroups(builder, tuning, template, count, arguments | {"patches": patches}, held_items=16)
+    threads, local_bytes = _FINISH_SUBGROUPS * LANES, _FINISH_SUBGROUPS * _FLOAT_BYTES
+    finish = Kernel("router/aux_loss.hpp", "FinishLoss", (_FINISH_SUBGROUPS,), threads, local_bytes)
+    loss = builder.write_rows(outputs[0], None).base
+    builder.launch(finish, 1, sums=sums, count=count, factor=factor, loss=loss)
+    return builder.finish("patches", f"{count} partial sums, added in a fixed order")
+
+
+def plan_aux_loss_backward(
+    factor: float, grad: Operand | None, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
+) -> Plan:
+    count, patches = _patches(builder, outputs[0])
+    arguments = {
+        "grad": builder.read_rows(grad, None, preserve=True).base if grad else 0,
+        "counts": _counts(builder, counts),
+        "patches": patches,
+        "factor": factor,
+        "result": rows.write(builder, outputs[0]),
+    }
+    template = ("aux_loss.hpp", "AuxLossBackward")
+    launch_subgroups(builder, row_for(TABLE, builder.facts), template, count, arguments)
+    return builder.finish("patches", "every token gets the same row")
+
+
+def _patches(builder: PlanBuilder, scores: Operand) -> tuple[int, dict[str, int]]:
+    """Their number, and the fields of Patches in sycl/router/aux_loss.hpp."""
+    tokens, stripes = rows.token_count(scores), divide_up(scores.shape[-1], STRIPE)
+    wanted = row_for(TABLE, builder.facts).loss_patches_per_unit * builder.facts.compute_units
+    tokens_per_patch = max(1, divide_up(tokens, max(1, wanted // stripes)))
+    count = stripes * divide_up(tokens, tokens_per_patch)
+    return count, {"tokens": tokens, "tokens_per_patch": tokens_per_patch, "stripes": stripes}
+
+
+def _counts(builder: PlanBuilder, counts: Operand) -> dict[str, Any]:
+    """The fields of TokenCounts in sycl/router/aux_loss.hpp."""
+    given = "floats" if counts.dtype.kind == "float" else "integers"
+    return {"integers": IndexRows(), "floats": FloatRows(), given: rows.read(builder, counts)}

@@ -1,0 +1,56 @@
+"""Tuning of the router kernels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+
+@dataclass(frozen=True, eq=False)
+class RouterTuning:
+    subgroups: int
+    """Tokens that a work-group takes, if their local memory fits."""
+    register_items: tuple[int, ...]
+    """Experts a lane can hold in registers, smallest first: multiples of 4, up to 32. Longer rows use local memory."""
+    tile_items: int
+    """Experts a lane loads at a time from a longer row."""
+    most_rounds: int
+    """The largest k that is selected by rounds, from a row in registers. Larger k takes the radix select."""
+    slots: Mapping[int, int]
+    """Chosen experts that a lane sorts and weighs at a time, by the largest k served. The last serves any k."""
+    resident_subgroups: Mapping[int, int] = field(default_factory=dict)
+    """How many should fit one compute unit, by the most items and twice the slots that a lane holds."""
+    specializes: bool = True
+    """Compiles a kernel for each expert count, format, score and group limit, where otherwise one serves them all."""
+    local_bytes_step: int = 512
+    """Local memory is part of a kernel's identity, so coarser steps mean fewer compilations."""
+    fewest_groups_per_unit: int = 4
+    """Groups shrink until this many fit a unit's local memory, since a few large ones would strand much of it."""
+    loss_patches_per_unit: int = 32
+    tasks_per_launch: int = 1 << 25
+    """Keeps a launch below 2^31 threads."""
+
+
+_HOPPER = RouterTuning(
+    subgroups=4,
+    register_items=(4, 8, 12, 16, 24, 32),
+    tile_items=16,
+    most_rounds=2,
+    slots={20: 1, 48: 2, 128: 4, 256: 8},
+    resident_subgroups={12: 48, 24: 32, 48: 28},
+)
+
+TABLE = {
+    "hopper": _HOPPER,
+    "cuda": _HOPPER,  # Unmeasured.
+    "sycl-gpu": replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}),  # Unmeasured.
+    "cpu": RouterTuning(
+        subgroups=2,
+        register_items=(8,),
+        tile_items=8,
+        most_rounds=8,
+        slots={64: 2},
+        specializes=False,
+        local_bytes_step=256 << 10,
+        fewest_groups_per_unit=1,
+        loss_patches_per_unit=8,
+    ),
+}
