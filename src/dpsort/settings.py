@@ -8,3 +8,10 @@ def switch(name: str, *, default: bool) -> bool:
     if value not in ("", "0", "1"):
         raise ValueError(f"{name} must be 0 or 1, got {value!r}")
     return value == "1" if value else default
+
+
+def count(name: str, *, default: int) -> int:
+    value = os.environ.get(name, "")
+    if value and not (value.isascii() and value.isdigit()):
+        raise ValueError(f"{name} must be a whole number, 0 or more, got {value!r}")
+    return int(value) if value else default

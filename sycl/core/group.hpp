@@ -6,7 +6,6 @@
 #include <sycl/atomic_fence.hpp>
 #include <sycl/atomic_ref.hpp>
 #include <sycl/ext/oneapi/experimental/work_group_memory.hpp>
-#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>
 #include <sycl/ext/oneapi/free_function_queries.hpp>
 #include <sycl/ext/oneapi/sub_group_mask.hpp>
 #include <sycl/group_algorithm.hpp>
@@ -123,6 +122,9 @@ void catch_up_with(T* source) {
 }
 // Acquire and release, for the whole device.
 inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::device); }
+
+// Asks for whole aligned vectors to be brought into the last-level cache. Only a hint, which this backend ignores.
+inline void prefetch(const Bytes16*, u32) {}
 
 // Tells the compiler that an address is in global memory, which makes its accesses cheaper.
 template <class T>

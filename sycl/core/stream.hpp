@@ -5,6 +5,8 @@
 
 namespace dpsort {
 
+inline constexpr u32 kLoadsInFlight = 4;  // For each thread.
+
 template <class Key>
 inline constexpr u32 kKeysPerVector = sizeof(Bytes16) / sizeof(Key);
 
@@ -31,7 +33,8 @@ struct VectorRun {
     vectors = (count - head) / kKeysPerVector<Key>;
   }
 
-  Bytes16 load(u32 vector) const { return reinterpret_cast<const Bytes16*>(keys + head)[vector]; }
+  const Bytes16* address_of(u32 vector) const { return reinterpret_cast<const Bytes16*>(keys + head) + vector; }
+  Bytes16 load(u32 vector) const { return *address_of(vector); }
   u32 index_of(u32 vector) const { return head + vector * kKeysPerVector<Key>; }
 
   // The head and the tail together: fewer than 32 keys.

@@ -12,7 +12,6 @@ template <class Order, class Count, u32 Threads, u32 Copies>
 struct DigitHistogram {
   using Key = typename Order::Key;
   static constexpr u32 kCounters = sizeof(Key) * kDigitValues;
-  static constexpr u32 kLoadsInFlight = 4;
 
   using Params = HistogramParams<Order, Count>;
   struct Local {

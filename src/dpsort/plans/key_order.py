@@ -15,6 +15,9 @@ class KeyOrder(NamedTuple):
     first_bit: int
     bit_count: int
     """Ranks differ only in `bit_count` bits from `first_bit` up."""
+    worst_number: int = 0
+    """The bits of the last key in the order, NaN aside."""
+    worst_key: int = 0
 
 
 def key_order(
@@ -22,14 +25,17 @@ def key_order(
 ) -> KeyOrder:
     width = 8 * dtype.size
     if dtype.kind == "bool":
-        return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1)
+        return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1, int(not descending), int(not descending))
     ones = (1 << width) - 1
     flip = (0 if dtype.kind == "unsigned" else 1 << (width - 1)) ^ (ones if descending else 0)
     if dtype.kind == "float":
         nan_rank = 0 if nan_largest and descending else ones
         arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}
-        return KeyOrder(f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width)
+        worst_number = _INFINITY[dtype.name] | descending << (width - 1)
+        worst_key = ones if nan_rank else worst_number
+        return KeyOrder(f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width, worst_number, worst_key)
     begin, end = bits or (0, width)
     arguments = {"flip": flip, "mask": (1 << end) - (1 << begin)}
     first_bit = begin if end > begin else 0
-    return KeyOrder(f"IntegerOrder<{bits_type(dtype.size)}>", arguments, dtype.size, first_bit, end - begin)
+    name, worst = f"IntegerOrder<{bits_type(dtype.size)}>", ones ^ flip
+    return KeyOrder(name, arguments, dtype.size, first_bit, end - begin, worst, worst)

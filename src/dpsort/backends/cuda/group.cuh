@@ -104,6 +104,12 @@ inline void store_relaxed(u64* target, u64 value) {
 inline void catch_up_with(const void*) {}
 inline void device_fence() { asm volatile("fence.acq_rel.gpu;" : : : "memory"); }
 
+inline void prefetch(const Bytes16* first, u32 vectors) {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" : : "l"(first), "r"(vectors * 16) : "memory");
+#endif
+}
+
 template <class T>
 T* global_pointer(u64 address) {
   return static_cast<T*>(__cvta_global_to_generic(address));

@@ -1,0 +1,77 @@
+"""Chooses the path of a selection from its shape and the device's facts."""
+
+from typing import NamedTuple
+
+from dpsort import settings
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.select import kernels, split
+from dpsort.plans.select.task import RowSelect
+from dpsort.plans.tuning.select import SelectTuning
+
+METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial")
+
+_ALWAYS_SHORT = 256
+_FEWEST_SAMPLES_IN_CAPACITY = 16
+
+
+class Choice(NamedTuple):
+    path: str
+    reason: str
+
+
+def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:
+    gvr_min_n = settings.count("DPSORT_GVR_MIN_N", default=tuning.gvr_min_n)
+    if method in ("radix", "gvr") and (reason := _why_split(tuning, facts, task)):
+        return Choice(f"split_{method}", f"{method} was asked for; {reason}")
+    if method != "auto":
+        if limit := _exceeded_limit(method, tuning, facts, task):
+            raise ValueError(f"method {method!r} takes {limit} here, got k = {task.k} of {task.columns} keys")
+        return Choice(method, "asked for")
+
+    n = task.columns
+    if not _exceeded_limit("serial", tuning, facts, task):
+        return Choice("serial", "on a CPU, one work-item to a row is fastest")
+    fills_device = n <= _ALWAYS_SHORT or task.rows * n >= tuning.short_row_min_keys * facts.compute_units
+    if fills_device and not _exceeded_limit("subgroup", tuning, facts, task):
+        return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
+    if not _exceeded_limit("on_chip", tuning, facts, task):
+        return Choice("on_chip", f"a row of {n} keys fits one work-group")
+    if reason := _why_split(tuning, facts, task):
+        return Choice("split_gvr" if n >= gvr_min_n else "split_radix", reason)
+    if task.winners > kernels.streaming_tile(tuning, facts, task).size:
+        return Choice("radix", f"{task.winners} winners are more than a work-group can refine")
+    if n >= gvr_min_n:
+        return Choice("gvr", f"small-n bound: {n} keys reach the {gvr_min_n} from which a guess pays")
+    in_flight = kernels.rows_in_flight(tuning, facts, task) * n * task.dtype.size
+    if in_flight > tuning.l2_share * facts.l2_bytes:
+        return Choice("gvr", f"L2 bound: the {in_flight} bytes in flight won't stay cached for a second pass")
+    return Choice("radix", f"small-n bound: {n} keys are under the {gvr_min_n} from which a guess pays")
+
+
+def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
+    """What the path takes, if the task goes beyond it."""
+    if path == "subgroup":
+        keys, winners = kernels.SHORT_ROW_KEYS, kernels.SHORT_ROW_WINNERS
+    elif path == "on_chip":
+        keys = winners = kernels.on_chip_tile(tuning, facts, task).size
+    elif path == "serial":
+        if not tuning.serial_capacity:
+            return "a CPU device, and there is none"
+        keys, winners = tuning.narrow_index_limit - 1, tuning.serial_capacity // 2
+    else:
+        return ""
+    return f"k up to {winners} and rows of up to {keys} keys" if task.columns > keys or task.winners > winners else ""
+
+
+def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
+    n, row_bytes = task.columns, task.columns * task.dtype.size
+    if n >= tuning.narrow_index_limit:
+        return f"a row of {n} keys needs 64-bit indices"
+    idle_share = 1 - task.rows / (tuning.saturating_units * facts.compute_units)
+    if row_bytes * idle_share > tuning.split_min_bytes:
+        return f"occupancy bound: {task.rows} rows of {n} keys would leave most of {facts.compute_units} units idle"
+    capacity = kernels.streaming_tile(tuning, facts, task).size
+    too_sparse = capacity * tuning.sample_size < _FEWEST_SAMPLES_IN_CAPACITY * n
+    if too_sparse and row_bytes > 32 * split.state_bytes(tuning, task):
+        return f"a sample can't narrow {n} keys to the {capacity} that one work-group refines"
+    return ""

@@ -1,0 +1,78 @@
+"""The paths that take one launch."""
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.layout import WIDEST_ACCESS
+from dpsort.plans.plan import Kernel, divide_up
+from dpsort.plans.select.task import RowSelect
+from dpsort.plans.sort.ranking import LANES
+from dpsort.plans.tuning.select import SelectTuning
+from dpsort.plans.tuning.sort import TileShape
+
+SHORT_ROW_KEYS = 32 * LANES
+SHORT_ROW_WINNERS = 8 * LANES
+SEARCH_BIN_BITS = 11
+SEARCH_BYTES = 4 * 2**SEARCH_BIN_BITS + 896
+"""Local memory for a GroupSearch, with room for a few scalars."""
+
+
+def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
+    def per_lane(count: int) -> int:
+        return 1 << (max(divide_up(count, LANES), 1) - 1).bit_length()
+
+    # Room to spare for a few more than the winners lets a sorted selection stop sooner.
+    items, slots = per_lane(task.columns), per_lane(task.winners + task.winners // 3)
+    threads, slots = tuning.short_row_threads, min(slots, items, SHORT_ROW_WINNERS // LANES)
+    parameters = (task.order.type_name, threads, items, slots)
+    kernel = Kernel("select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes)
+    builder.launch_striding(kernel, divide_up(task.rows, threads // LANES), task=task.arguments())
+
+
+def launch_serial(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
+    capacity = tuning.serial_capacity
+    local_bytes = capacity * (4 + max(task.dtype.size, 4))
+    kernel = Kernel("select/serial_select.hpp", "SerialSelect", (task.order.type_name, capacity), 1, local_bytes)
+    builder.launch_striding(kernel, task.rows, task=task.arguments())
+
+
+def on_chip_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> TileShape:
+    """The smallest that holds a row, or else the largest."""
+    fitting = [tile for tile in tuning.on_chip_tiles if _local_bytes(tile, task) <= facts.local_bytes]
+    tiles = fitting or tuning.on_chip_tiles[:1]
+    return next((tile for tile in tiles if tile.size >= task.columns), tiles[-1])
+
+
+def streaming_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> TileShape:
+    needs_room = 1.5 * task.winners > tuning.many_rows_tile.size
+    return tuning.few_rows_tile if task.rows <= facts.compute_units or needs_room else tuning.many_rows_tile
+
+
+def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    return min(task.rows, facts.compute_units * streaming_tile(tuning, facts, task).resident_groups)
+
+
+def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
+    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, sample_size=0)
+    builder.launch_striding(kernel, task.rows, task=task.arguments())
+
+
+def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
+    facts = builder.facts
+    l2_per_row = int(tuning.l2_share * facts.l2_bytes) // rows_in_flight(tuning, facts, task)
+    builder.launch_striding(
+        _group_kernel(streaming_tile(tuning, facts, task), task, tuning.sample_size),
+        task.rows,
+        task=task.arguments(),
+        guesses=tuning.guesses if guesses else 0,
+        prefetch_vectors=min(tuning.prefetch_bytes, l2_per_row) // WIDEST_ACCESS,
+    )
+
+
+def _group_kernel(tile: TileShape, task: RowSelect, sample_size: int) -> Kernel:
+    parameters = (task.order.type_name, tile.threads, tile.items, sample_size)
+    local_bytes = _local_bytes(tile, task)
+    return Kernel("select/group_select.hpp", "GroupSelect", parameters, tile.threads, local_bytes, tile.resident_groups)
+
+
+def _local_bytes(tile: TileShape, task: RowSelect) -> int:
+    return tile.size * task.candidate_bytes + SEARCH_BYTES

@@ -1,0 +1,73 @@
+"""Many groups to a row: the launches of sycl/select/split_select.hpp."""
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
+from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
+from dpsort.plans.select.task import RowSelect
+from dpsort.plans.tuning.select import SelectTuning
+
+_STAGED_CANDIDATES = 2048
+_ROW_STATE_BYTES = 32
+_BRACKET_BYTES = 64
+_KEYS_PER_THREAD_STEP = 16
+_BUFFER_SHARE_OF_INPUT = 0.2
+_BUFFER_ALLOWANCE = 4 << 20
+_SAMPLES_OF_SLACK = 64
+
+
+def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
+    """Scratch for each row's rounds."""
+    return _rounds(task) * (_BRACKET_BYTES + (_index_size(tuning, task) << SEARCH_BIN_BITS))
+
+
+def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
+    facts, tile, index_size = builder.facts, tuning.split_tile, _index_size(tuning, task)
+    if index_size == 8 and not facts.has_atomic64:
+        raise ValueError(f"{facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys")
+
+    resident_per_row = divide_up(facts.compute_units * tile.resident_groups, task.rows)
+    columns = max(task.columns, 1)
+    chunk_size = min(tile.size, round_up(divide_up(columns, resident_per_row), tile.threads * _KEYS_PER_THREAD_STEP))
+    chunks = divide_up(columns, chunk_size)
+    candidate_bytes = max(task.candidate_bytes, 2 * index_size)
+    capacity = _buffer_capacity(tuning, task, candidate_bytes) if guesses else 0
+    shared = {
+        "task": task.arguments(),
+        "row_states": builder.scratch(task.rows * _ROW_STATE_BYTES),
+        "round_states": builder.scratch(task.rows * state_bytes(tuning, task)),
+        "candidates": builder.scratch(task.rows * capacity * candidate_bytes),
+        "capacity": capacity,
+        "rounds": _rounds(task),
+        "chunk_size": chunk_size,
+    }
+
+    def launch(name: str, groups_per_row: int, *more: int, number: int = 0, threads: int = tile.threads) -> None:
+        parameters = (task.order.type_name, bits_type(index_size), threads, *more)
+        local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes
+        resident = tile.resident_groups if name == "SplitCollect" else 1
+        kernel = Kernel("select/split_select.hpp", name, parameters, threads, local_bytes, resident)
+        builder.launch(kernel, task.rows * groups_per_row, **shared, round=number, groups_per_row=groups_per_row)
+
+    launch("SplitGuess", 1, tuning.split_sample_size if guesses else 0, threads=tuning.few_rows_tile.threads)
+    if guesses:
+        launch("SplitCollect", chunks)
+    # Few groups make the rounds that end at once cheap.
+    striding = min(chunks, divide_up(2 * facts.compute_units, task.rows))
+    for number in range(_rounds(task)):
+        launch("SplitRound", striding, number=number)
+    launch("SplitWrite", striding)
+
+
+def _index_size(tuning: SelectTuning, task: RowSelect) -> int:
+    return 4 if task.columns < tuning.narrow_index_limit else 8
+
+
+def _rounds(task: RowSelect) -> int:
+    return divide_up(8 * task.dtype.size, SEARCH_BIN_BITS) + divide_up(task.columns.bit_length(), SEARCH_BIN_BITS)
+
+
+def _buffer_capacity(tuning: SelectTuning, task: RowSelect, candidate_bytes: int) -> int:
+    """Twice the winners and the sample's uncertainty, as far as the limit on scratch allows."""
+    useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.columns, tuning.split_sample_size)
+    affordable = int(_BUFFER_SHARE_OF_INPUT * task.columns * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
+    return min(useful, affordable // candidate_bytes, task.columns)

@@ -1,0 +1,109 @@
+// Radix select as a shrinking bracket. Items are ordered by rank and then by index, so no two tie: once the bracket
+// is down to one rank, it goes on through the indices.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+template <class Rank>
+struct RankRange {
+  Rank low = ~Rank(0);
+  Rank high = 0;
+
+  void include(Rank rank) {
+    low = lesser(low, rank);
+    high = greater(high, rank);
+  }
+};
+
+// Admits every item up to and including (rank, index).
+template <class Rank, class Index>
+struct Cutoff {
+  Rank rank;
+  Index index;
+
+  bool admits(Rank item_rank, Index item_index) const {
+    return item_rank < rank || (item_rank == rank && item_index <= index);
+  }
+};
+
+// When to stop: at a cutoff that admits from `fewest` to `most` items, or with item number `fewest` alone in the bracket.
+template <class Index>
+struct Goal {
+  Index fewest;
+  Index most;
+  bool isolates = false;
+};
+
+template <class Index>
+struct Crossing {
+  u32 bin;
+  Index before;   // The items in earlier bins.
+  Index through;  // Those and the bin's own.
+};
+
+template <class Rank, class Index, u32 BinBits>
+struct Bracket {
+  static constexpr u32 kBins = 1 << BinBits;
+
+  Rank low;
+  Rank high;
+  Index first;
+  Index last;
+  Index before;   // The items ahead of the bracket.
+  Index through;  // Those and the bracket's own.
+
+  static Bracket around(Rank low, Rank high, Index row_length, Index items) {
+    return {low, high, 0, row_length - 1, 0, items};
+  }
+
+  Cutoff<Rank, Index> cutoff() const { return {high, last}; }
+  bool meets(const Goal<Index>& goal) const { return goal.isolates ? through - before == 1 : through <= goal.most; }
+  bool holds(Rank rank, Index index) const { return rank - low <= high - low && index - first <= last - first; }
+
+  // Calls add(bin) for each of the source's items inside the bracket.
+  template <class Source, class Add>
+  DPSORT_INLINE void bin_items(const Source& source, Add add) const {
+    const Bracket here = *this;
+    if (low == high) {
+      const u32 shift = bin_shift(last - first);
+      source.for_each([=](Rank rank, Index index) {
+        if (here.holds(rank, index)) add(u32((index - here.first) >> shift));
+      });
+    } else {
+      const u32 shift = bin_shift(high - low);
+      source.for_each([=](Rank rank, Index) {
+        if (rank - here.low <= here.high - here.low) add(u32((rank - here.low) >> shift));
+      });
+    }
+  }
+
+  void shrink_to(const Crossing<Index>& crossing) {
+    if (low == high) {
+      keep_bin(first, last, crossing.bin);
+    } else {
+      keep_bin(low, high, crossing.bin);
+    }
+    through = before + crossing.through;
+    before += crossing.before;
+  }
+
+ private:
+  template <class T>
+  static u32 bin_shift(T span) {
+    return greater(kBitsIn<T> - leading_zeros(span), BinBits) - BinBits;
+  }
+
+  template <class T>
+  static void keep_bin(T& begin, T& end, u32 bin) {
+    const u32 shift = bin_shift(end - begin);
+    begin += T(bin) << shift;
+    end = begin + lesser<T>(end - begin, (T(1) << shift) - 1);
+  }
+};
+
+template <class Key>
+inline constexpr WordFor<Key> kHighestRank = Key(~Key(0));
+
+}  // namespace dpsort

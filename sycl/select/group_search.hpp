@@ -1,0 +1,99 @@
+// A work-group shrinks a bracket, 11 bits a round.
+#pragma once
+
+#include "core/scan.hpp"
+#include "core/subgroup_select.hpp"
+#include "select/bracket.hpp"
+
+namespace dpsort {
+
+inline constexpr u32 kSearchBinBits = 11;
+inline constexpr u32 kSearchBins = 1 << kSearchBinBits;
+
+// Lives in local memory. The whole group calls each function.
+template <class Rank, class Index, u32 Threads>
+class GroupSearch {
+ public:
+  using Range = Bracket<Rank, Index, kSearchBinBits>;
+
+  // Once before the first round, with a barrier to follow. Rounds leave the bins empty.
+  void clear() {
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) bins_[own * Threads + thread_id()] = 0;
+  }
+
+  // The range that covers every thread's own. Holds a barrier, and another must come before its next use.
+  DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) {
+    const Rank low = subgroup_min(own.low), high = subgroup_max(own.high);
+    if (lane_id() == 0) {
+      lows_[subgroup_id()] = low;
+      highs_[subgroup_id()] = high;
+    }
+    barrier();
+    const u32 subgroup = lane_id() % kSubgroups;
+    return {subgroup_min(lows_[subgroup]), subgroup_max(highs_[subgroup])};
+  }
+
+  // If the bracket holds fewer items than the goal asks for, it comes back whole, with their number in `through`.
+  template <class Source>
+  DPSORT_INLINE Range shrink(const Source& source, Range bracket, const Goal<Index>& goal) {
+    while (!bracket.meets(goal)) {
+      count(source, bracket);
+      barrier();
+      step(bracket, goal, [&](u32 bin) { return take(bin); });
+    }
+    return bracket;
+  }
+
+  template <class Source>
+  DPSORT_INLINE void count(const Source& source, const Range& bracket) {
+    bracket.bin_items(source, [bins = bins_](u32 bin) { local_add(bins + bin, 1); });
+  }
+
+  u32 take(u32 bin) {
+    const u32 count = bins_[bin];
+    bins_[bin] = 0;
+    return count;
+  }
+
+  // Shrinks the bracket to the bin that holds the goal's item.
+  template <class CountOf>
+  DPSORT_INLINE void step(Range& bracket, const Goal<Index>& goal, CountOf count_of) {
+    Index counts[kBinsPerThread], own_total = 0;
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) own_total += counts[own] = count_of(first_bin() + own);
+    Index before = scan_.exclusive_sum(own_total);
+
+    const Index wanted = goal.fewest - bracket.before;
+    if (before < wanted && wanted <= before + own_total) {
+      DPSORT_UNROLL
+      for (u32 own = 0; own < kBinsPerThread; ++own) {
+        if (before < wanted) crossing_ = {first_bin() + own, before, before + counts[own]};
+        before += counts[own];
+      }
+    } else if (thread_id() == Threads - 1 && before + own_total < wanted) {
+      crossing_ = {kNoBin, 0, before + own_total};
+    }
+    barrier();
+    if (crossing_.bin == kNoBin) {
+      bracket.through = crossing_.through;
+    } else {
+      bracket.shrink_to(crossing_);
+    }
+  }
+
+ private:
+  static constexpr u32 kSubgroups = Threads / kLanes;
+  static constexpr u32 kBinsPerThread = kSearchBins / Threads;
+  static constexpr u32 kNoBin = ~0u;
+
+  static u32 first_bin() { return thread_id() * kBinsPerThread; }
+
+  alignas(16) u32 bins_[kSearchBins];
+  GroupScan<Index, Threads> scan_;
+  Crossing<Index> crossing_;
+  Rank lows_[kSubgroups];
+  Rank highs_[kSubgroups];
+};
+
+}  // namespace dpsort

@@ -1,0 +1,183 @@
+// One work-group selects from each row: it gets a superset of the winners on chip, then refines that.
+//
+// A row that fits is loaded whole. A longer one is filtered by a guessed cutoff, whose exact count verifies it
+// (Guess-Verify-Refine, after NVIDIA's kernel for sparse attention). Radix select gives the cutoff where guesses fail.
+//
+//   local memory:  | candidates, later the winners to sort | search bins | counters |
+#pragma once
+
+#include "select/filter.hpp"
+#include "select/guess.hpp"
+#include "select/local_sort.hpp"
+
+namespace dpsort {
+
+// With a SampleSize of 0, all rows must fit.
+template <class Order, u32 Threads, u32 Items, u32 SampleSize>
+class GroupSelect {
+ public:
+  using Key = typename Order::Key;
+  using Rank = typename Order::Rank;
+  using Search = GroupSearch<Rank, u32, Threads>;
+  static constexpr u32 kCapacity = Threads * Items;
+
+  struct Params {
+    SelectTask<Order> task;
+    u32 guesses;
+    u32 prefetch_vectors;
+  };
+  struct Local {
+    union {
+      Candidate<u32, Rank> candidates[kCapacity];
+      Ranked<Rank> winners[kCapacity];
+    };
+    Search search;
+    u32 collected;
+    u32 emitted;
+  };
+
+  static void run(const Params& p, Local& local) {
+    for (u64 number = group_id(); number < p.task.rows; number += group_count()) {
+      const Row row(p.task, number);
+      row.write_foregone_results(thread_id(), Threads);
+      if (row.needs_no_choice()) continue;
+      local.search.clear();
+      if (thread_id() == 0) local.emitted = 0;
+
+      u32 candidates = row.length;
+      if (row.length <= kCapacity) {
+        load_whole(row, local);
+      } else if constexpr (SampleSize > 0) {
+        candidates = collect(p, row, local);
+      }
+      if (candidates > 0) refine(row, local, candidates);
+      barrier();
+    }
+  }
+
+ private:
+  using Row = RowTask<Order, u32>;
+  using Held = HeldItems<Rank, u32, Threads, Items>;
+  using Stream = StreamedKeys<Order, u32, Threads>;
+
+  // Each thread fills just the slots that it will read, so no barrier is needed.
+  static DPSORT_INLINE void load_whole(const Row& row, Local& local) {
+    Rank keys[Items];
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      keys[item] = Held::slot_of(item) < row.length ? row.keys[Held::slot_of(item)] : 0;
+    }
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (item * Threads < row.length) local.candidates[Held::slot_of(item)] = {Held::slot_of(item), keys[item]};
+    }
+  }
+
+  // Returns the number of candidates, or 0 if the winners were too many for the chip and are written already.
+  static DPSORT_INLINE u32 collect(const Params& p, const Row& row, Local& local) {
+    const Stream stream{row.task.order, row.keys, 0, row.length};
+    Guess<Order, u32, Threads, SampleSize> guess(row, kCapacity, p.guesses);
+    while (true) {
+      if (thread_id() == 0) local.collected = 0;
+      Cutoff<Rank, u32> cutoff;
+      if (guess.has_next()) {
+        cutoff = guess.next(local.search, [&] { prefetch_row(row, p.prefetch_vectors); });
+      } else {
+        barrier();
+        const bool overflows = row.k > kCapacity;
+        const Goal<u32> goal{row.k, greater(row.k, kCapacity), overflows && row.wants_last_only()};
+        const auto whole = Search::Range::around(0, kHighestRank<Key>, row.length, row.length);
+        const auto bracket = local.search.shrink(stream, whole, goal);
+        if (overflows) return write_from_stream(row, local, stream, bracket), 0;
+        cutoff = bracket.cutoff();
+      }
+
+      filter_keys(stream, cutoff, &local.collected, kCapacity,
+                  [&](u32 slot, Rank key, u32 index) { local.candidates[slot] = {index, key}; });
+      barrier();
+      const u32 admitted = local.collected;
+      if (row.k <= admitted && admitted <= kCapacity) return admitted;
+      guess.learn(admitted);
+      barrier();
+    }
+  }
+
+  static void prefetch_row(const Row& row, u32 most_vectors) {
+    const VectorRun<Key> run(row.keys, row.length);
+    constexpr u32 kPiece = 128;
+    const u32 vectors = lesser(run.vectors, most_vectors);
+    if (lane_id() != 0) return;
+    for (u32 first = subgroup_id() * kPiece; first < vectors; first += Threads / kLanes * kPiece) {
+      prefetch(run.address_of(first), lesser(kPiece, vectors - first));
+    }
+  }
+
+  static DPSORT_INLINE void write_from_stream(const Row& row, Local& local, const Stream& stream,
+                                              const typename Search::Range& bracket) {
+    const auto out = row.output();
+    if (row.wants_last_only()) return write_isolated(row, stream, bracket);
+    filter_keys(stream, bracket.cutoff(), &local.emitted, row.k,
+                [&](u32 slot, Rank key, u32 index) { out.put(slot, key, index); });
+  }
+
+  static DPSORT_INLINE void refine(const Row& row, Local& local, u32 count) {
+    Held held;
+    held.count = count;
+    RankRange<Rank> own;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (!held.reaches(item)) break;
+      if (!held.has(item)) continue;
+      const Candidate<u32, Rank> candidate = local.candidates[held.slot_of(item)];
+      held.ranks[item] = row.rank(candidate.key);
+      held.indices[item] = candidate.index;
+      own.include(held.ranks[item]);
+    }
+    const RankRange<Rank> range = local.search.join(own);
+    const auto bracket = local.search.shrink(held, Search::Range::around(range.low, range.high, row.length, count),
+                                             {row.k, row.k, row.wants_last_only()});
+    if (row.wants_last_only()) {
+      write_isolated(row, held, bracket);
+    } else {
+      write_winners(row, local, held, bracket.cutoff());
+    }
+  }
+
+  static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, Cutoff<Rank, u32> cutoff) {
+    const auto out = row.output();
+    if (row.task.arrangement == Arrangement::kAnyOrder) {
+      return for_each_winner(local, held, cutoff, [&](u32 slot, u32 item) {
+        out.put(slot, local.candidates[held.slot_of(item)].key, held.indices[item]);
+      });
+    }
+    const bool by_rank = row.task.arrangement == Arrangement::kBestFirst;
+    for_each_winner(local, held, cutoff, [&](u32 slot, u32 item) {
+      local.winners[slot] = {held.indices[item], by_rank ? held.ranks[item] : 0};
+    });
+    barrier();
+    sort_in_local_memory<Threads, Items>(local.winners, row.k);
+    for (u32 slot = thread_id(); slot < row.k; slot += Threads) row.put_by_index(out, slot, local.winners[slot].index);
+  }
+
+  // Calls put(slot, item), giving neighbouring lanes neighbouring slots.
+  template <class Put>
+  static DPSORT_INLINE void for_each_winner(Local& local, const Held& held, Cutoff<Rank, u32> cutoff, Put put) {
+    u32 wins = 0;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (!held.reaches(item)) break;
+      if (held.has(item) && cutoff.admits(held.ranks[item], held.indices[item])) wins |= 1u << item;
+    }
+    const u32 total = subgroup_sum(count_ones(wins));
+    u32 first = shuffle(lane_id() == 0 ? local_add(&local.emitted, total) : 0, 0);
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (!held.reaches(item)) break;
+      const u32 winning_lanes = ballot(wins >> item & 1);
+      if (wins >> item & 1) put(first + count_ones(winning_lanes & lanes_below()), item);
+      first += count_ones(winning_lanes);
+    }
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,28 @@
+// Puts the contract's padding value where a sort of the winners needed one that ranks after NaN.
+#pragma once
+
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+template <class Key, u32 Threads>
+struct Repad {
+  struct Params {
+    Rows values;
+    IndexRows indices;
+    u64 rows;
+    u64 k;
+    Key padding;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    const u64 stride = u64(group_count()) * Threads;
+    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.k; item += stride) {
+      const u64 row = item / p.k, slot = item % p.k;
+      if (p.indices.row(row).load(slot) < 0) p.values.template row<Key>(row)[slot] = p.padding;
+    }
+  }
+};
+
+}  // namespace dpsort

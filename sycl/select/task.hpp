@@ -1,0 +1,139 @@
+// What every selection kernel is asked: which keys of each row compete, and where the winners go.
+#pragma once
+
+#include "core/key_order.hpp"
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+// The caller's integers, of any type, in rows that `shared_by` consecutive rows of keys share.
+struct IntegerRows {
+  Rows rows;
+  u32 size;
+  bool is_signed;
+  u32 shared_by;
+
+  bool present() const { return rows.present(); }
+  u64 address(u64 key_row) const { return rows.address(shared_by == 1 ? key_row : key_row / shared_by); }
+
+  // Saturates far beyond any length, so that callers may add to it.
+  i64 load(u64 row_address, u32 place) const {
+    constexpr i64 kFar = i64(1) << 62;
+    if (size == 4) return load_as<i32, u32>(row_address, place);
+    if (size == 2) return load_as<short, u16>(row_address, place);
+    if (size == 1) return load_as<signed char, u8>(row_address, place);
+    const i64 value = global_pointer<i64>(row_address)[place];
+    return value < 0 && !is_signed ? kFar : clamped(value, -kFar, kFar);
+  }
+
+ private:
+  template <class Signed, class Unsigned>
+  i64 load_as(u64 row_address, u32 place) const {
+    const Unsigned bits = global_pointer<Unsigned>(row_address)[place];
+    return is_signed ? i64(Signed(bits)) : i64(bits);
+  }
+};
+
+enum class Arrangement : u32 { kAnyOrder, kBestFirst, kByIndex, kLastOnly };
+
+template <class Order>
+struct SelectTask {
+  Order order;
+  Rows keys;
+  u64 rows;
+  u64 columns;
+  IntegerRows starts;
+  IntegerRows ends;  // Of the rows that share an end, the last has it, and each earlier one a key less.
+  IntegerRows hints;
+  u32 hint_count;
+  u64 k;
+  Arrangement arrangement;
+  Rows values;
+  IndexRows indices;
+  typename Order::Rank padding;
+};
+
+template <class Index, class Rank>
+struct alignas(8) Candidate {
+  Index index;
+  Rank key;
+};
+
+template <class Order, class Index>
+class RowTask {
+ public:
+  using Key = typename Order::Key;
+  using Rank = typename Order::Rank;
+
+  const SelectTask<Order>& task;
+  const u64 number;
+  const Key* keys;
+  Index length;
+  Index k;  // No more than the length.
+
+  RowTask(const SelectTask<Order>& all, u64 row) : task(all), number(row) {
+    i64 start = 0, end = task.columns;
+    if (task.ends.present()) {
+      const u32 later_rows = task.ends.shared_by == 1 ? 0 : task.ends.shared_by - 1 - row % task.ends.shared_by;
+      end = clamped<i64>(task.ends.load(task.ends.address(row), 0) - later_rows, 0, end);
+    }
+    if (task.starts.present()) start = clamped<i64>(task.starts.load(task.starts.address(row), 0), 0, end);
+    keys = task.keys.template row<Key>(row) + start;
+    length = end - start;
+    k = lesser<u64>(task.k, length);
+  }
+
+  Rank rank(Rank key) const { return task.order.rank(key); }
+  bool wants_last_only() const { return task.arrangement == Arrangement::kLastOnly; }
+
+  // Whether the result is simply the row as it stands.
+  bool needs_no_choice() const {
+    const bool keeps_order = task.arrangement == Arrangement::kAnyOrder || task.arrangement == Arrangement::kByIndex;
+    return length == 0 || (k == length && keeps_order);
+  }
+
+  struct Output {
+    Key* values;
+    IndexRows::Row indices;
+    bool has_values;
+
+    void put(u64 slot, Rank key, i64 index) const {
+      if (has_values) values[slot] = key;
+      indices.store(slot, index);
+    }
+  };
+
+  Output output() const {
+    return {task.values.template row<Key>(number), task.indices.row(number), task.values.present()};
+  }
+
+  // For a winner whose key is no longer at hand.
+  void put_by_index(const Output& out, u64 slot, Index index) const {
+    out.put(slot, out.has_values ? keys[index] : 0, index);
+  }
+
+  // Writes what needs no selection, as worker `worker` of `workers`: the padding, and a row that wins whole.
+  DPSORT_INLINE void write_foregone_results(u64 worker, u64 workers) const {
+    if (wants_last_only()) return;
+    DPSORT_NO_UNROLL
+    for (u64 slot = (needs_no_choice() ? 0 : k) + worker; slot < task.k; slot += workers) {
+      if (slot < k) {
+        put_by_index(output(), slot, slot);
+      } else {
+        output().put(slot, task.padding, -1);
+      }
+    }
+  }
+};
+
+// Writes the one item left in a bracket as the row's only result.
+template <class Order, class Index, class Source, class Range>
+DPSORT_INLINE void write_isolated(const RowTask<Order, Index>& row, const Source& source, const Range& bracket) {
+  Index found = row.length;
+  source.for_each([&](typename Order::Rank rank, Index index) {
+    if (bracket.holds(rank, index)) found = index;
+  });
+  if (found < row.length) row.put_by_index(row.output(), 0, found);
+}
+
+}  // namespace dpsort
