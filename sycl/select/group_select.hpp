@@ -23,6 +23,7 @@ class GroupSelect {
 
   struct Params {
     SelectTask<Order> task;
+    u64 first_group;
     u32 guesses;
     u32 prefetch_vectors;
   };
@@ -37,22 +38,19 @@ class GroupSelect {
   };
 
   static void run(const Params& p, Local& local) {
-    for (u64 number = group_id(); number < p.task.rows; number += group_count()) {
-      const Row row(p.task, number);
-      row.write_foregone_results(thread_id(), Threads);
-      if (row.needs_no_choice()) continue;
-      local.search.clear();
-      if (thread_id() == 0) local.emitted = 0;
+    const Row row(p.task, p.first_group + group_id());
+    row.write_foregone_results(thread_id(), Threads);
+    if (row.needs_no_choice()) return;
+    local.search.clear();
+    if (thread_id() == 0) local.emitted = 0;
 
-      u32 candidates = row.length;
-      if (row.length <= kCapacity) {
-        load_whole(row, local);
-      } else if constexpr (SampleSize > 0) {
-        candidates = collect(p, row, local);
-      }
-      if (candidates > 0) refine(row, local, candidates);
-      barrier();
+    u32 candidates = row.length;
+    if (row.length <= kCapacity) {
+      load_whole(row, local);
+    } else if constexpr (SampleSize > 0) {
+      candidates = collect(p, row, local);
     }
+    if (candidates > 0) refine(row, local, candidates);
   }
 
  private:

@@ -15,19 +15,18 @@ class ShortRowSelect {
 
   struct Params {
     SelectTask<Order> task;
+    u64 first_group;
   };
   struct Local {
     Ranked<Rank> staging[kSubgroups][Slots * kLanes];
   };
 
   static void run(const Params& p, Local& local) {
-    const u64 stride = u64(group_count()) * kSubgroups;
-    for (u64 number = u64(group_id()) * kSubgroups + subgroup_id(); number < p.task.rows; number += stride) {
-      const Row row(p.task, number);
-      row.write_foregone_results(lane_id(), kLanes);
-      if (!row.needs_no_choice()) select(row, local.staging[subgroup_id()]);
-      subgroup_barrier();
-    }
+    const u64 number = (p.first_group + group_id()) * kSubgroups + subgroup_id();
+    if (number >= p.task.rows) return;
+    const Row row(p.task, number);
+    row.write_foregone_results(lane_id(), kLanes);
+    if (!row.needs_no_choice()) select(row, local.staging[subgroup_id()]);
   }
 
  private:

@@ -76,6 +76,12 @@ class PlanBuilder:
         """Launches a kernel whose groups stride over `tasks`, a number that may exceed the limit on groups."""
         self.launch(kernel, min(tasks, _MAX_THREADS_PER_LAUNCH // kernel.threads), **arguments)
 
+    def launch_batches(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
+        """For a kernel that has no registers to spare for striding. It adds `first_group` to its group's id."""
+        batch = _MAX_THREADS_PER_LAUNCH // (1 if self.facts.backend == "cuda" else kernel.threads)
+        for first in range(0, groups, batch):
+            self.launch(kernel, min(batch, groups - first), first_group=first, **arguments)
+
     def finish(self, path: str, reason: str) -> Plan:
         for staged, operand in self._final_copies:
             self._copy(staged, operand)

@@ -112,6 +112,7 @@ inline void prefetch(const Bytes16* first, u32 vectors) {
 
 template <class T>
 T* global_pointer(u64 address) {
+  asm("" : "+l"(address));  // NVRTC 13.0 can loop forever if it sees where the address comes from.
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 

@@ -25,7 +25,7 @@ def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelec
     threads, slots = tuning.short_row_threads, min(slots, items, SHORT_ROW_WINNERS // LANES)
     parameters = (task.order.type_name, threads, items, slots)
     kernel = Kernel("select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes)
-    builder.launch_striding(kernel, divide_up(task.rows, threads // LANES), task=task.arguments())
+    builder.launch_batches(kernel, divide_up(task.rows, threads // LANES), task=task.arguments())
 
 
 def launch_serial(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
@@ -53,13 +53,13 @@ def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, sample_size=0)
-    builder.launch_striding(kernel, task.rows, task=task.arguments())
+    builder.launch_batches(kernel, task.rows, task=task.arguments())
 
 
 def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
     facts = builder.facts
     l2_per_row = int(tuning.l2_share * facts.l2_bytes) // rows_in_flight(tuning, facts, task)
-    builder.launch_striding(
+    builder.launch_batches(
         _group_kernel(streaming_tile(tuning, facts, task), task, tuning.sample_size),
         task.rows,
         task=task.arguments(),
