@@ -129,16 +129,27 @@ DPSORT_INLINE void shrink_to_keys(const Row& row, Rank& low, Rank& high) {
   high -= subgroup_min(below_high);
 }
 
+// About range * part / whole, but away from both ends, so that the range shrinks by a share whatever the keys are.
+template <class Rank>
+DPSORT_INLINE Rank interpolate(Rank range, u32 part, u32 whole) {
+  if (range < 2 * kLanes) return range / 2;
+  const u32 shares = count_ones(ballot((2 * lane_id() + 1) * whole <= 2 * kLanes * part));  // Spares a division.
+  return range / kLanes * clamped(shares, 2u, kLanes - 2);
+}
+
 }  // namespace select_detail
 
-// For any k: a radix select of one bit a pass, over the range of ranks that still holds the k-th. It stops at the
-// first cut that admits from k to `most` items, so room to spare saves passes. With most = k the cut is exact.
+// For any k: a radix select with two bins a pass. It splits the range of ranks that still holds the k-th where the
+// counts so far expect it, and stops at the first cut that admits from k to `most` items. So room to spare saves
+// passes, and with most = k the cut is exact.
 template <class Row>
 DPSORT_INLINE Cut<typename Row::Rank> find_cut(const Row& row, u32 k, u32 most) {
   using Rank = typename Row::Rank;
   const Rank lane_best = best_in_lane(row);
   Rank low = subgroup_min(lane_best), high = kWorstRank<Rank>;
-  u32 before_low = 0, through_high = ~0u;
+  constexpr u32 kUncounted = ~0u;
+  const u32 aim = (k + most) / 2;
+  u32 before_low = 0, through_high = kUncounted;
   Rank probe = greater(low, select_detail::first_probe(lane_best, k));
   // Should that probe fall short, steps double from the scale of the best keys: half of all ranks is much too far.
   Rank reach = (probe - low) / 2;
@@ -155,7 +166,9 @@ DPSORT_INLINE Cut<typename Row::Rank> find_cut(const Row& row, u32 k, u32 most) 
     }
     if (split_nothing) select_detail::shrink_to_keys(row, low, high);
     if (low == high) return select_detail::cut_among_ties(row, low, k, most);
-    const Rank step = lesser<Rank>((high - low) / 2, reach);
+    const Rank step = through_high == kUncounted
+                          ? lesser<Rank>((high - low) / 2, reach)
+                          : select_detail::interpolate<Rank>(high - low, aim - before_low, through_high - before_low);
     probe = low + step;
     reach = 2 * step + 1;
   }

@@ -46,7 +46,7 @@ def gradient_like(grad: Operand, model: Operand) -> None:
 def finite_number(name: str, value: object) -> float:
     if not isinstance(value, Real) or isinstance(value, bool):
         raise TypeError(f"{name} must be a real number, got {value!r}")
-    if not abs(value) <= _LARGEST_FLOAT32:
+    if not value <= _LARGEST_FLOAT32 or value < -_LARGEST_FLOAT32:
         raise ValueError(f"{name} must be finite in float32, got {value!r}")
     return float(value)
 

@@ -35,7 +35,7 @@ _HOPPER = RouterTuning(
     tile_items=16,
     most_rounds=2,
     slots={20: 1, 48: 2, 128: 4, 256: 8},
-    resident_subgroups={12: 48, 24: 32, 48: 28},
+    resident_subgroups={12: 48, 24: 32, 48: 24},
 )
 
 TABLE = {

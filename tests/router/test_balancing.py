@@ -1,0 +1,66 @@
+"""aux_scores, aux_loss and their gradients."""
+
+import numpy as np
+import pytest
+
+from dpsort import moe
+from tests.router import reference, running
+from tests.router.reference import FORMATS, SCORES, normal
+
+
+@pytest.mark.parametrize("dtype", FORMATS)
+@pytest.mark.parametrize(("experts", "k"), [(8, 2), (61, 61), (256, 8), (2304, 36)])
+def test_aux_scores_and_their_gradient(device, dtype, experts, k):
+    place, logits = device.having(dtype), normal((2, 3, experts), dtype)
+    grad, everyone = normal(logits.shape, seed=1, spread=1.0), np.tile(np.arange(experts), (2, 3, 1))
+    for score in SCORES:
+        scores, mask = place.junk(logits.shape, np.float32), place.junk(logits.shape, np.bool_)
+        moe.aux_scores(place.put(logits), k, score=score, out=(scores.array, mask.array))
+        reference.assert_close(scores.read(), reference.normalised_scores(logits, score))
+        reference.assert_choice(reference.marked(mask.read(), k), logits, k, in_order=False)
+        found = running.backward(place, moe.aux_scores_backward, grad, logits, score=score)
+        reference.assert_close(found, reference.gradient(grad, logits, everyone, score=score), 3e-7)
+
+
+def loss_inputs(shape, counts_dtype=np.int64):
+    generator = np.random.default_rng(0)
+    return generator.random(shape, np.float32), generator.integers(0, 500, shape[-1]).astype(counts_dtype)
+
+
+@pytest.mark.parametrize("shape", [(8,), (1, 1), (5, 7, 60), (5003, 129), (301, 2304), (3, 16_384)])
+@pytest.mark.parametrize("counts_dtype", [np.int32, np.int64, np.float32])
+def test_aux_loss_and_its_gradient(device, shape, counts_dtype):
+    scores, counts = loss_inputs(shape, counts_dtype)
+    arrays = device.put(scores), device.put(counts)
+    for total_tokens in (None, 70_000):
+        options = {"coeff": 0.01, "total_tokens": total_tokens}
+        factor = 0.01 * shape[-1] / (total_tokens or scores[..., 0].size) ** 2
+        loss, result = device.junk((), np.float32), device.junk(shape, np.float32)
+        moe.aux_loss(*arrays, 1, out=loss.array, **options)
+        reference.assert_close(loss.read(), factor * (reference.wide(scores) * counts).sum(), floor=0)
+        for grad in (-3, device.put(np.array(-3, np.float32))):
+            moe.aux_loss_backward(grad, *arrays, 1, out=result.array, **options)
+            reference.assert_close(result.read(), np.broadcast_to(-3 * factor * reference.wide(counts), shape), floor=0)
+
+
+@pytest.mark.parametrize("dtype", FORMATS[1:])
+def test_half_precision_scores(device, dtype):
+    place, (scores, counts) = device.having(dtype), loss_inputs((50, 64))
+    scores, factor = scores.astype(dtype), 64 / (4 * 50**2)
+    arrays = place.put(scores), place.put(counts)
+    reference.assert_close(place.get(moe.aux_loss(*arrays, 4)), factor * (reference.wide(scores) * counts).sum())
+    reference.assert_close(place.get(moe.aux_loss_backward(1.0, *arrays, 4)), np.tile(factor * counts, (50, 1)))
+
+
+def test_aux_loss_has_the_same_bits_every_run_and_for_any_view(place):
+    scores, counts = loss_inputs((4000, 256))
+    padded = np.zeros((4000, 259), np.float32)
+    padded[:, 1:257] = scores
+    views = [place.put(scores)] * 5 + [place.put(padded[:, 1:257]), place.put(np.asfortranarray(scores))]
+    assert len({place.get(moe.aux_loss(view, place.put(counts), 8)).tobytes() for view in views}) == 1
+
+
+def test_no_tokens_give_no_loss(place):
+    scores, counts = map(place.put, loss_inputs((0, 16)))
+    assert place.get(moe.aux_loss(scores, counts, 2)) == 0
+    assert moe.aux_loss_backward(1.0, scores, counts, 2).shape == (0, 16)
