@@ -1,6 +1,7 @@
 """Builds the two Cython modules, and ships sycl/ inside the package. Kernels are compiled on first use, not here."""
 
 import importlib.metadata
+import os
 import sys
 from pathlib import Path
 
@@ -23,7 +24,12 @@ def extension(name: str, **options: list[str]) -> Extension:
 
 
 def sycl_runtime() -> tuple[Path, Path] | None:
-    """The SYCL headers' folder and the runtime library, if intel-sycl-rt is installed."""
+    """The SYCL headers' folder and the runtime library: DPSORT_SYCL_ROOT's, or else intel-sycl-rt's."""
+    if root := os.environ.get("DPSORT_SYCL_ROOT"):
+        headers, library = Path(root, "include"), Path(root, "lib/libsycl.so")
+        if not (headers / "sycl/sycl.hpp").exists() or not library.exists():
+            sys.exit(f"DPSORT_SYCL_ROOT={root} must hold include/sycl/sycl.hpp and lib/libsycl.so")
+        return headers, library
     try:
         files = [Path(file.locate()).resolve() for file in importlib.metadata.files("intel-sycl-rt") or ()]
     except importlib.metadata.PackageNotFoundError:

@@ -20,6 +20,14 @@ def _sort(plan):
     ]
 
 
+def _select(plan):
+    return [
+        plan(dpsort.top_k, floats(1000, 100), 8),
+        plan(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
+        plan(dpsort.top_k, floats(1, LONG), 50_000, lengths=Shaped((1,), "int32"), method="split_gvr"),
+    ]
+
+
 def _router(plan):
     logits = floats(4096, 256)
     return [
@@ -35,10 +43,11 @@ def _esimd(plan):
     return [plan(dpsort.argsort, floats(length), method="esimd") for length in (100, LONG)]
 
 
-FAMILIES = {"sort": _sort, "router": _router, "esimd": _esimd}
+FAMILIES = {"sort": _sort, "select": _select, "router": _router, "esimd": _esimd}
 
 
 def sample_entries(family, facts):
     entries = entries_of(*FAMILIES[family](partial(plan_on, facts)))
-    wanted = (entry for entry in entries if entry.kernel.explicit_simd == (family == "esimd"))
+    folders = ("sort/", "layout/") if family == "sort" else f"{family}/"
+    wanted = (entry for entry in entries if entry.kernel.header.startswith(folders))
     return list({entry.kernel.name: entry for entry in wanted}.values())

@@ -7,9 +7,15 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort.plans.tuning import forced
+from dpsort.dtypes import KEY_TYPES
+from dpsort.plans.sort import esimd
+from dpsort.plans.tuning import forced, router, row_for, select
 from dpsort.plans.tuning.sort import TABLE
 from tests.intel import tools
+from tests.intel.devices import PVC
+from tests.router.running import check_routing
+from tests.select.checks import check_top_k
+from tests.sort import test_order as order
 from tests.sort.checks import SMALL_SERIAL, check_argsort, check_sort, check_sort_with_indices
 from tests.support.planning import Shaped, plan_on
 
@@ -46,14 +52,38 @@ def test_the_largest_intel_on_chip_tile(device):
         check_argsort(device, generate("nans_and_zeros", length, "float32"), method="on_chip")
 
 
+@pytest.mark.only("sycl")
+def test_the_intel_rows_of_top_k_and_the_router(device):
+    with forced(row_for(select.TABLE, PVC), row_for(router.TABLE, PVC)):
+        check_top_k(device, generate("nans_and_zeros", (3, 40_000), "float32"), 500, method="gvr")
+        check_routing(device, generate("normal", (9, 256), "float32"), 8)
+
+
+def has_esimd(device):
+    if device.backend != "sycl":
+        return False
+    from dpsort.backends.sycl.device import sycl_device
+
+    return sycl_device(device.put(np.zeros(1, np.int32)).sycl_queue).facts.architecture in esimd.ARCHITECTURES
+
+
 def test_esimd_is_refused_on_other_devices(device):
-    x = device.put(np.zeros(3, np.float32))
-    name = dpsort.explain(dpsort.sort, x).device
-    if "Max" in name:
+    if has_esimd(device):
         pytest.skip("this is a PVC")
+    x = device.put(np.zeros(3, np.float32))
     with pytest.raises(ValueError, match="'esimd' runs on the Intel GPUs pvc") as error:
         dpsort.sort(x, method="esimd")
-    assert name in str(error.value)
+    assert dpsort.explain(dpsort.sort, x).device in str(error.value)
+
+
+@pytest.mark.parametrize("length", [3001, 1_000_003])
+def test_esimd_on_the_card(device, monkeypatch, length):
+    if not has_esimd(device):
+        pytest.skip("needs a PVC")
+    monkeypatch.setitem(order.LENGTH, "esimd", length)
+    for name in KEY_TYPES:
+        order.test_every_key_type(device, name, "esimd")
+    order.test_every_distribution(device, "uint32", "esimd")
 
 
 class TestOnTheCpuDevice:

@@ -66,9 +66,9 @@ def test_a_tile_that_spills_is_noticed():
 
 
 def test_64_bit_status_words_compile_and_declare_their_atomics():
-    _, sweep = histogram_and_sweep(["uint32"], "onesweep", 1 << 30)
+    _, sweep = histogram_and_sweep(["float32"], "onesweep", 1 << 30)
     assert optional_features(spirv(sweep)) == {"atomic64"}
-    _, explicit_sweep = histogram_and_sweep(["uint32"], "esimd", 1 << 30)
+    _, explicit_sweep = histogram_and_sweep(["float32"], "esimd", 1 << 30)
     assert [machine_code(each, "pvc").spilled_bytes for each in (sweep, explicit_sweep)] == [0, 0]
 
 

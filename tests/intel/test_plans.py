@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import dpsort
-from dpsort import moe
+from dpsort import attention, moe
 from dpsort.backends.sycl.facts import device_facts
 from tests.intel import devices
 from tests.intel.devices import ARC_A, ARC_B, IRIS_XE, PVC, PVC_OPENCL, UNLISTED, reported
@@ -39,6 +39,23 @@ def test_sort_plans_fit(facts):
         assert_fits(facts, plan_on(facts, dpsort.argsort, keys, method=method))
         for value_type in VALUE_TYPES:
             assert_fits(facts, plan_on(facts, dpsort.sort_by_key, keys, Shaped((length,), value_type), method=method))
+
+
+@each_gpu
+def test_selection_plans_fit(facts):
+    shapes = [
+        *itertools.product((1, 1000), (1, 256, 1000, 3072, 3073, 20_000, 1 << 20)),
+        *[(1, 2**31)] * facts.has_atomic64,
+    ]
+    for (rows, length), dtype, method in itertools.product(shapes, KEY_TYPES[1:], ("auto", "radix", "gvr")):
+        x, ends = Shaped((rows, length), dtype), Shaped((rows,), "int32")
+        for k in {min(length, k) for k in (1, 32, 2048, 100_000)}:
+            assert_fits(facts, plan_on(facts, dpsort.top_k, x, k, lengths=ends, method=method))
+            assert_fits(facts, plan_on(facts, dpsort.top_k, x, k, sorted=False, method=method))
+            assert_fits(facts, plan_on(facts, dpsort.kth_value, x, k - 1))
+    logits, ends, previous = floats(64, 131_072), Shaped((64,), "int32"), Shaped((64, 2048), "int32")
+    assert_fits(facts, plan_on(facts, attention.decode_top_k, logits, ends, 2048, previous=previous))
+    assert_fits(facts, plan_on(facts, attention.prefill_top_k, logits, ends, ends, 2048))
 
 
 @each_gpu
@@ -90,6 +107,8 @@ def test_a_device_that_cannot_run_the_kernels_is_told_why(changes, reason):
 def test_a_call_that_exceeds_the_device_is_told_why():
     with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
         plan_on(IRIS_XE, dpsort.sort, floats(2**30))
+    with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
+        plan_on(IRIS_XE, dpsort.top_k, floats(2**31), 5)
     with pytest.raises(ValueError, match=r"Iris Xe can't run Sweep, which needs .* local memory"):
         plan_on(replace(IRIS_XE, local_bytes=16 << 10), dpsort.sort, floats(LONG))
 

@@ -59,6 +59,8 @@ class SegmentedSweeps:
             limit = tuning.narrow_count_limit
             raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of {limit} or more")
         register_bytes = max(order.key_size, 4) + (value_size and max(value_size, 4))
+        if self._count_size == 8:
+            register_bytes = max(register_bytes, tuning.wide_count_tile)
         self._shape = self._tile_shape(register_bytes)
         self._digit_passes = max(divide_up(order.bit_count, DIGIT_BITS), 1)
         self.passes = round_up(self._digit_passes, 2) if in_place else self._digit_passes

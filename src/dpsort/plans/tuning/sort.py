@@ -36,6 +36,8 @@ class SortTuning:
     """Fruitless status reads after which a group counts the missing tiles itself."""
     narrow_count_limit: int = 1 << 30
     """From this row length on, counts and status words have 64 bits."""
+    wide_count_tile: int = 0
+    """The first entry of `sweep_tiles` that leaves room in the registers for 64-bit counts."""
     narrow_index_limit: int = 1 << 32
     """Past this row length, indices travel as 64 bits."""
 
@@ -83,6 +85,7 @@ _XE_WIDE = SortTuning(
     histogram_threads=1024,
     histogram_bytes=32 << 10,
     histogram_groups_per_unit=2,
+    wide_count_tile=12,
 )
 
 # Registers are half as wide here, so a thread holds half the keys.
