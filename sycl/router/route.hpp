@@ -26,7 +26,7 @@ struct Route {
   };
   struct Params {
     FloatRows logits;
-    FloatRows bias;     // A stride of 0 gives all tokens one row. Asking for row(0) outright hangs NVRTC 13.0.
+    FloatRows bias;     // A stride of 0 gives all tokens one row.
     FloatRows weights;  // k a token, or one for each expert if Dense.
     IndexRows indices;
     MaskRows mask;
