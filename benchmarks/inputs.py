@@ -6,14 +6,14 @@ from benchmarks.distributions import generate
 from benchmarks.timing import rotation_count
 
 
-def rotated(distribution: str, shape: tuple[int, ...], dtype: str, seed: int = 0) -> list[Any]:
-    """Enough different inputs to pass the L2 together."""
+def rotated(distribution: str, shape: tuple[int, ...], dtype: str, seed: int = 0, most: int = 256) -> list[Any]:
+    """Enough different inputs to pass the L2 together, but no more than `most`."""
     import cupy
     import torch
 
     native = getattr(torch, dtype)
     made_as = "float32" if dtype == "bfloat16" else dtype
-    count = rotation_count(native.itemsize * torch.Size(shape).numel())
+    count = min(most, rotation_count(native.itemsize * torch.Size(shape).numel()))
     # Ramps and constants don't vary with the seed, so each input is made on its own rather than cut from one.
     arrays = (generate(distribution, shape, made_as, seed + each, cupy) for each in range(count))
     inputs = [torch.from_dlpack(array).to(native, copy=True) for array in arrays]

@@ -19,7 +19,7 @@ _ROW_SHAPES = ((65_536, 1024), (8192, 8192), (64, 131_072))
 
 
 def cuda_cases() -> Iterator[Case]:
-    if cub.is_available():
+    if cub.is_available("cub_sort"):
         for power in (20, 24, 28):
             for dtypes in (["uint32"], ["uint32", "uint32"], ["uint64"]):
                 yield Case(f"2^{power} uniform {' + '.join(dtypes)}", partial(_against_cub, power, dtypes))

@@ -13,8 +13,9 @@ from typing import Any
 from dpsort.backends.cache import cached
 
 
-def is_available() -> bool:
-    return shutil.which("nvcc") is not None
+def is_available(name: str) -> bool:
+    """The toolkit's own CUB may be too old to have a top-k."""
+    return shutil.which("nvcc") is not None and (name != "cub_top_k" or bool(_wheel_headers()[0]))
 
 
 @functools.cache

@@ -28,7 +28,8 @@ struct Cutoff {
   }
 };
 
-// When to stop: at a cutoff that admits from `fewest` to `most` items, or with item number `fewest` alone in the bracket.
+// When to stop: at a cutoff that admits from `fewest` to `most` items, or with item number `fewest` alone in the
+// bracket.
 template <class Index>
 struct Goal {
   Index fewest;

@@ -62,7 +62,8 @@ class Filter {
     u32 admitted = 0;  // A bit for each key.
     DPSORT_UNROLL
     for (u32 key = 0; key < kDepth * kPerVector; ++key) {
-      if (window.holds(order_.rough_rank(key_in<Key>(vectors[key / kPerVector], key % kPerVector)))) admitted |= 1u << key;
+      if (window.holds(order_.rough_rank(key_in<Key>(vectors[key / kPerVector], key % kPerVector))))
+        admitted |= 1u << key;
     }
     if (first + (kDepth - 1) * kLanes >= run.vectors) {
       const u32 real_vectors = divide_up(greater(run.vectors, first) - first, kLanes);

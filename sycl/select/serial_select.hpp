@@ -74,7 +74,8 @@ class SerialSelect {
       kept.local.indices[count] = index;
       count += window.holds(row.task.order.rough_rank(row.keys[index]));
     }
-    for (; kept.count < count; ++kept.count) kept.local.ranks[kept.count] = row.rank(row.keys[kept.local.indices[kept.count]]);
+    for (; kept.count < count; ++kept.count)
+      kept.local.ranks[kept.count] = row.rank(row.keys[kept.local.indices[kept.count]]);
     return index;
   }
 

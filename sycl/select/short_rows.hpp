@@ -42,7 +42,8 @@ class ShortRowSelect {
     gather(ranks, cut, [&](u32 slot, Ranked<Rank> item) { staging[slot] = item; });
     subgroup_barrier();
     if (arrangement == Arrangement::kAnyOrder) {
-      for (u32 slot = lane_id(); slot < row.k; slot += kLanes) row.put_by_index(row.output(), slot, staging[slot].index);
+      for (u32 slot = lane_id(); slot < row.k; slot += kLanes)
+        row.put_by_index(row.output(), slot, staging[slot].index);
     } else {
       write_sorted(row, staging, cut.total, by_rank);
     }

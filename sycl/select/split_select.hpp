@@ -234,7 +234,8 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
     const auto out = share.row.output();
     for (u32 place = thread_id(); place < chunk.size; place += Threads) {
       const auto candidate = chunk.candidates[place];
-      if (cutoff.admits(chunk.order.rank(candidate.key), candidate.index)) out.put(slot++, candidate.key, candidate.index);
+      if (cutoff.admits(chunk.order.rank(candidate.key), candidate.index))
+        out.put(slot++, candidate.key, candidate.index);
     }
   }
 };

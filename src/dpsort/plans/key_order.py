@@ -33,7 +33,9 @@ def key_order(
         arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}
         worst_number = _INFINITY[dtype.name] | descending << (width - 1)
         worst_key = ones if nan_rank else worst_number
-        return KeyOrder(f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width, worst_number, worst_key)
+        return KeyOrder(
+            f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width, worst_number, worst_key
+        )
     begin, end = bits or (0, width)
     arguments = {"flip": flip, "mask": (1 << end) - (1 << begin)}
     first_bit = begin if end > begin else 0

@@ -34,13 +34,22 @@ def select_then_sort(
     values, indices = scratch()
     padding = task.order.worst_key if by_rank else task.padding
     unsorted = Arrangement.ANY_ORDER
-    select(task._replace(arrangement=unsorted, values=values, indices=IndexRows(indices, task.indices.wide), padding=padding))
+    select(
+        task._replace(
+            arrangement=unsorted, values=values, indices=IndexRows(indices, task.indices.wide), padding=padding
+        )
+    )
 
     if not comes_by_index:
         next_values, next_indices = scratch() if by_rank else (task.values, task.indices.rows)
         # The padding's -1 has all these bits set, which no index has.
         order = key_order(index_type, descending=False, bits=(0, task.columns.bit_length()))
-        sort(order, indices, next_indices, *([payload(values, next_values, task.dtype)] if values and next_values else []))
+        sort(
+            order,
+            indices,
+            next_indices,
+            *([payload(values, next_values, task.dtype)] if values and next_values else []),
+        )
         values, indices = next_values, next_indices
     if by_rank:
         sort(task.order, values, task.values, payload(indices, task.indices.rows, index_type))

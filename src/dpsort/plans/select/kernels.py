@@ -24,7 +24,9 @@ def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelec
     items, slots = per_lane(task.columns), per_lane(task.winners + task.winners // 3)
     threads, slots = tuning.short_row_threads, min(slots, items, SHORT_ROW_WINNERS // LANES)
     parameters = (task.order.type_name, threads, items, slots)
-    kernel = Kernel("select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes)
+    kernel = Kernel(
+        "select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes
+    )
     builder.launch_batches(kernel, divide_up(task.rows, threads // LANES), task=task.arguments())
 
 

@@ -1,0 +1,167 @@
+"""Top-k, against FlashInfer, PyTorch and CUB on CUDA, and against dpnp and NumPy on SYCL."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import dpsort
+from benchmarks.distributions import DISTRIBUTIONS, generate
+from benchmarks.inputs import require, rotated
+from benchmarks.peers import cub, flashinfer
+from benchmarks.report import Case, Row
+from benchmarks.timing import copy_rate, cuda_time, host_cost, wall_time
+
+Shape = tuple[int, int, int]
+
+DECODE_SHAPES = [(rows, 70_688, 2048) for rows in (1, 64, 128, 512)]
+SHAPES = [
+    (1, 8192, 2048),
+    *DECODE_SHAPES,
+    (1, 131_072, 50),
+    (64, 131_072, 50),
+    (1024, 131_072, 1024),
+    (1, 1 << 28, 1024),
+    (16_384, 256, 8),
+    (16_384, 1024, 32),
+]
+FORCED_PATHS = ("subgroup", "on_chip", "gvr", "radix", "split_gvr", "split_radix")
+_HIT_RATE = 0.45
+_FEW_INPUTS = 8
+
+top_k = partial(dpsort.top_k, sorted=False, index_dtype="int32")
+
+
+def cuda_cases() -> Iterator[Case]:
+    def cases(label: str, measure: Any, shapes: Sequence[Shape] = SHAPES, **options: Any) -> list[Case]:
+        return [
+            Case("{:,} x {:,}, k = {:,}".format(*each) + label, partial(measure, *each, **options)) for each in shapes
+        ]
+
+    yield from cases("", _unsorted)
+    yield from cases(", 45% hint", _unsorted, DECODE_SHAPES, hinted=True)
+    yield from cases(", gvr", _against_own_radix, DECODE_SHAPES[:2])
+    yield Case("64 x 4,096 in 163,840 columns, k = 2,048", _padded_decode)
+    yield from cases(", sorted", _against_torch, dtype="float32", sorted=True)
+    yield from cases(", bfloat16", _against_torch, dtype="bfloat16", sorted=False)
+    yield from cases(", worst input", _worst_input)
+    yield Case("host cost", _host_cost)
+    yield Case("dispatcher", _dispatcher)
+
+
+def sycl_cases() -> Iterator[Case]:
+    yield Case("64 x 70,688, k = 2,048", partial(_against_dpnp, 64, 70_688, 2048))
+
+
+def checked_time(inputs: Sequence[Any], k: int, hints: Sequence[Any] = (), **options: Any) -> float:
+    runs = [partial(top_k, x, k, hint=hint, **options) for x, hint in itertools.zip_longest(inputs, hints)]
+    x, found = inputs[0], runs[0]()
+    scores = x.float().nan_to_num(nan=-float("inf"), posinf=3e38, neginf=-3e38)
+    expected = scores.topk(k).values
+    require(bool((scores.gather(1, found.indices.long()).sort(descending=True).values == expected).all()), "values")
+    return cuda_time(runs, repeats=5)
+
+
+def hints_with_hit_rate(x: Any, k: int) -> Any:
+    """Some winners, and for the rest any of the losers."""
+    import torch
+
+    order, hits = x.argsort(descending=True), round(_HIT_RATE * k)
+    winners, losers = torch.randperm(k)[:hits], k + torch.randperm(x.shape[1] - k)[: k - hits]
+    return order[:, torch.cat([winners, losers])].sort().values.int()
+
+
+def _torch_time(inputs: Sequence[Any], k: int, sorted: bool = False) -> float:
+    return cuda_time([partial(x.topk, k, sorted=sorted) for x in inputs], repeats=3)
+
+
+def _unsorted(rows: int, n: int, k: int, hinted: bool = False) -> Row:
+    import torch
+
+    inputs, peers = rotated("normal", (rows, n), "float32"), {}
+    if rows == 1 and n > 1 << 24 and cub.is_available("cub_top_k"):
+        results = [torch.empty(k, dtype=dtype, device="cuda") for dtype in (torch.float32, torch.int32)]
+        run = cub.bind("cub_top_k", "top_k_float32", [inputs[0], *results], n, k)
+        peers[cub.label("cub_top_k")] = cuda_time([run])
+    elif n > 1024 and flashinfer.is_available():
+        peers["FlashInfer"] = flashinfer.fastest_time(inputs, k)
+    if not hinted:
+        peers["torch.topk"] = _torch_time(inputs, k)
+    ours = checked_time(inputs, k, [hints_with_hit_rate(x, k) for x in inputs if hinted])
+    return Row(ours, peers, inputs[0].nbytes / copy_rate(), dpsort.explain(dpsort.top_k, inputs[0], k).path)
+
+
+def _against_own_radix(rows: int, n: int, k: int) -> Row:
+    inputs = rotated("normal", (rows, n), "float32")
+    return Row(checked_time(inputs, k, method="gvr"), {"our radix select": checked_time(inputs, k, method="radix")})
+
+
+def _padded_decode() -> Row:
+    import torch
+
+    seq_lens = torch.full((64,), 4096, dtype=torch.int32, device="cuda")
+    narrow = rotated("normal", (64, 4096), "float32")
+    wide = [torch.nn.functional.pad(x, (0, 163_840 - 4096), value=9.0) for x in narrow]
+    runs = [[partial(dpsort.attention.decode_top_k, x, seq_lens, 2048) for x in each] for each in (wide, narrow)]
+    require(torch.equal(*(each[0]().sort().values for each in runs)), "padding changed the result")
+    return Row(cuda_time(runs[0]), {"ours, unpadded": cuda_time(runs[1])})
+
+
+def _against_torch(rows: int, n: int, k: int, dtype: str, sorted: bool) -> Row:
+    inputs = rotated("normal", (rows, n), dtype)
+    return Row(checked_time(inputs, k, sorted=sorted), {"torch.topk": _torch_time(inputs, k, sorted)})
+
+
+def _worst_input(rows: int, n: int, k: int) -> Row:
+    def measure(name: str) -> Row:
+        inputs = rotated(name, (rows, n), "float32", most=_FEW_INPUTS)
+        return Row(checked_time(inputs, k), {"torch.topk": _torch_time(inputs, k)}, note=name)
+
+    return min(map(measure, DISTRIBUTIONS), key=lambda row: row.ratio or 0)
+
+
+def _host_cost() -> Row:
+    x = rotated("normal", (4, 1000), "float32", most=1)[0]
+    ours, theirs = host_cost(lambda: dpsort.top_k(x, 8)), host_cost(lambda: x.topk(8))
+    return Row(ours, {"torch.topk": theirs}, note="both allocate values and indices")
+
+
+def path_times(rows: int, n: int, k: int) -> dict[str, float]:
+    """Every distinct path that can serve the shape, by its own name, and "auto"."""
+    inputs, times = rotated("normal", (rows, n), "float32", most=_FEW_INPUTS), {}
+    for method in ("auto", *FORCED_PATHS):
+        try:
+            path = dpsort.explain(dpsort.top_k, inputs[0], k, method=method).path
+        except ValueError:
+            continue
+        if path not in times:
+            times[path] = cuda_time([partial(top_k, x, k, method=method) for x in inputs], repeats=3)
+        times.setdefault("auto", times[path])
+    return times
+
+
+def _dispatcher() -> Row:
+    cells = [
+        path_times(1 << rows, 1 << n, k)
+        for rows, n in itertools.product((0, 2, 4, 6, 7, 8, 9, 11), range(10, 19))
+        for k in (32, min(2048, 1 << n - 2))
+    ]
+    close = sum(cell["auto"] <= 1.1 * min(cell.values()) for cell in cells)
+    worst = max(cells, key=lambda cell: cell["auto"] / min(cell.values()))
+    note = f"the worst cell; auto is within 10% of the best path in {close} of {len(cells)}"
+    return Row(worst["auto"], {"best forced path": min(worst.values())}, note=note)
+
+
+def _against_dpnp(rows: int, n: int, k: int) -> Row:
+    import dpnp.tensor
+
+    host = generate("normal", (rows, n), "float32")
+    x = dpnp.tensor.asarray(host)
+    require(np.array_equal(np.sort(dpnp.tensor.asnumpy(top_k(x, k).values)), np.sort(host)[:, -k:]), "values")
+    peers = {
+        "dpnp": wall_time(lambda: dpnp.tensor.top_k(x, k, axis=-1).values.sycl_queue.wait(), repeats=3),
+        "numpy.argpartition": wall_time(lambda: np.argpartition(host, n - k)),
+    }
+    return Row(wall_time(lambda: top_k(x, k).values.sycl_queue.wait(), repeats=15), peers)

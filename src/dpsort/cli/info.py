@@ -1,0 +1,33 @@
+"""Lists devices, versions and the cache, and says how to get what is missing."""
+
+import importlib.metadata
+import re
+
+import dpsort
+from dpsort.backends.cache import cache_folder
+from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
+
+_PACKAGES = re.compile(r"numpy|dpnp|dpctl|intel.(sycl|opencl).rt|cuda.bindings|nvidia.cuda.nvrtc.*|cupy.*|torch")
+
+
+def print_info() -> None:
+    print(f"dpsort {dpsort.__version__}")
+    for backend, survey in (("CUDA", survey_cuda()), ("SYCL", survey_sycl())):
+        print(f"{backend}: {survey.advice}".rstrip())
+        for selector in survey.selectors:
+            print(f"  {selector}: {_describe(selector)}")
+    installed = {
+        f"{each.name} {each.version}" for each in importlib.metadata.distributions() if _PACKAGES.fullmatch(each.name)
+    }
+    print(f"packages: {', '.join(sorted(installed))}")
+    sizes = [path.stat().st_size for path in cache_folder().glob("*.kernel")]
+    print(f"kernel cache: {cache_folder()}, {len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB; it is safe to delete")
+
+
+def _describe(selector: str) -> str:
+    try:
+        facts = device_for_host_arrays(selector).facts
+    except (RuntimeError, ValueError) as error:
+        return f"unusable: {error}"
+    sizes = f"{facts.compute_units} compute units, {facts.local_bytes // 1024} KiB of local memory"
+    return f"{facts.name}, {sizes}, tuning {facts.family!r}"

@@ -1,0 +1,77 @@
+"""The dispatcher's bounds, scratch and compilation, for GPUs that aren't here."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import dpsort
+from dpsort.dtypes import KEY_TYPES
+from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
+
+
+def plan(rows, n, k, dtype="float32", facts=H100, **options):
+    return plan_on(facts, dpsort.top_k, Shaped((rows, n), dtype), k, **{"sorted": False} | options)
+
+
+@pytest.mark.parametrize(
+    ("shape", "path", "bound"),
+    [
+        ((16_384, 256, 8), "subgroup", "registers"),
+        ((1, 8192, 2048), "on_chip", "one work-group"),
+        ((64, 70_688, 2048), "gvr", "small-n bound"),
+        ((64, 70_688, 20_000), "radix", "winners"),
+        ((2, 1 << 22, 50), "split_gvr", "occupancy bound"),
+        ((500, 1 << 23, 50), "split_gvr", "sample"),
+        ((1, 2**32, 50), "split_gvr", "64-bit"),
+    ],
+)
+def test_paths_on_an_h100(shape, path, bound):
+    chosen = plan(*shape)
+    assert chosen.path == path
+    assert bound in chosen.reason
+
+
+def test_the_small_n_bound_can_be_overridden_and_yields_to_the_l2_bound(monkeypatch):
+    monkeypatch.setenv("DPSORT_GVR_MIN_N", "100000")
+    assert plan(8, 70_688, 2048).path == "radix"
+    many = plan(512, 70_688, 2048)
+    assert (many.path, many.reason[:8]) == ("gvr", "L2 bound")
+
+
+@pytest.mark.parametrize(("name", "value"), [("GVR_MIN_N", "12k"), ("GVR_MIN_N", "-1"), ("TRACE", "yes")])
+def test_bad_settings_are_named(monkeypatch, name, value):
+    monkeypatch.setenv(f"DPSORT_{name}", value)
+    with pytest.raises(ValueError, match=f"DPSORT_{name} must be .* got '{value}'"):
+        plan(1, 100, 5)
+
+
+def test_trace(monkeypatch, capsys):
+    monkeypatch.setenv("DPSORT_TRACE", "1")
+    chosen = plan(64, 70_688, 2048)
+    assert capsys.readouterr().err == f"dpsort: top 2048 of 64 x 70688 float32 on H100: gvr: {chosen.reason}\n"
+
+
+def test_winners_that_fit_are_sorted_by_the_same_launch():
+    for sorted in (True, "index"):
+        assert len(plan(64, 70_688, 2048, sorted=sorted).launches) == 1
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "bfloat16", "float32", "float64"])
+def test_scratch_stays_under_a_quarter_of_the_input(dtype):
+    for rows in (1, 7, 40, 3000):
+        for n in (1000, 300_000, 1 << 21, 1 << 24, 2**32 + 5):
+            for k in (1, n // 16):
+                assert plan(rows, n, k, dtype).scratch_bytes <= rows * n * KEY_TYPES[dtype].size / 4 + 16e6
+
+
+@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_3090, 80)], ids=["sm_90", "sm_80"])
+def test_every_kernel_compiles_with_nvrtc(facts, architecture):
+    from dpsort.backends.cuda.compiler import compile_cubin
+
+    shapes = [(9999, 256, 8), (1, 4000, 9), (1, 70_688, 9), (999, 70_688, 9), (1, 1 << 24, 9)]
+    plans = [plan(*shape, "float32" if facts is H100 else "int64", facts) for shape in shapes]
+    plans.append(plan(1, 2**32, 9, "bool", facts))
+    plans.append(plan(1, 1 << 24, 9, facts=facts, sorted=True, lengths=Shaped((1,), "int32")))
+    with ThreadPoolExecutor(2) as pool:
+        cubins = list(pool.map(lambda entry: compile_cubin(entry, architecture), entries_of(*plans)))
+    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)

@@ -1,0 +1,163 @@
+"""Every path gives the contract's answer, with capacities small enough to overflow."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dpsort
+from benchmarks.distributions import DISTRIBUTIONS, generate
+from dpsort.dtypes import KEY_TYPES
+from tests.select.checks import (
+    LONG_PATHS,
+    LONGEST_ROW,
+    check_kth_value,
+    check_top_k,
+    each_path,
+    hints_for,
+    small_tuning,
+)
+
+SORTINGS = (False, True, "index")
+
+
+@pytest.fixture(autouse=True)
+def _small_tuning():
+    with small_tuning():
+        yield
+
+
+def suite(length, dtype):
+    """A row of each named distribution."""
+    return np.stack([generate(name, length, dtype) for name in DISTRIBUTIONS])
+
+
+@each_path
+@pytest.mark.parametrize("sorted", SORTINGS)
+def test_every_distribution(device, path, sorted):
+    x = suite(LONGEST_ROW[path], "float32")
+    for k in (200, 256) if path == "subgroup" else (1, 200, 512, 513, 3000):
+        check_top_k(device, x, k, sorted=sorted, method=path)
+    check_top_k(device, x, 200, sorted=sorted, mode="smallest", index_dtype="int64", method=path)
+    check_top_k(device, x, 200, sorted=sorted, nan="largest", method=path)
+
+
+@each_path
+def test_kth_value(device, path):
+    x = suite(LONGEST_ROW[path], "float32")
+    for k in (199, 255) if path == "subgroup" else (0, 199, 511, 512, 3999):
+        check_kth_value(device, x, k, method=path)
+        check_kth_value(device, x, k, mode="largest", nan="largest", method=path)
+
+
+@each_path
+@pytest.mark.parametrize("name", KEY_TYPES)
+def test_every_key_type(device, path, name):
+    # Compiling for the CPU device is slow, so there the types take turns over the paths.
+    on_cpu = {"int64": ("subgroup", "gvr", "split_gvr"), "bfloat16": ("gvr",), "uint8": ("gvr",)}
+    if device.backend == "sycl" and path != "serial" and path not in on_cpu.get(name, ()):
+        pytest.skip("run on GPUs alone")
+    x = suite(LONGEST_ROW[path], np.dtype(getattr(ml_dtypes, name, name)))
+    lengths = np.array([150, *[x.shape[1]] * (len(x) - 1)], np.int32)
+    for mode, nan in [("largest", "last"), ("largest", "largest"), ("smallest", "last")]:
+        check_top_k(
+            device, x, 200, mode=mode, nan=nan, sorted=path in ("gvr", "subgroup"), lengths=lengths, method=path
+        )
+
+
+@each_path
+@pytest.mark.parametrize("sorted", SORTINGS)
+def test_ragged_rows(device, path, sorted):
+    n = LONGEST_ROW[path]
+    lengths = np.array([-1, 0, 1, 199, 200, 201, 511, 512, 513, n - 1, n, n + 1, -(2**63), 2**63 - 1])
+    x = generate("nans_and_zeros", (len(lengths), n), "float32")
+    check_top_k(device, x, 200, lengths=lengths, sorted=sorted, method=path)
+    if path != "subgroup":
+        check_top_k(device, x, 600, lengths=lengths, sorted=sorted, mode="smallest", method=path)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_lengths_of_any_integer_type(device, dtype):
+    lengths = np.array([np.iinfo(dtype).min, 5, np.iinfo(dtype).max], dtype)
+    check_top_k(device, generate("normal", (3, 900), "float32"), 20, lengths=lengths, method="gvr")
+
+
+@each_path
+def test_special_values_at_the_cutoff(device, path):
+    specials = np.array([np.inf, -np.inf, np.nan, -np.nan, 0.0, -0.0, 1e-45, -1e-45], np.float32)
+    random = np.random.default_rng(0)
+    pairs = [(first, second) for first in specials for second in specials]
+    x = np.array([np.where(random.random(LONGEST_ROW[path]) < 0.01, *pair) for pair in pairs], np.float32)
+    for mode, nan in [("largest", "last"), ("largest", "largest"), ("smallest", "last")]:
+        check_top_k(device, x, 200, mode=mode, nan=nan, method=path)
+
+
+@each_path
+@pytest.mark.parametrize("offset", [1, 2, 3])
+def test_views_are_read_in_place(device, path, offset):
+    x = generate("normal", (3, LONGEST_ROW[path] + 6), "float32")[:, offset:-6]
+    assert dpsort.explain(dpsort.top_k, device.put(x), 200, method=path).copies == ()
+    check_top_k(device, x, 200, method=path)
+
+
+@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+def test_no_hint_changes_the_result(device, path):
+    x = suite(9001, "float32")
+    shape = (len(x), 200)
+    worst = np.argsort(x)[:, :200].astype(np.int32)
+    for hint in [
+        *(hints_for(x, 200, hit_rate) for hit_rate in (0, 0.5, 0.9, 1)),
+        np.repeat(hints_for(x, 1, 1), 200, axis=1),
+        np.repeat(hints_for(x, 100, 1), 2, axis=1),
+        worst,
+        np.full(shape, -1, np.int32),
+        np.full(shape, 9001, np.int32),
+        generate("uniform", shape, "int64"),
+        generate("uniform", (len(x), 3000), "uint8"),
+        np.zeros((len(x), 0), np.int32),
+    ]:
+        check_top_k(device, x, 200, hint=hint, method=path)
+
+
+def sampled_places(length, sample_size=512, run=4):
+    """Where the kernels sample a row."""
+    strata = np.arange(sample_size // run, dtype=np.uint64)
+    begins, ends = (each * (length // run) // len(strata) for each in (strata, strata + 1))
+    hashes = (strata + 1) * 0x9E3779B1 % 2**32
+    hashes = (hashes ^ hashes >> 15) * 0x85EBCA6B % 2**32
+    return ((begins + ((ends - begins) * (hashes >> 8) >> 24))[:, None] * run + np.arange(run, dtype=np.uint64)).ravel()
+
+
+@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+def test_rows_built_to_fool_the_sample(device, path):
+    n, index = 9001, np.arange(9001)
+    noise = generate("normal", n, "float32")
+    is_sampled = np.isin(index, sampled_places(n))
+    rows = [
+        # From a bias that one secant step corrects to one that leaves only radix select.
+        *(noise + bias * is_sampled for bias in (-100, -1.5, -0.7, 0.7, 1.5, 100)),
+        *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 128)),
+        noise + 10 * (abs(index - 4000) < 150),
+        np.where(is_sampled, 0, 1),
+    ]
+    for k in (5, 200, 400):
+        check_top_k(device, np.array(rows, np.float32), k, method=path)
+
+
+@pytest.mark.parametrize("path", ["split_gvr", "split_radix"])
+def test_64_bit_indices(device, path):
+    x = suite(9001, "float32")
+    with small_tuning(narrow_index_limit=9001):
+        assert "u64" in dpsort.explain(dpsort.top_k, device.put(x), 200, method=path).launches[0].kernel.parameters
+        for k in (200, 8000):
+            check_top_k(device, x, k, index_dtype="int64", method=path)
+        check_kth_value(device, x, 4500, method=path)
+
+
+@pytest.mark.parametrize("path", LONG_PATHS)
+@given(length=st.integers(1, 3000), seed=st.integers(0, 99), name=st.sampled_from(list(DISTRIBUTIONS)), data=st.data())
+def test_any_length_and_k(device, path, length, seed, name, data):
+    k = data.draw(st.integers(0, length) | st.just(length))
+    sorted = data.draw(st.sampled_from(SORTINGS))
+    check_top_k(device, generate(name, (2, length), "float32", seed), k, sorted=sorted, method=path)
