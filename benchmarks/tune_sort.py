@@ -160,12 +160,12 @@ def main(arguments: Sequence[str] | None = None) -> None:
     row = tune_settings(row_for(TABLE, facts), facts, trials[4], options.quick)
     rows = [tune_table(row, "sweep_tiles", trials, partial(nearby_shapes, quick=options.quick), "onesweep")]
     if facts.architecture in esimd.ARCHITECTURES:
-        rows.append(tune_table(row_for(esimd_tuning.TABLE, facts), "sweep_items", trials, _fewer_items, "esimd"))
+        rows.append(tune_table(row_for(esimd_tuning.TABLE, facts), "sweep_items", trials, fewer_items, "esimd"))
     print(f"\n# Measured on {facts.name} with 2^{options.power} keys, by dpsort {dpsort.__version__}.")
     print(*(spelled(facts.family, each) for each in rows), sep="\n")
 
 
-def _fewer_items(items: int) -> Iterable[int]:
+def fewer_items(items: int) -> Iterable[int]:
     return range(items, max(items // 2 - 1, 0), -32)
 
 

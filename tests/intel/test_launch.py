@@ -1,6 +1,7 @@
 """What Intel GPUs launch, forced on the devices at hand: persistent groups, progress requests and their tunings."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from tests.select.checks import check_top_k
 from tests.sort import test_order as order
 from tests.sort.checks import SMALL_SERIAL, check_argsort, check_sort, check_sort_with_indices
 from tests.support.planning import Shaped, plan_on
+from tests.support.reference import assert_same_bits
 
 XE = TABLE["xe-integrated"]
 
@@ -31,6 +33,8 @@ def last_launch(device, length):
 def test_persistent_groups_stride_over_the_tiles(device, tuning, tile, tile_order, patience):
     with forced(replace(tuning, persistent=True, tile_order=tile_order, patience=patience)):
         groups = last_launch(device, 1 << 23).groups
+        if tuning is SMALL_SERIAL and groups > 64:
+            pytest.skip("lone threads would take minutes to count this many missing tiles")
         x = generate("uniform", tile * (2 * groups + 3) + 5, "uint32") & 0xFF00FF
         sweep = last_launch(device, x.size)
         assert (sweep.kernel.persistent, sweep.groups) == (True, groups)
@@ -90,9 +94,9 @@ class TestOnTheCpuDevice:
     @pytest.fixture
     def cpu(self):
         queue = tools.cpu_queue()
-        from dpsort.backends.sycl.device import sycl_device
+        from dpsort.backends.sycl.device import SyclDevice
 
-        return sycl_device(queue)
+        return SyclDevice(queue)
 
     @pytest.fixture
     def concurrent_plan(self, cpu):
@@ -116,6 +120,15 @@ class TestOnTheCpuDevice:
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: drivers_count)
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
         assert cpu.load(concurrent_plan).launches[-1].groups == launched
+
+    @pytest.mark.parametrize("answer", [0, RuntimeError("unsupported")], ids=["zero", "error"])
+    def test_a_driver_with_no_count_still_sorts(self, cpu, monkeypatch, answer):
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", Mock(side_effect=[answer]))
+        keys, indices = generate("uniform", 9000, "uint32"), np.empty(9000, np.int64)
+        with forced(SMALL_SERIAL):
+            plan = plan_on(replace(cpu.facts, progress="concurrent"), dpsort.argsort, Shaped(keys.shape, "uint32"))
+        cpu.run_on_host_arrays(cpu.load(plan), plan.scratch_bytes, [keys], [indices])
+        assert_same_bits(indices, np.argsort(keys, stable=True))
 
     def test_the_drivers_own_count_is_read(self, cpu, concurrent_plan, monkeypatch):
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)

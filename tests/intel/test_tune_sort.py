@@ -1,12 +1,13 @@
 """The command by which an owner measures a device."""
 
 import importlib.util
+from types import SimpleNamespace
 
 import pytest
 
 from benchmarks import tune_sort
 from benchmarks.distributions import generate
-from dpsort.plans.tuning import forced
+from dpsort.plans.tuning import esimd, forced
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 from tests.sort.checks import check_sort
 
@@ -30,3 +31,12 @@ def test_only_a_clear_gain_displaces_the_row_at_hand():
 
     assert tune_sort.fastest("", ["at hand", "too large", "noise"], time) == "at hand"
     assert tune_sort.fastest("", ["at hand", "gain", "noise"], time) == "gain"
+
+
+def test_esimd_tiles_are_tuned_entry_by_entry():
+    def trial(size):
+        return SimpleNamespace(name="", time=lambda row, _: 1 + abs(row.sweep_items[size] - 192))
+
+    row = esimd.TABLE["pvc"]
+    tuned = tune_sort.tune_table(row, "sweep_items", {4: trial(4), 24: trial(24)}, tune_sort.fewer_items, "esimd")
+    assert tuned.sweep_items == {**row.sweep_items, 4: 192}

@@ -1,4 +1,4 @@
-"""Makes the CPU device of the intel-opencl-rt wheel visible. The wheel's own .icd file names a path that isn't there."""
+"""Makes the CPU device of the intel-opencl-rt wheel visible. Its own .icd file names a path that isn't there."""
 
 import importlib.util
 import os

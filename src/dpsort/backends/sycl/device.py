@@ -1,8 +1,9 @@
 """A SYCL device in one context."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from dpsort.backends.sycl.bindings import dpctl, runtime
 from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv
 from dpsort.backends.sycl.esimd_check import check_esimd
 from dpsort.backends.sycl.facts import device_facts, objection_to
-from dpsort.plans.plan import Launch, Plan
+from dpsort.plans.plan import Plan
 
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
 
@@ -59,6 +60,7 @@ class SyclDevice(Device):
         self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
         self._esimd_is_proven = False
+        self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
 
     def load(self, plan: Plan) -> Program:
         if not self._esimd_is_proven and any(launch.kernel.explicit_simd for launch in plan.launches):
@@ -85,23 +87,25 @@ class SyclDevice(Device):
         return compile_spirv(entry, self.queue, for_cpu=self.facts.family == "cpu")
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
-        form = (self._is_opencl_cpu, entry.kernel.explicit_simd, entry.kernel.progress)
-        return int(runtime.load_kernel(self.queue, binary, entry.symbol, *form))
+        kernel = entry.kernel
+        load = partial(runtime.load_kernel, self.queue, binary, entry.symbol, self._is_opencl_cpu, kernel.explicit_simd)
+        handle: int = load(kernel.progress)
+        if kernel.progress != "concurrent":
+            return handle
+        with suppress(RuntimeError):
+            if most := runtime.resident_groups(self.queue, handle, kernel.threads, kernel.local_bytes):
+                self._most_groups[handle] = most
+                return handle
+        # A driver that gives no count would refuse the launch. The kernel ends without the guarantee too.
+        return int(load("parallel"))
 
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
-        launches = tuple(map(self._within_residency, plan.launches, kernels))
+        launches = tuple(
+            launch._replace(groups=min(launch.groups, self._most_groups.get(handle, launch.groups)))
+            for launch, handle in zip(plan.launches, kernels, strict=True)
+        )
         program: Program = runtime.SyclProgram(replace(plan, launches=launches), kernels)
         return program
-
-    def _within_residency(self, launch: Launch, handle: int) -> Launch:
-        """A `concurrent` launch gets the lesser of the plan's estimate and the driver's count."""
-        kernel = launch.kernel
-        if kernel.progress != "concurrent":
-            return launch
-        most = runtime.resident_groups(self.queue, handle, kernel.threads, kernel.local_bytes)
-        if most == 0:
-            raise RuntimeError(f"{self.facts.name} reports that no group of {kernel.type_name} fits it")
-        return launch._replace(groups=min(launch.groups, most))
 
 
 def _bytes_of(array: np.ndarray) -> np.ndarray:

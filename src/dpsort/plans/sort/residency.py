@@ -2,6 +2,7 @@
 
 from dpsort.plans.facts import DeviceFacts, Progress
 from dpsort.plans.plan import Kernel
+from dpsort.plans.sort.ranking import LANES
 
 
 def request_for_tickets(facts: DeviceFacts) -> Progress:
@@ -13,6 +14,6 @@ def resident_groups(facts: DeviceFacts, kernel: Kernel) -> int:
     """A low estimate of how many groups run at once. Drivers have been seen to claim too many."""
     # Intel GPUs hand out local memory in a few sizes, the powers of two among them.
     granted_bytes = 1 << (max(kernel.local_bytes, 1) - 1).bit_length()
-    by_threads = (facts.unit_threads or facts.max_threads) // kernel.threads
+    by_threads = (facts.unit_threads or facts.max_threads) // max(kernel.threads, LANES)
     per_unit = 1 if facts.family == "cpu" else min(facts.local_bytes // granted_bytes, by_threads)
     return facts.compute_units * max(per_unit, 1)
