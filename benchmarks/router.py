@@ -20,7 +20,7 @@ _DENSE_SHAPE, _DENSE_K = (8192, 2304), 36
 
 def cuda_cases() -> Iterator[Case]:
     for tokens in (_TOKENS, 128, 16, 1):
-        yield Case(f"route, DeepSeek-V3, {tokens:,} tokens", partial(_deepseek, tokens))
+        yield Case(f"route, DeepSeek-V3, {tokens:,} x 256", partial(_deepseek, tokens))
     for experts, k in ((8, 2), (128, 4), (128, 8), (384, 8), (1024, 16), (1024, 32), (1024, 64), (1024, 128)):
         yield Case(f"route, {_TOKENS:,} x {experts:,}, k = {k}", partial(_softmax_route, _TOKENS, experts, k))
     yield Case("route, 2,048 x 16,384, k = 64", partial(_softmax_route, 2048, 16_384, 64))

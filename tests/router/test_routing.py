@@ -47,7 +47,7 @@ def test_k_beside_the_thresholds(device, experts):
 @pytest.mark.parametrize("k", [1, 2, 8])
 def test_rounds_and_radix_agree(device, k):
     logits = normal((40, 250)).round(1)
-    with running.tuned(device, most_rounds=0):
+    with running.tuned(device, most_rounds={}):
         assert dpsort.explain(moe.route, device.put(logits), k).path == "radix"
         by_radix = check_routing(device, logits, k)
     np.testing.assert_array_equal(running.route(device, logits, k), by_radix)

@@ -32,7 +32,15 @@ def plan_route_backward(
     template = ("route_backward.hpp", "RouteBackward", items, slots, dense)
     tokens, held_items = rows.token_count(logits), items + 2 * slots
     launch_subgroups(
-        builder, tuning, template, tokens, arguments, local_bytes=list_bytes, held_items=held_items, settings=_SETTINGS
+        builder,
+        tuning,
+        template,
+        tokens,
+        arguments,
+        local_bytes=list_bytes,
+        cached_bytes=experts * logits.dtype.size * (1 + weighting.over_all),
+        held_items=held_items,
+        settings=_SETTINGS,
     )
     if weighting.over_all:
         return builder.finish("all experts", "a softmax over all experts gives each of them a gradient")
@@ -48,7 +56,14 @@ def plan_aux_scores_backward(
     template = ("aux_scores_backward.hpp", "AuxScoresBackward", items)
     arguments = _arguments(builder, weighting, grad, logits, outputs[0])
     launch_subgroups(
-        builder, tuning, template, rows.token_count(logits), arguments, held_items=2 * items, settings=_SETTINGS
+        builder,
+        tuning,
+        template,
+        rows.token_count(logits),
+        arguments,
+        held_items=2 * items,
+        cached_bytes=logits.shape[-1] * (grad.dtype.size + logits.dtype.size),
+        settings=_SETTINGS,
     )
     return builder.finish("all experts", "every score has a gradient")
 

@@ -29,7 +29,7 @@ def plan_route(
     dense = choice.dtype.kind == "bool"
     register_items = next((items for items in tuning.register_items if experts <= items * LANES), 0)
     items, in_registers, slots = register_items or tuning.tile_items, register_items > 0, slots_for(tuning, k)
-    by_rounds = in_registers and k <= tuning.most_rounds
+    by_rounds = in_registers and any(items <= held and k <= most for held, most in tuning.most_rounds.items())
     layout = _local_layout(routing, experts, slots * LANES, sorts=not dense, in_registers=in_registers)
     ranks_scores = bias is not None or routing.groups is not None
     arguments = {

@@ -4,10 +4,14 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows
 from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.router.rows import LANES, FloatRows, MaskRows
 from dpsort.plans.tuning.router import RouterTuning
+
+_FEWEST_RESIDENT, _MOST_RESIDENT = 12, 32
+"""Sub-groups on a compute unit. Fewer can't hide the latency of memory; more need no cap."""
 
 
 def slots_for(tuning: RouterTuning, k: int) -> int:
@@ -23,14 +27,17 @@ def launch_subgroups(
     *,
     local_bytes: int = 0,
     held_items: int = 0,
+    cached_bytes: int = 0,
     settings: Sequence[str] = (),
 ) -> None:
-    """`template` is a header, a name, and the parameters after the first. `local_bytes` is for one sub-group.
+    """`template` is a header, a name, and the parameters after the first.
 
-    `settings` names the arguments that a model doesn't vary between calls, which are worth compiling in.
+    A sub-group needs `local_bytes`, holds `held_items` a lane in registers, and counts on `cached_bytes` staying in the
+    L2. `settings` names the arguments that a model doesn't vary between calls, which are worth compiling in.
     """
     header, name, *parameters = template
     limit, subgroups = builder.facts.local_bytes, tuning.subgroups
+    local_bytes = max(local_bytes, _ballast(builder.facts, tuning, cached_bytes))
     while subgroups > 1 and subgroups * local_bytes > limit // tuning.fewest_groups_per_unit:
         subgroups //= 2
     needed = subgroups * local_bytes
@@ -44,6 +51,14 @@ def launch_subgroups(
         builder.launch(
             kernel, divide_up(count, subgroups), compiled_in, tasks={"first": first, "count": count}, **arguments
         )
+
+
+def _ballast(facts: DeviceFacts, tuning: RouterTuning, cached_bytes: int) -> int:
+    """Local memory that a sub-group asks for just to keep others off its compute unit."""
+    if tuning.l2_share is None or cached_bytes == 0:
+        return 0
+    resident = int(tuning.l2_share * facts.l2_bytes / (facts.compute_units * cached_bytes))
+    return 0 if resident >= _MOST_RESIDENT else facts.local_bytes // max(resident, _FEWEST_RESIDENT)
 
 
 def _array_settings(arguments: dict[str, Any]) -> Iterator[str]:

@@ -12,8 +12,8 @@ class RouterTuning:
     """Experts a lane can hold in registers, smallest first: multiples of 4, up to 32. Longer rows use local memory."""
     tile_items: int
     """Experts a lane loads at a time from a longer row."""
-    most_rounds: int
-    """The largest k that is selected by rounds, from a row in registers. Larger k takes the radix select."""
+    most_rounds: Mapping[int, int]
+    """The largest k that is selected by rounds, by the most experts in a lane's registers. Above it: radix select."""
     slots: Mapping[int, int]
     """Chosen experts that a lane sorts and weighs at a time, by the largest k served. The last serves any k."""
     resident_subgroups: Mapping[int, int] = field(default_factory=dict)
@@ -22,8 +22,10 @@ class RouterTuning:
     """Compiles a kernel for each expert count, format, score and group limit, where otherwise one serves them all."""
     local_bytes_step: int = 512
     """Local memory is part of a kernel's identity, so coarser steps mean fewer compilations."""
-    fewest_groups_per_unit: int = 4
+    fewest_groups_per_unit: int = 16
     """Groups shrink until this many fit a unit's local memory, since a few large ones would strand much of it."""
+    l2_share: float | None = None
+    """Caps the rows in flight at this share of the L2, where a kernel comes back to what it has read or written."""
     loss_patches_per_unit: int = 32
     tasks_per_launch: int = 1 << 25
     """Keeps a launch below 2^31 threads."""
@@ -32,21 +34,23 @@ class RouterTuning:
 _HOPPER = RouterTuning(
     subgroups=4,
     register_items=(4, 8, 12, 16, 24, 32),
-    tile_items=16,
-    most_rounds=2,
+    tile_items=32,
+    most_rounds={4: 3, 8: 2, 32: 1},
     slots={20: 1, 48: 2, 128: 4, 256: 8},
     resident_subgroups={12: 48, 24: 32, 48: 24},
+    l2_share=0.5,
 )
 
 TABLE = {
     "hopper": _HOPPER,
-    "cuda": _HOPPER,  # Unmeasured.
-    "sycl-gpu": replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}),  # Unmeasured.
+    "cuda": replace(_HOPPER, l2_share=None),  # Unmeasured.
+    # Unmeasured.
+    "sycl-gpu": replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}, l2_share=None),
     "cpu": RouterTuning(
         subgroups=2,
         register_items=(8,),
         tile_items=8,
-        most_rounds=8,
+        most_rounds={8: 8},
         slots={64: 2},
         specializes=False,
         local_bytes_step=256 << 10,
