@@ -55,7 +55,7 @@ class PlanBuilder:
     def write_indices(self, operand: Operand, axis: int | None) -> IndexRows:
         return IndexRows(self.write_rows(operand, axis), wide=operand.dtype.size == 8)
 
-    def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), **arguments: Any) -> None:
+    def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), /, **arguments: Any) -> None:
         """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields.
 
         The fields named in `compiled_in`, and those nested in them, become constants: each value costs a compilation.
