@@ -12,7 +12,7 @@ from dpsort.backends.sycl.bindings import runtime
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
 from tests.intel import tools
-from tests.intel.devices import ARC_A, PVC
+from tests.intel.devices import ARC_A, PVC, PVC_OPENCL
 from tests.intel.offline import machine_code, optional_features, spirv
 from tests.intel.samples import FAMILIES, LONG, sample_entries
 from tests.support.planning import Shaped, entries_of, plan_on
@@ -57,6 +57,12 @@ def test_histograms_and_sweeps_spill_nothing_on_pvc(method, dtypes):
     for entry in histogram_and_sweep(dtypes, method):
         code = machine_code(entry, "pvc")
         assert (code.spilled_bytes, code.private_bytes) == (0, 0), entry.kernel.type_name
+
+
+@pytest.mark.parametrize("facts", [PVC, PVC_OPENCL], ids=["persistent", "tickets"])
+def test_the_sweep_nearest_to_spilling(facts):
+    sweep = entries_of(plan_on(facts, dpsort.sort, Shaped((LONG,), "int16")))[-1]
+    assert machine_code(sweep, "pvc").spilled_bytes == 0
 
 
 def test_a_tile_that_spills_is_noticed():

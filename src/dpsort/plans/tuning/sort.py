@@ -72,10 +72,10 @@ _SYCL_GPU = SortTuning(
     histogram_groups_per_unit=1,
 )
 
-# Two groups share an Xe-core's 128 KB of local memory. For PVC these compile without spills.
+# Two groups share an Xe-core's 128 KB of local memory. For PVC these compile without spills; 16 keys do not.
 _XE_WIDE = SortTuning(
     sweep_tiles={
-        4: TileShape(512, 22),
+        4: TileShape(512, 14),
         8: TileShape(512, 11),
         12: TileShape(512, 7),
         16: TileShape(512, 5),
@@ -88,7 +88,7 @@ _XE_WIDE = SortTuning(
     wide_count_tile=12,
 )
 
-# Registers are half as wide here, so a thread holds half the keys.
+# Registers are half as wide here, so a thread holds fewer keys.
 _XE_NARROW_ITEMS = {4: 12, 8: 6, 12: 4, 16: 3, 24: 2}
 
 TABLE = {
