@@ -33,10 +33,14 @@ def main() -> None:
     for suite in options.suites or SUITES:
         cases = getattr(importlib.import_module(f"benchmarks.{suite}"), f"{backend}_cases", tuple)()
         chosen = [case for case in cases if re.search(options.only, case.name)]
-        rows = {case.name: case.measure() for case in tqdm(chosen, desc=suite, disable=None, leave=False)}
-        if rows:
-            print("; ".join(setting), report.table(rows), sep="\n\n", flush=True)
-            report.write(options.out / f"{suite}-{backend}", setting, rows)
+        if not chosen:
+            continue
+        print(f"\n{'; '.join(setting)}\n\n{report.HEADING}")
+        rows = {}
+        for case in tqdm(chosen, desc=suite, disable=None, leave=False):
+            rows[case.name] = case.measure()
+            tqdm.write(report.table_line(case.name, rows[case.name]))
+        report.write(options.out / f"{suite}-{backend}", setting, rows)
 
 
 def _default_sycl() -> str:

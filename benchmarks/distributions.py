@@ -7,7 +7,7 @@ import numpy as np
 
 
 class _Source:
-    def __init__(self, size: int, dtype: np.dtype, seed: int, xp: Any) -> None:
+    def __init__(self, size: int, dtype: np.dtype, seed: Any, xp: Any) -> None:
         self.size, self.dtype, self.xp = size, dtype, xp
         self.is_float = dtype.kind not in "biu"
         self.random = xp.random.default_rng(seed)
@@ -64,5 +64,5 @@ DISTRIBUTIONS: dict[str, Callable[[_Source], Any]] = {
 }
 
 
-def generate(name: str, shape: int | tuple[int, ...], dtype: Any, seed: int = 0, xp: Any = np) -> Any:
+def generate(name: str, shape: int | tuple[int, ...], dtype: Any, seed: Any = 0, xp: Any = np) -> Any:
     return DISTRIBUTIONS[name](_Source(int(np.prod(shape)), np.dtype(dtype), seed, xp)).reshape(shape)

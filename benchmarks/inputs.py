@@ -14,8 +14,9 @@ def rotated(distribution: str, shape: tuple[int, ...], dtype: str, seed: int = 0
     native = getattr(torch, dtype)
     made_as = "float32" if dtype == "bfloat16" else dtype
     count = min(most, rotation_count(native.itemsize * torch.Size(shape).numel()))
-    # Ramps and constants don't vary with the seed, so each input is made on its own rather than cut from one.
-    arrays = (generate(distribution, shape, made_as, seed + each, cupy) for each in range(count))
+    # Each input is made on its own, since a piece of a long ramp is no ramp over the same range.
+    random = cupy.random.default_rng(seed)
+    arrays = (generate(distribution, shape, made_as, random, cupy) for _ in range(count))
     inputs = [torch.from_dlpack(array).to(native, copy=True) for array in arrays]
     cupy.get_default_memory_pool().free_all_blocks()
     return inputs

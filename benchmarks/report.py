@@ -26,18 +26,19 @@ class Case(NamedTuple):
     """Checks the result, then times it."""
 
 
-def table(rows: dict[str, Row]) -> str:
-    lines = ["| work | dpsort, µs | peers, µs | ratio | floor, µs | note |", "|---|---|---|---|---|---|"]
-    for name, row in rows.items():
-        peers = "; ".join(f"{peer} {_figure(time)}" for peer, time in row.peers.items())
-        ratio = f"{row.ratio:.2f}x" if row.ratio else ""
-        lines.append(f"| {name} | {_figure(row.ours)} | {peers} | {ratio} | {_figure(row.floor)} | {row.note} |")
-    return "\n".join(lines)
+HEADING = "| work | dpsort, µs | peers, µs | ratio | floor, µs | note |\n|---|---|---|---|---|---|"
+
+
+def table_line(name: str, row: Row) -> str:
+    peers = "; ".join(f"{peer} {_figure(time)}" for peer, time in row.peers.items())
+    ratio = f"{row.ratio:.2f}x" if row.ratio else ""
+    return f"| {name} | {_figure(row.ours)} | {peers} | {ratio} | {_figure(row.floor)} | {row.note} |"
 
 
 def write(stem: Path, setting: Sequence[str], rows: dict[str, Row]) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    stem.with_suffix(".md").write_text(f"{'; '.join(setting)}\n\n{table(rows)}\n", encoding="utf-8")
+    lines = ["; ".join(setting), "", HEADING, *(table_line(name, row) for name, row in rows.items()), ""]
+    stem.with_suffix(".md").write_text("\n".join(lines), encoding="utf-8")
     records = [{"work": name, **row._asdict(), "ratio": row.ratio} for name, row in rows.items()]
     stem.with_suffix(".json").write_text(json.dumps({"setting": setting, "rows": records}, indent=1))
     _plot(stem.with_suffix(".png"), setting[0], {name: row for name, row in rows.items() if row.ratio})

@@ -91,7 +91,7 @@ def _state_decode(inputs: Sequence[Operand], given_next_n: object, *options: obj
         return task._replace(
             ends=checks.read_bounds(builder, seq_lens, next_n),
             hints=checks.read_hints(builder, previous, 1, shared_by),
-            hint_count=checks.hint_count(previous, 1, task.k),
+            hint_count=checks.hint_count(previous, 1),
         )
 
     return _state(logits, add_bounds, *options)

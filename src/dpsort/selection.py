@@ -130,7 +130,7 @@ def _state_top_k(
             padding=order.worst_number,
             ends=checks.read_bounds(builder, lengths),
             hints=checks.read_hints(builder, hint, axis),
-            hint_count=checks.hint_count(hint, axis, k),
+            hint_count=checks.hint_count(hint, axis),
         )
         return plan_select(builder, task, method)
 

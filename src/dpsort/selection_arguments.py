@@ -55,6 +55,5 @@ def read_hints(builder: PlanBuilder, array: Operand | None, axis: int | None, sh
     return IntegerRows(builder.read_rows(array, axis), array.dtype.size, array.dtype.kind == "signed", shared_by)
 
 
-def hint_count(array: Operand | None, axis: int | None, k: int) -> int:
-    """How many of a row's hints to look at. Past a few times k, more only cost time."""
-    return 0 if array is None else min(array.length(axis), 4 * k, 2**30)
+def hint_count(array: Operand | None, axis: int | None) -> int:
+    return 0 if array is None else min(array.length(axis), 2**31)

@@ -61,6 +61,9 @@ void count_if_at_most(u32& count, T value, T limit) {
   count += value <= limit;
 }
 
+// Sets bits of a mask where a condition holds.
+inline void set_bits_if(bool condition, u32& mask, u32 bits) { mask |= condition ? bits : 0; }
+
 // Votes.
 inline u32 ballot(bool vote) {
   u32 lanes;
@@ -103,6 +106,10 @@ inline u32 subgroup_or(u32 value) {
 // Relaxed atomics. Each returns the value that it found.
 inline u32 local_add(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_add(value); }
 inline u32 local_or(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_or(value); }
+// Adds 1 to counters[place] if the condition holds. counters[spare] may take junk.
+inline void local_count_if(bool condition, u32* counters, u32 place, u32 /*spare*/) {
+  if (condition) local_add(counters + place, 1);
+}
 template <class T>
 T global_add(T* target, T value) {
   return sycl_detail::GlobalAtomic<T>(*target).fetch_add(value);

@@ -12,15 +12,28 @@ T pick(bool condition, T then, T otherwise) {
   return condition ? then : otherwise;
 }
 
-// Tests "rank(key) <= last" in fewer steps than the rank takes. Each order's up_to(last) makes one.
-template <class Key>
-struct RankWindow {
-  WordFor<Key> first;
-  WordFor<Key> span;
-  bool is_empty;
+// The keys whose rank is at most `last`. Each order's up_to(last) gives such a set, in its quickest form.
+template <class Order>
+struct KeysUpTo {
+  Order order;
+  typename Order::Rank last;
 
-  // The window may wrap around. Not for an empty one.
-  bool holds(WordFor<Key> rough_rank) const { return Key(rough_rank - first) <= span; }
+  bool holds(typename Order::Rank key) const { return order.rank(key) <= last; }
+};
+
+// For floats it is two runs of bit patterns, which may wrap around. Testing those takes half the steps of a rank.
+template <class Key>
+struct KeyRuns {
+  struct Run {
+    WordFor<Key> first;
+    WordFor<Key> count;
+  };
+  Run one;
+  Run other;
+
+  bool holds(WordFor<Key> key) const {
+    return (Key(key - one.first) < one.count) | (Key(key - other.first) < other.count);
+  }
 };
 
 template <class Bits>
@@ -38,8 +51,7 @@ struct IntegerOrder {
     return (keys ^ flip) & mask;
   }
 
-  Rank rough_rank(Rank key) const { return rank(key); }
-  RankWindow<Key> up_to(Rank last) const { return {0, last, false}; }
+  KeysUpTo<IntegerOrder> up_to(Rank last) const { return {*this, last}; }
 };
 
 template <class Bits>
@@ -54,25 +66,23 @@ struct FloatOrder {
 
   Rank rank(Rank key) const { return rank_each(key); }
 
-  template <class Ranks>
-  Ranks rank_each(Ranks keys) const {
-    return pick(Ranks(keys & (kSign - 1)) > infinity, Ranks(nan_rank), rough_rank(keys));
-  }
-
-  // The rank of a number. NaNs lie beyond the infinities, on both sides.
   // Negating the magnitude, where inverting it is usual, gives both zeros one rank and keeps low zero bits zero.
   template <class Ranks>
-  Ranks rough_rank(Ranks keys) const {
+  Ranks rank_each(Ranks keys) const {
+    const Ranks magnitude = keys & (kSign - 1);
     const Ranks as_integer = pick((keys & kSign) != 0, Ranks(kSign - keys), keys);
-    return (as_integer ^ flip) & (2 * kSign - 1);
+    return pick(magnitude > infinity, Ranks(nan_rank), Ranks((as_integer ^ flip) & (2 * kSign - 1)));
   }
 
-  RankWindow<Key> up_to(Rank last) const {
-    const Rank best_number = lesser(rough_rank(infinity), rough_rank(infinity | kSign));
-    const Rank worst_number = best_number + 2 * infinity;
-    const Rank end = clamped(last, best_number - 1, worst_number);
-    if (nan_rank > last) return {best_number, end - best_number, last < best_number};
-    return {worst_number + 1, Key(end - (worst_number + 1)), false};
+  // Zero has the rank `flip`. Numbers of the leading sign come before it, and the others after it, by their magnitude.
+  KeyRuns<Key> up_to(Rank last) const {
+    const Rank leading = flip & 1 ? 0 : kSign, trailing = leading ^ kSign, numbers = infinity + 1;
+    const Rank nans = nan_rank <= last ? kSign - numbers : 0;  // Of each sign.
+    if (last < flip) {
+      const Rank least = lesser(flip - last, numbers);
+      return {{leading + least, numbers - least + nans}, {trailing + numbers, nans}};
+    }
+    return {{leading - nans, numbers + 2 * nans}, {trailing, lesser(last - flip, infinity) + 1}};
   }
 };
 
@@ -89,8 +99,7 @@ struct BoolOrder {
     return pick(keys != 0, Ranks(1), Ranks(0)) ^ flip;
   }
 
-  Rank rough_rank(Rank key) const { return rank(key); }
-  RankWindow<Key> up_to(Rank last) const { return {0, last, false}; }
+  KeysUpTo<BoolOrder> up_to(Rank last) const { return {*this, last}; }
 };
 
 }  // namespace dpsort

@@ -5,6 +5,9 @@
 
 namespace dpsort {
 
+inline u32 sum_of_lanes(u32 value) { return subgroup_sum(value); }
+inline u64 sum_of_lanes(u64 value) { return shuffle(subgroup_inclusive_sum(value), kLanes - 1); }
+
 // Lives in local memory. Two uses of one GroupScan need a barrier between them.
 template <class T, u32 Threads>
 struct GroupScan {
@@ -29,14 +32,7 @@ struct GroupScan {
   T total() const { return sum_of_first(kSubgroups); }
 
  private:
-  T sum_of_first(u32 subgroups) const {
-    const T mine = lane_id() < subgroups ? subgroup_totals[lane_id()] : 0;
-    if constexpr (sizeof(T) == 4) {
-      return subgroup_sum(mine);
-    } else {
-      return shuffle(subgroup_inclusive_sum(mine), kLanes - 1);
-    }
-  }
+  T sum_of_first(u32 subgroups) const { return sum_of_lanes(lane_id() < subgroups ? subgroup_totals[lane_id()] : 0); }
 };
 
 }  // namespace dpsort

@@ -20,6 +20,14 @@ WordFor<Key> key_in(const Bytes16& vector, u32 place) {
   }
 }
 
+// Asks for about these items to be brought into the last-level cache.
+template <class T>
+void prefetch_items(const T* first, u32 count) {
+  const u64 address = reinterpret_cast<u64>(first), skipped = (0 - address) % sizeof(Bytes16);
+  const u32 vectors = count * sizeof(T) / sizeof(Bytes16);
+  if (vectors > 1) prefetch(global_pointer<Bytes16>(address + skipped), vectors - 1);
+}
+
 // A run cut into an unaligned head, whole vectors, and a tail.
 template <class Key>
 struct VectorRun {
@@ -33,8 +41,7 @@ struct VectorRun {
     vectors = (count - head) / kKeysPerVector<Key>;
   }
 
-  const Bytes16* address_of(u32 vector) const { return reinterpret_cast<const Bytes16*>(keys + head) + vector; }
-  Bytes16 load(u32 vector) const { return *address_of(vector); }
+  Bytes16 load(u32 vector) const { return reinterpret_cast<const Bytes16*>(keys + head)[vector]; }
   u32 index_of(u32 vector) const { return head + vector * kKeysPerVector<Key>; }
 
   // The head and the tail together: fewer than 32 keys.

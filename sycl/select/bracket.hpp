@@ -24,7 +24,7 @@ struct Cutoff {
   Index index;
 
   bool admits(Rank item_rank, Index item_index) const {
-    return item_rank < rank || (item_rank == rank && item_index <= index);
+    return (item_rank < rank) | ((item_rank == rank) & (item_index <= index));
   }
 };
 
@@ -47,6 +47,7 @@ struct Crossing {
 template <class Rank, class Index, u32 BinBits>
 struct Bracket {
   static constexpr u32 kBins = 1 << BinBits;
+  static constexpr Index kUncounted = ~Index(0);
 
   Rank low;
   Rank high;
@@ -60,23 +61,25 @@ struct Bracket {
   }
 
   Cutoff<Rank, Index> cutoff() const { return {high, last}; }
-  bool meets(const Goal<Index>& goal) const { return goal.isolates ? through - before == 1 : through <= goal.most; }
+  bool meets(const Goal<Index>& goal) const {
+    if (low == high && first == last && through != kUncounted) return true;  // A sample can hold an item twice.
+    return goal.isolates ? through - before == 1 : through <= goal.most;
+  }
   bool holds(Rank rank, Index index) const { return rank - low <= high - low && index - first <= last - first; }
 
-  // Calls add(bin) for each of the source's items inside the bracket.
+  // Calls add(is_inside, bin) for each of the source's items.
   template <class Source, class Add>
   DPSORT_INLINE void bin_items(const Source& source, Add add) const {
     const Bracket here = *this;
     if (low == high) {
       const u32 shift = bin_shift(last - first);
       source.for_each([=](Rank rank, Index index) {
-        if (here.holds(rank, index)) add(u32((index - here.first) >> shift));
+        add((rank == here.low) & (index - here.first <= here.last - here.first), u32((index - here.first) >> shift));
       });
     } else {
       const u32 shift = bin_shift(high - low);
-      source.for_each([=](Rank rank, Index) {
-        if (rank - here.low <= here.high - here.low) add(u32((rank - here.low) >> shift));
-      });
+      source.for_each(
+          [=](Rank rank, Index) { add(rank - here.low <= here.high - here.low, u32((rank - here.low) >> shift)); });
     }
   }
 

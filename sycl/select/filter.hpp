@@ -5,16 +5,13 @@
 #include "select/bracket.hpp"
 #include "select/sources.hpp"
 
+#ifndef EXP_DEPTH
+#define EXP_DEPTH 4
+#endif
+#ifndef EXP_RUN
+#define EXP_RUN 8
+#endif
 namespace dpsort {
-
-// Gives each lane `count` consecutive slots, with one call of add(total) for the sub-group.
-template <class Add>
-DPSORT_INLINE auto claim_slots(u32 count, Add add) {
-  const u32 inclusive = subgroup_inclusive_sum(count);
-  decltype(add(0u)) first = 0;
-  if (lane_id() == kLanes - 1) first = add(inclusive);
-  return shuffle(first, kLanes - 1) + (inclusive - count);
-}
 
 // Adds the number admitted to *counter, in local memory. If that stays within `capacity`, store(slot, key, place) has
 // been called for each.
@@ -32,54 +29,52 @@ class Filter {
     DPSORT_NO_UNROLL
     for (u32 strict = 0; strict < 2; ++strict) {
       const u32 begin = strict ? tying_keys : 0, end = strict ? size : tying_keys;
-      const RankWindow<Key> window = order_.up_to(last_rank - strict);
-      if (begin < end && last_rank >= strict && !window.is_empty) filter({keys + begin, end - begin}, begin, window);
+      if (begin < end && last_rank >= strict)
+        filter({keys + begin, end - begin}, begin, order_.up_to(last_rank - strict));
     }
   }
 
  private:
   static constexpr u32 kPerVector = kKeysPerVector<Key>;
-  static constexpr u32 kDepth = lesser(kLoadsInFlight, kBitsIn<u32> / kPerVector);
+  static constexpr u32 kDepth = lesser<u32>(EXP_DEPTH, kBitsIn<u32> / kPerVector);
 
-  DPSORT_INLINE void filter(const VectorRun<Key>& run, u32 offset, const RankWindow<Key>& window) const {
+  template <class Admitted>
+  DPSORT_INLINE void filter(const VectorRun<Key>& run, u32 offset, const Admitted& admitted) const {
     // The last sub-group has the fewest vectors, so it takes the loose keys.
     if (const u32 loose = Threads - 1 - thread_id(); loose < run.loose_keys()) {
-      const Rank key = run.keys[run.loose_index(loose)];
-      const u32 slot = window.holds(order_.rough_rank(key)) ? local_add(counter_, 1) : capacity_;
-      if (slot < capacity_) store_(slot, key, offset + run.loose_index(loose));
+      if (admitted.holds(run.keys[run.loose_index(loose)])) collect(run, offset, run.loose_index(loose), 1);
     }
-    for (u32 first = subgroup_id() * kLanes * kDepth; first < run.vectors; first += Threads * kDepth) {
-      filter_vectors(run, first + lane_id(), offset, window);
+    for (u32 first = subgroup_id() * kLanes * kDepth + lane_id(); first < run.vectors; first += Threads * kDepth) {
+      if (const u32 found = test(run, first, admitted)) collect(run, offset, run.index_of(first), found);
     }
   }
 
-  DPSORT_INLINE void filter_vectors(const VectorRun<Key>& run, u32 first, u32 offset,
-                                    const RankWindow<Key>& window) const {
+  // A bit for each admitted key of this lane's next vectors, which lie 32 apart.
+  template <class Admitted>
+  static DPSORT_INLINE u32 test(const VectorRun<Key>& run, u32 first, const Admitted& admitted) {
     Bytes16 vectors[kDepth];
     DPSORT_UNROLL
     for (u32 step = 0; step < kDepth; ++step) vectors[step] = run.load(lesser(first + step * kLanes, run.vectors - 1));
-
-    u32 admitted = 0;  // A bit for each key.
+    u32 found = 0;
     DPSORT_UNROLL
     for (u32 key = 0; key < kDepth * kPerVector; ++key) {
-      if (window.holds(order_.rough_rank(key_in<Key>(vectors[key / kPerVector], key % kPerVector))))
-        admitted |= 1u << key;
+      set_bits_if(admitted.holds(key_in<Key>(vectors[key / kPerVector], key % kPerVector)), found, 1u << key);
     }
-    if (first + (kDepth - 1) * kLanes >= run.vectors) {
-      const u32 real_vectors = divide_up(greater(run.vectors, first) - first, kLanes);
-      admitted &= (1u << real_vectors * kPerVector) - 1;
-    }
-    if (!any_lane(admitted != 0)) return;
+    const u32 real_vectors = lesser(divide_up(run.vectors - first, kLanes), kDepth);
+    return found & ~0u >> (kBitsIn<u32> - real_vectors * kPerVector);
+  }
 
-    u32 slot = claim_slots(count_ones(admitted), [&](u32 total) { return local_add(counter_, total); });
-    if (slot + count_ones(admitted) > capacity_) return;
-    const u32 first_place = offset + run.index_of(first);
-    DPSORT_UNROLL
-    for (u32 key = 0; key < kDepth * kPerVector; ++key) {
-      if (!(admitted & 1u << key)) continue;
-      const u32 step = key / kPerVector, place = key % kPerVector;
-      store_(slot++, key_in<Key>(vectors[step], place), first_place + step * kLanes * kPerVector + place);
-    }
+  // Reads the few keys again, from the nearest cache, since registers can't be picked at run time.
+  DPSORT_INLINE void collect(const VectorRun<Key>& run, u32 offset, u32 first_place, u32 found) const {
+    u32 slot = local_add(counter_, count_ones(found));
+    if (slot + count_ones(found) > capacity_) return;
+    DPSORT_NO_UNROLL
+    do {
+      const u32 key = kBitsIn<u32> - 1 - leading_zeros(found);
+      const u32 place = first_place + key + key / kPerVector * (kLanes - 1) * kPerVector;
+      store_(slot++, run.keys[place], offset + place);
+      found ^= 1u << key;
+    } while (found);
   }
 
   const Order& order_;

@@ -47,7 +47,8 @@ class GroupSearch {
 
   template <class Source>
   DPSORT_INLINE void count(const Source& source, const Range& bracket) {
-    bracket.bin_items(source, [bins = bins_](u32 bin) { local_add(bins + bin, 1); });
+    bracket.bin_items(source,
+                      [bins = bins_](bool is_inside, u32 bin) { local_count_if(is_inside, bins, bin, kSearchBins); });
   }
 
   u32 take(u32 bin) {
@@ -62,17 +63,23 @@ class GroupSearch {
     Index counts[kBinsPerThread], own_total = 0;
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) own_total += counts[own] = count_of(first_bin() + own);
-    Index before = scan_.exclusive_sum(own_total);
+    const Index subgroup_total = sum_of_lanes(own_total);
+    if (lane_id() == 0) subgroup_totals_[subgroup_id()] = subgroup_total;
+    barrier();
 
+    // Only the sub-group that holds the item needs a scan.
+    const Index earlier = sum_of_lanes(lane_id() < subgroup_id() ? subgroup_totals_[lane_id()] : 0);
     const Index wanted = goal.fewest - bracket.before;
-    if (before < wanted && wanted <= before + own_total) {
+    if (earlier < wanted && wanted <= earlier + subgroup_total) {
+      Index before = earlier + subgroup_inclusive_sum(own_total) - own_total;
       DPSORT_UNROLL
       for (u32 own = 0; own < kBinsPerThread; ++own) {
-        if (before < wanted) crossing_ = {first_bin() + own, before, before + counts[own]};
+        if (before < wanted && wanted <= before + counts[own])
+          crossing_ = {first_bin() + own, before, before + counts[own]};
         before += counts[own];
       }
-    } else if (thread_id() == Threads - 1 && before + own_total < wanted) {
-      crossing_ = {kNoBin, 0, before + own_total};
+    } else if (thread_id() == Threads - 1 && earlier < wanted) {
+      crossing_ = {kNoBin, 0, earlier + subgroup_total};
     }
     barrier();
     if (crossing_.bin == kNoBin) {
@@ -89,8 +96,8 @@ class GroupSearch {
 
   static u32 first_bin() { return thread_id() * kBinsPerThread; }
 
-  alignas(16) u32 bins_[kSearchBins];
-  GroupScan<Index, Threads> scan_;
+  alignas(16) u32 bins_[kSearchBins + 1];
+  Index subgroup_totals_[kSubgroups];
   Crossing<Index> crossing_;
   Rank lows_[kSubgroups];
   Rank highs_[kSubgroups];

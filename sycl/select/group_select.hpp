@@ -25,7 +25,7 @@ class GroupSelect {
     SelectTask<Order> task;
     u64 first_group;
     u32 guesses;
-    u32 prefetch_vectors;
+    u32 prefetch_keys;
   };
   struct Local {
     union {
@@ -55,8 +55,13 @@ class GroupSelect {
 
  private:
   using Row = RowTask<Order, u32>;
-  using Held = HeldItems<Rank, u32, Threads, Items>;
   using Stream = StreamedKeys<Order, u32, Threads>;
+
+  struct CandidateIndex {
+    const Local& local;
+    u32 operator()(u32 slot) const { return local.candidates[slot].index; }
+  };
+  using Held = HeldItems<Rank, u32, Threads, Items, CandidateIndex>;
 
   // Each thread fills just the slots that it will read, so no barrier is needed.
   static DPSORT_INLINE void load_whole(const Row& row, Local& local) {
@@ -79,7 +84,7 @@ class GroupSelect {
       if (thread_id() == 0) local.collected = 0;
       Cutoff<Rank, u32> cutoff;
       if (guess.has_next()) {
-        cutoff = guess.next(local.search, [&] { prefetch_row(row, p.prefetch_vectors); });
+        cutoff = guess.next(local.search, [&] { prefetch_row(row, p.prefetch_keys); });
       } else {
         barrier();
         const bool overflows = row.k > kCapacity;
@@ -100,14 +105,10 @@ class GroupSelect {
     }
   }
 
-  static void prefetch_row(const Row& row, u32 most_vectors) {
-    const VectorRun<Key> run(row.keys, row.length);
-    constexpr u32 kPiece = 128;
-    const u32 vectors = lesser(run.vectors, most_vectors);
-    if (lane_id() != 0) return;
-    for (u32 first = subgroup_id() * kPiece; first < vectors; first += Threads / kLanes * kPiece) {
-      prefetch(run.address_of(first), lesser(kPiece, vectors - first));
-    }
+  // Each sub-group asks for its share.
+  static void prefetch_row(const Row& row, u32 most_keys) {
+    const u32 share = lesser(row.length, most_keys) / (Threads / kLanes);
+    if (lane_id() == 0) prefetch_items(row.keys + subgroup_id() * share, share);
   }
 
   static DPSORT_INLINE void write_from_stream(const Row& row, Local& local, const Stream& stream,
@@ -119,17 +120,12 @@ class GroupSelect {
   }
 
   static DPSORT_INLINE void refine(const Row& row, Local& local, u32 count) {
-    Held held;
-    held.count = count;
+    Held held{count, {local}};
     RankRange<Rank> own;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       if (!held.reaches(item)) break;
-      if (!held.has(item)) continue;
-      const Candidate<u32, Rank> candidate = local.candidates[held.slot_of(item)];
-      held.ranks[item] = row.rank(candidate.key);
-      held.indices[item] = candidate.index;
-      own.include(held.ranks[item]);
+      held.set(item, row.rank(local.candidates[held.slot_of(item)].key), own);
     }
     const RankRange<Rank> range = local.search.join(own);
     const auto bracket = local.search.shrink(held, Search::Range::around(range.low, range.high, row.length, count),
@@ -142,16 +138,26 @@ class GroupSelect {
   }
 
   static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, Cutoff<Rank, u32> cutoff) {
+    u32 wins = 0;  // A bit for each item.
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (!held.reaches(item)) break;
+      set_bits_if(cutoff.admits(held.ranks[item], held.index(item)), wins, 1u << item);
+    }
     const auto out = row.output();
     if (row.task.arrangement == Arrangement::kAnyOrder) {
-      return for_each_winner(local, held, cutoff, [&](u32 slot, u32 item) {
-        out.put(slot, local.candidates[held.slot_of(item)].key, held.indices[item]);
+      return for_each_winner(local, held, wins, [&](u32 slot, u32 item) {
+        const Candidate<u32, Rank> winner = local.candidates[held.slot_of(item)];
+        out.put(slot, winner.key, winner.index);
       });
     }
     const bool by_rank = row.task.arrangement == Arrangement::kBestFirst;
-    for_each_winner(local, held, cutoff, [&](u32 slot, u32 item) {
-      local.winners[slot] = {held.indices[item], by_rank ? held.ranks[item] : 0};
-    });
+    u32 indices[Items];
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) indices[item] = held.reaches(item) ? held.index(item) : 0;
+    barrier();  // The winners take the candidates' memory.
+    for_each_winner(local, held, wins,
+                    [&](u32 slot, u32 item) { local.winners[slot] = {indices[item], by_rank ? held.ranks[item] : 0}; });
     barrier();
     sort_in_local_memory<Threads, Items>(local.winners, row.k);
     for (u32 slot = thread_id(); slot < row.k; slot += Threads) row.put_by_index(out, slot, local.winners[slot].index);
@@ -159,13 +165,7 @@ class GroupSelect {
 
   // Calls put(slot, item), giving neighbouring lanes neighbouring slots.
   template <class Put>
-  static DPSORT_INLINE void for_each_winner(Local& local, const Held& held, Cutoff<Rank, u32> cutoff, Put put) {
-    u32 wins = 0;
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (!held.reaches(item)) break;
-      if (held.has(item) && cutoff.admits(held.ranks[item], held.indices[item])) wins |= 1u << item;
-    }
+  static DPSORT_INLINE void for_each_winner(Local& local, const Held& held, u32 wins, Put put) {
     const u32 total = subgroup_sum(count_ones(wins));
     u32 first = shuffle(lane_id() == 0 ? local_add(&local.emitted, total) : 0, 0);
     DPSORT_UNROLL

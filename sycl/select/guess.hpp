@@ -1,8 +1,8 @@
 // Guesses a cutoff that admits a few more than k keys. Nothing here affects the result, only how soon it comes.
 //
-// A jittered sample of the row estimates how many keys a cutoff admits. The hinted keys, if any, bound the search:
-// k distinct hints prove that the worst of them admits enough. Samples keep their indices, so a cutoff can fall inside
-// a run of equal keys, and a huge tie set is no harder than distinct values.
+// A jittered sample of the row estimates how many keys a cutoff admits. The worst of the hinted keys, if there are any,
+// bounds the search, and k distinct ones prove that it admits enough. Samples keep their indices, so a cutoff can fall
+// inside a run of equal keys, and a huge tie set is no harder than distinct values.
 #pragma once
 
 #include "select/group_search.hpp"
@@ -20,12 +20,16 @@ class Guess {
 
   // `capacity` is the most keys that the cutoff should admit.
   Guess(const Row& row, Index capacity, u32 attempts)
-      : row_(row), capacity_(capacity), attempts_left_(attempts), too_many_{sample_size(), row.length} {
+      : row_(row),
+        sampled_share_(float(sample_size()) / float(row.length)),
+        capacity_(capacity),
+        attempts_left_(attempts),
+        too_many_{sample_size(), row.length} {
     const u32 expected = samples_among(row.k), room = samples_among(capacity);
     fewest_ = expected + kSafetyDeviations * rough_root(expected + 1) + 2;
     most_ = clamped(room - room / 4, fewest_, fewest_ + fewest_ / 2);
     if (row.k > capacity || fewest_ + rough_root(fewest_) > room) attempts_left_ = 0;
-    is_hinted_ = row.task.hint_count >= row.k;
+    is_hinted_ = row.task.hint_count > 0;
   }
 
   bool has_next() const { return attempts_left_ > 0; }
@@ -33,19 +37,18 @@ class Guess {
   // Calls while_idle() once its own loads are in, when the memory system has nothing else to do.
   template <class WhileIdle>
   DPSORT_INLINE Cutoff<Rank, Index> next(Search& search, WhileIdle while_idle) {
-    const Sample sample = take_sample();
     RankRange<Rank> own;
-    const Rank worst_hinted = is_hinted_ ? worst_hinted_rank() : 0;
-    sample.for_each([&](Rank rank, Index) { own.include(rank); });
-    if (is_hinted_) own.high = worst_hinted;
+    const Sample sample = take_sample(own);
     const RankRange<Rank> range = search.join(own);
     while_idle();
 
-    auto bracket = Search::Range::around(range.low, greater(range.low, range.high), row_.length, ~Index(0));
+    auto bracket =
+        Search::Range::around(range.low, greater(range.low, range.high), row_.length, Search::Range::kUncounted);
     while (true) {
       bracket = search.shrink(sample, bracket, {fewest_, most_});
-      if (bracket.through >= fewest_ || (range.high > 0 && is_plausible(bracket.through))) break;
-      bracket = Search::Range::around(range.low, kHighestRank<typename Order::Key>, row_.length, ~Index(0));
+      if (bracket.through >= fewest_ || (range.high > 0 && trusts_hints(bracket.through))) break;
+      bracket =
+          Search::Range::around(range.low, kHighestRank<typename Order::Key>, row_.length, Search::Range::kUncounted);
     }
     admitted_samples_ = bracket.through;
     return bracket.cutoff();
@@ -67,10 +70,23 @@ class Guess {
 
  private:
   static constexpr u32 kSafetyDeviations = 4;
-  static constexpr u32 kRun = 4;  // Adjacent samples, which come in one memory access.
+  static constexpr u32 kRun = EXP_RUN;  // Adjacent samples, which come in one memory access.
   static constexpr u32 kStrata = SampleSize / kRun;
-  static constexpr u32 kHintsInFlight = 4;
-  using Sample = HeldItems<Rank, Index, Threads, SampleSize / Threads>;
+  static constexpr u32 kHintsRead = 256;  // Each costs a memory access of its own.
+
+  // One run from each of equal strata, at a hashed place in it so that no period in the row lines up with them.
+  struct SampleIndex {
+    Index length;
+
+    Index operator()(u32 slot) const {
+      if (length <= SampleSize) return lesser<Index>(slot, length - 1);
+      const u32 stratum = slot / kRun, hash = (stratum * stratum + 1) * 0x9E3779B1u;
+      const u32 fraction = stratum * u32((u64(1) << 32) / kStrata) + hash / kStrata;  // Of the row, in units of 2^-32.
+      const u64 runs = length / kRun;
+      return Index(sizeof(Index) == 4 ? runs * fraction >> 32 : runs * (fraction >> 8) >> 24) * kRun + slot % kRun;
+    }
+  };
+  using Sample = HeldItems<Rank, Index, Threads, SampleSize / Threads, SampleIndex>;
 
   struct Trial {
     u32 samples;
@@ -85,59 +101,40 @@ class Guess {
 
   u32 sample_size() const { return lesser<Index>(row_.length, SampleSize); }
   u32 samples_among(Index keys) const {
-    return lesser<u32>(float(lesser(keys, row_.length)) * (float(sample_size()) / float(row_.length)), sample_size());
+    return lesser<u32>(float(lesser(keys, row_.length)) * sampled_share_, sample_size());
   }
 
-  bool is_plausible(u32 admitted_samples) const {
+  // Hints may repeat or be out of range, so their proof counts only if the sample finds it plausible.
+  bool trusts_hints(u32 admitted_samples) const {
     const u32 expected = samples_among(row_.k);
-    return admitted_samples + 2 * rough_root(expected) >= expected;
+    return lesser(row_.task.hint_count, kHintsRead) >= row_.k &&
+           admitted_samples + 2 * rough_root(expected) >= expected;
   }
 
-  // One run from each of equal strata, at a hashed place in it so that no period in the row lines up with them.
-  Index sample_index(u32 slot) const {
-    if (row_.length <= SampleSize) return slot;
-    const u32 stratum = slot / kRun;
-    const u64 runs = row_.length / kRun;
-    const Index begin = stratum * runs / kStrata, end = (stratum + 1) * runs / kStrata;
-    u32 hash = (stratum + 1) * 0x9E3779B1u;
-    hash = (hash ^ hash >> 15) * 0x85EBCA6Bu;
-    return (begin + Index(u64(end - begin) * (hash >> 8) >> 24)) * kRun + slot % kRun;
-  }
-
-  DPSORT_INLINE Sample take_sample() const {
-    Sample sample;
-    sample.count = sample_size();
+  // Also gives the range of ranks to search. With hints, its high end is 0 if this thread has none in range.
+  DPSORT_INLINE Sample take_sample(RankRange<Rank>& range) const {
+    Sample sample{sample_size(), {row_.length}};
     DPSORT_UNROLL
     for (u32 item = 0; item < SampleSize / Threads; ++item) {
-      sample.indices[item] = sample.has(item) ? sample_index(sample.slot_of(item)) : 0;
-      sample.ranks[item] = row_.rank(row_.keys[sample.indices[item]]);
+      sample.ranks[item] = row_.keys[sample.index_at(sample.slot_of(item))];
     }
+    const Rank hinted = is_hinted_ ? hinted_rank() : 0;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < SampleSize / Threads; ++item) sample.set(item, row_.rank(sample.ranks[item]), range);
+    if (is_hinted_) range.high = hinted;
     return sample;
   }
 
-  // 0 if none of this thread's hints is in range.
-  DPSORT_INLINE Rank worst_hinted_rank() const {
-    const IntegerRows& hints = row_.task.hints;
-    const u64 address = hints.address(row_.number);
-    Rank worst = 0;
-    for (u32 first = thread_id(); first < row_.task.hint_count; first += kHintsInFlight * Threads) {
-      u64 indices[kHintsInFlight];
-      DPSORT_UNROLL
-      for (u32 step = 0; step < kHintsInFlight; ++step) {
-        const u32 place = first + step * Threads;
-        indices[step] = place < row_.task.hint_count ? hints.load(address, place) : -1;
-      }
-      DPSORT_UNROLL
-      for (u32 step = 0; step < kHintsInFlight; ++step) {
-        const bool in_range = indices[step] < row_.length;
-        const Rank rank = row_.rank(row_.keys[in_range ? indices[step] : 0]);
-        if (in_range) worst = greater(worst, rank);
-      }
-    }
-    return worst;
+  DPSORT_INLINE Rank hinted_rank() const {
+    const u32 count = row_.task.hint_count;
+    if (thread_id() >= lesser(count, kHintsRead)) return 0;
+    const u32 place = thread_id() * greater(count / kHintsRead, 1u);
+    const u64 index = row_.task.hints.load(row_.task.hints.address(row_.number), place);
+    return index < row_.length ? row_.rank(row_.keys[index]) : 0;
   }
 
   const Row& row_;
+  float sampled_share_;
   Index capacity_;
   u32 attempts_left_;
   bool is_hinted_;

@@ -67,12 +67,11 @@ class SerialSelect {
 
   // Reads on until the room is full, with no branch on the keys. Returns where it stopped.
   static DPSORT_INLINE u32 filter(const Row& row, Kept& kept, u32 index, Rank last_rank, u32 room) {
-    const RankWindow<Key> window = row.task.order.up_to(last_rank);
-    if (window.is_empty) return row.length;
+    const auto admitted = row.task.order.up_to(last_rank);
     u32 count = kept.count;
     for (; index < row.length && count < room; ++index) {
       kept.local.indices[count] = index;
-      count += window.holds(row.task.order.rough_rank(row.keys[index]));
+      count += admitted.holds(row.keys[index]);
     }
     for (; kept.count < count; ++kept.count)
       kept.local.ranks[kept.count] = row.rank(row.keys[kept.local.indices[kept.count]]);
@@ -85,7 +84,9 @@ class SerialSelect {
     Range bracket = Range::around(range.low, range.high, row.length, kept.count);
     while (!bracket.meets(goal)) {
       u32 bins[Range::kBins] = {};
-      bracket.bin_items(kept, [&](u32 bin) { ++bins[bin]; });
+      bracket.bin_items(kept, [&](bool is_inside, u32 bin) {
+        if (is_inside) ++bins[bin];
+      });
       Crossing<u32> crossing{0, 0, bins[0]};
       while (bracket.before + crossing.through < goal.fewest) {
         crossing = {crossing.bin + 1, crossing.through, crossing.through + bins[crossing.bin + 1]};

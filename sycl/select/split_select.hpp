@@ -230,7 +230,9 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
     u32 wins = 0;
     chunk.for_each([&](Rank rank, Index index) { wins += cutoff.admits(rank, index); });
     if (!any_lane(wins > 0)) return;
-    Index slot = claim_slots(wins, [&](u32 total) { return global_add(&share.state().written, Index(total)); });
+    const u32 inclusive = subgroup_inclusive_sum(wins);
+    const Index first = lane_id() == kLanes - 1 ? global_add(&share.state().written, Index(inclusive)) : 0;
+    Index slot = shuffle(first, kLanes - 1) + (inclusive - wins);
     const auto out = share.row.output();
     for (u32 place = thread_id(); place < chunk.size; place += Threads) {
       const auto candidate = chunk.candidates[place];

@@ -72,15 +72,8 @@ class DigitRanking {
   // Each lane adds one slot plus a mark that falls with its number, then reads what was added after it. That is
   // less than its own addition exactly if no lane followed, or one higher lane did. Otherwise ballots decide.
   u32 claim_by_atomics(u32 digit) {
-#ifdef DPSORT_FLIP
-    const u32 mine = kSlot + lane_id();
-#else
     const u32 mine = kSlot + (kLanes - 1 - lane_id());
-#endif
     const u32 before = local_add(cursor(digit), mine);
-#ifdef DPSORT_TRUST
-    return before / kSlot;
-#endif
     subgroup_barrier();
     const u32 after = *cursor(digit);
     subgroup_barrier();

@@ -3,12 +3,16 @@
 //   local memory:  | keys, by slot | values, by slot | cursors [sub-group][digit] | slot-to-place offsets [digit] |
 #pragma once
 
+#include "core/stream.hpp"
 #include "sort/ranking.hpp"
 #include "sort/sweep_tile.hpp"
 
+#ifndef EXP_LOAD
+#define EXP_LOAD *
+#endif
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Early,
+template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking,
           bool Persistent>
 struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
@@ -77,19 +81,19 @@ struct Sweep {
     DPSORT_INLINE void run(const Tile& work) {
       load_keys(work);
       if (thread_id() == 0) local.segment = work.segment;
+      if (thread_id() == kLanes) prefetch_later_tile(work);
       count_digits();
       load_values(work);
       barrier();
       const u32 bin_size = local.ranking.bin_size();
       if (local.ranking.owns_digit()) tile.status().publish_own(thread_id(), bin_size);
       const u32 bin_start = local.ranking.open_bins(bin_size, kTileSize);
-      if (Early) look_back(bin_start, bin_size);
       if (AtomicRanking && Full && !local.ranking.is_crowded()) {
         reorder<true>();
       } else {
         reorder<false>();
       }
-      if (!Early) look_back(bin_start, bin_size);
+      look_back(bin_start, bin_size);
       barrier();
       if constexpr (sizeof(Value) == 4) {
         if (tile.widens_values()) return write_out<u64>();
@@ -107,7 +111,7 @@ struct Sweep {
     DPSORT_INLINE void load_keys(const Tile& work) {
       const Key* source = work.keys_in() + work.begin() + first_place();
       DPSORT_UNROLL
-      for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? source[item * kLanes] : 0;
+      for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? EXP_LOAD(source + item * kLanes) : 0;
     }
 
     DPSORT_INLINE void load_values(const Tile& work) {
@@ -121,8 +125,17 @@ struct Sweep {
       if constexpr (Tile::kHasValues) {
         const Value* source = work.values_in() + work.begin() + first_place();
         DPSORT_UNROLL
-        for (u32 item = 0; item < Items; ++item) values[item] = holds(item) ? source[item * kLanes] : Value{};
+        for (u32 item = 0; item < Items; ++item)
+          values[item] = holds(item) ? EXP_LOAD(source + item * kLanes) : Value{};
       }
+    }
+
+    // Keeps memory busy while groups rank, and shortens the later group's wait for its loads.
+    static void prefetch_later_tile(const Tile& work) {
+      const u64 begin = work.begin() + u64(work.p.prefetch_distance) * kTileSize;
+      if (work.p.prefetch_distance == 0 || begin + kTileSize > work.segment.length) return;
+      prefetch_items(work.keys_in() + begin, kTileSize);
+      if (Tile::kHasValues && !work.makes_indices()) prefetch_items(work.values_in() + begin, kTileSize);
     }
 
     DPSORT_INLINE void count_digits() {

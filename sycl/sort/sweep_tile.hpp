@@ -24,9 +24,10 @@ struct SweepParams {
   u32 pass;
   u32 shift;
   u64 patience;
-  u32 opaque_zero;    // A zero that the compiler can't see through.
-  bool keep_keys;     // Whether the last pass writes keys.
-  bool widen_values;  // Whether the last pass writes 32-bit values as 64-bit ones.
+  u32 prefetch_distance;  // In tiles, or 0.
+  u32 opaque_zero;        // A zero that the compiler can't see through.
+  bool keep_keys;         // Whether the last pass writes keys.
+  bool widen_values;      // Whether the last pass writes 32-bit values as 64-bit ones.
 };
 
 template <class Order, class Value, class Count, u32 TileSize>

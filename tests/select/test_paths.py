@@ -120,13 +120,11 @@ def test_no_hint_changes_the_result(device, path):
         check_top_k(device, x, 200, hint=hint, method=path)
 
 
-def sampled_places(length, sample_size=512, run=4):
+def sampled_places(length, sample_size=512, run=8):
     """Where the kernels sample a row."""
-    strata = np.arange(sample_size // run, dtype=np.uint64)
-    begins, ends = (each * (length // run) // len(strata) for each in (strata, strata + 1))
-    hashes = (strata + 1) * 0x9E3779B1 % 2**32
-    hashes = (hashes ^ hashes >> 15) * 0x85EBCA6B % 2**32
-    return ((begins + ((ends - begins) * (hashes >> 8) >> 24))[:, None] * run + np.arange(run, dtype=np.uint64)).ravel()
+    strata = np.arange(sample_size // run)
+    fractions = (strata * 2**32 + (strata**2 + 1) * 0x9E3779B1 % 2**32) // len(strata)
+    return ((length // run * fractions >> 32)[:, None] * run + np.arange(run)).ravel()
 
 
 @pytest.mark.parametrize("path", ["gvr", "split_gvr"])
@@ -137,7 +135,7 @@ def test_rows_built_to_fool_the_sample(device, path):
     rows = [
         # From a bias that one secant step corrects to one that leaves only radix select.
         *(noise + bias * is_sampled for bias in (-100, -1.5, -0.7, 0.7, 1.5, 100)),
-        *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 128)),
+        *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 64)),
         noise + 10 * (abs(index - 4000) < 150),
         np.where(is_sampled, 0, 1),
     ]

@@ -40,6 +40,11 @@ inline void count_if_at_most(u32& count, u32 value, u32 limit) {
 }
 inline void count_if_at_most(u32& count, u64 value, u64 limit) { count += value <= limit; }
 
+// One predicated instruction, where the compiler would select and then add.
+inline void set_bits_if(bool condition, u32& mask, u32 bits) {
+  asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p or.b32 %0, %0, %2; }" : "+r"(mask) : "r"(u32(condition)), "r"(bits));
+}
+
 inline u32 ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 inline bool any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
 // In this form the assembler sets the predicates of all a digit's bits at once: 3 instructions a bit, not 6.
@@ -80,6 +85,10 @@ inline u32 subgroup_or(u32 value) { return __reduce_or_sync(kAllLanes, value); }
 
 inline u32 local_add(u32* target, u32 value) { return atomicAdd(target, value); }
 inline u32 local_or(u32* target, u32 value) { return atomicOr(target, value); }
+// Increments of one address merge in hardware, so a wasted one is cheaper than the branch around it.
+inline void local_count_if(bool condition, u32* counters, u32 place, u32 spare) {
+  atomicAdd(counters + (condition ? place : spare), 1);
+}
 template <class T>
 T global_add(T* target, T value) {
   return atomicAdd(target, value);

@@ -10,9 +10,6 @@ from dpsort.plans.tuning.select import SelectTuning
 
 METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial")
 
-_ALWAYS_SHORT = 256
-_FEWEST_SAMPLES_IN_CAPACITY = 16
-
 
 class Choice(NamedTuple):
     path: str
@@ -31,15 +28,16 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     n = task.columns
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    fills_device = n <= _ALWAYS_SHORT or task.rows * n >= tuning.short_row_min_keys * facts.compute_units
-    if fills_device and not _exceeded_limit("subgroup", tuning, facts, task):
+    if not _exceeded_limit("subgroup", tuning, facts, task):
         return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
     if not _exceeded_limit("on_chip", tuning, facts, task):
         return Choice("on_chip", f"a row of {n} keys fits one work-group")
     if reason := _why_split(tuning, facts, task):
-        return Choice("split_gvr" if n >= gvr_min_n else "split_radix", reason)
-    if task.winners > kernels.streaming_tile(tuning, facts, task).size:
-        return Choice("radix", f"{task.winners} winners are more than a work-group can refine")
+        if n >= gvr_min_n and task.rows * n * task.dtype.size > tuning.split_radix_bytes:
+            return Choice("split_gvr", reason)
+        return Choice("split_radix", f"{reason}; L2 bound: the rows stay cached between passes")
+    if kernels.sample_size(tuning, facts, task) is None:
+        return Choice("radix", f"no guess narrows {n} keys with {task.winners} winners to what a work-group can refine")
     if n >= gvr_min_n:
         return Choice("gvr", f"small-n bound: {n} keys reach the {gvr_min_n} from which a guess pays")
     in_flight = kernels.rows_in_flight(tuning, facts, task) * n * task.dtype.size
@@ -71,7 +69,6 @@ def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str
     if row_bytes * idle_share > tuning.split_min_bytes:
         return f"occupancy bound: {task.rows} rows of {n} keys would leave most of {facts.compute_units} units idle"
     capacity = kernels.streaming_tile(tuning, facts, task).size
-    too_sparse = capacity * tuning.sample_size < _FEWEST_SAMPLES_IN_CAPACITY * n
-    if too_sparse and row_bytes > 32 * split.state_bytes(tuning, task):
+    if kernels.sample_size(tuning, facts, task) is None and row_bytes > 32 * split.state_bytes(tuning, task):
         return f"a sample can't narrow {n} keys to the {capacity} that one work-group refines"
     return ""

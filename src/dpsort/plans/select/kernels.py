@@ -1,8 +1,9 @@
 """The paths that take one launch."""
 
+import math
+
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.layout import WIDEST_ACCESS
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.select.task import RowSelect
 from dpsort.plans.sort.ranking import LANES
@@ -38,7 +39,9 @@ def launch_serial(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -
 
 
 def on_chip_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> TileShape:
-    """The smallest that holds a row, or else the largest."""
+    """For many rows, the smallest that holds one, or else the largest."""
+    if task.rows <= facts.compute_units and task.columns <= tuning.few_rows_tile.size:
+        return tuning.few_rows_tile
     fitting = [tile for tile in tuning.on_chip_tiles if _local_bytes(tile, task) <= facts.local_bytes]
     tiles = fitting or tuning.on_chip_tiles[:1]
     return next((tile for tile in tiles if tile.size >= task.columns), tiles[-1])
@@ -49,12 +52,23 @@ def streaming_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
     return tuning.few_rows_tile if task.rows <= facts.compute_units or needs_room else tuning.many_rows_tile
 
 
+def sample_size(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int | None:
+    """The smallest sample whose guess, with the margin that sycl/select/guess.hpp gives it, is likely to fit on chip."""
+    capacity, columns = streaming_tile(tuning, facts, task).size, max(task.columns, 1)
+    for size in tuning.sample_sizes:
+        expected = task.winners * size / columns
+        admitted = expected + 4 * math.sqrt(expected + 1) + 2
+        if (admitted + 3 * math.sqrt(admitted)) * columns / size <= capacity:
+            return size
+    return None
+
+
 def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
     return min(task.rows, facts.compute_units * streaming_tile(tuning, facts, task).resident_groups)
 
 
 def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, sample_size=0)
+    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, samples=0)
     builder.launch_batches(kernel, task.rows, task=task.arguments())
 
 
@@ -62,16 +76,18 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
     facts = builder.facts
     l2_per_row = int(tuning.l2_share * facts.l2_bytes) // rows_in_flight(tuning, facts, task)
     builder.launch_batches(
-        _group_kernel(streaming_tile(tuning, facts, task), task, tuning.sample_size),
+        _group_kernel(
+            streaming_tile(tuning, facts, task), task, sample_size(tuning, facts, task) or tuning.sample_sizes[0]
+        ),
         task.rows,
         task=task.arguments(),
         guesses=tuning.guesses if guesses else 0,
-        prefetch_vectors=min(tuning.prefetch_bytes, l2_per_row) // WIDEST_ACCESS,
+        prefetch_keys=min(tuning.prefetch_bytes, l2_per_row) // task.dtype.size,
     )
 
 
-def _group_kernel(tile: TileShape, task: RowSelect, sample_size: int) -> Kernel:
-    parameters = (task.order.type_name, tile.threads, tile.items, sample_size)
+def _group_kernel(tile: TileShape, task: RowSelect, samples: int) -> Kernel:
+    parameters = (task.order.type_name, tile.threads, tile.items, samples)
     local_bytes = _local_bytes(tile, task)
     return Kernel("select/group_select.hpp", "GroupSelect", parameters, tile.threads, local_bytes, tile.resident_groups)
 

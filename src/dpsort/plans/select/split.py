@@ -48,7 +48,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         kernel = Kernel("select/split_select.hpp", name, parameters, threads, local_bytes, resident)
         builder.launch(kernel, task.rows * groups_per_row, **shared, round=number, groups_per_row=groups_per_row)
 
-    launch("SplitGuess", 1, tuning.split_sample_size if guesses else 0, threads=tuning.few_rows_tile.threads)
+    launch("SplitGuess", 1, tuning.sample_sizes[-1] if guesses else 0, threads=tuning.few_rows_tile.threads)
     if guesses:
         launch("SplitCollect", chunks)
     # Few groups make the rounds that end at once cheap.
@@ -68,6 +68,6 @@ def _rounds(task: RowSelect) -> int:
 
 def _buffer_capacity(tuning: SelectTuning, task: RowSelect, candidate_bytes: int) -> int:
     """Twice the winners and the sample's uncertainty, as far as the limit on scratch allows."""
-    useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.columns, tuning.split_sample_size)
+    useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.columns, tuning.sample_sizes[-1])
     affordable = int(_BUFFER_SHARE_OF_INPUT * task.columns * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
     return min(useful, affordable // candidate_bytes, task.columns)

@@ -97,6 +97,7 @@ class SegmentedSweeps:
                 order=order.arguments,
                 shift=order.first_bit + number * DIGIT_BITS,
                 patience=tuning.patience,
+                prefetch_distance=int(tuning.prefetch_lead * self._builder.facts.compute_units),
                 opaque_zero=0,
                 keep_keys=keep_keys,
                 widen_values=widen_values,
@@ -139,7 +140,7 @@ class SegmentedSweeps:
         types = (self._order.type_name, bits_type(self._value_size), self.count_type)
         if shape.threads == 1:
             return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size), threads=1)
-        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, tuning.early)
+        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking)
         tile_bytes = shape.size * (self._order.key_size + self._value_size)
         local_bytes = tile_bytes + ranking_bytes(shape.threads) + DIGIT_VALUES * self._count_size + _SEGMENT_BYTES
         return Kernel("sort/sweep.hpp", "Sweep", parameters, shape.threads, local_bytes, shape.resident_groups)

@@ -8,19 +8,17 @@ from dpsort.plans.tuning.sort import TileShape
 @dataclass(frozen=True, eq=False)
 class SelectTuning:
     on_chip_tiles: tuple[TileShape, ...]
-    """Smallest first. A tile's size is the longest row that it holds."""
+    """For many rows, smallest first. A tile's size is the longest row that it holds."""
     few_rows_tile: TileShape
-    """Streams long rows when each can have a compute unit to itself. Its size is the most candidates."""
+    """For rows that each have a compute unit to themselves. Its size is the most candidates, or the longest row on chip."""
     many_rows_tile: TileShape
-    """Smaller, so that one group's refining overlaps another's loads."""
+    """For many long rows. Smaller, so that one group's refining overlaps another's loads."""
     split_tile: TileShape
     """Its size is the longest chunk."""
-    sample_size: int = 4096
-    split_sample_size: int = 16_384
+    sample_sizes: tuple[int, ...] = (2048, 8192)
+    """A row takes the first that can narrow it to a work-group's capacity. Split rows take the last."""
     guesses: int = 3
     short_row_threads: int = 128
-    short_row_min_keys: int = 0
-    """Rows past 256 keys get a sub-group each only if there are this many keys per compute unit."""
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384
@@ -33,12 +31,14 @@ class SelectTuning:
     """The occupancy bound: this part of the compute units, streaming a row each, saturates memory."""
     split_min_bytes: int = 1 << 20
     """What one group streams in the time that the split path's further launches take."""
+    split_radix_bytes: int = 16 << 20
+    """Split rows this small in all are read again from the L2 sooner than a guess is made."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, rows are split, with 64-bit indices."""
 
 
 _HOPPER = SelectTuning(
-    on_chip_tiles=(TileShape(256, 8, 4), TileShape(512, 8, 2), TileShape(1024, 8)),
+    on_chip_tiles=(TileShape(256, 8, 6), TileShape(256, 16, 4), TileShape(512, 16, 2)),
     few_rows_tile=TileShape(1024, 8),
     many_rows_tile=TileShape(512, 12, 2),
     split_tile=TileShape(512, 256, 3),
@@ -49,8 +49,7 @@ _SYCL_GPU = SelectTuning(
     few_rows_tile=TileShape(256, 12),
     many_rows_tile=TileShape(256, 12),
     split_tile=TileShape(256, 256, 4),
-    sample_size=2048,
-    split_sample_size=4096,
+    sample_sizes=(2048, 4096),
     prefetch_bytes=0,
     split_min_bytes=512 << 10,
 )

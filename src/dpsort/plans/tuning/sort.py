@@ -26,7 +26,8 @@ class SortTuning:
     histogram_bytes: int
     histogram_groups_per_unit: int
     lookback_window: int = 4
-    early: bool = False
+    prefetch_lead: float = 0
+    """How far ahead, in tiles per compute unit, a group asks for keys to be brought into the L2."""
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
