@@ -1,6 +1,7 @@
 """Clocks. All times are medians, in microseconds."""
 
 import functools
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -85,4 +86,4 @@ def _event_time(run: Run, repeats: int) -> float:
         run()
         event.record()
     torch.cuda.synchronize()
-    return statistics.median(1e3 * start.elapsed_time(end) for start, end in zip(events, events[1:], strict=False))
+    return statistics.median(1e3 * start.elapsed_time(end) for start, end in itertools.pairwise(events))

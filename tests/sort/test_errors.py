@@ -105,7 +105,7 @@ def test_bad_workspace(place):
 
 
 def test_mixed_libraries(device):
-    with pytest.raises(TypeError, match="values is a NumPy array; it must be a .* array, as keys is"):
+    with pytest.raises(TypeError, match=r"values is a NumPy array; it must be a .* array, as keys is"):
         dpsort.sort_by_key(device.put(X), X)
 
 
@@ -115,7 +115,7 @@ def test_different_queues(place):
     import dpnp
 
     x = place.put(X)
-    with pytest.raises(ValueError, match="out is on .* but must be with x"):
+    with pytest.raises(ValueError, match=r"out is on .* but must be with x"):
         dpsort.sort(x, out=dpnp.empty_like(x, sycl_queue=dpctl.SyclQueue(x.sycl_device)))
 
 

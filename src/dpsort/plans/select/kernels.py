@@ -13,7 +13,7 @@ from dpsort.plans.tuning.sort import TileShape
 SHORT_ROW_KEYS = 32 * LANES
 SHORT_ROW_WINNERS = 8 * LANES
 SEARCH_BIN_BITS = 11
-SEARCH_BYTES = 4 * 2**SEARCH_BIN_BITS + 896
+SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 896
 """Local memory for a GroupSearch, with room for a few scalars."""
 
 
@@ -53,7 +53,7 @@ def streaming_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 
 def sample_size(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int | None:
-    """The smallest sample whose guess, with the margin that sycl/select/guess.hpp gives it, is likely to fit on chip."""
+    """The smallest sample whose guess, with the margin of sycl/select/guess.hpp, is likely to fit on chip."""
     capacity, columns = streaming_tile(tuning, facts, task).size, max(task.columns, 1)
     for size in tuning.sample_sizes:
         expected = task.winners * size / columns

@@ -42,7 +42,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     }
 
     def launch(name: str, groups_per_row: int, *more: int, number: int = 0, threads: int = tile.threads) -> None:
-        parameters = (task.order.type_name, bits_type(index_size), threads, *more)
+        parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index_size), threads, *more)
         local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes
         resident = tile.resident_groups if name == "SplitCollect" else 1
         kernel = Kernel("select/split_select.hpp", name, parameters, threads, local_bytes, resident)

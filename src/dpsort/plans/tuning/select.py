@@ -10,7 +10,7 @@ class SelectTuning:
     on_chip_tiles: tuple[TileShape, ...]
     """For many rows, smallest first. A tile's size is the longest row that it holds."""
     few_rows_tile: TileShape
-    """For rows that each have a compute unit to themselves. Its size is the most candidates, or the longest row on chip."""
+    """For rows with a compute unit each. Its size is the most candidates, or the longest row on chip."""
     many_rows_tile: TileShape
     """For many long rows. Smaller, so that one group's refining overlaps another's loads."""
     split_tile: TileShape
