@@ -67,6 +67,17 @@ def same_shape(array: Operand, model: Operand) -> None:
         raise ValueError(f"{array.name} has shape {array.shape}; it must have the shape of {model.name}, {model.shape}")
 
 
+def integer_array(array: Operand, *shapes: tuple[int | None, ...]) -> None:
+    """None in a shape stands for any size."""
+    if array.dtype.kind not in ("signed", "unsigned"):
+        raise TypeError(f"{array.name} has dtype {array.dtype.name}; it must have an integer dtype")
+    for shape in shapes:
+        if len(shape) == array.ndim and all(size in (None, got) for size, got in zip(shape, array.shape, strict=True)):
+            return
+    accepted = " or ".join(dict.fromkeys(str(shape).replace("None", "any") for shape in shapes))
+    raise ValueError(f"{array.name} has shape {array.shape}; it must have shape {accepted}")
+
+
 def sequence(name: str, value: object, length: int, meaning: str) -> tuple[object, ...]:
     if not isinstance(value, tuple | list):
         raise TypeError(f"{name} must be {meaning}, got {type(value).__name__}")

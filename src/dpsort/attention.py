@@ -82,9 +82,9 @@ def _state_decode(inputs: Sequence[Operand], given_next_n: object, *options: obj
     rows, next_n = _row_count(logits), arguments.integer("next_n", given_next_n, 1, 2**31)
     if rows % next_n:
         raise ValueError(f"logits has {rows} rows; that must be a multiple of next_n, {next_n}")
-    checks.check_integers(seq_lens, (rows // next_n,))
+    arguments.integer_array(seq_lens, (rows // next_n,))
     if previous is not None:
-        checks.check_integers(previous, (rows, None), (rows // next_n, None))
+        arguments.integer_array(previous, (rows, None), (rows // next_n, None))
 
     def add_bounds(builder: PlanBuilder, task: RowSelect) -> RowSelect:
         shared_by = next_n if previous is not None and previous.shape[0] != rows else 1
@@ -100,7 +100,7 @@ def _state_decode(inputs: Sequence[Operand], given_next_n: object, *options: obj
 def _state_prefill(inputs: Sequence[Operand], *options: object) -> Problem:
     logits, starts, ends = inputs
     for bounds in (starts, ends):
-        checks.check_integers(bounds, (_row_count(logits),))
+        arguments.integer_array(bounds, (_row_count(logits),))
 
     def add_bounds(builder: PlanBuilder, task: RowSelect) -> RowSelect:
         return task._replace(starts=checks.read_bounds(builder, starts), ends=checks.read_bounds(builder, ends))

@@ -112,9 +112,9 @@ def _state_top_k(
     rows, columns = x.row_count(axis), x.length(axis)
     k = arguments.integer("k", given_k, 0, columns)
     if lengths is not None:
-        checks.check_integers(lengths, _without_axis(x, axis), (rows,))
+        arguments.integer_array(lengths, _without_axis(x, axis), (rows,))
     if hint is not None:
-        checks.check_integers(hint, (None,) if axis is None else (*x.shape[:axis], None, *x.shape[axis + 1 :]))
+        arguments.integer_array(hint, (None,) if axis is None else (*x.shape[:axis], None, *x.shape[axis + 1 :]))
 
     def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Plan:
         task = RowSelect(

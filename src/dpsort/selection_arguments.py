@@ -7,8 +7,8 @@ import numpy as np
 from dpsort import arguments
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder, key_order
-from dpsort.plans.layout import Operand
-from dpsort.plans.select.task import Arrangement, IntegerRows
+from dpsort.plans.layout import IntegerRows, Operand
+from dpsort.plans.select.task import Arrangement
 
 
 def order_of(keys: Operand, mode: object, nan: object) -> KeyOrder:
@@ -24,17 +24,6 @@ def arrangement_of(value: object) -> Arrangement:
     raise (ValueError if isinstance(value, str) else TypeError)(f"sorted must be True, False or 'index', got {value!r}")
 
 
-def check_integers(array: Operand, *shapes: tuple[int | None, ...]) -> None:
-    """None in a shape stands for any size."""
-    if array.dtype.kind not in ("signed", "unsigned"):
-        raise TypeError(f"{array.name} has dtype {array.dtype.name}; it must have an integer dtype")
-    for shape in shapes:
-        if len(shape) == array.ndim and all(size in (None, got) for size, got in zip(shape, array.shape, strict=True)):
-            return
-    accepted = " or ".join(dict.fromkeys(str(shape).replace("None", "any") for shape in shapes))
-    raise ValueError(f"{array.name} has shape {array.shape}; it must have shape {accepted}")
-
-
 def as_column(array: Operand) -> Operand:
     """Each item as a row of its own, along a new last axis."""
     return replace(array, shape=(*array.shape, 1), strides=(*array.strides, array.dtype.size))
@@ -44,15 +33,14 @@ def read_bounds(builder: PlanBuilder, array: Operand | None, shared_by: int = 1)
     """One integer for each row, or for each `shared_by` rows."""
     if array is None:
         return IntegerRows()
-    rows = builder.read_rows(as_column(array), array.ndim, preserve=True)
-    return IntegerRows(rows, array.dtype.size, array.dtype.kind == "signed", shared_by)
+    return builder.read_integers(as_column(array), array.ndim, preserve=True, shared_by=shared_by)
 
 
 def read_hints(builder: PlanBuilder, array: Operand | None, axis: int | None, shared_by: int = 1) -> IntegerRows:
     """Results may overwrite hints while they are read, since no hint can change a result."""
     if array is None:
         return IntegerRows()
-    return IntegerRows(builder.read_rows(array, axis), array.dtype.size, array.dtype.kind == "signed", shared_by)
+    return builder.read_integers(array, axis, preserve=False, shared_by=shared_by)
 
 
 def hint_count(array: Operand | None, axis: int | None) -> int:

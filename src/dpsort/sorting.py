@@ -11,7 +11,7 @@ from dpsort.plans.layout import WIDEST_ACCESS, Operand
 from dpsort.plans.plan import Plan
 from dpsort.plans.problem import Problem, result_along
 from dpsort.plans.sort import METHODS, plan_sort
-from dpsort.plans.sort.task import Payload, RowSort
+from dpsort.plans.sort.task import Payload, RowSort, Segments
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
 
@@ -24,6 +24,7 @@ def sort(
     descending: bool = False,
     stable: bool = True,
     nan: str = "last",
+    segments: Any = None,
     bits: tuple[int, int] | None = None,
     out: Any = None,
     workspace: Any = None,
@@ -37,6 +38,8 @@ def sort(
         descending: Largest first. Equal keys keep their input order in both directions.
         stable: False permits any order of equal keys.
         nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
+        segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
+            offset up to the next is sorted on its own, and items outside all runs stay in place.
         bits: `(begin, end)` orders unsigned keys by those bits alone.
         out: The array that takes the result. `out=x` sorts in place.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
@@ -47,7 +50,8 @@ def sort(
     array([ 3.,  2., -1., nan])
     """
     options = (axis, descending, stable, nan, _hashable(bits), method)
-    return Request(_state_sort, options, ("x",), (x,), None if out is None else (out,), workspace, only)
+    outputs = None if out is None else (out,)
+    return Request(_state_sort, options, *_inputs(("x",), (x,), segments), outputs, workspace, only)
 
 
 @operation
@@ -59,6 +63,7 @@ def argsort(
     descending: bool = False,
     stable: bool = True,
     nan: str = "last",
+    segments: Any = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: Any = None,
@@ -72,7 +77,8 @@ def argsort(
     array([1, 0, 2])
     """
     options = (index_dtype, axis, descending, stable, nan, _hashable(bits), method)
-    return Request(_state_argsort, options, ("x",), (x,), None if out is None else (out,), workspace, only)
+    outputs = None if out is None else (out,)
+    return Request(_state_argsort, options, *_inputs(("x",), (x,), segments), outputs, workspace, only)
 
 
 @operation
@@ -84,6 +90,7 @@ def sort_with_indices(
     descending: bool = False,
     stable: bool = True,
     nan: str = "last",
+    segments: Any = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
@@ -98,7 +105,8 @@ def sort_with_indices(
     """
     options = (index_dtype, axis, descending, stable, nan, _hashable(bits), method)
     outputs = None if out is None else arguments.sequence("out", out, 2, "a pair (values, indices)")
-    return Request(_state_sort_with_indices, options, ("x",), (x,), outputs, workspace, ValuesAndIndices)
+    names, inputs = _inputs(("x",), (x,), segments)
+    return Request(_state_sort_with_indices, options, names, inputs, outputs, workspace, ValuesAndIndices)
 
 
 @operation
@@ -111,6 +119,7 @@ def sort_by_key(
     descending: bool = False,
     stable: bool = True,
     nan: str = "last",
+    segments: Any = None,
     bits: tuple[int, int] | None = None,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
@@ -128,13 +137,19 @@ def sort_by_key(
     options = (axis, descending, stable, nan, _hashable(bits), method)
     outputs = None if out is None else arguments.sequence("out", out, 2, "a pair (keys, values)")
     if not isinstance(values, tuple):
-        names: tuple[str, ...] = ("keys", "values")
-        return Request(_state_sort, options, names, (keys, values), outputs, workspace, KeysAndValues)
+        names, inputs = _inputs(("keys", "values"), (keys, values), segments)
+        return Request(_state_sort, options, names, inputs, outputs, workspace, KeysAndValues)
     if outputs is not None:
         meaning = f"a tuple of {len(values)} arrays, as values is"
         outputs = (outputs[0], *arguments.sequence("out[1]", outputs[1], len(values), meaning))
     names = ("keys", *(f"values[{index}]" for index in range(len(values))))
-    return Request(_state_sort, options, names, (keys, *values), outputs, workspace, _keys_and_tuple)
+    return Request(
+        _state_sort, options, *_inputs(names, (keys, *values), segments), outputs, workspace, _keys_and_tuple
+    )
+
+
+def _inputs(names: tuple[str, ...], arrays: tuple[Any, ...], segments: Any) -> tuple[tuple[str, ...], tuple[Any, ...]]:
+    return (names, arrays) if segments is None else ((*names, "segments"), (*arrays, segments))
 
 
 def _keys_and_tuple(keys: Any, *values: Any) -> KeysAndValues:
@@ -175,14 +190,15 @@ def _state(
     bits: tuple[int, int] | None,
     given_method: object,
 ) -> Problem:
-    keys, *values = inputs
+    keys, *values = (each for each in inputs if each.name != "segments")
+    offsets = _checked_offsets(keys, inputs[-1]) if inputs[-1].name == "segments" else None
     order = key_order(
         arguments.key_type(keys),
         descending=arguments.flag("descending", descending),
         nan_largest=arguments.nan_is_largest(nan),
         bits=_checked_bits(keys, bits),
     )
-    arguments.flag("stable", stable)
+    is_stable = arguments.flag("stable", stable)
     method = arguments.one_of("method", given_method, METHODS)
     axis = arguments.axis_of(keys, given_axis)
     length = keys.length(axis)
@@ -191,7 +207,7 @@ def _state(
         if not 1 <= payload.dtype.size <= WIDEST_ACCESS:
             raise TypeError(f"{payload.name} has items of {payload.dtype.size} bytes; 1 to 16 are accepted")
 
-    results = [result_along(each, axis, length, each.dtype) for each in inputs if wanted.keys]
+    results = [result_along(each, axis, length, each.dtype) for each in (keys, *values) if wanted.keys]
     if wanted.indices:
         results.append(result_along(keys, axis, length, arguments.index_type(wanted.index_dtype, length)))
 
@@ -205,10 +221,19 @@ def _state(
             sorted_keys=builder.write_rows(outputs[0], axis) if wanted.keys else None,
             indices=builder.write_indices(outputs[-1], axis) if wanted.indices else None,
             payloads=tuple(map(Payload, values, outputs[1:])),
+            segments=offsets and Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size),
+            stable=is_stable,
         )
         return builder.finish(*plan_sort(builder, task, method))
 
     return Problem(tuple(results), plan)
+
+
+def _checked_offsets(keys: Operand, offsets: Operand) -> Operand:
+    if keys.ndim != 1:
+        raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
+    arguments.integer_array(offsets, (None,))
+    return offsets
 
 
 def _checked_bits(keys: Operand, bits: tuple[int, int] | None) -> tuple[int, int] | None:

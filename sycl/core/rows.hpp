@@ -49,4 +49,32 @@ struct IndexRows {
   Row row(u64 index) const { return {rows.address(index), wide}; }
 };
 
+// The caller's integers, of any type, in rows that `shared_by` consecutive rows of keys share.
+struct IntegerRows {
+  Rows rows;
+  u32 size;
+  bool is_signed;
+  u32 shared_by;
+
+  bool present() const { return rows.present(); }
+  u64 address(u64 key_row) const { return rows.address(shared_by == 1 ? key_row : key_row / shared_by); }
+
+  // Saturates far beyond any length, so that callers may add to it.
+  i64 load(u64 row_address, u64 place) const {
+    constexpr i64 kFar = i64(1) << 62;
+    if (size == 4) return load_as<i32, u32>(row_address, place);
+    if (size == 2) return load_as<short, u16>(row_address, place);
+    if (size == 1) return load_as<signed char, u8>(row_address, place);
+    const i64 value = global_pointer<i64>(row_address)[place];
+    return value < 0 && !is_signed ? kFar : clamped(value, -kFar, kFar);
+  }
+
+ private:
+  template <class Signed, class Unsigned>
+  i64 load_as(u64 row_address, u64 place) const {
+    const Unsigned bits = global_pointer<Unsigned>(row_address)[place];
+    return is_signed ? i64(Signed(bits)) : i64(bits);
+  }
+};
+
 }  // namespace dpsort

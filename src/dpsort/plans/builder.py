@@ -7,7 +7,7 @@ from typing import Any
 
 from dpsort.plans.copy import strided_copy
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, round_up
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
@@ -43,6 +43,10 @@ class PlanBuilder:
         staged, rows = self._stage(operand, axis)
         self._copy(operand, staged)
         return rows
+
+    def read_integers(self, operand: Operand, axis: int | None, *, preserve: bool, shared_by: int = 1) -> IntegerRows:
+        rows = self.read_rows(operand, axis, preserve=preserve)
+        return IntegerRows(rows, operand.dtype.size, operand.dtype.kind == "signed", shared_by)
 
     def write_rows(self, operand: Operand, axis: int | None) -> Rows:
         """Rows whose contents are in the output when the plan ends."""

@@ -34,6 +34,15 @@ class IndexRows(NamedTuple):
     wide: bool = False
 
 
+class IntegerRows(NamedTuple):
+    """Mirrors IntegerRows in sycl/core/rows.hpp."""
+
+    rows: Rows = Rows()
+    size: int = 0
+    is_signed: bool = False
+    shared_by: int = 1
+
+
 @dataclass(frozen=True)
 class Operand:
     """One array of a call, or a part of its scratch. Strides are in bytes."""

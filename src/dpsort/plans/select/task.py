@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
 from dpsort.plans.key_order import KeyOrder
-from dpsort.plans.layout import IndexRows, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Rows
 
 
 class Arrangement(IntEnum):
@@ -17,13 +17,6 @@ class Arrangement(IntEnum):
     @property
     def is_sorted(self) -> bool:
         return self in (Arrangement.BEST_FIRST, Arrangement.BY_INDEX)
-
-
-class IntegerRows(NamedTuple):
-    rows: Rows = Rows()
-    size: int = 0
-    is_signed: bool = False
-    shared_by: int = 1
 
 
 class RowSelect(NamedTuple):

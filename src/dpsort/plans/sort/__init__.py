@@ -13,6 +13,8 @@ METHODS: Sequence[str] = ("auto", "onesweep", "on_chip", "esimd")
 
 def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tuple[str, str]:
     """Adds the sort's launches, and returns the path and the reason for it."""
+    if task.segments:
+        raise NotImplementedError("segments")
     tuning = row_for(TABLE, builder.facts)
     if method == "esimd":  # `auto` won't take it until it has been measured on the card.
         esimd.plan(builder, tuning, task)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from dpsort.plans.key_order import KeyOrder
-from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 
 
 class Payload(NamedTuple):
@@ -11,6 +11,13 @@ class Payload(NamedTuple):
 
     source: Operand
     target: Operand
+
+
+class Segments(NamedTuple):
+    """The caller's offsets, which cut the one row into runs that are sorted apart."""
+
+    offsets: IntegerRows
+    offset_count: int
 
 
 class RowSort(NamedTuple):
@@ -24,3 +31,5 @@ class RowSort(NamedTuple):
     indices: IndexRows | None = None
     payloads: tuple[Payload, ...] = ()
     """A sort has indices or payloads, never both."""
+    segments: Segments | None = None
+    stable: bool = True
