@@ -36,11 +36,11 @@ def main() -> None:
         if not chosen:
             continue
         print(f"\n{'; '.join(setting)}\n\n{report.HEADING}")
-        rows = {}
+        results = []
         for case in tqdm(chosen, desc=suite, disable=None, leave=False):
-            rows[case.name] = case.measure()
-            tqdm.write(report.table_line(case.name, rows[case.name]))
-        report.write(options.out / f"{suite}-{backend}", setting, rows)
+            results.append((case, case.measure()))
+            tqdm.write(report.table_line(case.name, results[-1][1]))
+        report.write(options.out / f"{suite}-{backend}", setting, results)
 
 
 def _default_sycl() -> str:

@@ -64,5 +64,43 @@ DISTRIBUTIONS: dict[str, Callable[[_Source], Any]] = {
 }
 
 
+def _one_outlier(source: _Source) -> Any:
+    words = source.words() >> 12
+    words[source.size // 2] = np.iinfo(words.dtype).max // 4
+    return words.view(source.dtype)
+
+
+def _half_equal(source: _Source) -> Any:
+    words = source.words()
+    return source.xp.where(words & 1, words[0], words >> 1).view(source.dtype)
+
+
+def _periodic(source: _Source, period: int) -> Any:
+    """Large keys at every `period`th place, where an even sample would see nothing else."""
+    words = source.words() >> 2
+    return source.xp.where(source.xp.arange(source.size) % period, words >> 12, words).view(source.dtype)
+
+
+def _clustered(source: _Source) -> Any:
+    """Clusters that each overfill a bucket, far apart, so that they show only once earlier rounds have run."""
+    centres = _Source(max(source.size // 30_000, 2), source.dtype, 1, source.xp).words() >> 2
+    return (centres[source.random.integers(0, len(centres), source.size)] ^ source.words() % 4096).view(source.dtype)
+
+
+# Built against the partition sort, for 32- and 64-bit keys.
+ADVERSARIES: dict[str, Callable[[_Source], Any]] = {
+    "one_outlier": _one_outlier,
+    "half_equal": _half_equal,
+    "lowest_bit": lambda s: (s.words() & 1 | 0x1234_5678).view(s.dtype),
+    "highest_bit": lambda s: (s.words() << 8 * s.dtype.itemsize - 1 | 0x1234_5678).view(s.dtype),
+    "periodic": lambda s: _periodic(s, 128),
+    "clustered": _clustered,
+}
+
+
+def natural_dtype(name: str, bits: int) -> str:
+    return f"{'float' if name in ('normal', 'unit_interval', 'nans_and_zeros') else 'uint'}{bits}"
+
+
 def generate(name: str, shape: int | tuple[int, ...], dtype: Any, seed: Any = 0, xp: Any = np) -> Any:
-    return DISTRIBUTIONS[name](_Source(int(np.prod(shape)), np.dtype(dtype), seed, xp)).reshape(shape)
+    return (DISTRIBUTIONS | ADVERSARIES)[name](_Source(int(np.prod(shape)), np.dtype(dtype), seed, xp)).reshape(shape)

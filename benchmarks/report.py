@@ -14,6 +14,8 @@ class Row(NamedTuple):
     floor: float | None = None
     """The bytes that must move, at the measured copy rate."""
     note: str = ""
+    details: dict[str, float] | None = None
+    """The ratios behind a mean."""
 
     @property
     def ratio(self) -> float | None:
@@ -24,6 +26,8 @@ class Case(NamedTuple):
     name: str
     measure: Callable[[], Row]
     """Checks the result, then times it."""
+    curve: tuple[str, int] | None = None
+    """Its series and its number of keys, in the plot of rate against size."""
 
 
 HEADING = "| work | dpsort, µs | peers, µs | ratio | floor, µs | note |\n|---|---|---|---|---|---|"
@@ -35,13 +39,15 @@ def table_line(name: str, row: Row) -> str:
     return f"| {name} | {_figure(row.ours)} | {peers} | {ratio} | {_figure(row.floor)} | {row.note} |"
 
 
-def write(stem: Path, setting: Sequence[str], rows: dict[str, Row]) -> None:
+def write(stem: Path, setting: Sequence[str], results: Sequence[tuple[Case, Row]]) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
-    lines = ["; ".join(setting), "", HEADING, *(table_line(name, row) for name, row in rows.items()), ""]
+    lines = ["; ".join(setting), "", HEADING, *(table_line(case.name, row) for case, row in results), ""]
     stem.with_suffix(".md").write_text("\n".join(lines), encoding="utf-8")
-    records = [{"work": name, **row._asdict(), "ratio": row.ratio} for name, row in rows.items()]
+    records = [{"work": case.name, **row._asdict(), "ratio": row.ratio} for case, row in results]
     stem.with_suffix(".json").write_text(json.dumps({"setting": setting, "rows": records}, indent=1))
-    _plot(stem.with_suffix(".png"), setting[0], {name: row for name, row in rows.items() if row.ratio})
+    _plot(stem.with_suffix(".png"), setting[0], {case.name: row for case, row in results if row.ratio})
+    if curves := [(*case.curve, row) for case, row in results if case.curve]:
+        _plot_rates(stem.with_name(f"{stem.name}-rates.png"), setting[0], curves)
 
 
 def _figure(microseconds: float | None) -> str:
@@ -58,4 +64,23 @@ def _plot(path: Path, title: str, rows: dict[str, Row]) -> None:
     axes.axvline(1, color="black", linewidth=0.8)
     axes.set(title=title, xlabel="the peer's time over dpsort's")
     axes.invert_yaxis()
+    figure.savefig(path, dpi=100)
+
+
+def _plot_rates(path: Path, title: str, points: Sequence[tuple[str, int, Row]]) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4), layout="constrained")
+    axes = figure.subplots()
+    for number, series in enumerate(dict.fromkeys(name for name, _, _ in points)):
+        rows = {keys: row for name, keys, row in points if name == series}
+        peer = next(iter(next(iter(rows.values())).peers))
+        ours = [keys / row.ours / 1e3 for keys, row in rows.items()]
+        theirs = [keys / row.peers[peer] / 1e3 for keys, row in rows.items()]
+        axes.plot(list(rows), ours, f"C{number}o-", label=f"dpsort, {series}")
+        axes.plot(list(rows), theirs, f"C{number}.--", label=f"{peer}, {series}")
+    axes.set_xscale("log", base=2)
+    axes.set(title=title, xlabel="uniform keys", ylabel="billion keys a second", ylim=0)
+    axes.grid(alpha=0.3)
+    axes.legend()
     figure.savefig(path, dpi=100)

@@ -14,6 +14,8 @@ from dpsort.plans.sort import METHODS, plan_sort
 from dpsort.plans.sort.task import Payload, RowSort, Segments
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
+_MOST_SEGMENTS = 2**31
+
 
 @operation
 def sort(
@@ -198,7 +200,7 @@ def _state(
         nan_largest=arguments.nan_is_largest(nan),
         bits=_checked_bits(keys, bits),
     )
-    is_stable = arguments.flag("stable", stable)
+    arguments.flag("stable", stable)
     method = arguments.one_of("method", given_method, METHODS)
     axis = arguments.axis_of(keys, given_axis)
     length = keys.length(axis)
@@ -222,7 +224,6 @@ def _state(
             indices=builder.write_indices(outputs[-1], axis) if wanted.indices else None,
             payloads=tuple(map(Payload, values, outputs[1:])),
             segments=offsets and Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size),
-            stable=is_stable,
         )
         return builder.finish(*plan_sort(builder, task, method))
 
@@ -233,6 +234,8 @@ def _checked_offsets(keys: Operand, offsets: Operand) -> Operand:
     if keys.ndim != 1:
         raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
     arguments.integer_array(offsets, (None,))
+    if offsets.size > _MOST_SEGMENTS:
+        raise ValueError(f"segments has {offsets.size} offsets; up to {_MOST_SEGMENTS} are accepted")
     return offsets
 
 

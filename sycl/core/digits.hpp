@@ -14,6 +14,17 @@ u32 digit_at(Rank rank, u32 shift) {
   return u32(rank >> shift) & kLastDigit;
 }
 
+// A bit for each digit of `Bits` bits that is not 0.
+template <u32 Bits, class Rank>
+u32 nonzero_digits(Rank rank) {
+  u32 digits = 0;
+  DPSORT_ALWAYS_UNROLL
+  for (u32 shift = 0; shift < kBitsIn<Rank>; shift += Bits) {
+    digits |= u32((rank >> shift) % (1u << Bits) != 0) << shift / Bits;
+  }
+  return digits;
+}
+
 // The lanes that hold the same digit as this one. Eight ballots beat NVIDIA's match instruction.
 inline u32 lanes_with_same_digit(u32 digit) {
   u32 lanes = ~0u;

@@ -48,6 +48,10 @@ inline u32 lanes_below() { return (1u << lane_id()) - 1; }
 
 // Barriers order memory too.
 inline void barrier() { sycl::group_barrier(sycl_detail::item().get_group()); }
+inline bool barrier_and_any(bool vote) {
+  barrier();
+  return sycl::any_of_group(sycl_detail::item().get_group(), vote);
+}
 inline void subgroup_barrier() { sycl::group_barrier(sycl_detail::subgroup()); }
 
 // Bits.

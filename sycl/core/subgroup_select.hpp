@@ -4,15 +4,10 @@
 // rank, as long as 1 <= k <= the row's length.
 #pragma once
 
+#include "core/rank_range.hpp"
 #include "core/subgroup_sort.hpp"
 
 namespace dpsort {
-
-inline u64 subgroup_min(u64 value) {
-  const u32 high = subgroup_min(u32(value >> 32));
-  return u64(high) << 32 | subgroup_min(u32(value >> 32) == high ? u32(value) : ~0u);
-}
-inline u64 subgroup_max(u64 value) { return ~subgroup_min(~value); }
 
 // A row in registers. Lanes take turns holding `Run` adjacent items, which is what a vector load gives them.
 // find_cut and gather accept any other row that has Rank, places and for_each.

@@ -57,7 +57,6 @@ struct SubgroupSort {
   }
 
  private:
-  static constexpr u32 log2_of(u32 value) { return value > 1 ? 1 + log2_of(value / 2) : 0; }
   static constexpr u32 kLevels = log2_of(kCapacity);
 
   // Orders each pair of places p and p ^ partner, which differ in no bit above `top_bit`.

@@ -63,4 +63,13 @@ constexpr T divide_up(T dividend, T divisor) {
   return (dividend + divisor - 1) / divisor;
 }
 
+constexpr u32 log2_of(u32 value) {
+  u32 bits = 0;
+  while (value /= 2) ++bits;
+  return bits;
+}
+
+// value * factor / 2^32.
+constexpr u32 multiply_high(u32 value, u32 factor) { return u64(value) * factor >> 32; }
+
 }  // namespace dpsort

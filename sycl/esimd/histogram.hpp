@@ -21,7 +21,7 @@ class EsimdHistogram {
   };
 
   static DPSORT_INLINE void run(const Params& p) {
-    for_each_share(p, [&](const HistogramShare<Key, Count>& share) {
+    for_each_share<Key>(p.tables, [&](const HistogramShare<Key, Count>& share) {
       zero(share.status, share.status_words);
       barrier();
       count(p, share.keys, share.size);

@@ -4,8 +4,8 @@
 //   local memory:  | ranking | keys, as read | places, in the order so far | passes that vary [lane] |
 #pragma once
 
+#include "esimd/on_chip_params.hpp"
 #include "esimd/ranking.hpp"
-#include "sort/on_chip_params.hpp"
 
 namespace dpsort {
 

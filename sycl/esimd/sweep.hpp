@@ -31,7 +31,7 @@ class EsimdSweep {
   };
 
   static DPSORT_INLINE void run(const Params& p) {
-    const u32 number = p.schedule.tile_at(take_turn(p), p.tables.tiles);
+    const u32 number = p.schedule.tile_at(take_turn(p), p.tables.most_tiles);
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];

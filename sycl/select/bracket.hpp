@@ -2,20 +2,9 @@
 // is down to one rank, it goes on through the indices.
 #pragma once
 
-#include "core/group.hpp"
+#include "core/rank_range.hpp"
 
 namespace dpsort {
-
-template <class Rank>
-struct RankRange {
-  Rank low = ~Rank(0);
-  Rank high = 0;
-
-  void include(Rank rank) {
-    low = lesser(low, rank);
-    high = greater(high, rank);
-  }
-};
 
 // Admits every item up to and including (rank, index).
 template <class Rank, class Index>

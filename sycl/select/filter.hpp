@@ -8,9 +8,6 @@
 #ifndef EXP_DEPTH
 #define EXP_DEPTH 4
 #endif
-#ifndef EXP_RUN
-#define EXP_RUN 8
-#endif
 namespace dpsort {
 
 // Adds the number admitted to *counter, in local memory. If that stays within `capacity`, store(slot, key, place) has

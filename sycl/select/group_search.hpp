@@ -22,17 +22,7 @@ class GroupSearch {
     for (u32 own = 0; own < kBinsPerThread; ++own) bins_[own * Threads + thread_id()] = 0;
   }
 
-  // The range that covers every thread's own. Holds a barrier, and another must come before its next use.
-  DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) {
-    const Rank low = subgroup_min(own.low), high = subgroup_max(own.high);
-    if (lane_id() == 0) {
-      lows_[subgroup_id()] = low;
-      highs_[subgroup_id()] = high;
-    }
-    barrier();
-    const u32 subgroup = lane_id() % kSubgroups;
-    return {subgroup_min(lows_[subgroup]), subgroup_max(highs_[subgroup])};
-  }
+  DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) { return range_.join(own); }
 
   // If the bracket holds fewer items than the goal asks for, it comes back whole, with their number in `through`.
   template <class Source>
@@ -99,8 +89,7 @@ class GroupSearch {
   alignas(16) u32 bins_[kSearchBins + 1];
   Index subgroup_totals_[kSubgroups];
   Crossing<Index> crossing_;
-  Rank lows_[kSubgroups];
-  Rank highs_[kSubgroups];
+  GroupRange<Rank, Threads> range_;
 };
 
 }  // namespace dpsort

@@ -5,6 +5,7 @@
 // inside a run of equal keys, and a huge tie set is no harder than distinct values.
 #pragma once
 
+#include "core/sample.hpp"
 #include "select/group_search.hpp"
 #include "select/sources.hpp"
 #include "select/task.hpp"
@@ -70,23 +71,9 @@ class Guess {
 
  private:
   static constexpr u32 kSafetyDeviations = 4;
-  static constexpr u32 kRun = EXP_RUN;  // Adjacent samples, which come in one memory access.
-  static constexpr u32 kStrata = SampleSize / kRun;
   static constexpr u32 kHintsRead = 256;  // Each costs a memory access of its own.
 
-  // One run from each of equal strata, at a hashed place in it so that no period in the row lines up with them.
-  struct SampleIndex {
-    Index length;
-
-    Index operator()(u32 slot) const {
-      if (length <= SampleSize) return lesser<Index>(slot, length - 1);
-      const u32 stratum = slot / kRun, hash = (stratum * stratum + 1) * 0x9E3779B1u;
-      const u32 fraction = stratum * u32((u64(1) << 32) / kStrata) + hash / kStrata;  // Of the row, in units of 2^-32.
-      const u64 runs = length / kRun;
-      return Index(sizeof(Index) == 4 ? runs * fraction >> 32 : runs * (fraction >> 8) >> 24) * kRun + slot % kRun;
-    }
-  };
-  using Sample = HeldItems<Rank, Index, Threads, SampleSize / Threads, SampleIndex>;
+  using Sample = HeldItems<Rank, Index, Threads, SampleSize / Threads, SamplePlaces<Index, SampleSize>>;
 
   struct Trial {
     u32 samples;

@@ -11,17 +11,26 @@ struct ChoosePasses {
   struct Params {
     SegmentTables<Count> tables;
     bool in_place;
+    bool widen_values;
   };
   struct Local {
     GroupScan<Count, kDigitValues> scans[Passes];
     u32 constant_passes;
   };
 
-  // One group per segment, one thread per digit.
+  // One thread per digit.
   static void run(const Params& p, Local& local) {
-    Segment& segment = p.tables.segments[group_id()];
+    for (u32 index = group_id(); index < p.tables.segment_count(); index += group_count()) {
+      choose(p, local, index);
+      barrier();
+    }
+  }
+
+ private:
+  static DPSORT_INLINE void choose(const Params& p, Local& local, u32 index) {
+    Segment& segment = p.tables.segments[index];
     const u64 length = segment.length;
-    Count* column = p.tables.counts_of(group_id(), 0) + thread_id();
+    Count* column = p.tables.counts_of(index, 0) + thread_id();
     Count counts[Passes];
     DPSORT_UNROLL
     for (u32 pass = 0; pass < Passes; ++pass) {
@@ -40,16 +49,18 @@ struct ChoosePasses {
     if (thread_id() == 0) {
       const u32 ranked = ((1u << p.tables.digit_passes) - 1) & ~local.constant_passes;
       segment.ranked_passes = ranked;
-      segment.copied_passes = copies_needed(ranked, p.in_place);
+      segment.copied_passes = copies_needed(p, segment, ranked);
     }
   }
 
- private:
-  // Some pass must write home. In place, the first must not, so their number must be even.
-  static u32 copies_needed(u32 ranked, bool in_place) {
-    if (ranked == 0) return in_place ? 0b11 : 0b1;
+  // The last pass writes home, and the first must not write the buffer that it reads.
+  static u32 copies_needed(const Params& p, const Segment& segment, u32 ranked) {
     const u32 first_skipped = ~ranked & (ranked + 1);
-    return in_place && count_ones(ranked) % 2 ? first_skipped : 0;
+    const bool is_odd = count_ones(ranked) % 2, keys_are_home = segment.keys.source == segment.keys.home;
+    if (segment.keys.source == segment.keys.spare) return is_odd ? 0 : first_skipped;
+    if (!p.in_place && !keys_are_home) return ranked ? 0 : 0b1;
+    if (ranked) return is_odd ? first_skipped : 0;
+    return keys_are_home && segment.values.source == segment.values.home && !p.widen_values ? 0 : 0b11;
   }
 };
 

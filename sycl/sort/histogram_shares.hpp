@@ -10,13 +10,12 @@ struct HistogramParams {
   SegmentTables<Count> tables;
   Order order;
   u32 first_bit;
-  u32 tile_size;
-  u32 tiles_per_group;
 };
 
 // One segment's part of a group's run of tiles.
 template <class Key, class Count>
 struct HistogramShare {
+  u32 segment;
   const Key* keys;
   u32 size;
   Count* totals;
@@ -24,21 +23,21 @@ struct HistogramShare {
   u32 status_words;
 };
 
-template <class Order, class Count, class Visit>
-DPSORT_INLINE void for_each_share(const HistogramParams<Order, Count>& p, Visit visit) {
-  using Key = typename Order::Key;
-  u32 tile = group_id() * p.tiles_per_group;
-  const u32 end_tile = lesser(tile + p.tiles_per_group, p.tables.tiles);
+// The plan launches enough groups for a share to stay under 2^31 keys.
+template <class Key, class Count, class Visit>
+DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit) {
+  const u32 tiles_per_group = divide_up(tables.tile_count(), group_count());
+  u32 tile = group_id() * tiles_per_group;
+  const u32 end_tile = lesser(tile + tiles_per_group, tables.tile_count());
   while (tile < end_tile) {
-    const u32 index = p.tables.segment_index(tile);
-    if (index == kNoSegment) return;
-    const Segment& segment = p.tables.segments[index];
-    const u64 begin = u64(tile - segment.first_tile) * p.tile_size;
-    const u32 size = lesser(segment.length - begin, u64(end_tile - tile) * p.tile_size);
-    const u32 tiles = divide_up(size, p.tile_size);
+    const u32 index = tables.segment_index(tile);
+    const Segment& segment = tables.segments[index];
+    const u64 begin = u64(tile - segment.first_tile) * tables.tile_size;
+    const u32 size = lesser(segment.length - begin, u64(end_tile - tile) * tables.tile_size);
+    const u32 tiles = divide_up(size, tables.tile_size);
     const bool reaches_end = begin + size == segment.length;
-    visit(HistogramShare<Key, Count>{global_pointer<const Key>(segment.keys.source) + begin, size,
-                                     p.tables.counts_of(index, 0), p.tables.status_of(index, tile),
+    visit(HistogramShare<Key, Count>{index, global_pointer<const Key>(segment.keys.source) + begin, size,
+                                     tables.counts_of(index, 0), tables.status_of(segment, tile - segment.first_tile),
                                      (tiles - reaches_end) * kDigitValues});
     tile += tiles;
   }

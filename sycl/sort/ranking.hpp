@@ -11,15 +11,19 @@ namespace dpsort {
 // Lives in local memory.
 template <u32 Threads>
 class DigitRanking {
-  static_assert(Threads >= kDigitValues, "a thread looks after each digit");
-
  public:
-  static bool owns_digit() { return thread_id() < kDigitValues; }
+  // A thread looks after each digit, so a small group takes narrower ones.
+  static constexpr u32 kBits = lesser(log2_of(Threads), kDigitBits);
+  static constexpr u32 kValues = 1 << kBits;
+
+  static bool owns_digit() { return thread_id() < kValues; }
 
   void clear() {
     Bytes16* counters = reinterpret_cast<Bytes16*>(cursors_[subgroup_id()]);
     DPSORT_UNROLL
-    for (u32 first = 0; first < kDigitValues / 4; first += kLanes) counters[first + lane_id()] = {};
+    for (u32 first = 0; first < kValues / 4; first += kLanes) {
+      if (first + lane_id() < kValues / 4) counters[first + lane_id()] = {};
+    }
     subgroup_barrier();
   }
 
@@ -83,15 +87,15 @@ class DigitRanking {
 
  private:
   static constexpr u32 kSubgroups = Threads / kLanes;
-  static constexpr u32 kDigitSubgroups = kDigitValues / kLanes;
+  static constexpr u32 kDigitSubgroups = kValues / kLanes;
   static constexpr u32 kCrowdedShare = 32;
   // A cursor counts slots in its high half and sums marks in its low half: tiles stay under 2^16 keys, 128 a thread.
   static constexpr u32 kSlot = 1 << 16;
 
   u32* cursor(u32 digit) { return &cursors_[subgroup_id()][digit]; }
 
-  alignas(16) u32 cursors_[kSubgroups][kDigitValues];
-  GroupScan<u32, kDigitValues> scan_;
+  alignas(16) u32 cursors_[kSubgroups][kValues];
+  GroupScan<u32, kValues> scan_;
   u32 crowded_[kDigitSubgroups];
 };
 

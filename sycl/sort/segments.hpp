@@ -7,7 +7,7 @@ namespace dpsort {
 
 // Where a segment's keys, or its values, live. Passes alternate between home and spare, and the last writes home.
 struct Buffers {
-  u64 source;  // For values, 0 stands for the indices 0, 1, 2, ...
+  u64 source;  // For values, 0 stands for indices that count up from the segment's first.
   u64 home;
   u64 spare;
 
@@ -15,35 +15,62 @@ struct Buffers {
   u64 written_by(u32 passes_after) const { return passes_after % 2 ? spare : home; }
 };
 
+template <class Value>
+inline constexpr bool kMayBeIndex = sizeof(Value) == 4 || sizeof(Value) == 8;
+
+template <class Value>
+Value index_as(u64 index) {
+  if constexpr (kMayBeIndex<Value>) return index;
+  return {};
+}
+
 // Segments have at least one tile each, and number their tiles consecutively.
 struct alignas(16) Segment {
   Buffers keys;
   Buffers values;
   u64 length;
+  u64 first_index;
   u32 first_tile;
+  u32 first_status;   // Its first row of status words.
   u16 ranked_passes;  // A bit for each pass that orders by its digit.
   u16 copied_passes;  // A bit for each pass that only moves the data. All other passes are skipped.
 };
 
 inline constexpr u32 kNoSegment = ~0u;
 
+// How much of the tables is in use, where kernels fill them.
+struct TablesInUse {
+  u32 segments;
+  u32 tiles;
+  u32 status_rows;
+};
+
 // The tables that the kernels of one sort share.
 template <class Count>
 struct SegmentTables {
   Segment* segments;
-  u32* segment_of_tile;  // Null if there is one segment. Unused tiles at the end hold kNoSegment.
-  Count* digit_counts;   // [segment][pass][digit]: counts, which ChoosePasses turns into starts.
+  u32* segment_of_tile;  // Null if the plan knows that there is one segment.
+  Count* digit_counts;   // [segment][pass][digit]: counts, which later turn into starts.
   Count* status;         // [tile][digit], less each segment's last tile.
+  TablesInUse* in_use;   // Null if they are full.
   u32 digit_passes;
-  u32 tiles;
+  u32 most_segments;
+  u32 most_tiles;
+  u32 tile_size;
 
-  u32 segment_index(u32 tile) const { return segment_of_tile ? segment_of_tile[tile] : 0; }
+  u32 segment_count() const { return in_use ? in_use->segments : most_segments; }
+  u32 tile_count() const { return in_use ? in_use->tiles : most_tiles; }
+  u32 segment_index(u32 tile) const {
+    return tile >= tile_count() ? kNoSegment : segment_of_tile ? segment_of_tile[tile] : 0;
+  }
 
   Count* counts_of(u32 segment, u32 pass) const {
     return digit_counts + (u64(segment) * digit_passes + pass) * kDigitValues;
   }
 
-  Count* status_of(u32 segment, u32 tile) const { return status + u64(tile - segment) * kDigitValues; }
+  Count* status_of(const Segment& segment, u32 tile) const {
+    return status + u64(segment.first_status + tile) * kDigitValues;
+  }
 };
 
 }  // namespace dpsort

@@ -5,17 +5,17 @@
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 TileSize, bool Persistent>
+template <class Order, class Value, class Count, u32 TileSize, bool Splits, bool Persistent>
 struct SerialSweep {
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, TileSize>;
+  using Tile = SweepTile<Order, Value, Count, TileSize, Splits>;
   using Params = typename Tile::Params;
   struct Local {};
 
   static void run(const Params& params, Local&) {
     const Params p = params;  // Private copies, which no store can be suspected of changing.
     if constexpr (Persistent) {
-      for (u32 turn = group_id(); turn < p.tables.tiles; turn += group_count()) sweep_tile(p, turn);
+      for (u32 turn = group_id(); turn < p.turns(); turn += group_count()) sweep_tile(p, turn);
     } else {
       sweep_tile(p, p.schedule.take_turn());
     }
@@ -23,7 +23,7 @@ struct SerialSweep {
 
  private:
   static DPSORT_INLINE void sweep_tile(const Params& p, u32 turn) {
-    const u32 number = p.schedule.tile_at(turn, p.tables.tiles);
+    const u32 number = p.schedule.tile_at(turn, p.tables.most_tiles);
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
@@ -31,23 +31,28 @@ struct SerialSweep {
     if (tile.is_copied()) {
       for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.move(place, place);
     } else if (tile.is_ranked()) {
-      partition(tile);
+      tile.with_digits(tile.far_bends(), [&](auto digit_of) { partition(tile, digit_of); });
     }
   }
 
-  static DPSORT_INLINE void partition(const Tile& tile) {
+  template <class DigitOf>
+  static DPSORT_INLINE void partition(const Tile& tile, DigitOf digit_of) {
     const Key* keys = tile.keys_in();
     const Count begin = tile.begin(), end = begin + tile.size();
 
     Count bins[kDigitValues] = {};
-    for (Count place = begin; place < end; ++place) ++bins[tile.digit(keys[place])];
+    for (Count place = begin; place < end; ++place) ++bins[digit_of(keys[place])];
     for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, bins[digit]);
 
     u64 patience = tile.p.patience;
     for (u32 digit = 0; digit < kDigitValues; ++digit) {
       bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
     }
-    for (Count place = begin; place < end; ++place) tile.move(bins[tile.digit(keys[place])]++, place);
+    const u32* value_shifts = tile.shifts_values() ? tile.split().by_digit : nullptr;
+    for (Count place = begin; place < end; ++place) {
+      const u32 digit = digit_of(keys[place]);
+      tile.move(bins[digit]++, place, value_shifts ? value_shifts[digit] : 0);
+    }
   }
 };
 

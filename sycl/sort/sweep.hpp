@@ -1,4 +1,5 @@
-// One pass of onesweep (Adinets and Merrill) on a GPU: a stable partition of each tile by one digit.
+// One pass of onesweep (Adinets and Merrill) on a GPU: a stable partition of each tile by one digit. With `Splits`
+// the digit is a fitted one, and the pass is a round of the partition sort.
 //
 //   local memory:  | keys, by slot | values, by slot | cursors [sub-group][digit] | slot-to-place offsets [digit] |
 #pragma once
@@ -12,37 +13,42 @@
 #endif
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking,
+template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Splits,
           bool Persistent>
 struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, kTileSize>;
+  using Tile = SweepTile<Order, Value, Count, kTileSize, Splits>;
   using Params = typename Tile::Params;
 
+  struct Fitted {
+    DigitBends bends;
+    u32 value_shifts[sizeof(Value) == 4 ? kDigitValues : 1];
+  };
   struct Local {
     alignas(16) Key keys[kTileSize];
     alignas(16) Value values[Tile::kHasValues ? kTileSize : 1];
     DigitRanking<Threads> ranking;
     Count slot_to_place[kDigitValues];
     Segment segment;
+    Choose<Splits, Fitted, Nothing> fitted;
     u32 turn;
   };
 
   static void run(const Params& p, Local& local) {
     if constexpr (Persistent) {
-      for (u32 turn = group_id(); turn < p.tables.tiles; turn += group_count()) {
+      for (u32 stride = 0, turn; (turn = take_turn(p, local, stride)) < p.turns(); stride += group_count()) {
         sweep_tile(p, local, turn);
         barrier();
       }
     } else {
-      sweep_tile(p, local, take_turn(p, local));
+      sweep_tile(p, local, take_turn(p, local, 0));
     }
   }
 
  private:
   static DPSORT_INLINE void sweep_tile(const Params& p, Local& local, u32 turn) {
-    const u32 number = p.schedule.tile_at(turn, p.tables.tiles);
+    const u32 number = p.schedule.tile_at(turn, p.tables.most_tiles);
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
@@ -60,8 +66,8 @@ struct Sweep {
     }
   }
 
-  static u32 take_turn(const Params& p, Local& local) {
-    if (!p.schedule.ticket) return group_id();
+  static u32 take_turn(const Params& p, Local& local, u32 stride) {
+    if (!p.schedule.ticket) return group_id() + stride;
     if (thread_id() == 0) local.turn = p.schedule.take_turn();
     barrier();
     return local.turn;
@@ -74,6 +80,7 @@ struct Sweep {
     const u32 size;
     WordFor<Key> keys[Items];
     Value values[Items];
+    u32 kept_digits[Splits ? divide_up(Items, 4u) : 1] = {};  // Fitted digits cost too much to work out again.
 
     DPSORT_INLINE Partition(const Tile& work, Local& memory)
         : local(memory), tile{work.p, memory.segment, work.segment_index, work.number}, size(work.size()) {}
@@ -82,7 +89,8 @@ struct Sweep {
       load_keys(work);
       if (thread_id() == 0) local.segment = work.segment;
       if (thread_id() == kLanes) prefetch_later_tile(work);
-      count_digits();
+      if constexpr (Splits) work.split().template copy_bends<Threads>(local.fitted.bends);
+      work.with_digits(bends(), [&](auto digit_of) { count_digits(digit_of); });
       load_values(work);
       barrier();
       const u32 bin_size = local.ranking.bin_size();
@@ -95,10 +103,17 @@ struct Sweep {
       }
       look_back(bin_start, bin_size);
       barrier();
-      if constexpr (sizeof(Value) == 4) {
-        if (tile.widens_values()) return write_out<u64>();
-      }
-      write_out<Value>();
+      tile.with_digits(bends(), [&](auto digit_of) {
+        if constexpr (sizeof(Value) == 4) {
+          if (tile.fills_wide_home()) return write_out<true>(digit_of);
+        }
+        write_out<false>(digit_of);
+      });
+    }
+
+    const DigitBends* bends() const {
+      if constexpr (Splits) return &local.fitted.bends;
+      return nullptr;
     }
 
     static u32 first_place() { return subgroup_id() * (kLanes * Items) + lane_id(); }
@@ -106,7 +121,23 @@ struct Sweep {
     bool holds(u32 item) const { return exists(first_place() + item * kLanes); }
 
     // What a short tile lacks counts as the last digit, and so lands behind all its keys.
-    u32 digit(u32 item) const { return holds(item) ? tile.digit(keys[item]) : kLastDigit; }
+    template <class DigitOf>
+    u32 digit(u32 item, DigitOf digit_of) const {
+      return holds(item) ? digit_of(keys[item]) : kLastDigit;
+    }
+
+    // The opaque zero stops the compiler from keeping each digit from the counting in a register of its own.
+    DPSORT_INLINE u32 digit_again(u32 item) {
+      u32 found;
+      if constexpr (Splits) {
+        if (item % 4 == 0) kept_digits[item / 4] ^= tile.p.opaque_zero;
+        found = digit_at(kept_digits[item / 4], item % 4 * kDigitBits);
+      } else {
+        keys[item] ^= tile.p.opaque_zero;
+        tile.with_digits(nullptr, [&](auto digit_of) { found = digit(item, digit_of); });
+      }
+      return found;
+    }
 
     DPSORT_INLINE void load_keys(const Tile& work) {
       const Key* source = work.keys_in() + work.begin() + first_place();
@@ -115,10 +146,10 @@ struct Sweep {
     }
 
     DPSORT_INLINE void load_values(const Tile& work) {
-      if constexpr (Tile::kMayCarryIndices) {
+      if constexpr (kMayBeIndex<Value>) {
         if (work.makes_indices()) {
           DPSORT_UNROLL
-          for (u32 item = 0; item < Items; ++item) values[item] = work.begin() + first_place() + item * kLanes;
+          for (u32 item = 0; item < Items; ++item) values[item] = work.first_index() + first_place() + item * kLanes;
           return;
         }
       }
@@ -138,19 +169,23 @@ struct Sweep {
       if (Tile::kHasValues && !work.makes_indices()) prefetch_items(work.values_in() + begin, kTileSize);
     }
 
-    DPSORT_INLINE void count_digits() {
+    template <class DigitOf>
+    DPSORT_INLINE void count_digits(DigitOf digit_of) {
       local.ranking.clear();
       DPSORT_UNROLL
-      for (u32 item = 0; item < Items; ++item) local.ranking.count(digit(item));
+      for (u32 item = 0; item < Items; ++item) {
+        const u32 found = digit(item, digit_of);
+        local.ranking.count(found);
+        if constexpr (Splits) kept_digits[item / 4] += found << item % 4 * kDigitBits;
+      }
     }
 
     template <bool ByAtomics>
     DPSORT_INLINE void reorder() {
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        keys[item] ^= tile.p.opaque_zero;  // Else the digits from the counting are kept, and registers spill.
-        const u32 slot =
-            ByAtomics ? local.ranking.claim_by_atomics(digit(item)) : local.ranking.claim_by_ballots(digit(item));
+        const u32 found = digit_again(item);
+        const u32 slot = ByAtomics ? local.ranking.claim_by_atomics(found) : local.ranking.claim_by_ballots(found);
         local.keys[slot] = keys[item];
         if constexpr (Tile::kHasValues) local.values[slot] = values[item];
       }
@@ -159,21 +194,28 @@ struct Sweep {
     DPSORT_INLINE void look_back(u32 bin_start, u32 bin_size) {
       if (!local.ranking.owns_digit()) return;
       u64 patience = tile.p.patience;
-      local.slot_to_place[thread_id()] = tile.template place_digit<Window>(thread_id(), bin_size, patience) - bin_start;
+      // The last digit's bin holds a short tile's padding too.
+      const u32 count = Full || thread_id() < kLastDigit ? bin_size : bin_size - (kTileSize - size);
+      local.slot_to_place[thread_id()] = tile.template place_digit<Window>(thread_id(), count, patience) - bin_start;
+      if constexpr (Splits && sizeof(Value) == 4) {
+        if (tile.shifts_values()) local.fitted.value_shifts[thread_id()] = tile.split().by_digit[thread_id()];
+      }
     }
 
-    template <class Stored>
-    DPSORT_INLINE void write_out() {
+    template <bool ToWideHome, class DigitOf>
+    DPSORT_INLINE void write_out(DigitOf digit_of) {
       Key* keys_out = tile.keys_out();
-      Stored* values_out = tile.template values_out<Stored>();
+      auto* values_out = tile.template values_out<Choose<ToWideHome && !Splits, u64, Value>>();
       const bool writes_keys = tile.writes_keys();
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
         const u32 slot = item * Threads + thread_id();
         if (!exists(slot)) break;
         const Key key = local.keys[slot];
-        const Count place = local.slot_to_place[tile.digit(key)] + slot;
+        const u32 found = digit_of(key);
+        Count place = local.slot_to_place[found] + slot;
         if (writes_keys) keys_out[place] = key;
+        if constexpr (ToWideHome && Splits) place += local.fitted.value_shifts[found];
         if constexpr (Tile::kHasValues) values_out[place] = local.values[slot];
       }
     }

@@ -3,6 +3,7 @@
 
 #include "core/key_order.hpp"
 #include "core/lookback.hpp"
+#include "sort/partition/digit_map.hpp"
 #include "sort/segments.hpp"
 
 namespace dpsort {
@@ -28,14 +29,19 @@ struct SweepParams {
   u32 opaque_zero;        // A zero that the compiler can't see through.
   bool keep_keys;         // Whether the last pass writes keys.
   bool widen_values;      // Whether the last pass writes 32-bit values as 64-bit ones.
+
+  // For a round of partitioning, which is a pass with digits of another kind.
+  Split<typename Order::Rank>* splits;
+  u32 room;  // If the buckets' starts are estimates: the length of the spare, which they must not overrun.
+
+  u32 turns() const { return schedule.step == 1 ? tables.tile_count() : tables.most_tiles; }
 };
 
-template <class Order, class Value, class Count, u32 TileSize>
+template <class Order, class Value, class Count, u32 TileSize, bool Splits = false>
 struct SweepTile {
   using Key = typename Order::Key;
   using Params = SweepParams<Order, Count>;
   static constexpr bool kHasValues = !kIsNothing<Value>;
-  static constexpr bool kMayCarryIndices = sizeof(Value) == 4 || sizeof(Value) == 8;
 
   const Params& p;
   const Segment& segment;
@@ -47,7 +53,18 @@ struct SweepTile {
   Count begin() const { return Count(number) * TileSize; }
   u32 size() const { return lesser<Count>(Count(segment.length) - begin(), TileSize); }
 
-  u32 digit(WordFor<Key> key) const { return digit_at(p.order.rank(key), p.shift); }
+  auto& split() const { return p.splits[segment_index]; }
+
+  // Calls visit(digit_of), with a function from a key to its digit. Only a partition needs `bends`.
+  template <class Visit>
+  DPSORT_INLINE void with_digits(const DigitBends* bends, Visit visit) const {
+    if constexpr (Splits) {
+      split().with_digits(p.order, *bends, visit);
+    } else {
+      visit([&](WordFor<Key> key) { return digit_at(p.order.rank(key), p.shift); });
+    }
+  }
+  const DigitBends* far_bends() const { return Splits ? &split().bends : nullptr; }
   Count digit_start(u32 digit) const { return p.tables.counts_of(segment_index, p.pass)[digit]; }
 
   // Reading and writing, by place in the segment.
@@ -60,29 +77,29 @@ struct SweepTile {
   Stored* values_out() const {
     return global_pointer<Stored>(segment.values.written_by(passes_after()));
   }
-  bool makes_indices() const { return kMayCarryIndices && is_first_pass() && segment.values.source == 0; }
+  bool makes_indices() const { return kMayBeIndex<Value> && is_first_pass() && segment.values.source == 0; }
   bool writes_keys() const { return !kHasValues || p.keep_keys || passes_after() > 0; }
-  bool widens_values() const { return sizeof(Value) == 4 && p.widen_values && passes_after() == 0; }
+  u64 first_index() const { return segment.first_index + begin(); }
+  bool fills_wide_home() const { return sizeof(Value) == 4 && p.widen_values && passes_after() == 0; }
+  bool widens_values() const { return !Splits && fills_wide_home(); }
+  // A bucket's indices stay narrow for now, at the start of the room that they take in the end.
+  bool shifts_values() const { return Splits && fills_wide_home(); }
 
   // Moves one key and its value, for the paths that need no more speed than that.
-  void move(Count to, Count from) const {
+  void move(Count to, Count from, Count value_shift = 0) const {
     if (writes_keys()) keys_out()[to] = keys_in()[from];
-    if constexpr (kMayCarryIndices) {
-      const Value value = makes_indices() ? Value(from) : values_in()[from];
-      if (widens_values()) {
-        values_out<u64>()[to] = value;
-      } else {
-        values_out<Value>()[to] = value;
+    if constexpr (kHasValues) {
+      const Value value = makes_indices() ? index_as<Value>(segment.first_index + from) : values_in()[from];
+      if constexpr (sizeof(Value) == 4) {
+        if (widens_values()) return void(values_out<u64>()[to] = value);
       }
-    } else if constexpr (kHasValues) {
-      values_out<Value>()[to] = values_in()[from];
+      values_out<Value>()[to + value_shift] = value;
     }
   }
 
   TileStatus<Count> status() const {
     const u32 earlier_sweeps = count_ones(segment.ranked_passes & passes_before());
-    const bool is_last_tile = Count(segment.length) - begin() <= TileSize;
-    return {p.tables.status_of(segment_index, segment.first_tile), number, is_last_tile, earlier_sweeps};
+    return {p.tables.status_of(segment, 0), number, is_last(), earlier_sweeps};
   }
 
   // Finds where this tile's `count` keys of one digit go, and tells the later tiles.
@@ -93,15 +110,20 @@ struct SweepTile {
       // A pass never writes the buffer that it reads, so another tile's keys can be counted at any time.
       const Key* keys = keys_in() + u64(missing_tile) * TileSize;
       u32 found = 0;
-      DPSORT_NO_UNROLL
-      for (u32 place = 0; place < TileSize; ++place) found += digit(keys[place]) == wanted;
+      with_digits(far_bends(), [&](auto digit_of) {
+        DPSORT_NO_UNROLL
+        for (u32 place = 0; place < TileSize; ++place) found += digit_of(keys[place]) == wanted;
+      });
       return found;
     });
     status().publish_running(wanted, earlier + count);
-    return start + earlier;
+    if (!Splits || !p.room) return start + earlier;
+    if (is_last()) split().by_digit[wanted] = earlier + count;
+    return lesser<Count>(start + earlier, p.room - count);
   }
 
  private:
+  bool is_last() const { return Count(segment.length) - begin() <= TileSize; }
   u32 running_passes() const { return segment.ranked_passes | segment.copied_passes; }
   u32 passes_before() const { return (1u << p.pass) - 1; }
   bool is_first_pass() const { return (running_passes() & passes_before()) == 0; }

@@ -1,25 +1,41 @@
 """Runs a sort into guarded junk, with a junk workspace, and compares every bit with the reference."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 
 import dpsort
+from dpsort.plans.tuning.partition import Costs, PartitionTuning
 from dpsort.plans.tuning.sort import TABLE, TileShape
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
 # Tiles so short that a few thousand keys make many of them.
-SMALL_SERIAL = replace(TABLE["cpu"], sweep_tiles={24: TileShape(1, 512)})
-SMALL_GPU = replace(TABLE["hopper"], sweep_tiles={24: TileShape(256, 2)}, tile_order="ticket")
+SMALL_SERIAL = replace(TABLE["cpu"], sweep_tiles={24: TileShape(1, 512)}, on_chip_tiles=(TileShape(1, 768),))
+SMALL_GPU = replace(
+    TABLE["hopper"],
+    sweep_tiles={24: TileShape(256, 2)},
+    on_chip_tiles=(TileShape(32, 12), TileShape(64, 12)),
+    histogram_threads=256,
+    histogram_bytes=8 << 10,
+    tile_order="ticket",
+)
+SMALL_PARTITION = PartitionTuning(merged_length=100, sample=TileShape(256, 8), last_sample=TileShape(256, 8))
+# It splits whatever has two different keys.
+EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0, 0.0))
 
 METHODS = ("onesweep", "on_chip")
 
 
 def _expected_indices(x, options):
-    return stable_argsort(
-        x, **{name: options[name] for name in ("axis", "descending", "nan", "bits") if name in options}
-    )
+    order = {name: options[name] for name in ("axis", "descending", "nan", "bits") if name in options}
+    if "segments" not in options:
+        return stable_argsort(x, **order)
+    indices = np.arange(len(x))
+    for begin, end in itertools.pairwise(min(max(int(each), 0), len(x)) for each in options["segments"]):
+        indices[begin:end] = begin + stable_argsort(x[begin:end], **order)
+    return indices
 
 
 def check_sort(place, x, **options):

@@ -19,12 +19,12 @@ small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids
 
 def tile_size_for(x):
     histogram = dpsort.explain(dpsort.argsort, x, method="onesweep").launches[1]
-    return histogram.words[histogram.fields.index("tile_size")]
+    return histogram.words[histogram.fields.index("tables.tile_size")]
 
 
 @pytest.mark.parametrize("family", ["hopper", "sycl-gpu"])
 def test_gpu_tunings_around_tile_edges(device, family):
-    with forced(TABLE[family]):
+    with forced(replace(TABLE[family], short_sweep_tiles=())):
         tile = tile_size_for(device.put(np.zeros(9, np.float32)))
         for length in (tile - 1, tile, tile + 1, 7 * tile + 33):
             check_sort_with_indices(device, generate("nans_and_zeros", length, "float32"), method="onesweep")
@@ -32,24 +32,9 @@ def test_gpu_tunings_around_tile_edges(device, family):
 
 
 def test_gpu_tuning_of_keys_alone(device):
-    with forced(TABLE["hopper"]):
+    with forced(replace(TABLE["hopper"], short_sweep_tiles=())):
         for distribution in ("uniform", "and_of_three", "timestamps"):
             check_sort(device, generate(distribution, 100_003, "uint32"), method="onesweep")
-
-
-def test_auto_around_each_on_chip_capacity(device):
-    seen = set()
-    for length in (size + step for size in (4096, 16_384, 32_768) for step in (-1, 0, 1)):
-        x = generate("nans_and_zeros", length, "float32")
-        seen.add(dpsort.explain(dpsort.argsort, device.put(x)).path)
-        check_argsort(device, x)
-    assert seen == {"on_chip", "onesweep"}
-
-
-def test_gpu_tuning_on_chip(device):
-    with forced(TABLE["hopper"]):
-        for distribution in ("uniform", "sixteen_values", "nans_and_zeros"):
-            check_sort_with_indices(device, generate(distribution, (3, 4000), "float32"), method="on_chip")
 
 
 @small_tunings
@@ -69,9 +54,9 @@ def test_every_set_of_skipped_passes(device, tuning, in_place):
 
 def test_constant_digits_cost_no_pass(device):
     x = device.put(generate("uniform", 70_000, "uint32") & 0x00FF0000)
-    scratch_bytes = dpsort.explain(dpsort.sort, x).scratch_bytes
+    scratch_bytes = dpsort.explain(dpsort.sort, x, method="onesweep").scratch_bytes
     workspace = device.junk(scratch_bytes, np.uint8)
-    dpsort.sort(x, workspace=workspace.array)
+    dpsort.sort(x, workspace=workspace.array, method="onesweep")
     # One pass goes straight to the result, so the spare copy of the keys is never written.
     assert np.count_nonzero(workspace.read() != 0xA5) < x.nbytes / 10
 

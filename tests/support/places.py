@@ -99,6 +99,10 @@ class UsmPlace(Place):
         steps = tuple(stride // dtype.itemsize for stride in strides) if all(shape) and shape else None
         return dpnp.tensor.usm_ndarray(shape, dtype, steps, memory.usm_data, offset // dtype.itemsize)
 
+    def address(self, array):
+        interface = array.__sycl_usm_array_interface__
+        return interface["data"][0] + interface["offset"] * array.itemsize
+
     def get(self, array):
         import dpnp.tensor
 
@@ -136,6 +140,9 @@ class CupyPlace(Place):
         import cupy
 
         return cupy.ndarray(shape, dtype, memory.data + offset, strides if all(shape) else None)
+
+    def address(self, array):
+        return array.data.ptr
 
     def get(self, array):
         # As integers, since CuPy's own copy would turn every true byte into 1.

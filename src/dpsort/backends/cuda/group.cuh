@@ -25,6 +25,7 @@ inline u32 lanes_below() {
 }
 
 inline void barrier() { __syncthreads(); }
+inline bool barrier_and_any(bool vote) { return __syncthreads_or(vote); }
 inline void subgroup_barrier() { __syncwarp(); }
 
 inline u32 count_ones(u32 bits) { return __popc(bits); }

@@ -3,28 +3,53 @@
 from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.sort import esimd, on_chip, onesweep
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.sort import counting, esimd, onesweep, partition, runs, segments
+from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.task import RowSort
+from dpsort.plans.tuning import partition as partition_tuning
 from dpsort.plans.tuning import row_for
-from dpsort.plans.tuning.sort import TABLE
+from dpsort.plans.tuning.sort import TABLE, SortTuning
 
-METHODS: Sequence[str] = ("auto", "onesweep", "on_chip", "esimd")
+_PLANS = {"onesweep": onesweep.plan, "partition": partition.plan, "on_chip": runs.plan, "counting": counting.plan}
+METHODS: Sequence[str] = ("auto", *_PLANS, "esimd")
 
 
 def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tuple[str, str]:
     """Adds the sort's launches, and returns the path and the reason for it."""
-    if task.segments:
-        raise NotImplementedError("segments")
-    tuning = row_for(TABLE, builder.facts)
+    facts, tuning = builder.facts, row_for(TABLE, builder.facts)
     if method == "esimd":  # `auto` won't take it until it has been measured on the card.
-        esimd.plan(builder, tuning, task)
-        return method, "asked for"
-    capacity = on_chip.capacity(tuning, builder.facts, task.order)
-    fits = task.length <= capacity
-    if method == "on_chip" and not fits:
-        raise ValueError(f"method 'on_chip' sorts rows of up to {capacity} such keys here, got {task.length}")
-    path = method if method != "auto" else "on_chip" if fits else "onesweep"
-    (on_chip if path == "on_chip" else onesweep).plan(builder, tuning, task)
-    if method != "auto":
-        return path, "asked for"
-    return path, f"rows of {task.length} keys {'fit' if fits else 'exceed'} the {capacity} that one work-group holds"
+        return esimd.plan(builder, tuning, task)
+
+    def sort(job: ColumnSort) -> tuple[str, str]:
+        if objection := _objection(tuning, facts, job, method):
+            raise ValueError(f"method {method!r} sorts {objection}")
+        path, reason = _choose(tuning, facts, job) if method == "auto" else (method, "asked for")
+        if job.segments:
+            segments.plan(builder, tuning, job, job.segments, path)
+            return path, f"for the longest segments: {reason}"
+        _PLANS[path](builder, tuning, job)
+        return path, reason
+
+    return sort_columns(builder, tuning, task, sort)
+
+
+def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: str) -> str:
+    """What the method sorts, if the job goes beyond it."""
+    if method == "counting":
+        return counting.objection(facts, job)
+    longest = {"on_chip": runs.capacity(tuning, facts, job), "partition": partition.LONGEST_ROW}.get(method, job.length)
+    return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
+
+
+def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> tuple[str, str]:
+    capacity = runs.capacity(tuning, facts, job)
+    if job.length <= capacity:
+        return "on_chip", f"{job.length} keys fit the {capacity} that one work-group sorts"
+    if not counting.objection(facts, job) and counting.pays(job):
+        return "counting", "there are few possible keys, and equal ones have equal bits"
+    too_long = f"{job.length} keys exceed the {capacity} that one work-group sorts"
+    least_saving = row_for(partition_tuning.TABLE, facts).least_saved_bytes
+    if job.length <= partition.LONGEST_ROW and partition.saved_bytes(tuning, facts, job) >= least_saving:
+        return "partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker"
+    return "onesweep", f"{too_long}, and partitions would save too little"

@@ -2,10 +2,12 @@
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.layout import IndexRows, Rows
 from dpsort.plans.plan import Kernel, bits_type
-from dpsort.plans.sort import on_chip, onesweep
+from dpsort.plans.sort import onesweep
+from dpsort.plans.sort.columns import ColumnSort, sort_columns
+from dpsort.plans.sort.gather import Gather, launch_gather, prepare_gather
 from dpsort.plans.sort.ranking import DIGIT_VALUES
-from dpsort.plans.sort.residency import request_for_tickets
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning import row_for
@@ -15,23 +17,54 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 ARCHITECTURES = ("pvc", "pvc_vg")
 THREADS = 64
 
+_CHOICE = ("esimd", "asked for")
+_CARRIED_SIZES = (1, 2, 4, 8)
+_PLACE_BYTES = 2
 _RANKING_BYTES = 2 * DIGIT_VALUES * (THREADS + 8) + 4 * THREADS
 _SLACK_BYTES = 256  # For the few scalars behind the arrays.
 
 
-def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> None:
+def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> tuple[str, str]:
     facts = builder.facts
     if facts.architecture not in ARCHITECTURES:
         found = f"is {facts.architecture}" if facts.architecture else "is none of them"
         raise ValueError(f"method 'esimd' runs on the Intel GPUs {', '.join(ARCHITECTURES)}; {facts.name} {found}")
+    if task.segments:
+        raise ValueError("method 'esimd' takes no segments")
+
+    def sweep(job: ColumnSort) -> tuple[str, str]:
+        onesweep.plan(builder, tuning, job, _EsimdSweeps)
+        return _CHOICE
+
     items = _tuning(facts).on_chip_items
     if task.length > THREADS * items:
-        onesweep.plan(builder, tuning, task, _EsimdSweeps)
-        return
-    local_bytes = _RANKING_BYTES + THREADS * items * (task.order.key_size + on_chip.PLACE_BYTES) + _SLACK_BYTES
+        return sort_columns(builder, tuning, task, sweep, _CARRIED_SIZES)
+    _sort_on_chip(builder, task, items)
+    return _CHOICE
+
+
+def _sort_on_chip(builder: PlanBuilder, task: RowSort, items: int) -> None:
+    """The kernel moves the first payload itself."""
+    local_bytes = _RANKING_BYTES + THREADS * items * (task.order.key_size + _PLACE_BYTES) + _SLACK_BYTES
     parameters = (task.order.type_name, items)
-    kernel = Kernel("esimd/on_chip.hpp", "EsimdOnChipSort", parameters, THREADS, local_bytes, explicit_simd=True)
-    on_chip.launch(builder, kernel, task)
+    first, *others = [prepare_gather(builder, task, payload) for payload in task.payloads] or [Gather()]
+    indices = IndexRows(builder.scratch_rows(task.rows, 4 * task.length)) if others else task.indices or IndexRows()
+    builder.launch_striding(
+        Kernel("esimd/on_chip.hpp", "EsimdOnChipSort", parameters, THREADS, local_bytes, explicit_simd=True),
+        task.rows,
+        keys=task.keys,
+        values=first.source,
+        sorted_keys=task.sorted_keys or Rows(),
+        sorted_values=first.target,
+        indices=indices,
+        value_items=first.items,
+        order=task.order.arguments,
+        first_bit=task.order.first_bit,
+        length=task.length,
+        rows=task.rows,
+    )
+    for gather in others:
+        launch_gather(builder, task, gather, indices)
 
 
 def _tuning(facts: DeviceFacts) -> EsimdTuning:
@@ -39,25 +72,22 @@ def _tuning(facts: DeviceFacts) -> EsimdTuning:
 
 
 class _EsimdSweeps(SegmentedSweeps):
-    carried_sizes = (1, 2, 4, 8)
+    def _strides(self) -> bool:
+        return False
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
         items = _tuning(self._builder.facts).sweep_items
         return TileShape(THREADS, items[min(size for size in items if size >= register_bytes)])
 
     def _histogram_kernel(self) -> Kernel:
-        copies, local_bytes = histogram_counters(self._order, _tuning(self._builder.facts).histogram_bytes)
-        parameters = (self._order.type_name, self.count_type, copies)
+        order, budget = self._job.order, _tuning(self._builder.facts).histogram_bytes
+        copies, local_bytes = histogram_counters(order.key_size * DIGIT_VALUES, budget)
+        parameters = (order.type_name, self.count_type, copies)
         return Kernel("esimd/histogram.hpp", "EsimdHistogram", parameters, THREADS, local_bytes, explicit_simd=True)
 
-    def _sweep_kernel(self) -> Kernel:
-        tile_bytes = self.tile_size * (self._order.key_size + self._value_size)
-        return Kernel(
-            "esimd/sweep.hpp",
-            "EsimdSweep",
-            (self._order.type_name, bits_type(self._value_size), self.count_type, self._shape.items),
-            THREADS,
-            _RANKING_BYTES + tile_bytes + DIGIT_VALUES * self._count_size + _SLACK_BYTES,
-            explicit_simd=True,
-            progress=request_for_tickets(self._builder.facts),
-        )
+    def _sweep_kernel(self, splits: bool, loops: bool) -> Kernel:
+        job = self._job
+        parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self._shape.items)
+        tile_bytes = self.tile_size * (job.keys.size + job.values.size)
+        local_bytes = _RANKING_BYTES + tile_bytes + self.digit_row_bytes + _SLACK_BYTES
+        return Kernel("esimd/sweep.hpp", "EsimdSweep", parameters, THREADS, local_bytes, explicit_simd=True)

@@ -1,8 +1,15 @@
 """Sizes that go with sycl/core/digits.hpp and sycl/sort/ranking.hpp."""
 
+from dpsort.plans.key_order import KeyOrder
+from dpsort.plans.plan import divide_up
+
 DIGIT_BITS = 8
 DIGIT_VALUES = 1 << DIGIT_BITS
 LANES = 32
+
+
+def digit_passes(order: KeyOrder) -> int:
+    return max(divide_up(order.bit_count, DIGIT_BITS), 1)
 
 
 def ranking_bytes(threads: int) -> int:

@@ -12,6 +12,8 @@ def request_for_tickets(facts: DeviceFacts) -> Progress:
 
 def resident_groups(facts: DeviceFacts, kernel: Kernel) -> int:
     """A low estimate of how many groups run at once. Drivers have been seen to claim too many."""
+    if facts.backend == "cuda":
+        return facts.compute_units * kernel.resident_groups
     # Intel GPUs hand out local memory in a few sizes, the powers of two among them.
     granted_bytes = 1 << (max(kernel.local_bytes, 1) - 1).bit_length()
     by_threads = (facts.unit_threads or facts.max_threads) // max(kernel.threads, LANES)

@@ -32,4 +32,3 @@ class RowSort(NamedTuple):
     payloads: tuple[Payload, ...] = ()
     """A sort has indices or payloads, never both."""
     segments: Segments | None = None
-    stable: bool = True

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 class TileShape(NamedTuple):
     threads: int
-    """1 selects the serial sweep."""
+    """1 selects the serial kernels."""
     items: int
     resident_groups: int = 1
 
@@ -21,10 +21,15 @@ class SortTuning:
     sweep_tiles: Mapping[int, TileShape]
     """By the most bytes that a key and its value take in registers, where nothing is narrower than 4."""
     on_chip_tiles: tuple[TileShape, ...]
-    """Smallest first. Those that overflow local memory with the keys at hand are passed over."""
+    """Smallest first, with 12, 20 or 28 items. Those that overflow local memory are passed over."""
     histogram_threads: int
     histogram_bytes: int
     histogram_groups_per_unit: int
+    short_sweep_tiles: tuple[TileShape, ...] = ()
+    """Smallest first, for inputs too short to give each compute unit a longer tile."""
+    tiny_length: int = 64
+    """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
+    tiny_tile: TileShape = TileShape(128, 4)
     lookback_window: int = 4
     prefetch_lead: float = 0
     """How far ahead, in tiles per compute unit, a group asks for keys to be brought into the L2."""
@@ -46,12 +51,22 @@ class SortTuning:
 _HOPPER = SortTuning(
     sweep_tiles={
         4: TileShape(512, 32, 2),
-        8: TileShape(512, 16, 2),
+        8: TileShape(512, 20, 2),
         12: TileShape(512, 12, 2),
         16: TileShape(512, 10, 2),
         24: TileShape(256, 14, 2),
     },
-    on_chip_tiles=(TileShape(256, 16, 4), TileShape(1024, 16), TileShape(1024, 32)),
+    on_chip_tiles=(
+        TileShape(32, 12, 32),
+        TileShape(64, 20, 16),
+        TileShape(128, 20, 8),
+        TileShape(256, 20, 4),
+        TileShape(512, 20, 2),
+        TileShape(768, 20),
+        TileShape(1024, 20),
+    ),
+    short_sweep_tiles=(TileShape(256, 8, 2), TileShape(512, 8, 2), TileShape(512, 16, 2)),
+    tiny_tile=TileShape(128, 8, 6),
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,
@@ -67,7 +82,7 @@ _SYCL_GPU = SortTuning(
         16: TileShape(256, 12),
         24: TileShape(256, 8),
     },
-    on_chip_tiles=(TileShape(256, 16), TileShape(512, 14)),
+    on_chip_tiles=(TileShape(32, 12, 16), TileShape(128, 12, 4), TileShape(256, 12, 2), TileShape(512, 12)),
     histogram_threads=512,
     histogram_bytes=16 << 10,
     histogram_groups_per_unit=1,
@@ -82,7 +97,7 @@ _XE_WIDE = SortTuning(
         16: TileShape(512, 5),
         24: TileShape(512, 3),
     },
-    on_chip_tiles=(TileShape(256, 16), TileShape(512, 16), TileShape(1024, 14)),
+    on_chip_tiles=(*_SYCL_GPU.on_chip_tiles, TileShape(768, 12)),
     histogram_threads=1024,
     histogram_bytes=32 << 10,
     histogram_groups_per_unit=2,
@@ -99,7 +114,8 @@ TABLE = {
         _HOPPER,
         sweep_tiles={size: shape._replace(threads=256) for size, shape in _HOPPER.sweep_tiles.items()}
         | {4: TileShape(384, 28, 2), 24: TileShape(256, 7, 2)},
-        on_chip_tiles=(TileShape(256, 16, 2), TileShape(512, 16), TileShape(512, 26)),
+        on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
+        short_sweep_tiles=(TileShape(256, 8, 2),),
         histogram_bytes=64 << 10,
     ),
     # All these are unmeasured: `python -m benchmarks.tune_sort` prints a measured row.
@@ -113,14 +129,15 @@ TABLE = {
     ),
     "xe-integrated": SortTuning(
         sweep_tiles={size: TileShape(256, items) for size, items in _XE_NARROW_ITEMS.items()},
-        on_chip_tiles=(TileShape(256, 16),),
+        on_chip_tiles=_SYCL_GPU.on_chip_tiles[:3],
         histogram_threads=256,
         histogram_bytes=8 << 10,
         histogram_groups_per_unit=4,
     ),
     "cpu": SortTuning(
         sweep_tiles={24: TileShape(1, 1 << 16)},
-        on_chip_tiles=(TileShape(256, 64), TileShape(256, 128)),
+        on_chip_tiles=(TileShape(1, 1 << 17),),
+        tiny_length=0,
         histogram_threads=1,
         histogram_bytes=0,
         histogram_groups_per_unit=4,

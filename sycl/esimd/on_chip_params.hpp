@@ -1,4 +1,4 @@
-// The arguments of every form of the one-work-group sort.
+// The arguments of the one-work-group sort.
 #pragma once
 
 #include "core/items.hpp"

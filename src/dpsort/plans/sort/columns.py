@@ -1,0 +1,95 @@
+"""What travels with the keys, and the buffers that both travel through."""
+
+from collections.abc import Callable, Collection
+from typing import Any, NamedTuple
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import KeyOrder
+from dpsort.plans.layout import IndexRows, Rows
+from dpsort.plans.sort.gather import launch_gather, prepare_gather
+from dpsort.plans.sort.task import RowSort, Segments
+from dpsort.plans.tuning.sort import SortTuning
+
+CARRIED_SIZES = (1, 2, 4, 8, 16)
+
+
+class Column(NamedTuple):
+    """Mirrors Column in sycl/sort/columns.hpp. Values with no source are indices."""
+
+    size: int = 0
+    size_at_home: int = 0
+    source: Rows = Rows()
+    home: Rows = Rows()
+    spare: Rows = Rows()
+
+
+class ColumnSort(NamedTuple):
+    """A sort of keys and at most one array of values."""
+
+    order: KeyOrder
+    rows: int
+    length: int
+    keys: Column
+    values: Column
+    keep_keys: bool
+    in_place: bool
+    segments: Segments | None
+
+    @property
+    def total(self) -> int:
+        return self.rows * self.length
+
+    @property
+    def widens_values(self) -> bool:
+        return self.values.size_at_home > self.values.size
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """Fills a Columns of sycl/sort/columns.hpp."""
+        return {name: getattr(self, name) for name in ("keys", "values", "rows", "length", "keep_keys")}
+
+    def with_buffers(self, builder: PlanBuilder, *, home: bool = True, spare_length: int) -> "ColumnSort":
+        """Adds a spare for each column, and with `home`, a home for keys that nobody asked for."""
+
+        def scratch(column: Column, length: int) -> Rows:
+            return builder.scratch_rows(self.rows, column.size * length) if column.size * length else Rows()
+
+        keys = self.keys._replace(home=scratch(self.keys, self.length)) if home and not self.keep_keys else self.keys
+        return self._replace(
+            keys=keys._replace(spare=scratch(keys, spare_length)),
+            values=self.values._replace(spare=scratch(self.values, spare_length)),
+        )
+
+
+def sort_columns(
+    builder: PlanBuilder,
+    tuning: SortTuning,
+    task: RowSort,
+    sort: Callable[[ColumnSort], tuple[str, str]],
+    carried_sizes: Collection[int] = CARRIED_SIZES,
+) -> tuple[str, str]:
+    """Calls `sort` with the indices or the one payload. Other payloads are gathered afterwards, by sorted indices."""
+
+    def sort_with(values: Column) -> tuple[str, str]:
+        size = task.order.key_size
+        keys = Column(size, size, task.keys, task.sorted_keys or Rows())
+        in_place = builder.is_overwritten(keys.source.base) or builder.is_overwritten(values.source.base)
+        keep_keys = task.sorted_keys is not None
+        return sort(ColumnSort(task.order, task.rows, task.length, keys, values, keep_keys, in_place, task.segments))
+
+    index_size = 4 if task.length <= tuning.narrow_index_limit else 8
+    if task.indices is not None:
+        return sort_with(Column(index_size, 8 if task.indices.wide else index_size, home=task.indices.rows))
+    if not task.payloads:
+        return sort_with(Column())
+    source, target = task.payloads[0]
+    if len(task.payloads) == 1 and (size := source.dtype.size) in carried_sizes:
+        return sort_with(
+            Column(size, size, builder.read_rows(source, task.axis), builder.write_rows(target, task.axis))
+        )
+    gathers = [prepare_gather(builder, task, payload) for payload in task.payloads]
+    indices = builder.scratch_rows(task.rows, index_size * task.length)
+    choice = sort_with(Column(index_size, index_size, home=indices))
+    for gather in gathers:
+        launch_gather(builder, task, gather, IndexRows(indices, wide=index_size == 8))
+    return choice

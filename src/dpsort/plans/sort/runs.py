@@ -1,0 +1,134 @@
+"""Runs that are sorted whole: by a part of a sub-group, by a work-group in local memory, or by a CPU's work-item."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.counters import Counters
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
+from dpsort.plans.sort.columns import ColumnSort
+from dpsort.plans.sort.ranking import LANES
+from dpsort.plans.sort.tables import SEGMENT_BYTES
+from dpsort.plans.tuning.sort import SortTuning, TileShape
+
+BUCKET_BYTES = 16
+_NUMBER_BYTES = 4
+_MOST_CLASSES = 8
+_LEAST_GROWTH = 1.4  # From one size class to the next.
+_BIN_BYTES_PER_THREAD = 32
+_RESERVED_BYTES = 1024  # What a driver takes from each group's local memory.
+_TINY_RUN_BYTES = 48
+_SERIAL_GROUPS_PER_UNIT = 16
+_TINY_GROUPS_PER_UNIT = 64
+
+
+def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
+    """The tiles that the device can hold, shortest first. Of two that are much alike, the longer stays."""
+    classes: list[TileShape] = []
+    for tile in reversed(tuning.on_chip_tiles):
+        fits = _local_bytes(tile, job) <= facts.local_bytes and tile.threads <= facts.max_threads
+        if fits and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
+            classes.insert(0, tile)
+    return classes[-_MOST_CLASSES:]
+
+
+def capacity(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:
+    return max((tile.size for tile in size_classes(tuning, facts, job)), default=0)
+
+
+def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
+    """Sorts rows that are no longer than the capacity."""
+    if job.length <= tuning.tiny_length:
+        return launch_tiny(builder, tuning, job, job.rows)
+    tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
+    if tile.threads == 1:
+        job = job.with_buffers(builder, spare_length=job.length)
+    return _launch(builder, tile, job, job.rows)
+
+
+def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:
+    threads, items, resident = tuning.tiny_tile
+    parameters = (job.order.type_name, bits_type(job.values.size), threads, items)
+    local_bytes = threads * ((items + 4) * max(job.keys.size, 4) + _TINY_RUN_BYTES)
+    builder.launch(
+        Kernel("sort/runs/tiny.hpp", "TinySort", parameters, threads, local_bytes, resident),
+        min(divide_up(runs, threads), builder.facts.compute_units * _TINY_GROUPS_PER_UNIT),
+        runs={"columns": job.arguments, **source},
+        order=job.order.arguments,
+        longest=tuning.tiny_length,
+    )
+
+
+class _List(NamedTuple):
+    entries: Address
+    most: int
+
+
+class RunLists:
+    """The device's lists of buckets and of segments, for each size class, and the launches that work them off."""
+
+    def __init__(self, builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters) -> None:
+        self._builder = builder
+        self._total = job.total
+        self.tiles = size_classes(tuning, builder.facts, job)
+        self._counts = {tile: counters.take(2) for tile in self.tiles}
+        self._buckets: dict[TileShape, _List] = {}
+        self._segments: dict[TileShape, _List] = {}
+
+    def for_buckets(self, tiles: Sequence[TileShape], most: int) -> dict[str, Any]:
+        self._buckets = self._allocate(tiles, 1, most, BUCKET_BYTES)
+        return self._arguments(self._buckets, count_offset=0)
+
+    def for_segments(self, shortest: int, most: int) -> dict[str, Any]:
+        self._segments = self._allocate(self.tiles, shortest, most, _NUMBER_BYTES)
+        return self._arguments(self._segments, count_offset=4)
+
+    def launch(self, job: ColumnSort, **source: Any) -> None:
+        for tile in reversed(self.tiles):
+            lists = {"buckets": self._buckets.get(tile), "segments": self._segments.get(tile)}
+            if most := sum(each.most for each in lists.values() if each):
+                entries = {name: each.entries if each else 0 for name, each in lists.items()}
+                _launch(self._builder, tile, job, most, listed=self._counts[tile], **entries, **source)
+
+    def _allocate(self, tiles: Sequence[TileShape], shortest: int, most: int, size: int) -> dict[TileShape, _List]:
+        lists = {}
+        for tile in tiles:
+            if entries := min(most, self._total // shortest):
+                lists[tile] = _List(self._builder.scratch(entries * size), entries)
+            shortest = tile.size + 1
+        return lists
+
+    def _arguments(self, lists: dict[TileShape, _List], count_offset: int) -> dict[str, Any]:
+        """Fills a RunLists of sycl/sort/work_lists.hpp."""
+        classes = [
+            {"entries": each.entries, "count": self._counts[tile].plus(count_offset), "longest": tile.size}
+            for tile, each in lists.items()
+        ]
+        return {"classes": classes + [{"entries": 0, "count": 0, "longest": 0}] * (_MOST_CLASSES - len(classes))}
+
+
+def _launch(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_runs: int, **source: Any) -> None:
+    facts, types = builder.facts, (job.order.type_name, bits_type(job.values.size))
+    if tile.threads == 1:
+        kernel, per_unit = Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1), _SERIAL_GROUPS_PER_UNIT
+    else:
+        local_bytes = _local_bytes(tile, job)
+        per_unit = min(tile.resident_groups, (facts.local_bytes + _RESERVED_BYTES) // (local_bytes + _RESERVED_BYTES))
+        parameters = (*types, _holds_values(job), tile.threads, tile.items)
+        kernel = Kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters, tile.threads, local_bytes, per_unit)
+    groups = min(most_runs, facts.compute_units * per_unit)
+    builder.launch(kernel, groups, runs={"columns": job.arguments, **source}, order=job.order.arguments)
+
+
+def _holds_values(job: ColumnSort) -> bool:
+    """Indices are made on the way out, unless a partition has already moved them."""
+    return job.values.source.base != 0 or job.values.spare.base != 0
+
+
+def _local_bytes(tile: TileShape, job: ColumnSort) -> int:
+    if tile.threads == 1:
+        return 0
+    per_key = job.keys.size + job.values.size * _holds_values(job) + 4
+    per_subgroup = LANES * _BIN_BYTES_PER_THREAD + 20
+    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 2 * SEGMENT_BYTES + 160

@@ -1,0 +1,56 @@
+"""The caller's segments: binned by length on the device, each size then sorted by its own kernels."""
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.counters import Counters, launch_zero
+from dpsort.plans.plan import Kernel, divide_up
+from dpsort.plans.sort import runs
+from dpsort.plans.sort.columns import ColumnSort
+from dpsort.plans.sort.partition import Partition, longest_run
+from dpsort.plans.sort.sweeps import SegmentedSweeps
+from dpsort.plans.sort.task import Segments
+from dpsort.plans.tuning.sort import SortTuning
+
+_THREADS = 256
+_GROUPS_PER_UNIT = 8
+_CHECK = Kernel("sort/bin_segments.hpp", "CheckOffsets", (_THREADS,), _THREADS)
+_BIN = Kernel("sort/bin_segments.hpp", "BinSegments", (_THREADS,), _THREADS)
+_NO_LIST = {"segments": 0, "segment_of_tile": 0, "in_use": 0, "tile_size": 0}
+
+
+def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, segments: Segments, path: str) -> None:
+    """`path` takes the segments that are too long for one work-group."""
+    counters, count = Counters(builder), max(segments.offset_count - 1, 0)
+    offsets = {"integers": segments.offsets, "segments": count, "decrease": counters.take(1)}
+    most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run(tuning, builder.facts, job) + 1))
+    partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
+    if partition:
+        job, lists, tables = partition.job, partition.lists, partition.first
+    else:
+        if most_long or tuning.on_chip_tiles[0].threads == 1:
+            job = job.with_buffers(builder, spare_length=job.length)
+        lists, sweeps = runs.RunLists(builder, tuning, job, counters), SegmentedSweeps(builder, tuning, job, counters)
+        tables = sweeps.allocate(most_long) if most_long else None
+
+    def groups(items: int) -> int:
+        return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)
+
+    launch_zero(builder, counters.address, 4 * counters.WORDS)
+    builder.launch(_CHECK, groups(count), offsets=offsets, length=job.length)
+    builder.launch(
+        _BIN,
+        groups(max(count, job.length)),
+        columns=job.arguments,
+        offsets=offsets,
+        runs=lists.for_segments(tuning.tiny_length + 1, count),
+        long_segments=tables.as_list if tables else _NO_LIST,
+        longest_unlisted=tuning.tiny_length,
+        longest_run=lists.tiles[-1].size,
+    )
+    if tuning.tiny_length and count:
+        runs.launch_tiny(builder, tuning, job, count, offsets=offsets)
+    if partition:
+        return partition.launch(offsets=offsets)
+    lists.launch(job, offsets=offsets)
+    if tables:
+        sweeps.zero_counts(tables)
+        sweeps.launch(tables, sweeps.passes)

@@ -1,0 +1,45 @@
+"""The tables of sycl/sort/segments.hpp, through which many groups share the work on long segments."""
+
+from typing import Any, NamedTuple
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.counters import Counters
+from dpsort.plans.plan import Address, Kernel
+from dpsort.plans.sort.columns import ColumnSort
+
+SEGMENT_BYTES = 80
+IN_USE_WORDS = 3
+
+_DESCRIBE_THREADS = 256
+
+
+class SegmentTables(NamedTuple):
+    """Mirrors SegmentTables. Without `in_use` they describe all the rows."""
+
+    segments: Address
+    segment_of_tile: Address | int
+    digit_counts: Address
+    status: Address
+    in_use: Address | int
+    digit_passes: int
+    most_segments: int
+    most_tiles: int
+    tile_size: int
+
+    @property
+    def as_list(self) -> dict[str, Any]:
+        """Fills a SegmentList of sycl/sort/work_lists.hpp."""
+        return {name: getattr(self, name) for name in ("segments", "segment_of_tile", "in_use", "tile_size")}
+
+
+def describe_rows(
+    builder: PlanBuilder, job: ColumnSort, tables: SegmentTables, counters: Counters, count_type: str
+) -> None:
+    builder.launch(
+        Kernel("sort/describe_rows.hpp", "DescribeRows", (count_type, _DESCRIBE_THREADS), _DESCRIBE_THREADS),
+        job.rows,
+        tables=tables,
+        columns=job.arguments,
+        counters=counters.address,
+        counter_count=counters.WORDS,
+    )

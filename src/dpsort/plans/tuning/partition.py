@@ -1,0 +1,48 @@
+"""Tuning of the partition sort. Its sweeps and its last step take their tiles from the sort's own table."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from dpsort.plans.tuning.sort import TileShape
+
+
+class Costs(NamedTuple):
+    """Mirrors FitDigits::Costs: in passes of onesweep over the same keys."""
+
+    round: float = 1.0
+    finish: float = 0.9
+    histogram: float = 0.35
+    crowded_pass: float = 2.0
+    """A pass over the keys that crowd a bucket. More than 1, since the sample shows only some of the crowding."""
+
+
+@dataclass(frozen=True, eq=False)
+class PartitionTuning:
+    merged_length: int
+    """Neighbouring buckets are finished together up to this length."""
+    sample: TileShape = TileShape(512, 32)
+    last_sample: TileShape = TileShape(256, 16)
+    """For the last round, whose errors no later round compounds."""
+    costs: Costs = Costs()
+    rounds: tuple[int, ...] = (1, 2, 3)
+    """The first number that leaves buckets short enough is taken."""
+    least_saved_bytes: int = 24 << 20
+    """What onesweep sweeps in the time that the further launches take."""
+    counted_samples: int = 1 << 21
+    least_stride_bytes: int = 256
+    """The first round counts only a sample if that leaves this much between its keys."""
+    spare_samples: int = 200
+    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
+
+
+_HOPPER = PartitionTuning(merged_length=5120)
+_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32))
+
+TABLE = {
+    "hopper": _HOPPER,
+    "cuda": replace(_HOPPER, merged_length=3072),  # Unmeasured.
+    "sycl-gpu": _SYCL_GPU,  # Unmeasured.
+    "cpu": PartitionTuning(
+        merged_length=4096, sample=TileShape(256, 64), last_sample=TileShape(256, 64), least_saved_bytes=1 << 20
+    ),
+}

@@ -1,0 +1,74 @@
+// The arrays of one sort, and the segments that they are cut into.
+#pragma once
+
+#include "core/rows.hpp"
+#include "sort/segments.hpp"
+
+namespace dpsort {
+
+// The keys, or what travels with them.
+struct Column {
+  Rows source;
+  Rows home;
+  Rows spare;
+  u32 size;
+  u32 size_at_home;  // Twice `size` for 32-bit indices that end as 64-bit ones. Until then they lie packed.
+
+  Buffers row(u64 number) const { return {source.address(number), home.address(number), spare.address(number)}; }
+
+  Buffers from(const Buffers& whole, u64 begin, u64 spare_begin) const {
+    return {whole.source ? whole.source + begin * size : 0, whole.home + begin * size_at_home,
+            whole.spare + spare_begin * size};
+  }
+};
+
+// Some of a segment's keys, once a partition has brought them together.
+struct alignas(16) Bucket {
+  u32 parent;
+  u32 length;
+  u32 begin;
+  u32 spare_begin;  // Beyond `begin` if the partition left gaps.
+};
+
+struct Columns {
+  Column keys;
+  Column values;
+  u64 rows;
+  u64 length;
+  bool keep_keys;  // Whether the sorted keys are wanted.
+
+  bool widens_values() const { return values.size_at_home > values.size; }
+
+  Segment row(u64 number) const { return {keys.row(number), values.row(number), length}; }
+
+  // A part of the one row.
+  Segment part(u64 begin, u64 end) const {
+    return {keys.from(keys.row(0), begin, begin), values.from(values.row(0), begin, begin), end - begin, begin};
+  }
+
+  Segment child(const Segment& parent, const Bucket& bucket) const {
+    const u32 passes_after = count_ones(parent.ranked_passes) - 1;
+    const auto moved = [&](const Column& column, const Buffers& whole) {
+      Buffers buffers = column.from(whole, bucket.begin, bucket.spare_begin);
+      buffers.source = buffers.written_by(passes_after);
+      return buffers;
+    };
+    return {moved(keys, parent.keys), moved(values, parent.values), bucket.length};
+  }
+};
+
+// The caller's offsets into the one row.
+struct Offsets {
+  IntegerRows integers;
+  u32 segments;
+  u32* decrease;  // Set if any offset is below the one before. Segments could then overlap, so none is sorted.
+
+  bool present() const { return decrease != nullptr; }
+  u32 valid_segments() const { return *decrease ? 0 : segments; }
+  u64 at(u32 place, u64 length) const { return clamped<i64>(integers.load(integers.rows.base, place), 0, length); }
+  Segment segment(const Columns& columns, u32 number) const {
+    return columns.part(at(number, columns.length), at(number + 1, columns.length));
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,36 @@
+// A histogram in local memory. Each counter has `Copies` copies in adjacent banks; with 32, no two lanes ever meet.
+#pragma once
+
+#include "core/fill.hpp"
+
+namespace dpsort {
+
+template <u32 Size, u32 Threads, u32 Copies>
+class Counters {
+ public:
+  void clear() { fill<Threads>(words_, Size * Copies); }
+
+  void count(u32 counter) {
+    u32* word = words_ + thread_id() % Copies + counter * Copies;
+    if constexpr (Threads == 1) {
+      ++*word;
+    } else {
+      local_add(word, 1);
+    }
+  }
+
+  template <class Count>
+  void add_to(Count* totals, u32 counters = Size) const {
+    for (u32 counter = thread_id(); counter < counters; counter += Threads) {
+      Count sum = 0;
+      // Each lane starts at its own copy, to stay in its own bank.
+      for (u32 copy = 0; copy < Copies; ++copy) sum += words_[counter * Copies + (copy + counter) % Copies];
+      if (sum) global_add(totals + counter, sum);
+    }
+  }
+
+ private:
+  u32 words_[Size * Copies];
+};
+
+}  // namespace dpsort

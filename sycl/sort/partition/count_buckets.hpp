@@ -1,0 +1,66 @@
+// Counts the keys of each bucket, or a sample of them, and zeroes the tiles' status words on the way.
+#pragma once
+
+#include "core/key_order.hpp"
+#include "core/sample.hpp"
+#include "core/stream.hpp"
+#include "sort/counters.hpp"
+#include "sort/histogram_shares.hpp"
+#include "sort/partition/round.hpp"
+
+namespace dpsort {
+
+template <class Order, class Count, u32 Threads, u32 Copies>
+struct CountBuckets {
+  using Key = typename Order::Key;
+  using Share = HistogramShare<Key, Count>;
+
+  struct Params {
+    Round<typename Order::Rank, Count> round;
+    Order order;
+  };
+  struct Local {
+    Counters<kDigitValues, Threads, Copies> counters;
+    DigitBends bends;
+  };
+
+  static void run(const Params& p, Local& local) {
+    for_each_share<Key>(p.round.tables, [&](const Share& share) {
+      if (!p.round.is_accepted(share.segment)) return;
+      const auto& split = p.round.splits[share.segment];
+      fill<Threads>(share.status, share.status_words);
+      local.counters.clear();
+      split.template copy_bends<Threads>(local.bends);
+      barrier();
+      split.with_digits(p.order, local.bends, [&](auto digit_of) {
+        const auto count = [&](WordFor<Key> key, u32) { local.counters.count(digit_of(key)); };
+        if (p.round.stride) return for_each_sample(share, p.round.stride, count);
+        for_each_key<Threads, kLoadsInFlight>(share.keys, share.size, count);
+      });
+      barrier();
+      local.counters.add_to(share.totals);
+      barrier();
+    });
+  }
+
+ private:
+  // Single keys, since neighbours are often alike.
+  template <class Visit>
+  static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, Visit visit) {
+    const u32 strata = share.size / stride;
+    for (u32 first = thread_id(); first < strata; first += kLoadsInFlight * Threads) {
+      WordFor<Key> keys[kLoadsInFlight];
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kLoadsInFlight; ++step) {
+        const u32 stratum = lesser(first + step * Threads, strata - 1);
+        keys[step] = share.keys[stratum * stride + multiply_high(jitter(stratum), stride)];
+      }
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kLoadsInFlight; ++step) {
+        if (first + step * Threads < strata) visit(keys[step], 0);
+      }
+    }
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,31 @@
+// The arguments of the kernels that prepare and conclude a round of partitioning.
+#pragma once
+
+#include "sort/columns.hpp"
+#include "sort/partition/digit_map.hpp"
+#include "sort/work_lists.hpp"
+
+namespace dpsort {
+
+template <class Rank, class Count>
+struct Round {
+  SegmentTables<Count> tables;
+  Split<Rank>* splits;
+  SegmentList leftovers;  // For onesweep.
+  u32 longest_run;        // That one group sorts.
+  u32 stride;             // If not 0, counts are of one key in so many, and buckets get room to spare.
+  bool writes_spare;
+
+  // A round is the first pass of a onesweep, of one pass if it writes home, and of two if it writes the spare.
+  void accept(u32 index) const { tables.segments[index].ranked_passes = writes_spare ? 0b11 : 0b1; }
+  bool is_accepted(u32 index) const { return tables.segments[index].ranked_passes != 0; }
+
+  // The whole group calls it. The segment's source must be intact.
+  DPSORT_INLINE void leave_to_onesweep(u32 index) const {
+    if (subgroup_id() != 0) return;
+    if (thread_id() == 0) tables.segments[index].ranked_passes = 0;
+    leftovers.append(thread_id() == 0, thread_id() == 0 ? tables.segments[index] : Segment{});
+  }
+};
+
+}  // namespace dpsort

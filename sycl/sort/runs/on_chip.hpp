@@ -1,0 +1,143 @@
+// One work-group sorts each run in local memory: by interpolation, or by radix where keys are too crowded for that.
+//
+//   local memory:  | keys, as read | values, as read | words | bins, or the radix sort's cursors |
+#pragma once
+
+#include "core/stream.hpp"
+#include "sort/runs/interpolation.hpp"
+#include "sort/runs/radix.hpp"
+#include "sort/runs/run_source.hpp"
+
+namespace dpsort {
+
+// Without `HoldsValues`, any values are the places themselves.
+template <class Order, class Value, bool HoldsValues, u32 Threads, u32 Items>
+class OnChipSort {
+ public:
+  using Key = typename Order::Key;
+  using Rank = typename Order::Rank;
+  using Estimates = Interpolation<Threads, Items>;
+
+  using Params = RunParams<Order>;
+  struct Local {
+    Segment runs[2];  // This one and the next.
+    alignas(16) Key keys[Threads * Items];
+    alignas(16) Value values[HoldsValues ? Threads * Items : 1];
+    OrderWords<Threads, Items> words;
+    union {
+      typename Estimates::Local estimates;
+      LocalRadixSort<Threads, Items> radix;
+    };
+    GroupRange<Rank, Threads> range;
+  };
+
+  static void run(const Params& p, Local& local) {
+    const u64 count = p.runs.count();
+    if (group_id() >= count) return;
+    if (thread_id() == 0) local.runs[0] = p.runs.at(group_id());
+    u32 turn = 0;
+    for (u64 next = group_id() + group_count(); next < count + group_count(); next += group_count(), turn ^= 1) {
+      barrier();
+      const OnChipSort sorter(p, local, local.runs[turn]);
+      const WordFormat format = sorter.order();
+      if (thread_id() == Threads - 1 && next < count) ask_for(local.runs[turn ^ 1] = p.runs.at(next));
+      sorter.write_out(format);
+    }
+  }
+
+ private:
+  const Params& p_;
+  Local& local_;
+  const Segment& run_;
+  const u32 size_;
+
+  OnChipSort(const Params& p, Local& local, const Segment& run) : p_(p), local_(local), run_(run), size_(run.length) {}
+
+  static void ask_for(const Segment& run) {
+    prefetch_items(global_pointer<const Key>(run.keys.source), run.length);
+    if (HoldsValues && run.values.source) prefetch_items(global_pointer<const Value>(run.values.source), run.length);
+  }
+
+  DPSORT_INLINE WordFormat order() const {
+    Rank ranks[Items];
+    const RankRange<Rank> range = local_.range.join(load(ranks));
+    Estimates estimates(local_.estimates, ranks, range, size_);
+    if (estimates.sort(local_.words)) return estimates.format();
+    return local_.radix.sort(local_.words, size_, [&](u32 place) { return rank_at(place); });
+  }
+
+  DPSORT_INLINE void write_out(const WordFormat& format) const {
+    if (format.may_tie) {
+      write_out(format, [&](u32 slot) { return slot_among_ties(format, slot); });
+    } else {
+      write_out(format, [](u32 slot) { return slot; });
+    }
+  }
+
+  Rank rank_at(u32 place) const { return p_.order.rank(local_.keys[place]); }
+
+  // Places past the run's end repeat its first key.
+  DPSORT_INLINE RankRange<Rank> load(Rank (&ranks)[Items]) const {
+    const Key* keys = global_pointer<const Key>(run_.keys.source);
+    const Key* own_keys = keys + thread_id();
+    const Rank filler = keys[0];
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) ranks[item] = has(item) ? own_keys[item * Threads] : filler;
+    if constexpr (HoldsValues) load_values();
+    local_.estimates.clear();
+    RankRange<Rank> own;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      local_.keys[Estimates::place_of(item)] = ranks[item];
+      own.include(ranks[item] = p_.order.rank(ranks[item]));
+    }
+    return own;
+  }
+
+  bool has(u32 item) const { return Estimates::has(item, size_); }
+
+  DPSORT_INLINE void load_values() const {
+    if (run_.values.source == 0) return;
+    const Value* own_values = global_pointer<const Value>(run_.values.source) + thread_id();
+    Value values[Items];
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) values[item] = has(item) ? own_values[item * Threads] : Value{};
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
+  }
+
+  // Words that tie lie in the order of their places, so only unequal keys among them have to pass each other.
+  DPSORT_INLINE u32 slot_among_ties(const WordFormat& format, u32 slot) const {
+    auto& words = local_.words;
+    const u32 word = words[slot];
+    if (!(format.ties(word, words.before(slot)) | format.ties(word, words[slot + 1]))) return slot;
+    const Rank rank = rank_at(word & format.place_mask);
+    u32 target = slot;
+    DPSORT_NO_UNROLL
+    for (u32 other = slot; other > 0 && format.ties(word, words.before(other)); --other) {
+      target -= rank_at(words.before(other) & format.place_mask) > rank;
+    }
+    DPSORT_NO_UNROLL
+    for (u32 other = slot + 1; other < size_ && format.ties(word, words[other]); ++other) {
+      target += rank_at(words[other] & format.place_mask) < rank;
+    }
+    return target;
+  }
+
+  template <class FinalSlot>
+  DPSORT_INLINE void write_out(const WordFormat& format, FinalSlot final_slot) const {
+    Key* keys = global_pointer<Key>(run_.keys.home);
+    const u64 values = run_.values.home, first_index = run_.first_index;
+    const bool makes_indices = !HoldsValues || run_.values.source == 0;
+    for (u32 slot = thread_id(); slot < size_; slot += Threads) {
+      const u32 place = format.place(local_.words[slot]), target = final_slot(slot);
+      if (kIsNothing<Value> || p_.runs.columns.keep_keys) keys[target] = local_.keys[place];
+      if constexpr (!kIsNothing<Value>) {
+        const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];
+        deliver_value(values, target, value, p_.runs.columns.widens_values());
+      }
+    }
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,66 @@
+// Orders any run in local memory, a digit at a time. The keys stay put, and the passes permute their places.
+#pragma once
+
+#include "sort/ranking.hpp"
+#include "sort/runs/words.hpp"
+
+namespace dpsort {
+
+// Lives in local memory.
+template <u32 Threads, u32 Items>
+class LocalRadixSort {
+ public:
+  // rank_at(place) gives a key's rank. Leaves the places in the words, in order.
+  template <class RankAt>
+  DPSORT_INLINE WordFormat sort(OrderWords<Threads, Items>& places, u32 size, RankAt rank_at) {
+    const u32 items = divide_up(size, Threads);
+    if (thread_id() == 0) varying_passes_ = 0;
+    barrier();
+    const auto first = rank_at(0);
+    decltype(rank_at(0)) varying_bits = 0;
+    for (u32 place = thread_id(); place < items * Threads; place += Threads) {
+      places[place] = place;
+      if (place < size) varying_bits |= rank_at(place) ^ first;
+    }
+    const u32 passes = subgroup_or(nonzero_digits<kBits>(varying_bits));
+    if (lane_id() == 0) local_or(&varying_passes_, passes);
+    barrier();
+
+    for (u32 left = varying_passes_, shift = 0; left; left /= 2, shift += kBits) {
+      if (left % 2 == 0) continue;
+      // Places past the run's end take the last digit, and so stay last.
+      order_by(places, items, [&](u32 place) { return place < size ? u32(rank_at(place) >> shift) & kLast : kLast; });
+    }
+    return {0, ~0u, false};
+  }
+
+ private:
+  static constexpr u32 kBits = DigitRanking<Threads>::kBits;
+  static constexpr u32 kLast = DigitRanking<Threads>::kValues - 1;
+
+  template <class DigitAt>
+  DPSORT_INLINE void order_by(OrderWords<Threads, Items>& places, u32 items, DigitAt digit_at) {
+    const u32 first = subgroup_id() * kLanes * items + lane_id();
+    u32 entries[Items];  // A place and its digit.
+    ranking_.clear();
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (item >= items) continue;
+      const u32 place = places[first + item * kLanes], digit = digit_at(place);
+      ranking_.count(digit);
+      entries[item] = place << kBits | digit;
+    }
+    barrier();
+    ranking_.open_bins(ranking_.bin_size(), items * Threads);
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (item < items) places[ranking_.claim_by_ballots(entries[item] & kLast)] = entries[item] >> kBits;
+    }
+    barrier();
+  }
+
+  DigitRanking<Threads> ranking_;
+  u32 varying_passes_;
+};
+
+}  // namespace dpsort

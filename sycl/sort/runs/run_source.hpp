@@ -1,0 +1,47 @@
+// The runs that one launch sorts, each on its own: all the rows, or the buckets and segments of one size class.
+#pragma once
+
+#include "core/key_order.hpp"
+#include "sort/columns.hpp"
+
+namespace dpsort {
+
+struct RunSource {
+  Columns columns;
+  Offsets offsets;
+  const u32* listed;  // The number of buckets, then that of segments. Null for rows.
+  const Bucket* buckets;
+  const Segment* parents;
+  const u32* segments;
+
+  u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows; }
+
+  Segment at(u64 number) const {
+    if (!listed) return columns.row(number);
+    if (number >= listed[0]) return offsets.segment(columns, segments[number - listed[0]]);
+    const Bucket bucket = buckets[number];
+    return columns.child(parents[bucket.parent], bucket);
+  }
+};
+
+template <class Order>
+struct RunParams {
+  RunSource runs;
+  Order order;
+};
+
+// The value at a place of a run's source.
+template <class Value>
+Value value_at(u64 source, u64 first_index, u32 place) {
+  return source ? global_pointer<const Value>(source)[place] : index_as<Value>(first_index + place);
+}
+
+template <class Value>
+void deliver_value(u64 home, u32 place, Value value, bool widens) {
+  if constexpr (sizeof(Value) == 4) {
+    if (widens) return void(global_pointer<u64>(home)[place] = value);
+  }
+  global_pointer<Value>(home)[place] = value;
+}
+
+}  // namespace dpsort

@@ -1,0 +1,74 @@
+// A run's order, as one word for each key in local memory. A word holds the key's place in the run, and above that as
+// much of its rank as fits, so that most comparisons are of single words.
+#pragma once
+
+#include "core/network.hpp"
+
+namespace dpsort {
+
+struct WordFormat {
+  u32 place_shift;
+  u32 place_mask;
+  bool may_tie;  // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
+
+  u32 place(u32 word) const { return word >> place_shift & place_mask; }
+  bool ties(u32 word, u32 other) const { return (word ^ other) <= place_mask; }
+};
+
+// Lives in local memory.
+template <u32 Threads, u32 Items>
+class OrderWords {
+  static_assert(Items % 8 == 4 && Items > 4, "an odd number of vectors keeps the threads' blocks in different banks");
+
+ public:
+  u32& operator[](u32 slot) { return words_[kMargin + slot]; }
+  u32 before(u32 slot) const { return words_[kMargin - 1 + slot]; }
+
+  void pad(u32 count) {
+    if (thread_id() < Items) (*this)[count + thread_id()] = ~0u;
+    if (thread_id() == 0) words_[kMargin - 1] = ~0u;
+  }
+
+  // Each thread sorts a block. Blocks that straddle those are then merged, and the first ones again, until no seam is
+  // out of order: a round for every few slots that a word is from its own. Barriers come before and after.
+  DPSORT_INLINE void sort_nearly_sorted(u32 count) {
+    const u32 begin = thread_id() * Items;
+    if (begin < count) rework(begin, [](u32* block) { sort_words<0, Items>(block); });
+    barrier();
+    while (barrier_and_any(merge<Items - kOverlap>(begin + kOverlap, count)) &&
+           barrier_and_any(merge<kOverlap>(begin, count))) {
+    }
+  }
+
+ private:
+  static constexpr u32 kMargin = 4;
+  static constexpr u32 kOverlap = Items / 8 * 4;
+
+  template <u32 Seam>
+  DPSORT_INLINE bool merge(u32 begin, u32 count) {
+    if (begin + Seam >= count || before(begin + Seam) <= (*this)[begin + Seam]) return false;
+    rework(begin, [](u32* block) { merge_words<0, Seam, Items>(block); });
+    return true;
+  }
+
+  template <class Change>
+  DPSORT_INLINE void rework(u32 begin, Change change) {
+    Bytes16* vectors = reinterpret_cast<Bytes16*>(&(*this)[begin]);
+    u32 block[Items];
+    DPSORT_UNROLL
+    for (u32 first = 0; first < Items; first += 4) {
+      const Bytes16 vector = vectors[first / 4];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 word = 0; word < 4; ++word) block[first + word] = vector.words[word];
+    }
+    change(block);
+    DPSORT_UNROLL
+    for (u32 first = 0; first < Items; first += 4) {
+      vectors[first / 4] = {{block[first], block[first + 1], block[first + 2], block[first + 3]}};
+    }
+  }
+
+  alignas(16) u32 words_[kMargin + Threads * Items + Items];
+};
+
+}  // namespace dpsort

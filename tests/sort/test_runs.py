@@ -1,0 +1,97 @@
+"""Runs that are sorted whole: tiny ones, those on chip, and a CPU's."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import DISTRIBUTIONS, generate
+from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TABLE, TileShape
+from tests.sort.checks import (
+    SMALL_GPU,
+    SMALL_SERIAL,
+    check_argsort,
+    check_sort,
+    check_sort_by_key,
+    check_sort_with_indices,
+    random_items,
+)
+
+
+def kernel_for(device, x, function=dpsort.argsort):
+    (launch,) = dpsort.explain(function, device.put(x)).launches
+    return launch.kernel
+
+
+def crowded_rows(length, dtype):
+    """The suite, and rows that defeat the interpolation in each way that it can be."""
+    rows = [generate(name, length, dtype, seed=length) for name in DISTRIBUTIONS]
+    bits = np.dtype(f"u{np.dtype(dtype).itemsize}")
+    random, top = np.random.default_rng(length), np.iinfo(bits).max // 4
+
+    def words(values):
+        return np.asarray(values).astype(bits).view(dtype)
+
+    steps = random.integers(0, 8 * bits.itemsize - 2, length).astype(bits)
+    rows.append(words(bits.type(1) << steps))  # No stretch evens out powers of two.
+    rows.append(words(np.append(random.integers(0, 200, length - 1), top)))  # An outlier hides all the differences.
+    clusters = random.integers(0, top, max(length // 12, 1), bits)  # Their members tie in the leading bits.
+    rows.append(words(random.choice(clusters, length) ^ random.integers(0, 4, length, bits)))
+    rows.append(words(np.arange(length)[::-1] // 20 * (top // length)))  # Bins as full as they may be.
+    return np.stack(rows)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+def test_tiny_rows_of_every_length(device, dtype):
+    with forced(TABLE["hopper"]):
+        for length in range(1, 65):
+            x = np.tile(crowded_rows(length, dtype), (3, 1))
+            assert kernel_for(device, x).name == "TinySort"
+            check_sort_with_indices(device, x, descending=length % 2 == 0)
+
+
+@pytest.mark.parametrize(
+    ("tile", "dtype"),
+    [(TileShape(32, 12), "float32"), (TileShape(64, 20), "uint64"), (TileShape(256, 20), "float32")],
+    ids=str,
+)
+def test_crowded_rows_on_chip(device, tile, dtype):
+    with forced(replace(SMALL_GPU, on_chip_tiles=(tile,), tiny_length=0)):
+        for length in (1, 2, tile.items + 1, tile.size // 2 + 3, tile.size - 1, tile.size):
+            x = crowded_rows(length, dtype)
+            assert kernel_for(device, x).name == "OnChipSort"
+            check_sort_with_indices(device, x, descending=length % 2 == 0)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+def test_crowded_rows_on_one_work_item(device, dtype):
+    with forced(SMALL_SERIAL):
+        for length in (1, 24, 25, 300, 500):
+            x = crowded_rows(length, dtype)
+            assert kernel_for(device, x).name == "SerialSort"
+            check_argsort(device, x)
+            check_sort_with_indices(device, x, index_dtype="int32", descending=True)
+
+
+@pytest.mark.parametrize("length", [7, 300])
+@pytest.mark.parametrize("value_type", ["uint8", "complex128"])
+def test_gpu_runs_carry_values(device, length, value_type):
+    keys = generate("zipf", (200, length), "int16")
+    with forced(SMALL_GPU):
+        check_sort_by_key(device, keys, random_items(keys.shape, value_type))
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float32", "float64"])
+def test_each_size_class_of_the_device(device, dtype):
+    seen = set()
+    for tile in TABLE["hopper"].on_chip_tiles:
+        for length in (tile.size, tile.size + 1):
+            x = crowded_rows(length, dtype)
+            seen.add(dpsort.explain(dpsort.argsort, device.put(x)).path)
+            check_sort_with_indices(device, x)
+            check_sort(device, x, descending=True)
+    assert "on_chip" in seen
+    assert len(seen) > 1

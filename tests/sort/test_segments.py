@@ -1,0 +1,101 @@
+"""`segments=`: each size class, what lies outside all segments, and offsets that make no sense."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.plans.tuning import forced
+from tests.sort.checks import (
+    EAGER_PARTITION,
+    SMALL_GPU,
+    SMALL_SERIAL,
+    check_argsort,
+    check_sort,
+    check_sort_by_key,
+    check_sort_with_indices,
+    random_items,
+)
+from tests.support.reference import assert_same_bits
+
+small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
+LENGTHS = [0, 1, 2, 0, 0, 63, 64, 65, 383, 384, 385, 767, 768, 769, 5000, 1, 9001, *range(70), 0]
+
+
+def offsets_of(lengths, first=0, dtype="int64"):
+    return (first + np.cumsum([0, *lengths])).astype(dtype)
+
+
+@small_tunings
+@pytest.mark.parametrize("method", ["onesweep", "partition"])
+def test_every_size_class_in_one_call(device, tuning, method):
+    segments = offsets_of(LENGTHS, first=7)
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+        for name in ("nans_and_zeros", "sixteen_values", "all_equal"):
+            x = generate(name, segments[-1] + 11, "float32")
+            check_sort_with_indices(device, x, segments=segments, method=method)
+            check_argsort(device, x, segments=segments, descending=True, index_dtype="int32", method=method)
+            check_sort_by_key(device, x, random_items(x.shape, "uint32"), segments=segments, method=method)
+
+
+@small_tunings
+@pytest.mark.parametrize("length", [1, 65, 385, 769])
+def test_lists_as_full_as_they_can_be(device, tuning, length):
+    x = generate("normal", 33 * length, "float32")
+    with forced(tuning, EAGER_PARTITION):
+        check_argsort(device, x, segments=offsets_of([length] * 33), method="partition")
+
+
+@small_tunings
+@settings(max_examples=25)
+@given(cuts=st.lists(st.integers(-50, 3050), max_size=12), descending=st.booleans())
+def test_any_offsets_in_order(device, tuning, cuts, descending):
+    x = generate("zipf", 3000, "float32")
+    with forced(tuning, EAGER_PARTITION):
+        check_argsort(device, x, segments=np.array(sorted(cuts), np.int32), descending=descending, method="partition")
+
+
+@small_tunings
+@pytest.mark.parametrize("offsets", [[0, 3000, 0, 3000] * 50, [5, 4], [0, 100, 2**62, 200], [2000, -1, 3000]], ids=len)
+def test_decreasing_offsets_sort_nothing(device, tuning, offsets):
+    x = generate("normal", 3000, "float32")
+    with forced(tuning, EAGER_PARTITION):
+        found = dpsort.sort_with_indices(device.put(x), segments=device.put(np.array(offsets)), method="partition")
+    assert_same_bits(device.get(found.values), x)
+    assert_same_bits(device.get(found.indices), np.arange(3000))
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "uint64"])
+def test_any_integer_offsets(device, dtype):
+    offsets = np.array([3, 9, 3, 9, 20, 9, 120, 9, np.iinfo(dtype).max], dtype)[::2]
+    check_sort(device, generate("uniform", 200, "int32"), segments=offsets)
+
+
+def test_the_devices_own_tuning(place):
+    segments = offsets_of([*np.random.default_rng(0).integers(0, 40, 3000), 700, 3000, 12_000, 400_000, 150_000])
+    x = generate("normal", segments[-1], "float32")
+    check_sort(place, x, segments=segments)
+    keys = place.put(x)
+    _, (first, second) = dpsort.sort_by_key(keys, (keys, keys), segments=place.put(segments))
+    dpsort.sort(keys, segments=place.put(segments), out=keys)
+    expected = np.concatenate([np.sort(each) for each in np.split(x, segments)])
+    for found in (keys, first, second):
+        assert_same_bits(place.get(found), expected)
+
+
+@pytest.mark.parametrize(
+    ("shape", "offsets", "options", "error", "message"),
+    [
+        ((2, 3), np.array([0, 3]), {}, ValueError, "segments needs 1-D keys"),
+        (6, np.array([[0, 3]]), {}, ValueError, r"segments has shape \(1, 2\)"),
+        (6, np.array([0, 3], np.float32), {}, TypeError, "segments has dtype float32"),
+        (6, np.array([0, 3]), {"method": "counting"}, ValueError, "with no segments"),
+    ],
+)
+def test_bad_segments(device, shape, offsets, options, error, message):
+    with pytest.raises(error, match=message):
+        dpsort.sort(device.put(np.zeros(shape, np.uint8)), segments=device.put(offsets), **options)
