@@ -11,7 +11,7 @@ inline constexpr u32 kLastDigit = kDigitValues - 1;
 
 template <class Rank>
 u32 digit_at(Rank rank, u32 shift) {
-  return u32(rank >> shift) & kLastDigit;
+  return opaque(u32(rank >> shift) & kLastDigit);
 }
 
 // A bit for each digit of `Bits` bits that is not 0.

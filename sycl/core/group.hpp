@@ -58,12 +58,16 @@ inline void subgroup_barrier() { sycl::group_barrier(sycl_detail::subgroup()); }
 inline u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
 inline u32 leading_zeros(u32 bits) { return bits ? __builtin_clz(bits) : 32; }
 inline u32 leading_zeros(u64 bits) { return bits ? __builtin_clzll(bits) : 64; }
+inline u32 multiply_high(u32 first, u32 second) { return u64(first) * second >> 32; }
 inline float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 bits_of_float(float value) { return __builtin_bit_cast(u32, value); }
 template <class T>
 void count_if_at_most(u32& count, T value, T limit) {
   count += value <= limit;
 }
+
+// The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
+inline u32 opaque(u32 value) { return value; }
 
 // Sets bits of a mask where a condition holds.
 inline void set_bits_if(bool condition, u32& mask, u32 bits) { mask |= condition ? bits : 0; }
@@ -118,6 +122,7 @@ template <class T>
 T global_add(T* target, T value) {
   return sycl_detail::GlobalAtomic<T>(*target).fetch_add(value);
 }
+inline u32 global_or(u32* target, u32 value) { return sycl_detail::GlobalAtomic<u32>(*target).fetch_or(value); }
 template <class T>
 T load_relaxed(T* source) {
   return sycl_detail::GlobalAtomic<T>(*source).load();

@@ -1,6 +1,7 @@
 // The one definition of order: a map from a key's bits to an unsigned rank, lowest first. Equal keys get equal ranks.
 // Keys are never rewritten, so zeros keep their signs and NaNs their payloads, and no float arithmetic is needed.
 // `rank_each` takes one Rank, or an ESIMD vector of them.
+// Where `is_one_to_one(low, high)`, no two bit patterns share a rank in that range, and `key_of` undoes `rank`.
 #pragma once
 
 #include "core/types.hpp"
@@ -51,6 +52,9 @@ struct IntegerOrder {
     return (keys ^ flip) & mask;
   }
 
+  bool is_one_to_one(Rank, Rank) const { return Key(~mask) == 0; }
+  Key key_of(Rank rank) const { return rank ^ flip; }
+
   KeysUpTo<IntegerOrder> up_to(Rank last) const { return {*this, last}; }
 };
 
@@ -73,6 +77,11 @@ struct FloatOrder {
     const Ranks as_integer = pick((keys & kSign) != 0, Ranks(kSign - keys), keys);
     return pick(magnitude > infinity, Ranks(nan_rank), Ranks((as_integer ^ flip) & (2 * kSign - 1)));
   }
+
+  bool is_one_to_one(Rank low, Rank high) const {
+    return (flip - low > high - low) & (low != nan_rank) & (high != nan_rank);
+  }
+  Key key_of(Rank rank) const { return (rank ^ flip) & kSign ? kSign - (rank ^ flip) : rank ^ flip; }
 
   // Zero has the rank `flip`. Numbers of the leading sign come before it, and the others after it, by their magnitude.
   KeyRuns<Key> up_to(Rank last) const {
@@ -98,6 +107,9 @@ struct BoolOrder {
   Ranks rank_each(Ranks keys) const {
     return pick(keys != 0, Ranks(1), Ranks(0)) ^ flip;
   }
+
+  bool is_one_to_one(Rank, Rank) const { return false; }
+  Key key_of(Rank rank) const { return rank ^ flip; }
 
   KeysUpTo<BoolOrder> up_to(Rank last) const { return {*this, last}; }
 };

@@ -3,9 +3,6 @@
 
 #include "core/types.hpp"
 
-#ifndef EXP_RUN
-#define EXP_RUN 8
-#endif
 namespace dpsort {
 
 // A place in the stratum, in units of 2^-32 of it.
@@ -14,7 +11,7 @@ inline u32 jitter(u32 stratum) { return (stratum * stratum + 1) * 0x9E3779B1u; }
 // A row of no more than `Size` keys is taken whole.
 template <class Index, u32 Size>
 struct SamplePlaces {
-  static constexpr u32 kRun = EXP_RUN;  // Adjacent samples, which come in one memory access.
+  static constexpr u32 kRun = 8;  // Adjacent samples, which come in one memory access.
   static constexpr u32 kStrata = Size / kRun;
 
   Index length;

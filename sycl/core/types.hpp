@@ -69,7 +69,4 @@ constexpr u32 log2_of(u32 value) {
   return bits;
 }
 
-// value * factor / 2^32.
-constexpr u32 multiply_high(u32 value, u32 factor) { return u64(value) * factor >> 32; }
-
 }  // namespace dpsort

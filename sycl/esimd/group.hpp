@@ -32,6 +32,7 @@ DPSORT_INLINE Lanes<u32> lane_ids() { return Lanes<u32>(0, 1); }
 DPSORT_INLINE void barrier() { esimd::barrier(); }
 
 // Bits and votes.
+DPSORT_INLINE u32 opaque(u32 value) { return value; }
 DPSORT_INLINE u32 count_ones(u32 bits) { return esimd::cbit(bits); }
 DPSORT_INLINE Lanes<u32> count_ones(Lanes<u32> bits) { return esimd::cbit(bits); }
 DPSORT_INLINE float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }

@@ -5,9 +5,6 @@
 #include "select/bracket.hpp"
 #include "select/sources.hpp"
 
-#ifndef EXP_DEPTH
-#define EXP_DEPTH 4
-#endif
 namespace dpsort {
 
 // Adds the number admitted to *counter, in local memory. If that stays within `capacity`, store(slot, key, place) has
@@ -33,7 +30,7 @@ class Filter {
 
  private:
   static constexpr u32 kPerVector = kKeysPerVector<Key>;
-  static constexpr u32 kDepth = lesser<u32>(EXP_DEPTH, kBitsIn<u32> / kPerVector);
+  static constexpr u32 kDepth = lesser<u32>(kLoadsInFlight, kBitsIn<u32> / kPerVector);
 
   template <class Admitted>
   DPSORT_INLINE void filter(const VectorRun<Key>& run, u32 offset, const Admitted& admitted) const {

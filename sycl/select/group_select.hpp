@@ -25,7 +25,6 @@ class GroupSelect {
     SelectTask<Order> task;
     u64 first_group;
     u32 guesses;
-    u32 prefetch_keys;
   };
   struct Local {
     union {
@@ -84,7 +83,7 @@ class GroupSelect {
       if (thread_id() == 0) local.collected = 0;
       Cutoff<Rank, u32> cutoff;
       if (guess.has_next()) {
-        cutoff = guess.next(local.search, [&] { prefetch_row(row, p.prefetch_keys); });
+        cutoff = guess.next(local.search);
       } else {
         barrier();
         const bool overflows = row.k > kCapacity;
@@ -103,12 +102,6 @@ class GroupSelect {
       guess.learn(admitted);
       barrier();
     }
-  }
-
-  // Each sub-group asks for its share.
-  static void prefetch_row(const Row& row, u32 most_keys) {
-    const u32 share = lesser(row.length, most_keys) / (Threads / kLanes);
-    if (lane_id() == 0) prefetch_items(row.keys + subgroup_id() * share, share);
   }
 
   static DPSORT_INLINE void write_from_stream(const Row& row, Local& local, const Stream& stream,

@@ -35,13 +35,10 @@ class Guess {
 
   bool has_next() const { return attempts_left_ > 0; }
 
-  // Calls while_idle() once its own loads are in, when the memory system has nothing else to do.
-  template <class WhileIdle>
-  DPSORT_INLINE Cutoff<Rank, Index> next(Search& search, WhileIdle while_idle) {
+  DPSORT_INLINE Cutoff<Rank, Index> next(Search& search) {
     RankRange<Rank> own;
     const Sample sample = take_sample(own);
     const RankRange<Rank> range = search.join(own);
-    while_idle();
 
     auto bracket =
         Search::Range::around(range.low, greater(range.low, range.high), row_.length, Search::Range::kUncounted);

@@ -161,7 +161,7 @@ struct SplitGuess : SplitSelect<Order, Index, Threads> {
     if constexpr (SampleSize > 0) {
       local.search.clear();
       Guess<Order, Index, Threads, SampleSize> guess(share.row, p.capacity, 1);
-      if (guess.has_next()) state.guess = guess.next(local.search, [] {});
+      if (guess.has_next()) state.guess = guess.next(local.search);
     }
     if (thread_id() == 0) share.state() = state;
   }

@@ -50,6 +50,7 @@ struct ChoosePasses {
       const u32 ranked = ((1u << p.tables.digit_passes) - 1) & ~local.constant_passes;
       segment.ranked_passes = ranked;
       segment.copied_passes = copies_needed(p, segment, ranked);
+      if (p.tables.in_use) global_or(&p.tables.in_use->running_passes, ranked | segment.copied_passes);
     }
   }
 

@@ -41,9 +41,8 @@ struct Columns {
 
   Segment row(u64 number) const { return {keys.row(number), values.row(number), length}; }
 
-  // A part of the one row.
-  Segment part(u64 begin, u64 end) const {
-    return {keys.from(keys.row(0), begin, begin), values.from(values.row(0), begin, begin), end - begin, begin};
+  Segment part(u32 row, u64 begin, u64 end) const {
+    return {keys.from(keys.row(row), begin, begin), values.from(values.row(row), begin, begin), end - begin, begin};
   }
 
   Segment child(const Segment& parent, const Bucket& bucket) const {
@@ -67,7 +66,7 @@ struct Offsets {
   u32 valid_segments() const { return *decrease ? 0 : segments; }
   u64 at(u32 place, u64 length) const { return clamped<i64>(integers.load(integers.rows.base, place), 0, length); }
   Segment segment(const Columns& columns, u32 number) const {
-    return columns.part(at(number, columns.length), at(number + 1, columns.length));
+    return columns.part(0, at(number, columns.length), at(number + 1, columns.length));
   }
 };
 

@@ -62,6 +62,8 @@ class DigitRanking {
   // Whether lanes would often meet in one bin, which makes claim_by_ballots the faster claim.
   bool is_crowded() const { return any_lane(crowded_[lane_id() % kDigitSubgroups]); }
 
+  u32 claim_in_any_order(u32 digit) { return local_add(cursor(digit), kSlot) / kSlot; }
+
   u32 claim_by_ballots(u32 digit) {
     const u32 peers = lanes_with_same_digit(digit);
     const u32 slot = *cursor(digit) / kSlot + count_ones(peers & lanes_below());

@@ -43,6 +43,7 @@ struct TablesInUse {
   u32 segments;
   u32 tiles;
   u32 status_rows;
+  u32 running_passes;  // A bit for each pass of onesweep that any segment takes.
 };
 
 // The tables that the kernels of one sort share.

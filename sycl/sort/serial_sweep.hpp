@@ -29,7 +29,7 @@ struct SerialSweep {
     const Segment segment = p.tables.segments[index];
     const Tile tile{p, segment, index, number - segment.first_tile};
     if (tile.is_copied()) {
-      for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.move(place, place);
+      for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.write(place, tile.read(place));
     } else if (tile.is_ranked()) {
       tile.with_digits(tile.far_bends(), [&](auto digit_of) { partition(tile, digit_of); });
     }
@@ -51,7 +51,7 @@ struct SerialSweep {
     const u32* value_shifts = tile.shifts_values() ? tile.split().by_digit : nullptr;
     for (Count place = begin; place < end; ++place) {
       const u32 digit = digit_of(keys[place]);
-      tile.move(bins[digit]++, place, value_shifts ? value_shifts[digit] : 0);
+      tile.write(bins[digit]++, tile.read(place), value_shifts ? value_shifts[digit] : 0);
     }
   }
 };

@@ -4,13 +4,9 @@
 //   local memory:  | keys, by slot | values, by slot | cursors [sub-group][digit] | slot-to-place offsets [digit] |
 #pragma once
 
-#include "core/stream.hpp"
 #include "sort/ranking.hpp"
 #include "sort/sweep_tile.hpp"
 
-#ifndef EXP_LOAD
-#define EXP_LOAD *
-#endif
 namespace dpsort {
 
 template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Splits,
@@ -37,7 +33,8 @@ struct Sweep {
 
   static void run(const Params& p, Local& local) {
     if constexpr (Persistent) {
-      for (u32 stride = 0, turn; (turn = take_turn(p, local, stride)) < p.turns(); stride += group_count()) {
+      const u32 turns = p.turns();
+      for (u32 stride = 0, turn; turns > 0 && (turn = take_turn(p, local, stride)) < turns; stride += group_count()) {
         sweep_tile(p, local, turn);
         barrier();
       }
@@ -53,15 +50,28 @@ struct Sweep {
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
     const Tile tile{p, segment, index, number - segment.first_tile};
-    if (tile.is_copied()) {
-      for (u32 place = thread_id(); place < tile.size(); place += Threads) {
-        tile.move(tile.begin() + place, tile.begin() + place);
-      }
+    if (!Splits && tile.is_copied()) {
+      copy(tile);
     } else if (tile.is_ranked()) {
       if (tile.size() == kTileSize) {
         Partition<true>(tile, local).run(tile);
       } else {
         Partition<false>(tile, local).run(tile);
+      }
+    }
+  }
+
+  static DPSORT_INLINE void copy(const Tile& tile) {
+    constexpr u32 kDepth = lesser(Items, 8u);
+    const Count begin = tile.begin(), last = begin + tile.size() - 1;
+    DPSORT_NO_UNROLL
+    for (Count first = begin + thread_id(); first <= last; first += kDepth * Threads) {
+      typename Tile::Item items[kDepth];
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kDepth; ++step) items[step] = tile.read(lesser<Count>(first + step * Threads, last));
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kDepth; ++step) {
+        if (first + step * Threads <= last) tile.write(first + step * Threads, items[step]);
       }
     }
   }
@@ -75,11 +85,15 @@ struct Sweep {
 
   template <bool Full>
   struct Partition {
+    // Between keys that carry nothing, a partition need keep only the order of equal ones with different bits.
+    static constexpr bool kMayIgnoreOrder = Splits && !Tile::kHasValues;
+
     Local& local;
     const Tile tile;  // Reads the segment from local memory, which frees registers. Valid after the first barrier.
     const u32 size;
     WordFor<Key> keys[Items];
     Value values[Items];
+    bool needs_order = false;
     u32 kept_digits[Splits ? divide_up(Items, 4u) : 1] = {};  // Fitted digits cost too much to work out again.
 
     DPSORT_INLINE Partition(const Tile& work, Local& memory)
@@ -88,7 +102,6 @@ struct Sweep {
     DPSORT_INLINE void run(const Tile& work) {
       load_keys(work);
       if (thread_id() == 0) local.segment = work.segment;
-      if (thread_id() == kLanes) prefetch_later_tile(work);
       if constexpr (Splits) work.split().template copy_bends<Threads>(local.fitted.bends);
       work.with_digits(bends(), [&](auto digit_of) { count_digits(digit_of); });
       load_values(work);
@@ -96,10 +109,12 @@ struct Sweep {
       const u32 bin_size = local.ranking.bin_size();
       if (local.ranking.owns_digit()) tile.status().publish_own(thread_id(), bin_size);
       const u32 bin_start = local.ranking.open_bins(bin_size, kTileSize);
-      if (AtomicRanking && Full && !local.ranking.is_crowded()) {
-        reorder<true>();
+      if (!AtomicRanking || !Full || local.ranking.is_crowded()) {
+        reorder([&](u32 digit) { return local.ranking.claim_by_ballots(digit); });
+      } else if (kMayIgnoreOrder && !any_lane(needs_order)) {
+        reorder([&](u32 digit) { return local.ranking.claim_in_any_order(digit); });
       } else {
-        reorder<false>();
+        reorder([&](u32 digit) { return local.ranking.claim_by_atomics(digit); });
       }
       look_back(bin_start, bin_size);
       barrier();
@@ -142,7 +157,7 @@ struct Sweep {
     DPSORT_INLINE void load_keys(const Tile& work) {
       const Key* source = work.keys_in() + work.begin() + first_place();
       DPSORT_UNROLL
-      for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? EXP_LOAD(source + item * kLanes) : 0;
+      for (u32 item = 0; item < Items; ++item) keys[item] = holds(item) ? source[item * kLanes] : 0;
     }
 
     DPSORT_INLINE void load_values(const Tile& work) {
@@ -156,17 +171,8 @@ struct Sweep {
       if constexpr (Tile::kHasValues) {
         const Value* source = work.values_in() + work.begin() + first_place();
         DPSORT_UNROLL
-        for (u32 item = 0; item < Items; ++item)
-          values[item] = holds(item) ? EXP_LOAD(source + item * kLanes) : Value{};
+        for (u32 item = 0; item < Items; ++item) values[item] = holds(item) ? source[item * kLanes] : Value{};
       }
-    }
-
-    // Keeps memory busy while groups rank, and shortens the later group's wait for its loads.
-    static void prefetch_later_tile(const Tile& work) {
-      const u64 begin = work.begin() + u64(work.p.prefetch_distance) * kTileSize;
-      if (work.p.prefetch_distance == 0 || begin + kTileSize > work.segment.length) return;
-      prefetch_items(work.keys_in() + begin, kTileSize);
-      if (Tile::kHasValues && !work.makes_indices()) prefetch_items(work.values_in() + begin, kTileSize);
     }
 
     template <class DigitOf>
@@ -176,16 +182,17 @@ struct Sweep {
       for (u32 item = 0; item < Items; ++item) {
         const u32 found = digit(item, digit_of);
         local.ranking.count(found);
+        const auto rank = tile.p.order.rank(keys[item]);
+        if constexpr (kMayIgnoreOrder) needs_order |= !tile.p.order.is_one_to_one(rank, rank);
         if constexpr (Splits) kept_digits[item / 4] += found << item % 4 * kDigitBits;
       }
     }
 
-    template <bool ByAtomics>
-    DPSORT_INLINE void reorder() {
+    template <class Claim>
+    DPSORT_INLINE void reorder(Claim claim) {
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        const u32 found = digit_again(item);
-        const u32 slot = ByAtomics ? local.ranking.claim_by_atomics(found) : local.ranking.claim_by_ballots(found);
+        const u32 slot = claim(digit_again(item));
         local.keys[slot] = keys[item];
         if constexpr (Tile::kHasValues) local.values[slot] = values[item];
       }

@@ -25,16 +25,18 @@ struct SweepParams {
   u32 pass;
   u32 shift;
   u64 patience;
-  u32 prefetch_distance;  // In tiles, or 0.
-  u32 opaque_zero;        // A zero that the compiler can't see through.
-  bool keep_keys;         // Whether the last pass writes keys.
-  bool widen_values;      // Whether the last pass writes 32-bit values as 64-bit ones.
+  u32 opaque_zero;    // A zero that the compiler can't see through.
+  bool keep_keys;     // Whether the last pass writes keys.
+  bool widen_values;  // Whether the last pass writes 32-bit values as 64-bit ones.
 
   // For a round of partitioning, which is a pass with digits of another kind.
   Split<typename Order::Rank>* splits;
   u32 room;  // If the buckets' starts are estimates: the length of the spare, which they must not overrun.
 
-  u32 turns() const { return schedule.step == 1 ? tables.tile_count() : tables.most_tiles; }
+  u32 turns() const {
+    if (!splits && tables.in_use && !(tables.in_use->running_passes >> pass & 1)) return 0;
+    return schedule.step == 1 ? tables.tile_count() : tables.most_tiles;
+  }
 };
 
 template <class Order, class Value, class Count, u32 TileSize, bool Splits = false>
@@ -85,16 +87,21 @@ struct SweepTile {
   // A bucket's indices stay narrow for now, at the start of the room that they take in the end.
   bool shifts_values() const { return Splits && fills_wide_home(); }
 
-  // Moves one key and its value, for the paths that need no more speed than that.
-  void move(Count to, Count from, Count value_shift = 0) const {
-    if (writes_keys()) keys_out()[to] = keys_in()[from];
-    if constexpr (kHasValues) {
-      const Value value = makes_indices() ? index_as<Value>(segment.first_index + from) : values_in()[from];
-      if constexpr (sizeof(Value) == 4) {
-        if (widens_values()) return void(values_out<u64>()[to] = value);
-      }
-      values_out<Value>()[to + value_shift] = value;
+  // One key and its value, for the paths that need no more speed than that.
+  struct Item {
+    Key key;
+    Value value;
+  };
+  Item read(Count place) const {
+    if constexpr (!kHasValues) return {keys_in()[place]};
+    return {keys_in()[place], makes_indices() ? index_as<Value>(segment.first_index + place) : values_in()[place]};
+  }
+  void write(Count place, const Item& item, Count value_shift = 0) const {
+    if (writes_keys()) keys_out()[place] = item.key;
+    if constexpr (sizeof(Value) == 4) {
+      if (widens_values()) return void(values_out<u64>()[place] = item.value);
     }
+    if constexpr (kHasValues) values_out<Value>()[place + value_shift] = item.value;
   }
 
   TileStatus<Count> status() const {

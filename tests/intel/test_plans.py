@@ -124,8 +124,8 @@ def test_auto_keeps_to_the_sycl_kernels(length):
     assert not any(launch.kernel.explicit_simd for launch in plan_on(PVC, dpsort.sort, floats(length)).launches)
 
 
-def sweep_on(facts, length=LONG, **options):
-    launch = plan_on(facts, dpsort.sort, floats(length), **options).launches[-1]
+def sweep_on(facts, length=LONG, method="onesweep"):
+    launch = plan_on(facts, dpsort.sort, floats(length), method=method).launches[-1]
     has_tickets = launch.words[launch.fields.index("schedule.ticket")] != 0
     return launch.kernel.progress, launch.kernel.persistent, has_tickets, launch.groups
 

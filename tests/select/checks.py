@@ -22,7 +22,6 @@ SMALL = replace(
     split_tile=TileShape(256, 16, 2),
     sample_sizes=(512,),
     serial_capacity=8192,
-    prefetch_bytes=1 << 14,
     split_min_bytes=1 << 30,
 )
 LONG_PATHS = ("gvr", "radix", "split_gvr", "split_radix", "serial")

@@ -94,7 +94,7 @@ def test_rows_past_2_to_the_32(place, length):
     import torch
 
     x = torch.empty(length, dtype=torch.uint8, device="cuda").random_(0, 200)
-    x[-3], x[-1], x[12_345], x[2**30 :: 2**24] = 255, 255, 254, 250
+    x[2**30 :: 2**24], x[-3], x[-1], x[12_345] = 250, 255, 255, 254
     ties = [index for index in range(2**30, length, 2**24) if index not in (length - 3, length - 1)]
     for method in ("auto", "radix"):
         assert dpsort.top_k(x, 50, method=method).indices.tolist() == [length - 3, length - 1, 12_345, *ties[:47]]

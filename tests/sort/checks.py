@@ -17,6 +17,7 @@ SMALL_GPU = replace(
     TABLE["hopper"],
     sweep_tiles={24: TileShape(256, 2)},
     on_chip_tiles=(TileShape(32, 12), TileShape(64, 12)),
+    most_merged_keys=0,
     histogram_threads=256,
     histogram_bytes=8 << 10,
     tile_order="ticket",

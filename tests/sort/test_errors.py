@@ -127,7 +127,7 @@ def test_int32_indices_that_cannot_hold_the_length():
 
 def test_a_path_that_cannot_serve_the_call(device):
     with pytest.raises(ValueError, match="method 'on_chip' sorts rows of up to"):
-        dpsort.sort(device.put(np.zeros(100_000, np.float32)), method="on_chip")
+        dpsort.sort(device.put(np.zeros(200_000, np.float32)), method="on_chip")
 
 
 def test_explain_takes_only_our_functions():

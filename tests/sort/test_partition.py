@@ -52,6 +52,8 @@ def test_the_other_results(device, tuning):
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
         check_argsort(device, x, method="partition")
         check_argsort(device, x, index_dtype="int32", nan="largest", descending=True, method="partition")
+        check_sort(device, x, method="partition")
+        check_sort(device, generate("normal", 9001, "float32"), method="partition")
         check_sort_by_key(device, x, random_items(x.shape, "uint32"), method="partition")
         check_argsort(device, generate("uniform", 9001, "uint64"), bits=(7, 43), method="partition")
         for length in (1, 2, 513):

@@ -18,6 +18,7 @@ from tests.sort.checks import (
     check_sort_with_indices,
     random_items,
 )
+from tests.support.reference import assert_same_bits
 
 
 def kernel_for(device, x, function=dpsort.argsort):
@@ -45,7 +46,7 @@ def crowded_rows(length, dtype):
 
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
 def test_tiny_rows_of_every_length(device, dtype):
-    with forced(TABLE["hopper"]):
+    with forced(SMALL_GPU):
         for length in range(1, 65):
             x = np.tile(crowded_rows(length, dtype), (3, 1))
             assert kernel_for(device, x).name == "TinySort"
@@ -63,6 +64,29 @@ def test_crowded_rows_on_chip(device, tile, dtype):
             x = crowded_rows(length, dtype)
             assert kernel_for(device, x).name == "OnChipSort"
             check_sort_with_indices(device, x, descending=length % 2 == 0)
+
+
+def test_keys_alone_are_made_from_their_ranks_only_where_that_loses_nothing(device):
+    near = np.random.default_rng(0).integers(0, 50, 700, np.uint32)
+    centres = [0x3F80_0000, 0xBF80_0000, 1, 0, 0x8000_0000, 0x7F80_0000 - 25, 0xFF80_0000 - 49]
+    rows = [np.uint32(centre) + near for centre in centres] + [near // 2 | near << 31, near | 0x7FC0_0000]
+    x = np.concatenate([np.stack(rows).view(np.float32), crowded_rows(700, "float32")])
+    with forced(SMALL_GPU):
+        for descending, nan in ((False, "last"), (True, "last"), (True, "largest")):
+            check_sort(device, x, descending=descending, nan=nan)
+        for bits in (None, (1, 32)):
+            check_sort(device, x.view(np.uint32), descending=True, bits=bits)
+
+
+@pytest.mark.parametrize("pieces", [1, 2, 3, 4, 10])
+def test_merged_pieces(device, pieces):
+    x = crowded_rows(384 * pieces - 5 * (pieces % 2), "float32")
+    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), most_ways=3)):
+        check_sort_with_indices(device, x, method="merge")
+        check_argsort(device, x, descending=True, nan="largest", index_dtype="int32", method="merge")
+        keys, values = device.put(x[1]), device.put(x[2])
+        dpsort.sort_by_key(keys, values, out=(values, keys), method="merge")
+    assert_same_bits(device.get(keys), x[2][np.argsort(x[1], stable=True)])
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
@@ -90,8 +114,9 @@ def test_each_size_class_of_the_device(device, dtype):
     for tile in TABLE["hopper"].on_chip_tiles:
         for length in (tile.size, tile.size + 1):
             x = crowded_rows(length, dtype)
-            seen.add(dpsort.explain(dpsort.argsort, device.put(x)).path)
-            check_sort_with_indices(device, x)
-            check_sort(device, x, descending=True)
+            with forced(replace(TABLE["hopper"], most_merged_keys=0)):
+                seen.add(dpsort.explain(dpsort.argsort, device.put(x)).path)
+                check_sort_with_indices(device, x)
+                check_sort(device, x, descending=True)
     assert "on_chip" in seen
     assert len(seen) > 1

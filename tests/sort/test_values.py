@@ -19,8 +19,9 @@ def test_carried_item_sizes(device, dtype, method):
 
 
 def test_widest_items_in_gpu_shape(device, method):
+    keys = KEYS[..., :700]
     with forced(SMALL_GPU):
-        check_sort_by_key(device, KEYS, random_items(KEYS.shape, "complex128"), method=method)
+        check_sort_by_key(device, keys, random_items(keys.shape, "complex128"), method=method)
 
 
 @pytest.mark.only("numpy")

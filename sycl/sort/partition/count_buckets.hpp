@@ -44,20 +44,20 @@ struct CountBuckets {
   }
 
  private:
-  // Single keys, since neighbours are often alike.
+  // In pairs, which halves the memory accesses. Longer runs would mislead too often, since neighbours may be alike.
   template <class Visit>
   static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, Visit visit) {
-    const u32 strata = share.size / stride;
-    for (u32 first = thread_id(); first < strata; first += kLoadsInFlight * Threads) {
+    const u32 samples = share.size / (2 * stride) * 2;
+    for (u32 first = thread_id(); first < samples; first += kLoadsInFlight * Threads) {
       WordFor<Key> keys[kLoadsInFlight];
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
-        const u32 stratum = lesser(first + step * Threads, strata - 1);
-        keys[step] = share.keys[stratum * stride + multiply_high(jitter(stratum), stride)];
+        const u32 sample = lesser(first + step * Threads, samples - 1), stratum = sample / 2;
+        keys[step] = share.keys[2 * (stratum * stride + multiply_high(jitter(stratum), stride)) + sample % 2];
       }
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
-        if (first + step * Threads < strata) visit(keys[step], 0);
+        if (first + step * Threads < samples) visit(keys[step], 0);
       }
     }
   }

@@ -5,7 +5,7 @@
 
 namespace dpsort {
 
-// Places a rank on a scale of 256 cells, in units of 2^-32 cell. Ranks beyond the ends fall in the end cells.
+// Places a rank on a scale of 256 cells. Ranks beyond the ends fall in the end cells.
 template <class Rank>
 struct DigitLine {
   Rank low;
@@ -19,9 +19,14 @@ struct DigitLine {
     return {low, span, shift, u32((u64(kDigitValues) << 32) / (u64(span >> shift) + 1))};
   }
 
-  u64 place(Rank rank) const {
-    const Rank offset = lesser(greater(rank, low) - low, span);
-    return u64(u32(sizeof(Rank) == 4 ? offset : offset >> shift)) * slope;
+  u32 digit(Rank rank) const { return multiply_high(offset(rank), slope); }
+  // The digit in the top 8 bits, and the way through its cell below them.
+  u32 place(Rank rank) const { return digit(rank) << (32 - kDigitBits) | offset(rank) * slope >> kDigitBits; }
+
+ private:
+  u32 offset(Rank rank) const {
+    const Rank within = lesser(greater(rank, low) - low, span);
+    return sizeof(Rank) == 4 ? within : within >> shift;
   }
 };
 
@@ -34,9 +39,7 @@ struct DigitBends {
 
   static u32 cell(u32 start, u32 end) { return (end - start) << 16 | start; }
 
-  // Places here have a cell in their top 8 bits.
-  static u32 narrowed(u64 place_on_line) { return place_on_line >> kDigitBits; }
-  static u32 digit(u32 place) { return place >> (32 - kDigitBits); }
+  static u32 digit(u32 place) { return opaque(place >> (32 - kDigitBits)); }
   u32 bend(u32 number, u32 place) const {
     const u32 entry = cells[number][digit(place)];
     return (entry << 16) + (place >> kDigitBits & kScale) * (entry >> 16);
@@ -55,10 +58,8 @@ struct alignas(16) Split {
   template <class Order, class Visit>
   DPSORT_INLINE void with_digits(const Order order, const DigitBends& near, Visit visit) const {
     const DigitLine<Rank> straight = line;
-    if (!is_bent) return visit([=](Rank key) { return u32(straight.place(order.rank(key)) >> 32); });
-    visit([=, &near](Rank key) {
-      return near.digit(near.bend(1, near.bend(0, near.narrowed(straight.place(order.rank(key))))));
-    });
+    if (!is_bent) return visit([=](Rank key) { return straight.digit(order.rank(key)); });
+    visit([=, &near](Rank key) { return near.digit(near.bend(1, near.bend(0, straight.place(order.rank(key))))); });
   }
 
   // The whole group calls it.

@@ -80,7 +80,7 @@ class FitDigits {
 
     const auto line = DigitLine<Rank>::through(range.low, range.high);
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) places_[item] = DigitBends::narrowed(line.place(ranks_[item]));
+    for (u32 item = 0; item < Items; ++item) places_[item] = line.place(ranks_[item]);
     const bool is_bent = count_digits(kFairShare + kFairShare / 2 + kNoise, p_.merged_length);
     if (thread_id() == 0) {
       split_.line = line;

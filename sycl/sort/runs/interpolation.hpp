@@ -6,12 +6,15 @@
 #include "core/scan.hpp"
 #include "sort/runs/words.hpp"
 
+#ifndef EXP_BINS
+#define EXP_BINS 8
+#endif
 namespace dpsort {
 
 template <u32 Threads, u32 Items>
 class Interpolation {
  public:
-  static constexpr u32 kBinsPerThread = 8;
+  static constexpr u32 kBinsPerThread = EXP_BINS;
   static constexpr u32 kBins = Threads * kBinsPerThread;
 
   struct Local {
@@ -27,8 +30,6 @@ class Interpolation {
   };
 
   static u32 place_of(u32 item) { return item * Threads + thread_id(); }
-  // In this form, and in `scaled_place`'s, the compiler keeps no register for each item's place.
-  static bool has(u32 item, u32 size) { return i32(item * Threads) < i32(size - thread_id()); }
 
   // Where the span leaves room, estimates include the place. That makes them exact, and spreads equal keys over bins.
   template <class Rank>
@@ -37,7 +38,8 @@ class Interpolation {
     const u32 unused_bits = leading_zeros((range.high - range.low) | 1), place_bits = bit_width((size - 1) | 1);
     const u32 needed_bits = kBitsIn<Rank> - unused_bits + place_bits;
     const bool is_exact = needed_bits <= 32;
-    format_ = {is_exact ? 32 - needed_bits : 0, (1u << place_bits) - 1, !is_exact};
+    format_ = {is_exact ? 32 - needed_bits : 0, (1u << place_bits) - 1, !is_exact,
+               is_exact ? 32 - needed_bits + place_bits : 0};
     const u32 place_unit = is_exact ? 1u << format_.place_shift : 0;
     const auto leading = [&](Rank rank) { return u32((rank - range.low) << unused_bits >> (kBitsIn<Rank> - 32)); };
     DPSORT_UNROLL
@@ -47,10 +49,13 @@ class Interpolation {
 
   // Leaves the words sorted, unless it returns false. The bins must be clear.
   DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words) {
-    DPSORT_NO_UNROLL
-    for (u32 attempt = 1; !open_bins(attempt == 1 ? kCrowd : 2 * kCrowd); ++attempt) {
-      if (attempt == kAttempts) return false;
-      stretch();
+    if (!open_bins(kCrowd)) {
+      u32 stretches = 0;
+      DPSORT_NO_UNROLL
+      do {
+        if (stretches++ == kStretches) return false;
+        stretch();
+      } while (!open_bins(2 * kCrowd));
     }
     deal(words);
     words.pad(size_);
@@ -62,28 +67,30 @@ class Interpolation {
   WordFormat format() const { return format_; }
 
  private:
-  static constexpr u32 kAttempts = 3;
+  static constexpr u32 kStretches = 2;
   static constexpr u32 kCrowd = 24;
   static constexpr u32 kHalf = 1 << 16;  // Runs are shorter than this, so two numbers share a word.
 
+  // In this form the compiler keeps no register for each item's place.
   static u32 scaled_place(u32 item, u32 unit) { return item * (Threads * unit) + thread_id() * unit; }
   u32 bin(u32 item) const { return multiply_high(estimates_[item], slope_); }
 
   // Calls use(item, fetch(item)) for this thread's keys, with a few fetches in flight.
   template <class Fetch, class Use>
   DPSORT_INLINE void for_each_item(Fetch fetch, Use use) {
+    const u32 held = opaque((size_ + (Threads - 1 - thread_id())) / Threads);
     DPSORT_UNROLL
     for (u32 first = 0; first < Items; first += 4) {
-      if ((first + 4) * Threads <= size_) {
+      if (first + 4 <= held) {
         u32 fetched[4];
         DPSORT_UNROLL
         for (u32 step = 0; step < 4; ++step) fetched[step] = fetch(first + step);
         DPSORT_UNROLL
         for (u32 step = 0; step < 4; ++step) use(first + step, fetched[step]);
-      } else if (first * Threads < size_) {
+      } else if (first < held) {
         DPSORT_UNROLL
-        for (u32 step = 0; step < 4; ++step) {
-          if (has(first + step, size_)) use(first + step, fetch(first + step));
+        for (u32 item = first; item < first + 3; ++item) {
+          if (item < held) use(item, fetch(item));
         }
       }
     }
@@ -93,26 +100,23 @@ class Interpolation {
   DPSORT_INLINE bool open_bins(u32 crowd) {
     for_each_item([&](u32 item) { return bin(item); }, [&](u32, u32 bin) { local_add(local_.bins + bin, 1); });
     barrier();
-    struct alignas(16) Share {
-      u32 bins[kBinsPerThread];
-    };
-    Share& stored = reinterpret_cast<Share*>(local_.bins)[thread_id()];
-    Share own = stored;
-    u32 total = 0, most = 0;
+    u32* stored = local_.bins + thread_id() * kBinsPerThread;
+    u32 own[kBinsPerThread], total = 0, most = 0;
+    load_words(own, stored);
     DPSORT_UNROLL
-    for (const u32 count : own.bins) {
-      total += count;
-      most = greater(most, count);
+    for (u32 bin = 0; bin < kBinsPerThread; ++bin) {
+      total += own[bin];
+      most = greater(most, own[bin]);
     }
     u32 start = local_.scan.exclusive_sum(total + (most > crowd ? kHalf : 0)) % kHalf;
     const u32 count_unit = local_.scan.total() >= kHalf ? kHalf : 0;
     DPSORT_UNROLL
-    for (u32& bin : own.bins) {
-      const u32 count = bin;
-      bin = start + count * count_unit;
+    for (u32 bin = 0; bin < kBinsPerThread; ++bin) {
+      const u32 count = own[bin];
+      own[bin] = start + count * count_unit;
       start += count;
     }
-    stored = own;
+    store_words(stored, own);
     barrier();
     return count_unit == 0;
   }
@@ -126,7 +130,7 @@ class Interpolation {
                         bin % kHalf * unit + multiply_high(estimates_[item] * slope_, bin / kHalf * unit);
                   });
     slope_ = kBins;
-    format_ = {0, format_.place_mask, true};
+    format_ = {0, format_.place_mask, true, 0};
     barrier();
     local_.clear();
     barrier();

@@ -32,13 +32,13 @@ class OnChipSort {
   };
 
   static void run(const Params& p, Local& local) {
-    const u64 count = p.runs.count();
+    const u32 count = p.runs.count();
     if (group_id() >= count) return;
     if (thread_id() == 0) local.runs[0] = p.runs.at(group_id());
     u32 turn = 0;
-    for (u64 next = group_id() + group_count(); next < count + group_count(); next += group_count(), turn ^= 1) {
+    for (u32 next = group_id() + group_count(); next < count + group_count(); next += group_count(), turn ^= 1) {
       barrier();
-      const OnChipSort sorter(p, local, local.runs[turn]);
+      OnChipSort sorter(p, local, local.runs[turn]);
       const WordFormat format = sorter.order();
       if (thread_id() == Threads - 1 && next < count) ask_for(local.runs[turn ^ 1] = p.runs.at(next));
       sorter.write_out(format);
@@ -50,24 +50,32 @@ class OnChipSort {
   Local& local_;
   const Segment& run_;
   const u32 size_;
+  RankRange<Rank> range_;
 
   OnChipSort(const Params& p, Local& local, const Segment& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
   static void ask_for(const Segment& run) {
+#ifdef EXP_NOPF
+    return;
+#endif
     prefetch_items(global_pointer<const Key>(run.keys.source), run.length);
     if (HoldsValues && run.values.source) prefetch_items(global_pointer<const Value>(run.values.source), run.length);
   }
 
-  DPSORT_INLINE WordFormat order() const {
+  DPSORT_INLINE WordFormat order() {
     Rank ranks[Items];
-    const RankRange<Rank> range = local_.range.join(load(ranks));
-    Estimates estimates(local_.estimates, ranks, range, size_);
+    range_ = local_.range.join(load(ranks));
+    Estimates estimates(local_.estimates, ranks, range_, size_);
     if (estimates.sort(local_.words)) return estimates.format();
     return local_.radix.sort(local_.words, size_, [&](u32 place) { return rank_at(place); });
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {
-    if (format.may_tie) {
+    if (kIsNothing<Value> && format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) {
+      Key* keys = global_pointer<Key>(run_.keys.home);
+      for_each_slot(
+          [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.rank_shift)); });
+    } else if (format.may_tie) {
       write_out(format, [&](u32 slot) { return slot_among_ties(format, slot); });
     } else {
       write_out(format, [](u32 slot) { return slot; });
@@ -76,13 +84,13 @@ class OnChipSort {
 
   Rank rank_at(u32 place) const { return p_.order.rank(local_.keys[place]); }
 
-  // Places past the run's end repeat its first key.
+  // Places past the run's end repeat its last key.
+  u32 source_place(u32 item) const { return lesser(Estimates::place_of(item), size_ - 1); }
+
   DPSORT_INLINE RankRange<Rank> load(Rank (&ranks)[Items]) const {
     const Key* keys = global_pointer<const Key>(run_.keys.source);
-    const Key* own_keys = keys + thread_id();
-    const Rank filler = keys[0];
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks[item] = has(item) ? own_keys[item * Threads] : filler;
+    for (u32 item = 0; item < Items; ++item) ranks[item] = keys[source_place(item)];
     if constexpr (HoldsValues) load_values();
     local_.estimates.clear();
     RankRange<Rank> own;
@@ -94,14 +102,12 @@ class OnChipSort {
     return own;
   }
 
-  bool has(u32 item) const { return Estimates::has(item, size_); }
-
   DPSORT_INLINE void load_values() const {
     if (run_.values.source == 0) return;
-    const Value* own_values = global_pointer<const Value>(run_.values.source) + thread_id();
+    const Value* source = global_pointer<const Value>(run_.values.source);
     Value values[Items];
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) values[item] = has(item) ? own_values[item * Threads] : Value{};
+    for (u32 item = 0; item < Items; ++item) values[item] = source[source_place(item)];
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
   }
@@ -124,19 +130,27 @@ class OnChipSort {
     return target;
   }
 
+  // Sub-groups take aligned stretches of the result, so that each store fills whole cache lines.
+  template <class Visit>
+  DPSORT_INLINE void for_each_slot(Visit visit) const {
+    const u32 first = thread_id() - run_.keys.home / sizeof(Key) % kLanes;
+    if (first < size_) visit(first);
+    for (u32 slot = first + Threads; slot < size_; slot += Threads) visit(slot);
+  }
+
   template <class FinalSlot>
   DPSORT_INLINE void write_out(const WordFormat& format, FinalSlot final_slot) const {
     Key* keys = global_pointer<Key>(run_.keys.home);
     const u64 values = run_.values.home, first_index = run_.first_index;
     const bool makes_indices = !HoldsValues || run_.values.source == 0;
-    for (u32 slot = thread_id(); slot < size_; slot += Threads) {
+    for_each_slot([&](u32 slot) {
       const u32 place = format.place(local_.words[slot]), target = final_slot(slot);
       if (kIsNothing<Value> || p_.runs.columns.keep_keys) keys[target] = local_.keys[place];
       if constexpr (!kIsNothing<Value>) {
         const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];
         deliver_value(values, target, value, p_.runs.columns.widens_values());
       }
-    }
+    });
   }
 };
 

@@ -31,7 +31,7 @@ class LocalRadixSort {
       // Places past the run's end take the last digit, and so stay last.
       order_by(places, items, [&](u32 place) { return place < size ? u32(rank_at(place) >> shift) & kLast : kLast; });
     }
-    return {0, ~0u, false};
+    return {0, ~0u, false, 0};
   }
 
  private:
@@ -41,7 +41,7 @@ class LocalRadixSort {
   template <class DigitAt>
   DPSORT_INLINE void order_by(OrderWords<Threads, Items>& places, u32 items, DigitAt digit_at) {
     const u32 first = subgroup_id() * kLanes * items + lane_id();
-    u32 entries[Items];  // A place and its digit.
+    u32 entries[Items] = {};  // A place and its digit. Left unset, they would hold registers throughout the kernel.
     ranking_.clear();
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {

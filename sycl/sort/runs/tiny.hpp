@@ -57,8 +57,8 @@ class TinySort {
   u32 first_key_;
   u32 first_quad_;
   u32 quads_;
-  Rank keys_[Items];
-  Value values_[Items];
+  Rank keys_[Items] = {};
+  Value values_[Items] = {};
   u32 owners_[Items];
 
   DPSORT_INLINE TinySort(const Params& p, Share& share, const Segment& own)

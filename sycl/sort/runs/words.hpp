@@ -6,10 +6,31 @@
 
 namespace dpsort {
 
+// Between registers and aligned memory.
+template <u32 Count>
+DPSORT_INLINE void load_words(u32 (&words)[Count], const u32* source) {
+  DPSORT_UNROLL
+  for (u32 first = 0; first < Count; first += 4) {
+    const Bytes16 vector = *reinterpret_cast<const Bytes16*>(source + first);
+    DPSORT_ALWAYS_UNROLL
+    for (u32 word = 0; word < 4; ++word) words[first + word] = vector.words[word];
+  }
+}
+
+template <u32 Count>
+DPSORT_INLINE void store_words(u32* target, const u32 (&words)[Count]) {
+  DPSORT_UNROLL
+  for (u32 first = 0; first < Count; first += 4) {
+    *reinterpret_cast<Bytes16*>(target +
+                                first) = {{words[first], words[first + 1], words[first + 2], words[first + 3]}};
+  }
+}
+
 struct WordFormat {
   u32 place_shift;
   u32 place_mask;
-  bool may_tie;  // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
+  bool may_tie;    // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
+  u32 rank_shift;  // If not 0, the bits from here up are all of a rank, less the lowest in the run.
 
   u32 place(u32 word) const { return word >> place_shift & place_mask; }
   bool ties(u32 word, u32 other) const { return (word ^ other) <= place_mask; }
@@ -21,8 +42,8 @@ class OrderWords {
   static_assert(Items % 8 == 4 && Items > 4, "an odd number of vectors keeps the threads' blocks in different banks");
 
  public:
-  u32& operator[](u32 slot) { return words_[kMargin + slot]; }
-  u32 before(u32 slot) const { return words_[kMargin - 1 + slot]; }
+  u32& operator[](u32 slot) { return (words_ + kMargin)[slot]; }
+  u32 before(u32 slot) const { return (words_ + kMargin - 1)[slot]; }
 
   void pad(u32 count) {
     if (thread_id() < Items) (*this)[count + thread_id()] = ~0u;
@@ -53,19 +74,10 @@ class OrderWords {
 
   template <class Change>
   DPSORT_INLINE void rework(u32 begin, Change change) {
-    Bytes16* vectors = reinterpret_cast<Bytes16*>(&(*this)[begin]);
     u32 block[Items];
-    DPSORT_UNROLL
-    for (u32 first = 0; first < Items; first += 4) {
-      const Bytes16 vector = vectors[first / 4];
-      DPSORT_ALWAYS_UNROLL
-      for (u32 word = 0; word < 4; ++word) block[first + word] = vector.words[word];
-    }
+    load_words(block, &(*this)[begin]);
     change(block);
-    DPSORT_UNROLL
-    for (u32 first = 0; first < Items; first += 4) {
-      vectors[first / 4] = {{block[first], block[first + 1], block[first + 2], block[first + 3]}};
-    }
+    store_words(&(*this)[begin], block);
   }
 
   alignas(16) u32 words_[kMargin + Threads * Items + Items];

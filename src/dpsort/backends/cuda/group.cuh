@@ -31,6 +31,7 @@ inline void subgroup_barrier() { __syncwarp(); }
 inline u32 count_ones(u32 bits) { return __popc(bits); }
 inline u32 leading_zeros(u32 bits) { return __clz(bits); }
 inline u32 leading_zeros(u64 bits) { return __clzll(bits); }
+inline u32 multiply_high(u32 first, u32 second) { return __umulhi(first, second); }
 inline float float_from_bits(u32 bits) { return __uint_as_float(bits); }
 inline u32 bits_of_float(float value) { return __float_as_uint(value); }
 // A predicated addition: 2 instructions a value, where the compiler takes 3.
@@ -40,6 +41,12 @@ inline void count_if_at_most(u32& count, u32 value, u32 limit) {
       : "r"(value), "r"(limit));
 }
 inline void count_if_at_most(u32& count, u64 value, u64 limit) { count += value <= limit; }
+
+// Keeps an index whole, so that one instruction scales it, and keeps comparisons with it out of registers.
+inline u32 opaque(u32 value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
 
 // One predicated instruction, where the compiler would select and then add.
 inline void set_bits_if(bool condition, u32& mask, u32 bits) {
@@ -94,6 +101,7 @@ template <class T>
 T global_add(T* target, T value) {
   return atomicAdd(target, value);
 }
+inline u32 global_or(u32* target, u32 value) { return atomicOr(target, value); }
 inline u32 load_relaxed(u32* source) {
   u32 value;
   asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(value) : "l"(source) : "memory");

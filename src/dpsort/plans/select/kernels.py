@@ -74,7 +74,6 @@ def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) 
 
 def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
     facts = builder.facts
-    l2_per_row = int(tuning.l2_share * facts.l2_bytes) // rows_in_flight(tuning, facts, task)
     builder.launch_batches(
         _group_kernel(
             streaming_tile(tuning, facts, task), task, sample_size(tuning, facts, task) or tuning.sample_sizes[0]
@@ -82,7 +81,6 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
         task.rows,
         task=task.arguments(),
         guesses=tuning.guesses if guesses else 0,
-        prefetch_keys=min(tuning.prefetch_bytes, l2_per_row) // task.dtype.size,
     )
 
 

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.sort import counting, esimd, onesweep, partition, runs, segments
+from dpsort.plans.sort import counting, esimd, merge, onesweep, partition, runs, segments
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.task import RowSort
-from dpsort.plans.tuning import partition as partition_tuning
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.sort import TABLE, SortTuning
 
-_PLANS = {"onesweep": onesweep.plan, "partition": partition.plan, "on_chip": runs.plan, "counting": counting.plan}
+_PLANS = {
+    "onesweep": onesweep.plan,
+    "partition": partition.plan,
+    "on_chip": runs.plan,
+    "merge": merge.plan,
+    "counting": counting.plan,
+}
 METHODS: Sequence[str] = ("auto", *_PLANS, "esimd")
 
 
@@ -38,18 +43,21 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
     """What the method sorts, if the job goes beyond it."""
     if method == "counting":
         return counting.objection(facts, job)
+    if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
+        return f"up to {merge.MOST_KEYS} keys in all, with no segments"
     longest = {"on_chip": runs.capacity(tuning, facts, job), "partition": partition.LONGEST_ROW}.get(method, job.length)
     return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
 
 
 def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> tuple[str, str]:
     capacity = runs.capacity(tuning, facts, job)
+    if merge.pays(tuning, facts, job):
+        return "merge", f"{job.total} keys are too few to fill the device, so launches count for more than work"
     if job.length <= capacity:
         return "on_chip", f"{job.length} keys fit the {capacity} that one work-group sorts"
     if not counting.objection(facts, job) and counting.pays(job):
         return "counting", "there are few possible keys, and equal ones have equal bits"
     too_long = f"{job.length} keys exceed the {capacity} that one work-group sorts"
-    least_saving = row_for(partition_tuning.TABLE, facts).least_saved_bytes
-    if job.length <= partition.LONGEST_ROW and partition.saved_bytes(tuning, facts, job) >= least_saving:
+    if job.length <= partition.LONGEST_ROW and partition.pays(tuning, facts, job):
         return "partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker"
     return "onesweep", f"{too_long}, and partitions would save too little"

@@ -26,11 +26,12 @@ _LONGEST_STRIDE = 256
 _RUNS_PER_LEFTOVER = 4
 
 
-def saved_bytes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> float:
-    """What onesweep would sweep beyond the partition sort, if all the keys' digits vary."""
-    costs, rounds = row_for(TABLE, facts).costs, _rounds(facts, job.length, longest_run(tuning, facts, job))
+def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
+    """Whether it beats onesweep on keys whose digits all vary."""
+    own, rounds = row_for(TABLE, facts), _rounds(facts, job.length, longest_run(tuning, facts, job))
+    costs = own.costs
     sweeps = digit_passes(job.order) + costs.histogram - rounds * (costs.round + costs.histogram) - costs.finish
-    return sweeps * job.total * (job.keys.size + job.values.size)
+    return sweeps * job.total * (job.keys.size + job.values.size) >= own.least_saved_bytes[rounds > 1]
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:

@@ -23,12 +23,15 @@ _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
 
 
+def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
+    return _local_bytes(tile, job) <= facts.local_bytes and tile.threads <= facts.max_threads
+
+
 def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
     """The tiles that the device can hold, shortest first. Of two that are much alike, the longer stays."""
     classes: list[TileShape] = []
     for tile in reversed(tuning.on_chip_tiles):
-        fits = _local_bytes(tile, job) <= facts.local_bytes and tile.threads <= facts.max_threads
-        if fits and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
+        if fits(tile, facts, job) and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
             classes.insert(0, tile)
     return classes[-_MOST_CLASSES:]
 
@@ -44,7 +47,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
     if tile.threads == 1:
         job = job.with_buffers(builder, spare_length=job.length)
-    return _launch(builder, tile, job, job.rows)
+    return launch_runs(builder, tile, job, job.rows)
 
 
 def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:
@@ -89,7 +92,7 @@ class RunLists:
             lists = {"buckets": self._buckets.get(tile), "segments": self._segments.get(tile)}
             if most := sum(each.most for each in lists.values() if each):
                 entries = {name: each.entries if each else 0 for name, each in lists.items()}
-                _launch(self._builder, tile, job, most, listed=self._counts[tile], **entries, **source)
+                launch_runs(self._builder, tile, job, most, listed=self._counts[tile], **entries, **source)
 
     def _allocate(self, tiles: Sequence[TileShape], shortest: int, most: int, size: int) -> dict[TileShape, _List]:
         lists = {}
@@ -108,7 +111,7 @@ class RunLists:
         return {"classes": classes + [{"entries": 0, "count": 0, "longest": 0}] * (_MOST_CLASSES - len(classes))}
 
 
-def _launch(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_runs: int, **source: Any) -> None:
+def launch_runs(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_runs: int, **source: Any) -> None:
     facts, types = builder.facts, (job.order.type_name, bits_type(job.values.size))
     if tile.threads == 1:
         kernel, per_unit = Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1), _SERIAL_GROUPS_PER_UNIT

@@ -109,7 +109,6 @@ class SegmentedSweeps:
             schedule={"ticket": self._counters.take(1) if has_tickets else 0, "step": self._step(tables.most_tiles)},
             order=self._job.order.arguments,
             patience=tuning.patience,
-            prefetch_distance=int(tuning.prefetch_lead * facts.compute_units),
             opaque_zero=0,
             widen_values=self._job.widens_values,
             **{"pass": number},
@@ -129,11 +128,11 @@ class SegmentedSweeps:
         return self._builder.facts.progress == "concurrent" if wanted is None else wanted
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
-        """The usual one, unless it would leave compute units idle."""
+        """The usual one, unless it would leave most compute units idle."""
         shapes = self._tuning.sweep_tiles
         shape = shapes[min(size for size in shapes if size >= register_bytes)]
         for shorter in reversed(self._tuning.short_sweep_tiles):
-            if shorter.size < shape.size and self._job.total < shape.size * self._builder.facts.compute_units:
+            if shorter.size < shape.size and 2 * self._job.total < shape.size * self._builder.facts.compute_units:
                 shape = shorter
         return shape
 

@@ -8,7 +8,7 @@ from dpsort.plans.plan import Address, Kernel
 from dpsort.plans.sort.columns import ColumnSort
 
 SEGMENT_BYTES = 80
-IN_USE_WORDS = 3
+IN_USE_WORDS = 4
 
 _DESCRIBE_THREADS = 256
 

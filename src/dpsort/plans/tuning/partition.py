@@ -12,7 +12,7 @@ class Costs(NamedTuple):
     round: float = 1.0
     finish: float = 0.9
     histogram: float = 0.35
-    crowded_pass: float = 2.0
+    crowded_pass: float = 3.0
     """A pass over the keys that crowd a bucket. More than 1, since the sample shows only some of the crowding."""
 
 
@@ -26,8 +26,8 @@ class PartitionTuning:
     costs: Costs = Costs()
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: int = 24 << 20
-    """What onesweep sweeps in the time that the further launches take."""
+    least_saved_bytes: tuple[int, int] = (2 << 20, 64 << 20)
+    """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
     counted_samples: int = 1 << 21
     least_stride_bytes: int = 256
     """The first round counts only a sample if that leaves this much between its keys."""
@@ -43,6 +43,9 @@ TABLE = {
     "cuda": replace(_HOPPER, merged_length=3072),  # Unmeasured.
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
     "cpu": PartitionTuning(
-        merged_length=4096, sample=TileShape(256, 64), last_sample=TileShape(256, 64), least_saved_bytes=1 << 20
+        merged_length=4096,
+        sample=TileShape(256, 64),
+        last_sample=TileShape(256, 64),
+        least_saved_bytes=(1 << 20, 1 << 20),
     ),
 }

@@ -25,11 +25,9 @@ class SelectTuning:
     """The small-n bound: on shorter rows a guess costs more than the radix pass that it saves."""
     l2_share: float = 0.5
     """The L2 bound: the part of the cache that rows in flight may fill and still be there for a second pass."""
-    prefetch_bytes: int = 512 << 10
-    """The most of a row that is fetched into the L2 while the guess is worked out."""
     saturating_units: float = 0.35
     """The occupancy bound: this part of the compute units, streaming a row each, saturates memory."""
-    split_min_bytes: int = 1 << 20
+    split_min_bytes: int = 768 << 10
     """What one group streams in the time that the split path's further launches take."""
     split_radix_bytes: int = 16 << 20
     """Split rows this small in all are read again from the L2 sooner than a guess is made."""
@@ -50,7 +48,6 @@ _SYCL_GPU = SelectTuning(
     many_rows_tile=TileShape(256, 12),
     split_tile=TileShape(256, 256, 4),
     sample_sizes=(2048, 4096),
-    prefetch_bytes=0,
     split_min_bytes=512 << 10,
 )
 

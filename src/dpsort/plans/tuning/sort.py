@@ -30,9 +30,11 @@ class SortTuning:
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
+    piece_tile: TileShape = TileShape(256, 12)
+    """Sorts the pieces that are then merged."""
+    most_ways: int = 8
+    most_merged_keys: int = 1 << 17
     lookback_window: int = 4
-    prefetch_lead: float = 0
-    """How far ahead, in tiles per compute unit, a group asks for keys to be brought into the L2."""
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -58,15 +60,17 @@ _HOPPER = SortTuning(
     },
     on_chip_tiles=(
         TileShape(32, 12, 32),
-        TileShape(64, 20, 16),
-        TileShape(128, 20, 8),
+        TileShape(64, 20, 12),
+        TileShape(128, 20, 6),
         TileShape(256, 20, 4),
         TileShape(512, 20, 2),
         TileShape(768, 20),
         TileShape(1024, 20),
     ),
-    short_sweep_tiles=(TileShape(256, 8, 2), TileShape(512, 8, 2), TileShape(512, 16, 2)),
-    tiny_tile=TileShape(128, 8, 6),
+    short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
+    tiny_tile=TileShape(128, 4, 8),
+    most_merged_keys=1 << 18,
+    lookback_window=2,
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,
@@ -138,6 +142,7 @@ TABLE = {
         sweep_tiles={24: TileShape(1, 1 << 16)},
         on_chip_tiles=(TileShape(1, 1 << 17),),
         tiny_length=0,
+        most_merged_keys=0,
         histogram_threads=1,
         histogram_bytes=0,
         histogram_groups_per_unit=4,

@@ -1,0 +1,52 @@
+"""Inputs too short to fill the device: pieces sorted on chip, then a launch or two that merge them."""
+
+import math
+
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.layout import Rows
+from dpsort.plans.plan import Kernel, bits_type, divide_up
+from dpsort.plans.sort import runs
+from dpsort.plans.sort.columns import Column, ColumnSort
+from dpsort.plans.tuning.sort import SortTuning
+
+MOST_KEYS = 2**26
+
+_THREADS = 128
+
+
+def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
+    is_short = job.total <= tuning.most_merged_keys and not job.segments
+    return is_short and job.length > 2 * tuning.piece_tile.size and runs.fits(tuning.piece_tile, facts, job)
+
+
+def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
+    piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
+    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.most_ways**levels >= pieces)
+    job = job.with_buffers(builder, home=levels > 1, spare_length=job.length)
+
+    def step(levels_after: int) -> ColumnSort:
+        """The job of one launch. They alternate between home and spare, and the last writes home."""
+
+        def column(whole: Column) -> Column:
+            target, other = (whole.spare, whole.home) if levels_after % 2 else (whole.home, whole.spare)
+            source = whole.source if levels_after == levels else other
+            return Column(whole.size, whole.size if levels_after else whole.size_at_home, source, target, Rows())
+
+        keep_keys = job.keep_keys or levels_after > 0
+        return job._replace(keys=column(job.keys), values=column(job.values), keep_keys=keep_keys)
+
+    runs.launch_runs(
+        builder, tuning.piece_tile, step(levels), job.rows * pieces, pieces=pieces, piece_length=piece_length
+    )
+    for levels_left in range(levels, 0, -1):
+        ways = max(math.ceil(pieces ** (1 / levels_left) - 1e-9), 2)
+        parameters = (job.order.type_name, bits_type(job.values.size), _THREADS, ways)
+        builder.launch(
+            Kernel("sort/merge.hpp", "MergePieces", parameters, _THREADS),
+            divide_up(job.total, _THREADS),
+            columns=step(levels_left - 1).arguments,
+            order=job.order.arguments,
+            piece_length=piece_length,
+        )
+        piece_length, pieces = piece_length * ways, divide_up(pieces, ways)
