@@ -48,7 +48,9 @@ if found := sycl_runtime():
 else:
     print("intel-sycl-rt is not installed: building the CUDA backend alone", file=sys.stderr)
 
-device_code = {f"dpsort.device_code.{path.name}": str(path) for path in Path("sycl").iterdir() if path.is_dir()}
+device_code = {
+    ".".join(["dpsort.device_code", *path.parts[1:]]): str(path) for path in Path("sycl").rglob("*") if path.is_dir()
+}
 setup(
     packages=[*find_packages("src"), *device_code],
     package_dir={"": "src", **device_code},

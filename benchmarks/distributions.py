@@ -103,4 +103,7 @@ def natural_dtype(name: str, bits: int) -> str:
 
 
 def generate(name: str, shape: int | tuple[int, ...], dtype: Any, seed: Any = 0, xp: Any = np) -> Any:
+    if np.dtype(dtype).kind == "c":
+        parts = generate(name, (2, int(np.prod(shape))), f"f{np.dtype(dtype).itemsize // 2}", seed, xp)
+        return parts.T.copy().view(dtype).reshape(shape)
     return (DISTRIBUTIONS | ADVERSARIES)[name](_Source(int(np.prod(shape)), np.dtype(dtype), seed, xp)).reshape(shape)

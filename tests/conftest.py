@@ -1,11 +1,15 @@
 """`place` runs a test on every array library present; `device` on one library per backend."""
 
+import os
+
 import hypothesis
 import pytest
 
 import dpsort  # noqa: F401  (it must come before dpctl looks for devices)
 from dpsort.backends.discovery import survey_cuda, survey_sycl
 from tests.support.places import all_places, one_place_per_backend
+
+os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each worker's JAX would take most of the GPU.
 
 hypothesis.settings.register_profile(
     "seeded",

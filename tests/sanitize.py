@@ -1,31 +1,68 @@
-"""Runs each sort and selection kernel once on small inputs, for compute-sanitizer to watch."""
+"""Runs each kernel family on small inputs, for compute-sanitizer to watch."""
 
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort import moe
 from dpsort.plans.tuning import forced
+from tests.router import reference
+from tests.router.running import check_gradients, check_routing
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
-from tests.sort.checks import METHODS, SMALL_GPU, check_sort, check_sort_by_key, check_sort_with_indices
-from tests.support.places import CupyPlace
+from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, check_sort, check_sort_by_key, check_sort_with_indices
+from tests.sort.test_runs import crowded_rows
+from tests.support import places
 
 
-def sort_everything(place):
-    for method, length in zip(METHODS, (40_001, 3001), strict=True):
-        check_sort(place, generate("uniform", length, "uint32"), method=method)
-        check_sort_with_indices(place, generate("nans_and_zeros", (length, 2), "float32"), axis=0, method=method)
-        check_sort_by_key(
-            place, generate("zipf", length, "uint64"), generate("normal", length, "float16"), method=method
-        )
+class UnfilledPlace(places.CupyPlace):
+    """Leaves workspaces unwritten, so that initcheck sees any read of scratch that no kernel has set."""
+
+    def junk(self, shape, dtype):
+        import cupy
+
+        if not isinstance(shape, int):
+            return super().junk(shape, dtype)
+        return SimpleNamespace(array=cupy.empty(shape, dtype), read=lambda: None)
+
+
+def sweeps(place):
+    for method in ("onesweep", "merge"):
+        check_sort(place, generate("uniform", 20_001, "uint32"), method=method)
+        check_sort_with_indices(place, generate("nans_and_zeros", (9001, 2), "float32"), axis=0, method=method)
+        check_sort_by_key(place, generate("zipf", 9001, "uint64"), generate("normal", 9001, "float16"), method=method)
     x = place.put(generate("uniform", 3001, "uint8"))
     dpsort.sort_by_key(x, (x, x), method="onesweep")
     with forced(replace(SMALL_GPU, tile_order="reverse", patience=0, narrow_count_limit=0)):
         check_sort_with_indices(place, generate("uniform", 2000, "uint16"), method="onesweep")
 
 
-def select_everything(place):
+def runs(place):
+    for length in (37, 1000, 4500):
+        check_sort_with_indices(place, crowded_rows(length, "float32"), method="on_chip")
+        check_sort(place, crowded_rows(length, "uint32"), method="on_chip")
+    for dtype in ("int8", "uint16"):
+        check_sort(place, generate("normal", 5001, dtype), method="counting")
+    check_top_k(place, generate("nans_and_zeros", (2, 300), "complex128"), 20, lengths=np.array([5, 300]))
+
+
+def partitions(place):
+    check_sort(place, generate("normal", 40_000, "float32"), method="partition")
+    x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
+    for spare in (0, 200):
+        sampling = replace(
+            EAGER_PARTITION, rounds=(2,), counted_samples=2048, least_stride_bytes=8, spare_samples=spare
+        )
+        with forced(SMALL_GPU, sampling):
+            check_sort_with_indices(place, x, method="partition")
+    with forced(SMALL_GPU, sampling):
+        check_sort_with_indices(place, x, segments=segments, method="partition")
+
+
+def selections(place):
     names = ("normal", "all_equal", "nans_and_zeros")
     for path, length in LONGEST_ROW.items():
         x = np.stack([generate(name, length, "float32") for name in names])
@@ -38,10 +75,24 @@ def select_everything(place):
     check_top_k(place, generate("normal", (2, 30_001), "float32"), 2048, sorted=True)
 
 
+def router(place):
+    grouped = {"score": "sigmoid", "bias": reference.random_bias(256), "groups": 8, "top_groups": 4}
+    for experts, k, options in ((256, 8, grouped), (60, 2, {}), (2304, 36, {})):
+        logits = reference.normal((9, experts))
+        check_routing(place, logits, k, **options)
+        check_gradients(place, logits, k)
+    x = place.put(logits)
+    scores, mask = moe.aux_scores(x, 8)
+    moe.aux_loss(scores, mask.sum(0), 8)
+    place.get(moe.aux_scores_backward(moe.aux_loss_backward(1.0, scores, mask.sum(0), 8), x))
+
+
+FAMILIES = {family.__name__: family for family in (sweeps, runs, partitions, selections, router)}
+
 if __name__ == "__main__":
     import cupy
 
     cupy.cuda.set_allocator(None)  # A pool's slack would hide stray accesses.
-    sort_everything(CupyPlace())
-    select_everything(CupyPlace())
+    for name in sys.argv[1:] or FAMILIES:
+        FAMILIES[name](UnfilledPlace())
     print("all results are exact")

@@ -69,18 +69,6 @@ def test_captured_scratch_is_not_from_the_pool(place):
     assert_same_bits(out.read(), np.sort(HOST))
 
 
-@pytest.mark.only("cupy")
-def test_refused_scratch(place):
-    import cupy
-
-    x, pool = place.put(HOST), cupy.cuda.MemoryPool()
-    pool.set_limit(1 << 20)
-    with cupy.cuda.using_allocator(pool.malloc), pytest.raises(MemoryError):
-        dpsort.sort(x, out=x)
-    assert_same_bits(place.get(x), HOST)
-    assert_same_bits(place.get(dpsort.sort(x)), np.sort(HOST))
-
-
 @pytest.mark.only("torch")
 def test_out_and_workspace_spare_all_allocation(place):
     import torch

@@ -5,11 +5,14 @@ import os
 import re
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
 
 import dpsort
+from dpsort.backends import notice
 from dpsort.backends.discovery import survey_cuda, survey_sycl
 from dpsort.cli import self_check
 
@@ -62,7 +65,34 @@ def test_info_lists_every_device():
     assert "kernel cache: " in output
 
 
-@pytest.mark.parametrize("module", ["sorting", "selection", "attention", "introspection"])
+@pytest.mark.only("sycl")
+def test_info_says_why_a_device_is_passed_over(device):
+    script = """if True:
+        import dpsort.cli.info, dpsort.backends.sycl.facts as facts
+        facts._LANES = 3
+        dpsort.cli.info.print_info()"""
+    output = python("-c", script)
+    assert "no SYCL device was found; install intel-opencl-rt" in output
+    assert re.search(r"not usable: .*lanes, and 3 are needed", output)
+
+
+@pytest.mark.parametrize(("is_terminal", "notices"), [(True, 1), (False, 0)])
+def test_a_slow_compilation_says_so_once_on_a_terminal(monkeypatch, capsys, is_terminal, notices):
+    monkeypatch.setattr(notice, "_told", threading.Event())
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    with notice.notice_if_slow():
+        pass
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(notice, "PATIENCE_SECONDS", 0)
+    for _ in range(2):
+        with notice.notice_if_slow():
+            notice._told.wait(10 if is_terminal else 0.1)
+    assert notice._told.is_set() == is_terminal
+    time.sleep(0.1)
+    assert capsys.readouterr().err.count("compiling kernels") == notices
+
+
+@pytest.mark.parametrize("module", ["sorting", "lexical_sorting", "selection", "attention", "introspection"])
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(getattr(dpsort, module))
     assert (failed, attempted > 0) == (0, True)

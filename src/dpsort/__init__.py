@@ -1,8 +1,9 @@
-"""Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch and NumPy arrays."""
+"""Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch, JAX and NumPy arrays."""
 
 from dpsort import attention, moe
 from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
 from dpsort.introspection import explain, warmup
+from dpsort.lexical_sorting import lexsort
 from dpsort.plans.plan import Plan
 from dpsort.results import KeysAndValues, ValuesAndIndices
 from dpsort.selection import kth_value, top_k
@@ -17,6 +18,7 @@ __all__ = [
     "attention",
     "explain",
     "kth_value",
+    "lexsort",
     "moe",
     "sort",
     "sort_by_key",

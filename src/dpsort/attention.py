@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from dpsort import arguments, dtypes
 from dpsort import selection_arguments as checks
-from dpsort.calls import Request, only, operation
+from dpsort.calls import Request, only
+from dpsort.dispatch import operation
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Plan
@@ -122,6 +123,8 @@ def _state(
     given_method: object,
 ) -> Problem:
     rows, columns = logits.shape
+    if logits.dtype.kind == "complex":
+        raise TypeError(f"logits has dtype {logits.dtype.name}; scores must be real")
     order, arrangement = checks.order_of(logits, "largest", "last"), checks.arrangement_of(given_sorted)
     k, method = arguments.integer("k", given_k, 0), arguments.one_of("method", given_method, METHODS)
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from dpsort import arrays
 from dpsort.overlap import overwritten_inputs
@@ -10,7 +10,6 @@ from dpsort.plans.problem import Problem
 from dpsort.plans.tuning import forced_rows
 from dpsort.prepared import PreparedCall, prepare
 
-Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
 
 _NOTHING_OVERWRITTEN: frozenset[int] = frozenset()
@@ -31,17 +30,6 @@ class Request(NamedTuple, Generic[Returned]):
 
 def only(result: Any) -> Any:
     return result
-
-
-def operation(describe: Callable[Parameters, Request[Returned]]) -> Callable[Parameters, Returned]:
-    """Makes a function that describes a call into one that runs it. `explain` and `warmup` use the description."""
-
-    @functools.wraps(describe)
-    def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Returned:
-        return execute(describe(*args, **kwargs))
-
-    run.describe = describe  # type: ignore[attr-defined]
-    return run
 
 
 def execute(request: Request[Returned]) -> Returned:

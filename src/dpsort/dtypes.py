@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal["bool", "signed", "unsigned", "float", "other"]
+Kind = Literal["bool", "signed", "unsigned", "float", "complex", "other"]
 
 
 class DType(NamedTuple):
@@ -14,7 +14,7 @@ class DType(NamedTuple):
     kind: Kind
 
 
-KEY_TYPES = {
+REAL_TYPES = {
     dtype.name: dtype
     for dtype in (
         DType("bool", 1, "bool"),
@@ -24,6 +24,7 @@ KEY_TYPES = {
         *(DType(f"float{8 * size}", size, "float") for size in (2, 4, 8)),
     )
 }
+KEY_TYPES = REAL_TYPES | {f"complex{8 * size}": DType(f"complex{8 * size}", size, "complex") for size in (8, 16)}
 INT32 = KEY_TYPES["int32"]
 INT64 = KEY_TYPES["int64"]
 

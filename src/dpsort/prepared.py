@@ -51,7 +51,8 @@ def prepare(key: tuple[Any, ...], overwritten: frozenset[int], *options: Any) ->
             raise ValueError(f"{given[slot].name} is on {array.place}, but must be with {names[0]} on {place}")
 
     # Host arrays reach the device as dense copies, which overlap nothing.
-    seen = {slot: each.packed(each.address) if library.is_on_host else each for slot, each in given.items()}
+    is_on_host = library.is_on_host(place)
+    seen = {slot: each.packed(each.address) if is_on_host else each for slot, each in given.items()}
     inputs = [seen[slot] for slot in range(1, first_output)]
     problem = state(inputs, *options)
     if len(signatures) > first_output:
@@ -62,7 +63,7 @@ def prepare(key: tuple[Any, ...], overwritten: frozenset[int], *options: Any) ->
         outputs = [_new_output(slot, result) for slot, result in enumerate(problem.results, first_output)]
 
     device = library.device(place)
-    builder = PlanBuilder(device.facts, frozenset() if library.is_on_host else overwritten)
+    builder = PlanBuilder(device.facts, frozenset() if is_on_host else overwritten)
     has_work = any(output.size for output in outputs)
     plan = problem.plan(builder, outputs) if has_work else builder.finish("none", "the result is empty")
     if 0 in given:
@@ -116,6 +117,6 @@ def _check_workspace(workspace: Operand, array: "ArrayFacts", plan: Plan) -> Non
 
 def _check_writable(operand: Operand, array: "ArrayFacts") -> None:
     if not array.writable:
-        raise ValueError(f"{operand.name} is read-only or requires gradients; it must be writable")
+        raise ValueError(f"{operand.name} is read-only, immutable or requires gradients; it must be writable")
     if overlaps_itself(operand):
         raise ValueError(f"{operand.name} has strides {operand.strides}, by which its items share memory")

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 from dpsort import arguments
 from dpsort import selection_arguments as checks
-from dpsort.calls import Request, operation
+from dpsort.calls import Request
+from dpsort.dispatch import differentiable_operation
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Plan
@@ -18,7 +19,7 @@ from dpsort.results import ValuesAndIndices
 _PAIR = "a pair (values, indices)"
 
 
-@operation
+@differentiable_operation
 def top_k(
     x: Any,
     k: int,
@@ -38,7 +39,7 @@ def top_k(
     """Returns the first `k` values and indices of the stable sort along `axis`, so ties go to the lower index.
 
     Args:
-        x: A dpnp, CuPy, PyTorch or NumPy array of bools, integers or floats.
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
         k: From 0 to the length of the axis.
         axis: The axis to select along. None flattens `x`.
         mode: "largest" or "smallest".
@@ -67,7 +68,7 @@ def top_k(
     return Request(_state_top_k, options, names, inputs, outputs, workspace, ValuesAndIndices)
 
 
-@operation
+@differentiable_operation
 def kth_value(
     x: Any,
     k: int,

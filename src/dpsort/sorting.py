@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from dpsort import arguments
-from dpsort.calls import Request, only, operation
+from dpsort.calls import Request, only
+from dpsort.dispatch import differentiable_operation, differentiable_pair_operation, operation
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
@@ -17,7 +18,7 @@ from dpsort.results import KeysAndValues, ValuesAndIndices
 _MOST_SEGMENTS = 2**31
 
 
-@operation
+@differentiable_operation
 def sort(
     x: Any,
     /,
@@ -35,7 +36,7 @@ def sort(
     """Returns `x` sorted along `axis`, as an array of the same library, on the same device.
 
     Args:
-        x: A dpnp, CuPy, PyTorch or NumPy array of bools, integers or floats.
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
         axis: The axis to sort along. None flattens `x`.
         descending: Largest first. Equal keys keep their input order in both directions.
         stable: False permits any order of equal keys.
@@ -83,7 +84,7 @@ def argsort(
     return Request(_state_argsort, options, *_inputs(("x",), (x,), segments), outputs, workspace, only)
 
 
-@operation
+@differentiable_operation
 def sort_with_indices(
     x: Any,
     /,
@@ -111,7 +112,7 @@ def sort_with_indices(
     return Request(_state_sort_with_indices, options, names, inputs, outputs, workspace, ValuesAndIndices)
 
 
-@operation
+@differentiable_pair_operation
 def sort_by_key(
     keys: Any,
     values: Any,
@@ -219,11 +220,11 @@ def _state(
             keys.row_count(axis),
             length,
             axis,
-            keys=builder.read_rows(keys, axis),
+            keys=builder.read_rows(keys, axis, preserve=order.takes_two_words),
             sorted_keys=builder.write_rows(outputs[0], axis) if wanted.keys else None,
             indices=builder.write_indices(outputs[-1], axis) if wanted.indices else None,
             payloads=tuple(map(Payload, values, outputs[1:])),
-            segments=offsets and Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size),
+            segments=Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size) if offsets else None,
         )
         return builder.finish(*plan_sort(builder, task, method))
 

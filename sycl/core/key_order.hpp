@@ -1,7 +1,8 @@
 // The one definition of order: a map from a key's bits to an unsigned rank, lowest first. Equal keys get equal ranks.
 // Keys are never rewritten, so zeros keep their signs and NaNs their payloads, and no float arithmetic is needed.
 // `rank_each` takes one Rank, or an ESIMD vector of them.
-// Where `is_one_to_one(low, high)`, no two bit patterns share a rank in that range, and `key_of` undoes `rank`.
+// Orders with `kInvertible` have two more functions. Where `is_one_to_one(low, high)`, no two bit patterns share a rank
+// in that range, and `key_of` undoes `rank`.
 #pragma once
 
 #include "core/types.hpp"
@@ -41,6 +42,7 @@ template <class Bits>
 struct IntegerOrder {
   using Key = Bits;
   using Rank = WordFor<Key>;
+  static constexpr bool kInvertible = true;
 
   Rank flip;  // The sign bit of a signed type, and all bits again when descending.
   Rank mask;  // The bits that take part.
@@ -62,6 +64,7 @@ template <class Bits>
 struct FloatOrder {
   using Key = Bits;
   using Rank = WordFor<Key>;
+  static constexpr bool kInvertible = true;
   static constexpr Rank kSign = Rank(1) << (kBitsIn<Key> - 1);
 
   Rank flip;  // As for a signed integer.
@@ -95,9 +98,41 @@ struct FloatOrder {
   }
 };
 
+// Complex numbers order by the real part and then the imaginary one. Those with a NaN follow in three classes,
+// R+NaNj, NaN+Rj and NaN+NaNj, which take the three ranks nearest NaN's, and order by what number they have.
+template <class Part>
+struct ComplexRanks {
+  struct Words {
+    Part major;
+    Part minor;
+  };
+
+  FloatOrder<Part> parts;
+
+  Words words(Part real, Part imaginary) const {
+    const Part first = parts.rank(real), second = parts.rank(imaginary), nan = parts.nan_rank;
+    if (first == nan) return {Part(nan ^ (second != nan)), second};
+    return second == nan ? Words{Part(nan ^ 2), first} : Words{first, second};
+  }
+};
+
+struct Complex64Order : ComplexRanks<u32> {
+  using Key = u64;
+  using Rank = u64;
+  static constexpr bool kInvertible = false;
+
+  Rank rank(Rank key) const {
+    const Words ranks = words(key, key >> 32);
+    return Rank(ranks.major) << 32 | ranks.minor;
+  }
+
+  KeysUpTo<Complex64Order> up_to(Rank last) const { return {*this, last}; }
+};
+
 struct BoolOrder {
   using Key = u8;
   using Rank = u32;
+  static constexpr bool kInvertible = false;
 
   Rank flip;  // 1 when descending.
 
@@ -107,9 +142,6 @@ struct BoolOrder {
   Ranks rank_each(Ranks keys) const {
     return pick(keys != 0, Ranks(1), Ranks(0)) ^ flip;
   }
-
-  bool is_one_to_one(Rank, Rank) const { return false; }
-  Key key_of(Rank rank) const { return rank ^ flip; }
 
   KeysUpTo<BoolOrder> up_to(Rank last) const { return {*this, last}; }
 };

@@ -36,6 +36,8 @@ struct IndexRows {
     i64 load(u64 place) const {
       return wide ? global_pointer<i64>(address)[place] : global_pointer<i32>(address)[place];
     }
+    // A sort keeps indices in 32 bits up to a length of 2^32.
+    u64 load_unsigned(u64 place) const { return wide ? load(place) : u32(load(place)); }
     void store(u64 place, i64 index) const {
       if (wide) {
         global_pointer<i64>(address)[place] = index;

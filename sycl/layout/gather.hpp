@@ -22,7 +22,7 @@ struct Gather {
     const u64 stride = u64(group_count()) * Threads;
     for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.length; item += stride) {
       const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;
-      const u64 index = p.indices.row(row).load(place);
+      const u64 index = p.indices.row(row).load_unsigned(place);
       p.items.move(p.target.address(row) + place * p.items.size, p.source.address(row) + index * p.items.size);
     }
   }

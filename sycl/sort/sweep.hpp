@@ -86,7 +86,7 @@ struct Sweep {
   template <bool Full>
   struct Partition {
     // Between keys that carry nothing, a partition need keep only the order of equal ones with different bits.
-    static constexpr bool kMayIgnoreOrder = Splits && !Tile::kHasValues;
+    static constexpr bool kMayIgnoreOrder = Splits && !Tile::kHasValues && Order::kInvertible;
 
     Local& local;
     const Tile tile;  // Reads the segment from local memory, which frees registers. Valid after the first barrier.

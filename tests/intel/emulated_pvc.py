@@ -55,10 +55,11 @@ def _run_on_stand_in(launch, kernel, pointers, bounds):
 class EmulatedLibrary(NumpyLibrary):
     """NumPy arrays as the device's own, so that kernels meet their strides and overlaps."""
 
-    is_on_host = False
-
     def __init__(self, device):
         self._device = device
+
+    def is_on_host(self, place):
+        return False
 
     def device(self, place):
         return self._device

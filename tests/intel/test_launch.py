@@ -8,7 +8,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort.dtypes import KEY_TYPES
+from dpsort.dtypes import REAL_TYPES
 from dpsort.plans.sort import esimd
 from dpsort.plans.tuning import forced, router, row_for, select
 from dpsort.plans.tuning.sort import TABLE
@@ -85,7 +85,7 @@ def test_esimd_on_the_card(device, monkeypatch, length):
     if not has_esimd(device):
         pytest.skip("needs a PVC")
     monkeypatch.setitem(order.LENGTH, "esimd", length)
-    for name in KEY_TYPES:
+    for name in REAL_TYPES:
         order.test_every_key_type(device, name, "esimd")
     order.test_every_distribution(device, "uint32", "esimd")
 

@@ -57,7 +57,7 @@ def test_balancing_against_autograd(place, score):
 
 
 def test_calls_that_need_no_gradient_bypass_the_operators(place, monkeypatch):
-    monkeypatch.setattr("dpsort.moe.torch_ops.call_operator", lambda *_, **__: pytest.fail("dispatched"))
+    monkeypatch.setattr("dpsort.torch_ops.call_operator", lambda *_, **__: pytest.fail("dispatched"))
     logits = leaf(place)
     with torch.no_grad():
         assert torch.equal(moe.route(logits, 8).indices, moe.route(logits.detach(), 8).indices)

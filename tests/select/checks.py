@@ -56,6 +56,8 @@ def index_order(indices):
 def worst_value(dtype, mode):
     if dtype == np.bool_:
         return np.array(mode == "smallest")
+    if dtype.kind == "c":
+        return np.array(complex(*[-np.inf if mode == "largest" else np.inf] * 2), dtype)
     lowest, highest = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
     return np.array(lowest if mode == "largest" else highest, dtype)
 

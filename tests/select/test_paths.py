@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
-from dpsort.dtypes import KEY_TYPES
+from dpsort.dtypes import REAL_TYPES
 from tests.select.checks import (
     LONG_PATHS,
     LONGEST_ROW,
@@ -52,7 +52,7 @@ def test_kth_value(device, path):
 
 
 @each_path
-@pytest.mark.parametrize("name", KEY_TYPES)
+@pytest.mark.parametrize("name", REAL_TYPES)
 def test_every_key_type(device, path, name):
     # Compiling for the CPU device is slow, so there the types take turns over the paths.
     on_cpu = {"int64": ("subgroup", "gvr", "split_gvr"), "bfloat16": ("gvr",), "uint8": ("gvr",)}

@@ -9,7 +9,7 @@ from hypothesis.extra import numpy as npst
 
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
-from dpsort.dtypes import KEY_TYPES
+from dpsort.dtypes import REAL_TYPES
 from tests.sort.checks import METHODS, check_argsort, check_sort, check_sort_by_key, check_sort_with_indices
 from tests.support.reference import assert_same_bits
 
@@ -18,10 +18,10 @@ each_method = pytest.mark.parametrize("method", METHODS)
 
 
 @each_method
-@pytest.mark.parametrize("name", KEY_TYPES)
+@pytest.mark.parametrize("name", REAL_TYPES)
 def test_every_key_type(device, name, method):
     dtype = np.dtype(getattr(ml_dtypes, name, name))
-    is_float = KEY_TYPES[name].kind == "float"
+    is_float = REAL_TYPES[name].kind == "float"
     for distribution in ("uniform", "nans_and_zeros") if is_float else ("uniform",):
         x = generate(distribution, LENGTH[method], dtype)
         for descending in (False, True):

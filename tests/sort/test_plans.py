@@ -14,7 +14,7 @@ SHAPES = [(1000,), (1 << 16,), (10**6 + 1,), (1 << 28,), (2**32 + 5,), (3000, 16
 
 
 def size_of(dtype):
-    return 16 if dtype == "complex128" else KEY_TYPES[dtype].size
+    return KEY_TYPES[dtype].size
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)

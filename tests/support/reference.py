@@ -7,6 +7,8 @@ def stable_argsort(x, axis=-1, descending=False, nan="last", bits=None):
     x = np.asarray(x)
     if axis is None or x.ndim == 0:
         return stable_argsort(x.reshape(-1), 0, descending, nan, bits).reshape(x.shape if x.ndim == 0 else -1)
+    if x.dtype.kind == "c":
+        return np.lexsort(_complex_columns(x, descending, nan), axis=axis)
     nan_class = np.zeros(x.shape, np.int8)
     if x.dtype == np.bool_:
         numbers = (x.view(np.uint8) != 0).astype(np.uint8)
@@ -21,6 +23,21 @@ def stable_argsort(x, axis=-1, descending=False, nan="last", bits=None):
     if descending:
         numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
     return np.lexsort((numbers, nan_class), axis=axis)
+
+
+def _complex_columns(x, descending, nan):
+    classes = np.isnan(x.imag) + 2 * np.isnan(x.real)
+    numbers = [np.where(np.isnan(part), 0, -part if descending else part) for part in (x.imag, x.real)]
+    return *numbers, -classes if descending and nan == "largest" else classes
+
+
+def stable_lexsort(keys, axis=-1, descending=None, nan="last"):
+    """`descending` has a flag for each key."""
+    order = None
+    for key, flag in zip(keys, descending or [False] * len(keys), strict=True):
+        step = stable_argsort(key if order is None else take(key, order, axis), axis, flag, nan)
+        order = step if order is None else take(order, step, axis)
+    return order
 
 
 def take(x, indices, axis=-1):

@@ -9,7 +9,7 @@ from typing import Any
 from dpsort.arrays.library import Library
 from dpsort.prepared import slot_name
 
-_ACCEPTED = "a dpnp.ndarray, a dpnp.tensor.usm_ndarray, a CuPy array, a PyTorch CUDA tensor or a numpy.ndarray"
+_ACCEPTED = "a dpnp.ndarray, a dpnp.tensor.usm_ndarray, a CuPy or JAX array, a PyTorch tensor or a numpy.ndarray"
 
 # (module, class, adapter module). The first match wins.
 _ARRAY_CLASSES = (
@@ -17,6 +17,8 @@ _ARRAY_CLASSES = (
     ("numpy", "ndarray", "numpy"),
     ("torch", "Tensor", "torch"),
     ("cupy", "ndarray", "cupy"),
+    ("jax", "Array", "jax"),
+    ("jax.core", "Tracer", "jax"),
     ("dpnp", "ndarray", "usm"),
     ("dpnp.tensor", "usm_ndarray", "usm"),
 )

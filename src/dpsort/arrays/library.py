@@ -1,5 +1,6 @@
 """What dpsort needs from an array library: to view, to allocate and to order."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,19 @@ import numpy as np
 
 from dpsort.backends.device import Device
 from dpsort.prepared import PreparedCall
+
+
+class Host(NamedTuple):
+    """The place of arrays that are copied to a device and back."""
+
+    selector: str
+
+    def __str__(self) -> str:
+        return "the host"
+
+
+def host() -> Host:
+    return Host(os.environ.get("DPSORT_DEVICE", ""))
 
 
 class ArrayFacts(NamedTuple):
@@ -27,7 +41,6 @@ class ArrayFacts(NamedTuple):
 
 class Library(ABC):
     name: str
-    is_on_host = False
 
     @abstractmethod
     def inspect(self, array: Any) -> tuple[int, Hashable]:
@@ -52,6 +65,9 @@ class Library(ABC):
         self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
     ) -> None:
         """Launches in order with the caller's work. Without a workspace, first puts scratch into `pointers[0]`."""
+
+    def is_on_host(self, place: Any) -> bool:
+        return isinstance(place, Host)
 
     def dtype_named(self, name: str) -> Any:
         return np.dtype(name)

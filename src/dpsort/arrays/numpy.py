@@ -1,13 +1,12 @@
 """NumPy arrays, which are copied to a device and back."""
 
 import functools
-import os
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from dpsort.arrays.library import ArrayFacts, Library
+from dpsort.arrays.library import ArrayFacts, Library, host
 from dpsort.backends.device import Device
 from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.prepared import PreparedCall
@@ -15,11 +14,10 @@ from dpsort.prepared import PreparedCall
 
 class NumpyLibrary(Library):
     name = "NumPy"
-    is_on_host = True
 
     def inspect(self, array: Any) -> tuple[int, Hashable]:
-        pointer, chosen = self.pointer(array), os.environ.get("DPSORT_DEVICE", "")
-        return pointer, (chosen, array.dtype, array.shape, array.strides, pointer % 16, array.flags.writeable)
+        pointer = self.pointer(array)
+        return pointer, (host(), array.dtype, array.shape, array.strides, pointer % 16, array.flags.writeable)
 
     def pointer(self, array: Any) -> int:
         return int(array.ctypes.data)
@@ -31,7 +29,7 @@ class NumpyLibrary(Library):
         return facts
 
     def device(self, place: Any) -> Device:
-        return device_for_host_arrays(place)
+        return device_for_host_arrays(place.selector)
 
     def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
         native = _native(dtype)

@@ -1,4 +1,4 @@
-"""PyTorch CUDA tensors."""
+"""PyTorch tensors: those on an NVIDIA GPU, and those on the host, which go the way of NumPy arrays."""
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
@@ -6,14 +6,18 @@ from typing import Any
 
 import torch
 
-from dpsort.arrays.library import ArrayFacts, Library
-from dpsort.backends.cuda.device import CudaDevice, cuda_device
+from dpsort.arrays import numpy
+from dpsort.arrays.library import ArrayFacts, Host, Library, host
+from dpsort.backends.device import Device
 from dpsort.prepared import PreparedCall
 
 # The public route builds a Stream object, which costs more than a launch.
 _current_stream = getattr(
     torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
 )
+# What torch.compile's own code allocates with, on the current device. torch.empty takes three times as long.
+_quick_empty = getattr(getattr(torch._C._dynamo, "guards", None), "_empty_strided_cuda", None)
+_BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 
 
 class TorchLibrary(Library):
@@ -25,7 +29,7 @@ class TorchLibrary(Library):
             pointer, strides = array.data_ptr(), array.stride()
             is_lazy = array.is_neg() or array.is_conj()
             return pointer, (
-                array.device,
+                host() if array.is_cpu else array.device,
                 array.dtype,
                 array.shape,
                 strides,
@@ -42,15 +46,23 @@ class TorchLibrary(Library):
         objection = _objection(device, is_lazy)
         return ArrayFacts(device, dtype, tuple(shape), byte_strides, misalignment, not requires_grad, None, objection)
 
-    def device(self, place: Any) -> CudaDevice:
+    def device(self, place: Any) -> Device:
+        if isinstance(place, Host):
+            return numpy.LIBRARY.device(place)
+        from dpsort.backends.cuda.device import cuda_device
+
         return cuda_device(place.index)
 
     def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
-        return functools.partial(torch.empty, shape, dtype=dtype, device=model.place)
+        if isinstance(model.place, Host):
+            return functools.partial(torch.empty, shape, dtype=dtype, device="cpu")
+        return _cuda_allocator(model.place, shape, dtype)
 
     def run(
         self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
     ) -> None:
+        if type(call.place) is Host:
+            return numpy.LIBRARY.run(call, [*map(_as_numpy, inputs)], [*map(_as_numpy, outputs)], None, pointers)
         if workspace is None and call.plan.scratch_bytes:
             # PyTorch reuses a freed block on this stream alone, and under capture keeps it in the graph's own pool.
             workspace = torch.empty(call.plan.scratch_bytes, dtype=torch.uint8, device=call.place)
@@ -67,12 +79,29 @@ class TorchLibrary(Library):
         torch.autograd.graph.increment_version(outputs)
 
 
+def _cuda_allocator(device: Any, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
+    usual = functools.partial(torch.empty, shape, dtype=dtype, device=device)
+    if _quick_empty is None:
+        return usual
+    strides, index, current = torch.empty(shape, device="meta").stride(), device.index, torch._C._cuda_getDevice
+    return lambda: _quick_empty(shape, strides, dtype) if current() == index else usual()
+
+
+def _as_numpy(tensor: Any) -> Any:
+    """The same memory, as plain bits, since NumPy lacks some of PyTorch's types."""
+    return tensor.detach().view(_BITS[tensor.itemsize]).numpy()
+
+
 def _objection(device: Any, is_lazy: bool) -> str:
+    if is_lazy:
+        return "is a lazily negated or conjugated view; pass tensor.resolve_neg().resolve_conj()"
+    if isinstance(device, Host):
+        return ""
     if device.type == "xpu":
         return "is a PyTorch XPU tensor; pass dpnp.from_dlpack(tensor), and take results back with torch.from_dlpack"
     if device.type != "cuda" or torch.version.hip:
-        return f"is a PyTorch tensor on {device}; tensors on an NVIDIA GPU are accepted"
-    return "is a lazily negated or conjugated view; pass tensor.resolve_neg().resolve_conj()" if is_lazy else ""
+        return f"is a PyTorch tensor on {device}; tensors on an NVIDIA GPU or the host are accepted"
+    return ""
 
 
 LIBRARY = TorchLibrary()

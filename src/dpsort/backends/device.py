@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from dpsort.backends.notice import notice_if_slow
 from dpsort.backends.source import Entry
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
@@ -29,7 +30,7 @@ class Device(ABC):
     def load(self, plan: Plan) -> Program:
         entries = [Entry(launch.kernel, launch.fields) for launch in plan.launches]
         if any(entry not in self._loaded for entry in entries):
-            with self._loading:
+            with self._loading, notice_if_slow():
                 missing = list(dict.fromkeys(entry for entry in entries if entry not in self._loaded))
                 for entry, binary in zip(missing, self._compile_all(missing), strict=True):
                     self._loaded[entry] = self._load_kernel(entry, binary)

@@ -12,6 +12,8 @@ class Survey(NamedTuple):
     """A value of DPSORT_DEVICE for each device, best first."""
     advice: str = ""
     """Why there is none, and what to do about it."""
+    passed_over: tuple[str, ...] = ()
+    """Devices that can't run the kernels, each with the reason."""
 
 
 @functools.cache
@@ -30,12 +32,12 @@ def survey_cuda() -> Survey:
 @functools.cache
 def survey_sycl() -> Survey:
     try:
-        from dpsort.backends.sycl.device import usable_devices
+        from dpsort.backends.sycl.device import unusable_devices, usable_devices
     except ImportError as error:
         return Survey((), str(error))
     selectors = tuple(device.filter_string for device in usable_devices())
     advice = "no SYCL device was found; install intel-opencl-rt, and import dpsort before asking dpctl for a device"
-    return Survey(selectors, "" if selectors else advice)
+    return Survey(selectors, "" if selectors else advice, unusable_devices())
 
 
 @functools.cache

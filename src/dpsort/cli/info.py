@@ -7,7 +7,7 @@ import dpsort
 from dpsort.backends.cache import cache_folder
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 
-_PACKAGES = re.compile(r"numpy|dpnp|dpctl|intel.(sycl|opencl).rt|cuda.bindings|nvidia.cuda.nvrtc.*|cupy.*|torch")
+_PACKAGES = re.compile(r"numpy|dpnp|dpctl|intel.(sycl|opencl).rt|cuda.bindings|nvidia.cuda.nvrtc.*|cupy.*|torch|jax")
 
 
 def print_info() -> None:
@@ -16,6 +16,10 @@ def print_info() -> None:
         print(f"{backend}: {survey.advice}".rstrip())
         for selector in survey.selectors:
             print(f"  {selector}: {_describe(selector)}")
+        for device in survey.passed_over:
+            print(f"  not usable: {device}")
+    if not any(":gpu:" in selector for selector in survey_sycl().selectors):
+        print("  no SYCL GPU: an Intel GPU needs Intel's compute runtime (Level Zero or OpenCL) from the system")
     installed = {
         f"{each.name} {each.version}" for each in importlib.metadata.distributions() if _PACKAGES.fullmatch(each.name)
     }

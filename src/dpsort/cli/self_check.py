@@ -44,7 +44,6 @@ def check_all_devices() -> bool:
             np.argsort(-rows, stable=True)[:, :_K],
         ),
     ]
-    print("Kernels are compiled on first use and cached, so a first run takes some seconds longer.")
     outcomes = []
     for selector in selectors:
         try:

@@ -7,8 +7,8 @@ from typing import Any
 
 from dpsort import arguments, dtypes
 from dpsort.calls import Request, only
+from dpsort.dispatch import differentiable_operation, operation
 from dpsort.moe import checks
-from dpsort.moe.dispatch import differentiable_operation, traceable_operation
 from dpsort.moe.results import ScoresAndMask
 from dpsort.plans.layout import Operand
 from dpsort.plans.problem import Problem, Result
@@ -70,7 +70,7 @@ def aux_loss(
     return Request(_state_aux_loss, (k, coeff, total_tokens), names, inputs, outputs, workspace, only)
 
 
-@traceable_operation
+@operation
 def aux_scores_backward(
     grad: Any, logits: Any, /, *, score: str = "softmax", out: Any = None, workspace: Any = None
 ) -> Request[Any]:
@@ -84,7 +84,7 @@ def aux_scores_backward(
     return Request(_state_aux_scores_backward, (score,), ("grad", "logits"), (grad, logits), outputs, workspace, only)
 
 
-@traceable_operation
+@operation
 def aux_loss_backward(
     grad: Any,
     scores: Any,

@@ -6,8 +6,8 @@ from typing import Any
 
 from dpsort import arguments, dtypes
 from dpsort.calls import Request, only
+from dpsort.dispatch import differentiable_operation, operation
 from dpsort.moe import checks
-from dpsort.moe.dispatch import differentiable_operation, traceable_operation
 from dpsort.moe.results import ProbsAndMask, WeightsAndIndices
 from dpsort.plans.layout import Operand
 from dpsort.plans.problem import Problem, Result
@@ -86,7 +86,7 @@ def route_dense(
     return Request(_state_route_dense, options, *_named_inputs(logits, bias), outputs, workspace, ProbsAndMask)
 
 
-@traceable_operation
+@operation
 def route_backward(
     grad: Any,
     logits: Any,
@@ -112,7 +112,7 @@ def route_backward(
     return Request(_state_route_backward, (score, normalize, scale), names, inputs, outputs, workspace, only)
 
 
-@traceable_operation
+@operation
 def route_dense_backward(
     grad: Any,
     logits: Any,

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -18,7 +19,7 @@ class PlanBuilder:
         self.facts = facts
         self._overwritten = overwritten
         self._launches: list[Launch] = []
-        self._scratch_bytes = 0
+        self._scratch_in_use = self._scratch_bytes = 0
         self._copies: list[str] = []
         self._final_copies: list[tuple[Operand, Operand]] = []
 
@@ -28,9 +29,17 @@ class PlanBuilder:
 
     def scratch(self, size: int) -> Address:
         """Sets aside `size` bytes, which hold junk when the plan starts."""
-        address = Address(SCRATCH_SLOT, self._scratch_bytes)
-        self._scratch_bytes += round_up(size, SCRATCH_ALIGNMENT)
+        address = Address(SCRATCH_SLOT, self._scratch_in_use)
+        self._scratch_in_use += round_up(size, SCRATCH_ALIGNMENT)
+        self._scratch_bytes = max(self._scratch_bytes, self._scratch_in_use)
         return address
+
+    @contextmanager
+    def passing_scratch(self) -> Iterator[None]:
+        """Scratch set aside meanwhile is free again afterwards, so no output may be staged in it."""
+        in_use = self._scratch_in_use
+        yield
+        self._scratch_in_use = in_use
 
     def scratch_rows(self, rows: int, row_bytes: int) -> Rows:
         return Rows(self.scratch(rows * row_bytes), row_bytes)

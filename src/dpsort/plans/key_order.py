@@ -1,8 +1,8 @@
 """Arguments for the key orders of sycl/core/key_order.hpp."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from dpsort.dtypes import DType
+from dpsort.dtypes import KEY_TYPES, DType
 from dpsort.plans.plan import bits_type
 
 _INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0x7F80_0000, "float64": 0x7FF0 << 48}
@@ -10,14 +10,18 @@ _INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0x7F80_0000, "flo
 
 class KeyOrder(NamedTuple):
     type_name: str
-    arguments: dict[str, int]
+    arguments: dict[str, Any]
     key_size: int
     first_bit: int
     bit_count: int
     """Ranks differ only in `bit_count` bits from `first_bit` up."""
     worst_number: int = 0
-    """The bits of the last key in the order, NaN aside."""
+    """The bits of the last key in the order, NaN aside. For complex128, those of each part."""
     worst_key: int = 0
+
+    @property
+    def takes_two_words(self) -> bool:
+        return self.key_size > 8
 
 
 def key_order(
@@ -26,6 +30,12 @@ def key_order(
     width = 8 * dtype.size
     if dtype.kind == "bool":
         return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1, int(not descending), int(not descending))
+    if dtype.kind == "complex":
+        part = key_order(KEY_TYPES[f"float{width // 2}"], descending=descending, nan_largest=nan_largest)
+        name, both = ("Complex64Order", 1 << 32 | 1) if width == 64 else ("ComplexRanks<u64>", 1)
+        return KeyOrder(
+            name, {"parts": part.arguments}, dtype.size, 0, width, both * part.worst_number, both * part.worst_key
+        )
     ones = (1 << width) - 1
     flip = (0 if dtype.kind == "unsigned" else 1 << (width - 1)) ^ (ones if descending else 0)
     if dtype.kind == "float":

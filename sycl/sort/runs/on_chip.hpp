@@ -71,11 +71,10 @@ class OnChipSort {
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {
-    if (kIsNothing<Value> && format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) {
-      Key* keys = global_pointer<Key>(run_.keys.home);
-      for_each_slot(
-          [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.rank_shift)); });
-    } else if (format.may_tie) {
+    if constexpr (kIsNothing<Value> && Order::kInvertible) {
+      if (format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) return write_from_ranks(format);
+    }
+    if (format.may_tie) {
       write_out(format, [&](u32 slot) { return slot_among_ties(format, slot); });
     } else {
       write_out(format, [](u32 slot) { return slot; });
@@ -136,6 +135,12 @@ class OnChipSort {
     const u32 first = thread_id() - run_.keys.home / sizeof(Key) % kLanes;
     if (first < size_) visit(first);
     for (u32 slot = first + Threads; slot < size_; slot += Threads) visit(slot);
+  }
+
+  DPSORT_INLINE void write_from_ranks(const WordFormat& format) const {
+    Key* keys = global_pointer<Key>(run_.keys.home);
+    for_each_slot(
+        [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.rank_shift)); });
   }
 
   template <class FinalSlot>

@@ -67,6 +67,10 @@ class CudaDevice(Device):
     def is_capturing(self, stream: int) -> bool:
         return stream != 0 and call(driver.cuStreamIsCapturing, stream) != 0
 
+    def wait_for(self, stream: int) -> None:
+        with self._current():
+            call(driver.cuStreamSynchronize, stream)
+
     @contextmanager
     def stream_ordered_memory(self, size: int, stream: int) -> Iterator[int]:
         """Memory for the work enqueued meanwhile. Under capture it belongs to the graph."""

@@ -25,6 +25,10 @@ def usable_devices() -> list[Any]:
     return sorted(usable, key=lambda device: (device.is_cpu, -device.default_selector_score))
 
 
+def unusable_devices() -> tuple[str, ...]:
+    return tuple(f"{each.name.strip()}: {objection_to(each)}" for each in dpctl.get_devices() if objection_to(each))
+
+
 def select_device(filter_string: str) -> "SyclDevice | None":
     try:
         return sycl_device(dpctl.SyclQueue(filter_string))

@@ -7,6 +7,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Plan
 from dpsort.plans.select import kernels
 from dpsort.plans.select.arrange import select_then_sort
+from dpsort.plans.select.by_sorting import select_by_sorting
 from dpsort.plans.select.dispatch import choose
 from dpsort.plans.select.split import launch_split
 from dpsort.plans.select.task import Arrangement, RowSelect
@@ -15,6 +16,11 @@ from dpsort.plans.tuning.select import TABLE
 
 
 def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Plan:
+    if task.order.takes_two_words:
+        if method != "auto":
+            raise ValueError(f"method must be 'auto' for {task.dtype.name} keys, got {method!r}")
+        select_by_sorting(builder, task)
+        return builder.finish("sort", "the selection kernels take keys of up to 64 bits")
     tuning, facts = row_for(TABLE, builder.facts), builder.facts
     path, reason = choose(tuning, facts, task, method)
     if settings.switch("DPSORT_TRACE", default=False):

@@ -1,10 +1,11 @@
 """Chooses the path of a sort."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.sort import counting, esimd, merge, onesweep, partition, runs, segments
+from dpsort.plans.sort import counting, esimd, lexical, merge, onesweep, partition, runs, segments
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning import row_for
@@ -25,6 +26,8 @@ def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tupl
     facts, tuning = builder.facts, row_for(TABLE, builder.facts)
     if method == "esimd":  # `auto` won't take it until it has been measured on the card.
         return esimd.plan(builder, tuning, task)
+    if task.order.takes_two_words:
+        return lexical.sort_two_words(builder, task, partial(plan_sort, builder, method=method))
 
     def sort(job: ColumnSort) -> tuple[str, str]:
         if objection := _objection(tuning, facts, job, method):
@@ -36,7 +39,7 @@ def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tupl
         _PLANS[path](builder, tuning, job)
         return path, reason
 
-    return sort_columns(builder, tuning, task, sort)
+    return sort_columns(builder, task, sort)
 
 
 def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: str) -> str:

@@ -8,7 +8,8 @@ from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Rows
 from dpsort.plans.sort.gather import launch_gather, prepare_gather
 from dpsort.plans.sort.task import RowSort, Segments
-from dpsort.plans.tuning.sort import SortTuning
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.sort import TABLE
 
 CARRIED_SIZES = (1, 2, 4, 8, 16)
 
@@ -61,9 +62,17 @@ class ColumnSort(NamedTuple):
         )
 
 
+def scratch_indices(builder: PlanBuilder, task: RowSort) -> IndexRows:
+    size = _index_size(builder, task)
+    return IndexRows(builder.scratch_rows(task.rows, size * task.length), wide=size == 8)
+
+
+def _index_size(builder: PlanBuilder, task: RowSort) -> int:
+    return 4 if task.length <= row_for(TABLE, builder.facts).narrow_index_limit else 8
+
+
 def sort_columns(
     builder: PlanBuilder,
-    tuning: SortTuning,
     task: RowSort,
     sort: Callable[[ColumnSort], tuple[str, str]],
     carried_sizes: Collection[int] = CARRIED_SIZES,
@@ -77,9 +86,11 @@ def sort_columns(
         keep_keys = task.sorted_keys is not None
         return sort(ColumnSort(task.order, task.rows, task.length, keys, values, keep_keys, in_place, task.segments))
 
-    index_size = 4 if task.length <= tuning.narrow_index_limit else 8
+    index_size = _index_size(builder, task)
     if task.indices is not None:
-        return sort_with(Column(index_size, 8 if task.indices.wide else index_size, home=task.indices.rows))
+        return sort_with(
+            Column(index_size, 8 if task.indices.wide else index_size, task.permutation, task.indices.rows)
+        )
     if not task.payloads:
         return sort_with(Column())
     source, target = task.payloads[0]
@@ -88,8 +99,8 @@ def sort_columns(
             Column(size, size, builder.read_rows(source, task.axis), builder.write_rows(target, task.axis))
         )
     gathers = [prepare_gather(builder, task, payload) for payload in task.payloads]
-    indices = builder.scratch_rows(task.rows, index_size * task.length)
-    choice = sort_with(Column(index_size, index_size, home=indices))
+    indices = scratch_indices(builder, task)
+    choice = sort_with(Column(index_size, index_size, home=indices.rows))
     for gather in gathers:
-        launch_gather(builder, task, gather, IndexRows(indices, wide=index_size == 8))
+        launch_gather(builder, task, gather, indices)
     return choice

@@ -29,8 +29,8 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> tuple[str, 
     if facts.architecture not in ARCHITECTURES:
         found = f"is {facts.architecture}" if facts.architecture else "is none of them"
         raise ValueError(f"method 'esimd' runs on the Intel GPUs {', '.join(ARCHITECTURES)}; {facts.name} {found}")
-    if task.segments:
-        raise ValueError("method 'esimd' takes no segments")
+    if task.segments or task.order.type_name.startswith("Complex"):
+        raise ValueError("method 'esimd' sorts real keys, with no segments")
 
     def sweep(job: ColumnSort) -> tuple[str, str]:
         onesweep.plan(builder, tuning, job, _EsimdSweeps)
@@ -38,7 +38,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> tuple[str, 
 
     items = _tuning(facts).on_chip_items
     if task.length > THREADS * items:
-        return sort_columns(builder, tuning, task, sweep, _CARRIED_SIZES)
+        return sort_columns(builder, task, sweep, _CARRIED_SIZES)
     _sort_on_chip(builder, task, items)
     return _CHOICE
 

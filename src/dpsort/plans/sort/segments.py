@@ -7,6 +7,7 @@ from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.partition import Partition, longest_run
 from dpsort.plans.sort.sweeps import SegmentedSweeps
+from dpsort.plans.sort.tables import SegmentTables
 from dpsort.plans.sort.task import Segments
 from dpsort.plans.tuning.sort import SortTuning
 
@@ -23,6 +24,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, segments: Se
     offsets = {"integers": segments.offsets, "segments": count, "decrease": counters.take(1)}
     most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run(tuning, builder.facts, job) + 1))
     partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
+    tables: SegmentTables | None
     if partition:
         job, lists, tables = partition.job, partition.lists, partition.first
     else:

@@ -32,3 +32,5 @@ class RowSort(NamedTuple):
     payloads: tuple[Payload, ...] = ()
     """A sort has indices or payloads, never both."""
     segments: Segments | None = None
+    permutation: Rows = Rows()
+    """From `scratch_indices`: what the indices start as, in place of 0, 1, 2 and so on."""

@@ -16,6 +16,9 @@ class Costs(NamedTuple):
     """A pass over the keys that crowd a bucket. More than 1, since the sample shows only some of the crowding."""
 
 
+_USUAL_COSTS = Costs()
+
+
 @dataclass(frozen=True, eq=False)
 class PartitionTuning:
     merged_length: int
@@ -23,7 +26,7 @@ class PartitionTuning:
     sample: TileShape = TileShape(512, 32)
     last_sample: TileShape = TileShape(256, 16)
     """For the last round, whose errors no later round compounds."""
-    costs: Costs = Costs()
+    costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
     least_saved_bytes: tuple[int, int] = (2 << 20, 64 << 20)

@@ -1,0 +1,154 @@
+"""Random calls across functions, types, shapes, strides, distributions and forced paths, checked bit for bit."""
+
+import itertools
+from dataclasses import replace
+from functools import partial
+
+import ml_dtypes  # noqa: F401  (it teaches NumPy the name bfloat16)
+import numpy as np
+
+import dpsort
+from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from dpsort import attention
+from dpsort.plans.tuning import forced
+from tests.select.checks import SMALL, expected_indices
+from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, SMALL_PARTITION, SMALL_SERIAL
+from tests.support.reference import assert_same_bits, stable_argsort, stable_lexsort, take
+
+CALLS_IN_FLIGHT = 8
+
+_PARTITIONS = [
+    SMALL_PARTITION,
+    *(replace(EAGER_PARTITION, rounds=(rounds,)) for rounds in (1, 2, 3)),
+    *(
+        replace(EAGER_PARTITION, rounds=(2,), counted_samples=1024, least_stride_bytes=2, spare_samples=spare)
+        for spare in (5, 200)
+    ),
+]
+_SORT_METHODS = ("auto", "auto", "onesweep", "partition", "partition", "on_chip", "merge", "counting")
+_SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip")
+
+
+class Draw:
+    """One signature: a function, its options, and views into a stack of inputs that differ in their data."""
+
+    def __init__(self, place, dtype, seed):
+        self.random = random = np.random.default_rng(seed)
+        self.dtype, self.place = np.dtype(dtype), place.having(dtype)
+        self.length = int(np.exp(random.uniform(0, np.log(30_000))))
+        self.rows = 1 if self.flip() else int(random.integers(1, max(2, min(70, 10_000 // self.length))))
+        self.order = {"descending": self.flip(), "nan": self.pick(["last", "largest"])}
+        small_sort = SMALL_GPU if place.backend == "cuda" else SMALL_SERIAL
+        self.tunings = [small_sort, self.pick(_PARTITIONS), SMALL] if random.random() < 0.6 else []
+
+    def flip(self):
+        return bool(self.random.integers(2))
+
+    def pick(self, choices):
+        return choices[self.random.integers(len(choices))]
+
+    def arrays(self, dtype=None):
+        """Pairs of a host view and the same view on the device, of shape (rows, length)."""
+        dtype = np.dtype(dtype or self.dtype)
+        names = [*DISTRIBUTIONS, *(ADVERSARIES if dtype.kind != "c" and dtype.itemsize >= 4 else ())]
+        step, margin, transposed = self.pick([1, 1, 1, -1, 2]), int(self.random.integers(4)), self.random.random() < 0.2
+        shape = (self.rows, self.length * abs(step) + margin)
+        with np.errstate(all="ignore"):
+            stack = np.stack([generate(self.pick(names), shape, dtype, self.random) for _ in range(CALLS_IN_FLIGHT)])
+        stack = stack.transpose(0, 2, 1).copy() if transposed else stack
+        views = (
+            [each[call].T if transposed else each[call] for call in range(len(stack))] for each in self._both(stack)
+        )
+        return [[each[:, margin:][:, ::step] for each in pair] for pair in zip(*views, strict=True)]
+
+    def integers(self, low, high, shape, arrange=np.asarray):
+        return self._both(arrange(self.random.integers(low, high, shape)))
+
+    def _both(self, host):
+        return host, self.place.put(host)
+
+
+def _sorts(draw):
+    function = draw.pick([dpsort.sort, dpsort.sort, dpsort.argsort, dpsort.sort_with_indices, dpsort.sort_by_key])
+    options = draw.order | {"method": draw.pick(_SORT_METHODS)}
+    order = dict(draw.order)
+    if draw.dtype.kind == "u" and draw.random.random() < 0.3:
+        options["bits"] = order["bits"] = tuple(
+            sorted(draw.random.integers(0, 8 * draw.dtype.itemsize + 1, 2).tolist())
+        )
+    cuts = None
+    if draw.rows == 1 and draw.flip():
+        cuts, options["segments"] = draw.integers(-9, draw.length + 9, draw.pick([2, 5, 40]), np.sort)
+    row = (0,) if draw.rows == 1 else ()
+    for (x, keys), (y, values) in zip(draw.arrays(), draw.arrays("uint32"), strict=True):
+        x, keys, y, values = (each[row] for each in (x, keys, y, values))
+        indices = stable_argsort(x, **order) if cuts is None else np.arange(draw.length)
+        for begin, end in itertools.pairwise([] if cuts is None else cuts.clip(0, draw.length)):
+            indices[begin:end] = begin + stable_argsort(x[begin:end], **order)
+        expected = {
+            dpsort.sort: [take(x, indices)],
+            dpsort.argsort: [indices],
+            dpsort.sort_with_indices: [take(x, indices), indices],
+            dpsort.sort_by_key: [take(x, indices), take(y, indices)],
+        }[function]
+        yield partial(function, *[keys, values][: 1 + (function is dpsort.sort_by_key)], **options), expected
+
+
+def _lexsorts(draw):
+    flags = [draw.flip(), draw.flip()]
+    for (x, first), (y, second) in zip(draw.arrays(), draw.arrays(), strict=True):
+        yield partial(dpsort.lexsort, (first, second), descending=flags), [stable_lexsort((x, y), descending=flags)]
+
+
+def _selections(draw):
+    k, by_index = int(np.exp(draw.random.uniform(0, np.log(draw.length + 1)))), draw.flip()
+    k, mode = min(k, draw.length), "largest" if draw.order["descending"] else "smallest"
+    (ends, lengths), (_, hint) = draw.integers(-2, 2 * draw.length, draw.rows), draw.integers(-9, 9999, (draw.rows, 9))
+    options = {"method": "auto" if draw.dtype.itemsize == 16 else draw.pick(_SELECT_METHODS)}
+    sorted = "index" if by_index else True
+    kind = draw.pick(["top_k", "kth_value", *["decode", "prefill"] * (draw.dtype.kind != "c")])
+    for x, keys in draw.arrays():
+        if kind == "top_k":
+            indices = expected_indices(x, k, mode, draw.order["nan"], by_index=by_index)
+            call = partial(dpsort.top_k, keys, k, mode=mode, nan=draw.order["nan"], sorted=sorted, hint=hint)
+            expected = [take(x, indices), indices]
+        elif kind == "kth_value":
+            indices = expected_indices(x, k, mode)[:, -1:]
+            call, expected = partial(dpsort.kth_value, keys, k - 1, mode=mode), [take(x, indices)[:, 0], indices[:, 0]]
+        elif kind == "decode":
+            call = partial(attention.decode_top_k, keys, lengths, k, previous=hint, sorted=sorted)
+            expected = [expected_indices(x, k, ends=ends, by_index=by_index).astype(np.int32)]
+        else:
+            call = partial(attention.prefill_top_k, keys, draw.place.put(ends // 3), lengths, k, sorted=sorted)
+            expected = [expected_indices(x, k, starts=ends // 3, ends=ends, by_index=by_index).astype(np.int32)]
+        yield partial(call, **options), expected
+
+
+def check_draw(place, dtype, seed):
+    """Returns the number of calls made, which is 0 if the forced path refuses them."""
+    draw = Draw(place, dtype, seed)
+    calls = list(draw.pick([_sorts] * 5 + [_selections] * 3 + [_lexsorts])(draw))
+    first = calls[0][0]
+    with forced(*draw.tunings):
+        try:
+            results = [call() for call, _ in calls]
+        except ValueError as error:
+            if first.keywords.get("method", "auto") == "auto" or not str(error).startswith("method "):
+                raise
+            return 0
+    try:
+        for result, (_, expected) in zip(results, calls, strict=True):
+            for found, wanted in zip(result if isinstance(result, tuple) else [result], expected, strict=True):
+                assert_same_bits(draw.place.get(found), wanted)
+    except AssertionError as error:
+        error.add_note(f"check_draw(place, {dtype!r}, {seed}): {first.func.__name__} of {draw.rows} x {draw.length}")
+        raise
+    return len(calls)
+
+
+def random_calls(place, dtypes, count, seed):
+    made = 0
+    for number in itertools.count():
+        if made >= count:
+            return f"{made} calls are exact"
+        made += check_draw(place, dtypes[number % len(dtypes)], [*seed, number])

@@ -1,0 +1,218 @@
+"""Threads, leaks, refused memory, Ctrl-C and exit. Each returns a line on what it saw, or raises."""
+
+import gc
+import itertools
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.backends.cache import cache_folder
+from tests.support.places import one_place_per_backend
+from tests.support.reference import assert_same_bits
+
+THREADS = 8
+_SLACK_BYTES = 4 << 20
+
+_SPIN = """extern "C" __global__ void spin(long long cycles) {
+  for (long long start = clock64(); clock64() - start < cycles;) {}
+}"""
+
+
+def run_job(backend, function, arguments, needs_cold_cache):
+    place = next(each for each in one_place_per_backend() if backend in (None, each.backend))
+    with tempfile.TemporaryDirectory() as folder:
+        if needs_cold_cache:
+            os.environ["DPSORT_CACHE_DIR"] = folder
+        return f"{function.__name__} on {place.backend}: {function(place, *arguments)}"
+
+
+@contextmanager
+def _own_queue(place):
+    """Yields a function that uploads an array."""
+    if place.backend == "cuda":
+        import cupy
+
+        with cupy.cuda.Stream(non_blocking=True):
+            yield cupy.asarray
+    else:
+        import dpctl
+        import dpnp
+
+        queue = dpctl.SyclQueue()
+        yield lambda host: dpnp.asarray(host, sycl_queue=queue)
+
+
+def _keep_busy(place, stop):
+    with _own_queue(place) as put:
+        x = put(np.ones(1 << 22, np.float32))
+        while not stop.is_set():
+            if place.backend == "cuda":
+                import cupy
+
+                units = x.device.attributes["MultiProcessorCount"]
+                cupy.RawKernel(_SPIN, "spin")((2 * units * 9 // 10,), (1024,), (cupy.int64(20_000_000),))
+            float((x * x).sum())
+
+
+def threads(place, rounds, longest):
+    """The first calls race to compile. The later half of them compete with other work."""
+    start, stop = threading.Barrier(THREADS), threading.Event()
+    busy = threading.Thread(target=_keep_busy, args=(place, stop))
+
+    def work(number):
+        with _own_queue(place) as put:
+            for step in range(rounds):
+                host = generate("normal", (longest, 700)[(number + step) % 2], "float32", [number, step])
+                x, expected = put(host), np.argsort(-host, stable=True)
+                if step in (0, rounds // 2) and start.wait() == 0 and step:
+                    busy.start()
+                results = dpsort.argsort(x, descending=True), dpsort.top_k(x, 500).indices
+                assert_same_bits(place.get(results[0]), expected)
+                assert_same_bits(place.get(results[1]), expected[:500])
+
+    try:
+        with ThreadPoolExecutor(THREADS) as pool:
+            futures = [pool.submit(work, number) for number in range(THREADS)]
+            for future in futures:
+                future.add_done_callback(lambda done: done.exception() and start.abort())
+            for future in futures:
+                future.result()
+    finally:
+        stop.set()
+    busy.join()
+    return f"{2 * THREADS * rounds} calls on {THREADS} threads are exact"
+
+
+def _memory_in_use(place):
+    """On the host, and in the pool of a GPU. A CPU device's memory is the host's."""
+    gc.collect()
+    host = int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    if place.backend != "cuda":
+        return np.array([host, 0])
+    import cupy
+
+    pool = cupy.cuda.runtime.deviceGetDefaultMemPool(cupy.cuda.runtime.getDevice())
+    stream_ordered = cupy.cuda.runtime.memPoolGetAttribute(pool, cupy.cuda.runtime.cudaMemPoolAttrUsedMemCurrent)
+    return np.array([host, cupy.get_default_memory_pool().total_bytes() + stream_ordered])
+
+
+def leaks(place, calls):
+    host = generate("normal", 3000, "float32")
+    x = place.put(host)
+
+    def run(count):
+        for _ in range(count // 3):
+            dpsort.top_k(x, 9)
+            dpsort.argsort(host)
+            last = dpsort.argsort(x, method="onesweep")
+        assert_same_bits(place.get(last), np.argsort(host, stable=True))
+        return _memory_in_use(place)
+
+    settled = [run(150) for _ in range(4)][-1]
+    growth = [run(150) for _ in range(calls // 150)][-1] - settled
+    assert (growth < _SLACK_BYTES).all(), f"memory grew by {growth} bytes"
+    return f"after {calls} calls, host and device memory changed by {growth[0]} and {growth[1]} bytes"
+
+
+@contextmanager
+def _refusing(place, on_host, refused):
+    """Makes allocation number `refused` fail as it would for want of memory."""
+    numbers = itertools.count()
+
+    def guarded(allocate, error):
+        return lambda *args, **options: error() if next(numbers) == refused else allocate(*args, **options)
+
+    if place.backend == "sycl":
+        import dpctl.memory
+        import dpnp
+
+        refuse = mock.Mock(side_effect=dpctl.memory.USMAllocationError("refused"))
+        with (
+            mock.patch("dpsort.backends.sycl.device.dpctl", wraps=dpctl) as module,
+            mock.patch("dpnp.empty", guarded(dpnp.empty, refuse)),
+        ):
+            module.memory.USMAllocationError = dpctl.memory.USMAllocationError
+            module.memory.MemoryUSMDevice = guarded(dpctl.memory.MemoryUSMDevice, refuse)
+            dpsort.calls._prepare_once.cache_clear()  # Prepared calls hold on to their allocators.
+            yield
+        dpsort.calls._prepare_once.cache_clear()
+    elif on_host:
+        from cuda.bindings import driver
+
+        allocate = guarded(driver.cuMemAllocAsync, lambda: (driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None))
+        with mock.patch.object(driver, "cuMemAllocAsync", allocate):
+            yield
+    else:
+        import cupy
+
+        pool = cupy.get_default_memory_pool()
+        with cupy.cuda.using_allocator(guarded(pool.malloc, lambda: pool.malloc(1 << 50))):
+            yield
+
+
+def refused_memory(place):
+    host, refusals = generate("normal", 30_000, "float32"), []
+    for on_host, in_place in itertools.product((False, True), repeat=2):
+        put, get = (np.array, np.array) if on_host else (place.put, place.get)
+        for refused in itertools.count():
+            x = put(host)
+            out = (x, put(np.zeros(len(host), np.int64))) if in_place else None
+            try:
+                with _refusing(place, on_host, refused):
+                    result = dpsort.sort_with_indices(x, out=out, method="onesweep")
+                break
+            except MemoryError:
+                assert_same_bits(get(x), host)
+        assert_same_bits(get(result.values), np.sort(host))
+        refusals.append(refused)
+    assert refusals == [3, 1, 4, 4], refusals  # Results and scratch; for host arrays, the input's copy too.
+    return f"{sum(refusals)} refusals left the input intact"
+
+
+_CHILD = """if True:
+    import sys, numpy, dpsort
+    from tests.support.places import one_place_per_backend
+    place = next(each for each in one_place_per_backend() if each.backend == sys.argv[1])
+    host = numpy.random.default_rng(0).random(1 << 21, "float32")
+    x = place.put(host)
+    print("ready", flush=True)
+    results = [dpsort.argsort(x, method="onesweep") for _ in range(3)]
+    if sys.argv[2] == "check":
+        assert (place.get(results[0]) == host.argsort(stable=True)).all()"""
+
+
+def _start(place, mode):
+    command = [sys.executable, "-c", _CHILD, place.backend, mode]
+    child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    assert child.stdout.readline() == "ready\n", child.communicate()[1]
+    return child
+
+
+def interruptions(place, delays):
+    """Needs an empty cache."""
+    for delay in delays:
+        child = _start(place, "check")
+        time.sleep(delay)
+        child.send_signal(signal.SIGINT)
+        errors = child.communicate()[1]
+        assert child.returncode == -signal.SIGINT, (child.returncode, errors)
+        assert errors.endswith("KeyboardInterrupt\n"), errors
+        assert all(path.suffix == ".kernel" for path in cache_folder().iterdir())
+        for path in cache_folder().iterdir() if delay != delays[-1] else ():
+            path.unlink()
+    for mode in ("check", "leave"):
+        child = _start(place, mode)
+        assert (child.communicate()[1], child.returncode) == ("", 0)
+    return f"{len(delays)} interrupted compilations, and an exit with work in flight, left a sound cache"
