@@ -17,6 +17,12 @@ _KIND = "checks the spelling of `kind`, which names one of dpnp's own algorithms
 ONLY_DPNPS_ARGUMENTS = {
     "test_sort_validation_kind": _KIND,
     "test_argsort_validation_kind": _KIND,
+    "TestSort::test_error": _KIND,
+    **{
+        f"{name}::test_basic[{dtype}-radixsort]": "expects dpnp's radix sort to refuse complex keys, which ours sorts"
+        for name in ("TestSort", "TestArgsort")
+        for dtype in ("complex64", "complex128")
+    },
 }
 
 
@@ -27,7 +33,7 @@ def test_dpnps_own(place, suite, tmp_path):
     command += ["--tb=line", "--pyargs", f"dpnp.tests.{suite}", "-k", SUITES[suite]]
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2]), "COLUMNS": "300"}
     output = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
-    failed = set(re.findall(r"^FAILED \S*::(\S+)", output, re.MULTILINE))
+    failed = set(re.findall(r"^FAILED [^:]*::(\S+)", output, re.MULTILINE))
     summary = output.splitlines()[-1]
     assert failed <= ONLY_DPNPS_ARGUMENTS.keys(), output
     assert "error" not in summary, output

@@ -68,6 +68,7 @@ def _keep_busy(place, stop):
 
 def threads(place, rounds, longest):
     """The first calls race to compile. The later half of them compete with other work."""
+    place.get(place.put(np.ones(9, np.float32)) * 2)  # dpnp itself can deadlock if threads race to its first use.
     start, stop = threading.Barrier(THREADS), threading.Event()
     busy = threading.Thread(target=_keep_busy, args=(place, stop))
 

@@ -1,5 +1,6 @@
 """dpnp.ndarray and dpnp.tensor.usm_ndarray."""
 
+import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -10,6 +11,9 @@ import dpnp.tensor
 from dpsort.arrays.library import ArrayFacts, Library
 from dpsort.backends.sycl.device import SyclDevice, allocate, allocation_errors, sycl_device
 from dpsort.prepared import PreparedCall
+
+# dpctl's and dpnp's extension modules set themselves up on first use, and can deadlock if two threads race to it.
+_ordering = threading.Lock()
 
 
 class UsmLibrary(Library):
@@ -49,8 +53,12 @@ class UsmLibrary(Library):
             workspace = allocate(queue, call.plan.scratch_bytes)
             pointers[0] = workspace._pointer
         order = dpctl.utils.SequentialOrderManager[queue]
-        done = program.launch(pointers, (queue, order.submitted_events))
-        order.add_event_pair(queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done]), done)
+        with _ordering:
+            earlier = order.submitted_events
+        done = program.launch(pointers, (queue, earlier))
+        kept_alive = queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done])
+        with _ordering:
+            order.add_event_pair(kept_alive, done)
 
     def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
         return array.transpose(axes) if isinstance(array, dpnp.ndarray) else dpnp.tensor.permute_dims(array, axes)
