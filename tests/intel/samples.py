@@ -16,13 +16,18 @@ def floats(*shape):
 def _sort(plan):
     return [
         plan(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG))),
-        plan(dpsort.sort, floats(1000, 3), axis=0),
+        plan(dpsort.sort, floats(50_000, 2), axis=0, method="merge"),
+        plan(dpsort.sort, Shaped((LONG,), "int16")),
+        plan(dpsort.sort, Shaped((9,), "complex128")),
+        plan(dpsort.sort, floats(8 * LONG), method="partition"),
+        plan(dpsort.argsort, floats(LONG), segments=Shaped((1000,), "int32"), method="partition"),
     ]
 
 
 def _select(plan):
     return [
         plan(dpsort.top_k, floats(1000, 100), 8),
+        plan(dpsort.top_k, Shaped((9,), "complex128"), 8),
         plan(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
         plan(dpsort.top_k, floats(1, LONG), 50_000, lengths=Shaped((1,), "int32"), method="split_gvr"),
     ]

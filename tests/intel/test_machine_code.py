@@ -34,7 +34,7 @@ def test_the_samples_leave_out_no_gpu_kernel():
     sampled = {entry.kernel.header for family in FAMILIES for entry in sample_entries(family, PVC)}
     headers = {str(path.relative_to(DEVICE_CODE)): path.read_text() for path in DEVICE_CODE.rglob("*.hpp")}
     kernels = {name for name, text in headers.items() if "static void run(" in text.replace("DPSORT_INLINE ", "")}
-    assert {name for name in kernels if "/serial_" not in name} <= sampled
+    assert {name for name in kernels if "/serial" not in name} <= sampled
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_histograms_and_sweeps_spill_nothing_on_pvc(method, dtypes):
 
 @pytest.mark.parametrize("facts", [PVC, PVC_OPENCL], ids=["persistent", "tickets"])
 def test_the_sweep_nearest_to_spilling(facts):
-    sweep = entries_of(plan_on(facts, dpsort.sort, Shaped((LONG,), "int16")))[-1]
+    sweep = entries_of(plan_on(facts, dpsort.sort, Shaped((LONG,), "int16"), method="onesweep"))[-1]
     assert machine_code(sweep, "pvc").spilled_bytes == 0
 
 
@@ -72,9 +72,9 @@ def test_a_tile_that_spills_is_noticed():
 
 
 def test_64_bit_status_words_compile_and_declare_their_atomics():
-    _, sweep = histogram_and_sweep(["float32"], "onesweep", 1 << 30)
+    _, sweep = histogram_and_sweep(["float32"], "onesweep", 2**30 + 1)
     assert optional_features(spirv(sweep)) == {"atomic64"}
-    _, explicit_sweep = histogram_and_sweep(["float32"], "esimd", 1 << 30)
+    _, explicit_sweep = histogram_and_sweep(["float32"], "esimd", 2**30 + 1)
     assert [machine_code(each, "pvc").spilled_bytes for each in (sweep, explicit_sweep)] == [0, 0]
 
 

@@ -31,14 +31,24 @@ def assert_fits(facts, plan):
 
 @each_gpu
 def test_sort_plans_fit(facts):
-    methods = ("auto", "onesweep", "esimd") if facts.family == "pvc" else ("auto", "onesweep")
-    lengths = (1, 4096, 4097, 7168, 8192, 8193, 14_336, 14_337, 2**30 - 1, *[2**32 + 1] * facts.has_atomic64)
+    methods = ("auto", "onesweep", *["esimd"] * (facts.family == "pvc"))
+    lengths = (1, 65, 3072, 6144, 6145, 8192, 8193, 9216, 9217, 2**20, 2**30, *[2**32 + 1] * facts.has_atomic64)
     for method, length, dtype in itertools.product(methods, lengths, KEY_TYPES):
         keys = Shaped((length,), dtype)
         assert_fits(facts, plan_on(facts, dpsort.sort, keys, method=method))
         assert_fits(facts, plan_on(facts, dpsort.argsort, keys, method=method))
         for value_type in VALUE_TYPES:
             assert_fits(facts, plan_on(facts, dpsort.sort_by_key, keys, Shaped((length,), value_type), method=method))
+
+
+@each_gpu
+def test_the_other_sort_plans_fit(facts):
+    keys, segments = floats(LONG), Shaped((LONG // 4,), "int64")
+    for value_type, method in itertools.product(VALUE_TYPES, ("auto", "onesweep")):
+        values = Shaped((LONG,), value_type)
+        assert_fits(facts, plan_on(facts, dpsort.sort_by_key, keys, values, segments=segments, method=method))
+    assert_fits(facts, plan_on(facts, dpsort.sort, Shaped((LONG,), "int16")))
+    assert_fits(facts, plan_on(facts, dpsort.lexsort, (keys, Shaped((LONG,), "complex128"))))
 
 
 @each_gpu
@@ -106,7 +116,7 @@ def test_a_device_that_cannot_run_the_kernels_is_told_why(changes, reason):
 
 def test_a_call_that_exceeds_the_device_is_told_why():
     with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
-        plan_on(IRIS_XE, dpsort.sort, floats(2**30))
+        plan_on(IRIS_XE, dpsort.sort, floats(2**30 + 1))
     with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
         plan_on(IRIS_XE, dpsort.top_k, floats(2**31), 5)
     with pytest.raises(ValueError, match=r"Iris Xe can't run Sweep, which needs .* local memory"):

@@ -101,7 +101,7 @@ def test_reverse_order_hangs_without_the_fallback(device):
 @small_tunings
 def test_64_bit_counts(device, tuning):
     x = generate("uniform", (2, 3000), "uint32")
-    with forced(replace(tuning, narrow_count_limit=3000, tile_order="shuffled", patience=3)):
+    with forced(replace(tuning, narrow_count_limit=2999, tile_order="shuffled", patience=3)):
         assert "u64" in dpsort.explain(dpsort.argsort, device.put(x), method="onesweep").launches[-1].kernel.parameters
         check_argsort(device, x, method="onesweep")
         check_sort_with_indices(device, x, index_dtype="int32", method="onesweep")

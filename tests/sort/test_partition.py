@@ -19,6 +19,7 @@ from tests.sort.checks import (
     check_sort_with_indices,
     random_items,
 )
+from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
 
 small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
@@ -129,9 +130,11 @@ def test_any_tile_order_with_no_patience(device, tuning, tile_order):
         check_argsort(device, generate("nans_and_zeros", 9000, "float32"), method="partition")
 
 
-def test_64_bit_counts(device):
-    with forced(replace(SMALL_SERIAL, narrow_count_limit=0), replace(EAGER_PARTITION, **SAMPLING)):
-        check_argsort(device, generate("nans_and_zeros", 30_000, "float32"), method="partition")
+def test_longer_rows_are_left_to_onesweep():
+    assert plan_on(H100, dpsort.sort, Shaped((2**30,), "uint64")).path == "partition"
+    assert plan_on(H100, dpsort.sort, Shaped((2**30 + 1,), "uint64")).path == "onesweep"
+    with pytest.raises(ValueError, match="method 'partition' sorts rows of up to 1073741824"):
+        plan_on(H100, dpsort.sort, Shaped((2**30 + 1,), "uint64"), method="partition")
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "float64"])

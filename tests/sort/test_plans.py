@@ -10,7 +10,17 @@ from dpsort.dtypes import KEY_TYPES
 from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
 
 VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
-SHAPES = [(1000,), (1 << 16,), (10**6 + 1,), (1 << 28,), (2**32 + 5,), (3000, 16_385), (3000, 32_769), (64, 131_072)]
+SHAPES = [
+    (1000,),
+    (1 << 16,),
+    (10**6 + 1,),
+    (1 << 28,),
+    (2**32 + 5,),
+    (3000, 16_385),
+    (3000, 32_769),
+    (64, 131_072),
+    *((size << 20,) for size in (3, 5, 16, 64, 128, 1024, 2048)),
+]
 
 
 def size_of(dtype):
@@ -31,6 +41,13 @@ def test_scratch_stays_near_one_copy(shape, dtype):
         assert plan_on(H100, function, *arguments).scratch_bytes <= 1.1 * count * bytes_per_key + 2**20
 
 
+@pytest.mark.parametrize("dtype", ["uint32", "float64"])
+@pytest.mark.parametrize("count", [3, 2**10, 2**22])
+def test_segments_keep_to_that_scratch_too(dtype, count):
+    plan = plan_on(H100, dpsort.sort, Shaped((2**26,), dtype), segments=Shaped((count,), "int32"))
+    assert plan.scratch_bytes <= 1.1 * 2**26 * size_of(dtype) + 2**20
+
+
 @pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_3090, 80)], ids=["sm_90", "sm_80"])
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     from dpsort.backends.cuda.compiler import compile_cubin
@@ -38,14 +55,18 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     def keys(dtype, *shape):
         return Shaped(shape or (1 << 20,), dtype)
 
-    orders = ("bool", "uint8", "int16", "float16", "uint32", "float32", "int64", "float64")
+    orders = ("bool", "int16", "float16", "uint32", "float32", "float64", "complex64")
+    offsets = keys("int32", 1000)
     plans = [
-        *(plan_on(facts, dpsort.sort, keys(dtype, length)) for dtype in orders for length in (100, 1 << 20)),
-        *(plan_on(facts, dpsort.sort_by_key, keys("uint64"), keys(dtype)) for dtype in VALUE_TYPES),
-        plan_on(facts, dpsort.sort_by_key, keys("uint32"), (keys("uint8"), keys("uint8"))),
+        *(plan_on(facts, dpsort.sort, keys(dtype, length)) for dtype in orders for length in (50, 100)),
+        *(plan_on(facts, dpsort.sort, keys(dtype), method="onesweep") for dtype in orders),
+        *(plan_on(facts, dpsort.sort_by_key, keys("uint64"), keys(each), method="onesweep") for each in VALUE_TYPES),
+        plan_on(facts, dpsort.sort, keys("float32", 1 << 28), method="partition"),
+        plan_on(facts, dpsort.argsort, keys("uint64"), segments=offsets, method="partition"),
+        plan_on(facts, dpsort.sort, keys("int16"), method="counting"),
         plan_on(facts, dpsort.argsort, keys("uint8", 2**32 + 5)),
-        plan_on(facts, dpsort.sort, keys("float32", 13_000, 3), axis=0),
-        plan_on(facts, dpsort.sort, keys("float32", 30_000)),
+        plan_on(facts, dpsort.sort, keys("complex128", 13_000, 3), axis=0),
+        plan_on(facts, dpsort.top_k, keys("complex128", 9), 3),
     ]
     with ThreadPoolExecutor(2) as pool:
         cubins = list(pool.map(lambda entry: compile_cubin(entry, architecture), entries_of(*plans)))
@@ -57,5 +78,5 @@ def test_the_main_sweeps_keep_their_keys_in_registers(dtypes):
     from dpsort.backends.cuda.compiler import resource_report
 
     function = dpsort.sort if len(dtypes) == 1 else dpsort.sort_by_key
-    sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes)))[-1]
+    sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes), method="onesweep"))[-1]
     assert int(re.search(r"(\d+) bytes stack frame", resource_report(sweep, 90))[1]) <= 32

@@ -10,13 +10,13 @@
 
 namespace dpsort {
 
-template <class Order, class Count, u32 Threads, u32 Copies>
+template <class Order, u32 Threads, u32 Copies>
 struct CountBuckets {
   using Key = typename Order::Key;
-  using Share = HistogramShare<Key, Count>;
+  using Share = HistogramShare<Key, u32>;
 
   struct Params {
-    Round<typename Order::Rank, Count> round;
+    Round<typename Order::Rank> round;
     Order order;
   };
   struct Local {

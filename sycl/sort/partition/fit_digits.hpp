@@ -11,7 +11,7 @@
 
 namespace dpsort {
 
-template <class Order, class Count, u32 Threads, u32 Items>
+template <class Order, u32 Threads, u32 Items>
 class FitDigits {
  public:
   using Rank = typename Order::Rank;
@@ -24,7 +24,7 @@ class FitDigits {
     float crowded_pass;  // Of onesweep, over keys that partitions failed to part.
   };
   struct Params {
-    Round<Rank, Count> round;
+    Round<Rank> round;
     Order order;
     Costs costs;
     u32 first_bit;

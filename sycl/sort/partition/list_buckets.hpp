@@ -9,10 +9,10 @@
 
 namespace dpsort {
 
-template <class Rank, class Count>
+template <class Rank>
 struct ReserveRoom {
   struct Params {
-    Round<Rank, Count> round;
+    Round<Rank> round;
     u32 spare_share;
     u32 spare_keys;
   };
@@ -20,16 +20,16 @@ struct ReserveRoom {
 
   static void run(const Params& p, Local& scan) {
     if (!p.round.is_accepted(group_id())) return;
-    Count& entry = p.round.tables.counts_of(group_id(), 0)[thread_id()];
+    u32& entry = p.round.tables.counts_of(group_id(), 0)[thread_id()];
     const u32 estimate = entry * p.round.stride;
     entry = scan.exclusive_sum(estimate + estimate / p.spare_share + p.spare_keys);
   }
 };
 
-template <class Rank, class Count>
+template <class Rank>
 struct ListBuckets {
   struct Params {
-    Round<Rank, Count> round;
+    Round<Rank> round;
     Columns columns;
     RunLists<Bucket> runs;
     SegmentList oversized;
@@ -56,7 +56,7 @@ struct ListBuckets {
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
     const u32 digit = thread_id();
     const bool has_gaps = p.round.stride != 0;
-    Count* starts = p.round.tables.counts_of(index, 0);
+    u32* starts = p.round.tables.counts_of(index, 0);
     u32& by_digit = p.round.splits[index].by_digit[digit];
     const u32 length = has_gaps ? by_digit : starts[digit], begin = local.sizes.exclusive_sum(length);
     local.begins[digit + 1] = begin + length;

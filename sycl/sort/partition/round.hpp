@@ -7,9 +7,9 @@
 
 namespace dpsort {
 
-template <class Rank, class Count>
+template <class Rank>
 struct Round {
-  SegmentTables<Count> tables;
+  SegmentTables<u32> tables;
   Split<Rank>* splits;
   SegmentList leftovers;  // For onesweep.
   u32 longest_run;        // That one group sorts.

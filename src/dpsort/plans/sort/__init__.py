@@ -48,7 +48,9 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
         return counting.objection(facts, job)
     if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
         return f"up to {merge.MOST_KEYS} keys in all, with no segments"
-    longest = {"on_chip": runs.capacity(tuning, facts, job), "partition": partition.LONGEST_ROW}.get(method, job.length)
+    longest = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}.get(
+        method, job.length
+    )
     return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
 
 
@@ -61,6 +63,8 @@ def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> tuple[st
     if not counting.objection(facts, job) and counting.pays(job):
         return "counting", "there are few possible keys, and equal ones have equal bits"
     too_long = f"{job.length} keys exceed the {capacity} that one work-group sorts"
-    if job.length <= partition.LONGEST_ROW and partition.pays(tuning, facts, job):
+    if job.length > tuning.narrow_count_limit:
+        return "onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has"
+    if partition.pays(tuning, facts, job):
         return "partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker"
     return "onesweep", f"{too_long}, and partitions would save too little"

@@ -15,8 +15,6 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-LONGEST_ROW = 2**31
-
 _SPLIT_BYTES = BENDS_BYTES + 4 * DIGIT_VALUES + 32
 _FIT_BYTES = BENDS_BYTES + 16 * DIGIT_VALUES + 640
 _LIST_BYTES = 4 * DIGIT_VALUES + 128
@@ -118,7 +116,7 @@ class Partition:
         }
 
         def per_digit(name: str, **arguments: Any) -> None:
-            parameters = (bits_type(max(self.job.keys.size, 4)), self.sweeps.count_type)
+            parameters = (bits_type(max(self.job.keys.size, 4)),)
             kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, DIGIT_VALUES, _LIST_BYTES)
             self._builder.launch(kernel, self.sweeps.segment_groups(tables), round=shared, **arguments)
 
@@ -147,7 +145,7 @@ class Partition:
 
     def _fit_digits(self, shared: dict[str, Any], sample: TileShape) -> None:
         order = self.job.order
-        parameters = (order.type_name, self.sweeps.count_type, sample.threads, sample.items)
+        parameters = (order.type_name, sample.threads, sample.items)
         self._builder.launch(
             Kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, sample.threads, _FIT_BYTES),
             self.sweeps.segment_groups(shared["tables"]),
@@ -162,7 +160,7 @@ class Partition:
     def _count_buckets(self, shared: dict[str, Any]) -> None:
         order, threads = self.job.order, self._sort_tuning.histogram_threads
         copies, counter_bytes = histogram_counters(DIGIT_VALUES, self._sort_tuning.histogram_bytes)
-        parameters = (order.type_name, self.sweeps.count_type, threads, copies)
+        parameters = (order.type_name, threads, copies)
         kernel = Kernel(
             "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, counter_bytes + BENDS_BYTES
         )

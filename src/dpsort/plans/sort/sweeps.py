@@ -35,10 +35,10 @@ class SegmentedSweeps:
         self._tuning = tuning
         self._job = job
         self._counters = counters
-        self._count_size = 4 if job.length < tuning.narrow_count_limit else 8
+        self._count_size = 4 if job.length <= tuning.narrow_count_limit else 8
         if self._count_size == 8 and not builder.facts.has_atomic64:
             limit = tuning.narrow_count_limit
-            raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of {limit} or more")
+            raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of over {limit} keys")
         register_bytes = max(job.keys.size, 4) + (job.values.size and max(job.values.size, 4))
         if self._count_size == 8:
             register_bytes = max(register_bytes, tuning.wide_count_tile)

@@ -10,7 +10,7 @@ class Costs(NamedTuple):
     """Mirrors FitDigits::Costs: in passes of onesweep over the same keys."""
 
     round: float = 1.0
-    finish: float = 0.9
+    finish: float = 1.1
     histogram: float = 0.35
     crowded_pass: float = 3.0
     """A pass over the keys that crowd a bucket. More than 1, since the sample shows only some of the crowding."""

@@ -43,7 +43,7 @@ class SortTuning:
     patience: int = 1 << 12
     """Fruitless status reads after which a group counts the missing tiles itself."""
     narrow_count_limit: int = 1 << 30
-    """From this row length on, counts and status words have 64 bits."""
+    """Past this row length, counts and status words have 64 bits. The last tile publishes none, so they stay below it."""
     wide_count_tile: int = 0
     """The first entry of `sweep_tiles` that leaves room in the registers for 64-bit counts."""
     narrow_index_limit: int = 1 << 32
