@@ -49,3 +49,25 @@ def test_concurrent_processes_then_a_warm_one(folder):
     assert all(path.suffix == ".kernel" for path in written)
     assert subprocess.check_output([sys.executable, "-c", SORT]) == b"[3 2]\n"
     assert {path: os.stat(path).st_ino for path in folder.iterdir()} == written
+
+
+def test_nvrtc_leaves_the_signal_handlers_to_python():
+    script = """if True:
+        import ctypes, signal, threading, dpsort
+        from dpsort.backends.cuda import compiler
+        from tests.support.planning import H100, Shaped, entries_of, plan_on
+
+        def handler_and_flags():
+            action = (ctypes.c_uint64 * 32)()
+            ctypes.CDLL(None).sigaction(signal.SIGINT, None, action)
+            return action[0], action[17] & 0xFFFFFFFF
+
+        seen = {handler_and_flags()}
+        compiler._start_nvrtc()
+        (entry,) = entries_of(plan_on(H100, dpsort.sort, Shaped((9,), "uint32")))
+        worker = threading.Thread(target=compiler.compile_cubin, args=(entry, 90))
+        worker.start()
+        while worker.is_alive():
+            seen.add(handler_and_flags())
+        print(len(seen))"""
+    assert subprocess.check_output([sys.executable, "-c", script]) == b"1\n"

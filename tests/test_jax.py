@@ -47,7 +47,7 @@ def test_pending_work_comes_first(put):
 
     for seed in range(3):
         x = slowly(put(generate("uniform", 1 << 22, "uint32", seed)))
-        assert_same_bits(x[dpsort.argsort(x)], np.sort(np.asarray(x)))
+        assert_same_bits(x[dpsort.argsort(x, index_dtype="int32")], np.sort(np.asarray(x)))
 
 
 def test_the_router(put):

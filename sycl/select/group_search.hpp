@@ -41,6 +41,26 @@ class GroupSearch {
                       [bins = bins_](bool is_inside, u32 bin) { local_count_if(is_inside, bins, bin, kSearchBins); });
   }
 
+  // Once the search is over, its bins serve to sort the winners.
+  u32* bins() { return bins_; }
+
+  // Turns the counts into starts, and says whether none is over `crowd`.
+  DPSORT_INLINE bool open_bins(u32 crowd) {
+    u32 counts[kBinsPerThread], total = 0, most = 0;
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) {
+      total += counts[own] = bins_[first_bin() + own];
+      most = greater(most, counts[own]);
+    }
+    u32 start = scan_.exclusive_sum(total);
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) {
+      bins_[first_bin() + own] = start;
+      start += counts[own];
+    }
+    return !barrier_and_any(most > crowd);
+  }
+
   u32 take(u32 bin) {
     const u32 count = bins_[bin];
     bins_[bin] = 0;
@@ -89,6 +109,7 @@ class GroupSearch {
   alignas(16) u32 bins_[kSearchBins + 1];
   Index subgroup_totals_[kSubgroups];
   Crossing<Index> crossing_;
+  GroupScan<u32, Threads> scan_;
   GroupRange<Rank, Threads> range_;
 };
 

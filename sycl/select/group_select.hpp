@@ -126,11 +126,12 @@ class GroupSelect {
     if (row.wants_last_only()) {
       write_isolated(row, held, bracket);
     } else {
-      write_winners(row, local, held, bracket.cutoff());
+      write_winners(row, local, held, range.low, bracket.cutoff());
     }
   }
 
-  static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, Cutoff<Rank, u32> cutoff) {
+  static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, Rank best,
+                                          Cutoff<Rank, u32> cutoff) {
     u32 wins = 0;  // A bit for each item.
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
@@ -152,7 +153,10 @@ class GroupSelect {
     for_each_winner(local, held, wins,
                     [&](u32 slot, u32 item) { local.winners[slot] = {indices[item], by_rank ? held.ranks[item] : 0}; });
     barrier();
-    sort_in_local_memory<Threads, Items>(local.winners, row.k);
+    const RankRange<Rank> range = by_rank ? RankRange<Rank>{best, cutoff.rank} : RankRange<Rank>{0, row.length - 1};
+    if (!sort_by_bins<Threads, Items>(local.winners, row.k, range, by_rank, local.search)) {
+      sort_by_merging<Threads, Items>(local.winners, row.k);
+    }
     for (u32 slot = thread_id(); slot < row.k; slot += Threads) row.put_by_index(out, slot, local.winners[slot].index);
   }
 

@@ -1,9 +1,48 @@
-// Sorts distinct items in local memory: sub-groups sort runs of 32, then each merge finds places by binary search.
+// Sorts distinct items in local memory. Both functions need a barrier before them, and end with one.
 #pragma once
 
 #include "core/subgroup_sort.hpp"
+#include "select/group_search.hpp"
 
 namespace dpsort {
+
+// Deals the items into bins by their leading bits, and counts within each bin. Returns false, with the items as they
+// were, if a bin is crowded. With no ranks, `range` is that of the indices. The search's bins must be empty.
+template <u32 Threads, u32 Items, class Rank, class Search>
+DPSORT_INLINE bool sort_by_bins(Ranked<Rank>* items, u32 count, RankRange<Rank> range, bool has_ranks, Search& search) {
+  constexpr u32 kCrowd = 64;
+  const u32 shift = greater(bit_width(range.high - range.low), kSearchBinBits) - kSearchBinBits;
+  const auto bin = [&](const Ranked<Rank>& item) {
+    return u32(((has_ranks ? item.rank : item.index) - range.low) >> shift);
+  };
+  Ranked<Rank> held[Items] = {};
+  u32 slots[Items] = {};
+  const auto for_each_held = [&](auto visit) {
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (item * Threads + thread_id() >= count) break;
+      visit(held[item], slots[item], item * Threads + thread_id());
+    }
+  };
+
+  u32* bins = search.bins();
+  for_each_held([&](Ranked<Rank>& item, u32, u32 place) { local_add(bins + bin(item = items[place]), 1); });
+  barrier();
+  if (!search.open_bins(kCrowd)) return false;
+  for_each_held([&](const Ranked<Rank>& item, u32, u32) { items[local_add(bins + bin(item), 1)] = item; });
+  barrier();
+
+  for_each_held([&](Ranked<Rank>& item, u32& slot, u32 place) {
+    item = items[place];
+    const u32 first = bin(item) ? bins[bin(item) - 1] : 0, end = bins[bin(item)];
+    slot = first;
+    for (u32 other = first; other < end; ++other) slot += items[other].precedes(item);
+  });
+  barrier();
+  for_each_held([&](const Ranked<Rank>& item, u32 slot, u32) { items[slot] = item; });
+  barrier();
+  return true;
+}
 
 template <class Rank>
 u32 count_preceding(const Ranked<Rank>* run, u32 size, u32 run_capacity, const Ranked<Rank>& item) {
@@ -14,9 +53,9 @@ u32 count_preceding(const Ranked<Rank>* run, u32 size, u32 run_capacity, const R
   return found;
 }
 
-// Needs a barrier before it, and ends with one.
+// For any items: sub-groups sort runs of 32, then each merge finds places by binary search.
 template <u32 Threads, u32 Items, class Rank>
-DPSORT_INLINE void sort_in_local_memory(Ranked<Rank>* items, u32 count) {
+DPSORT_INLINE void sort_by_merging(Ranked<Rank>* items, u32 count) {
   for (u32 first = subgroup_id() * kLanes; first < count; first += Threads) {
     SubgroupSort<Rank, 1> run;
     run.load(items + first, count - first);
@@ -26,8 +65,8 @@ DPSORT_INLINE void sort_in_local_memory(Ranked<Rank>* items, u32 count) {
   barrier();
 
   for (u32 run = kLanes; run < count; run *= 2) {
-    Ranked<Rank> held[Items];
-    u32 merged_places[Items];
+    Ranked<Rank> held[Items] = {};
+    u32 merged_places[Items] = {};
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       const u32 place = item * Threads + thread_id();

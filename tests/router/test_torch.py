@@ -24,7 +24,7 @@ def scores_of(logits, score):
 
 def assert_same_gradient(ours, theirs, logits):
     torch.testing.assert_close(ours, theirs.to(ours.dtype))
-    grad = torch.linspace(-1, 1, ours.numel(), device=ours.device).sin().reshape(ours.shape) + 0.5
+    grad = torch.arange(ours.numel(), device=ours.device).sin().reshape(ours.shape) + 0.5
     found, expected = (
         torch.autograd.grad(each, logits, grad.to(each.dtype), retain_graph=True) for each in (ours, theirs)
     )

@@ -17,12 +17,15 @@ SMALL_GPU = replace(
     TABLE["hopper"],
     sweep_tiles={24: TileShape(256, 2)},
     on_chip_tiles=(TileShape(32, 12), TileShape(64, 12)),
+    long_sweep_tiles={},
     most_merged_keys=0,
     histogram_threads=256,
     histogram_bytes=8 << 10,
     tile_order="ticket",
 )
-SMALL_PARTITION = PartitionTuning(merged_length=100, sample=TileShape(256, 8), last_sample=TileShape(256, 8))
+SMALL_PARTITION = PartitionTuning(
+    merged_length=100, sample=TileShape(256, 8), last_sample=TileShape(256, 8), counting_threads=256
+)
 # It splits whatever has two different keys.
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0, 0.0))
 

@@ -9,9 +9,18 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TABLE
-from tests.sort.checks import SMALL_GPU, SMALL_SERIAL, check_argsort, check_sort, check_sort_with_indices
+from tests.sort.checks import (
+    SMALL_GPU,
+    SMALL_SERIAL,
+    check_argsort,
+    check_sort,
+    check_sort_by_key,
+    check_sort_with_indices,
+    random_items,
+)
 from tests.support.reference import assert_same_bits
 
 small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
@@ -29,6 +38,20 @@ def test_gpu_tunings_around_tile_edges(device, family):
         for length in (tile - 1, tile, tile + 1, 7 * tile + 33):
             check_sort_with_indices(device, generate("nans_and_zeros", length, "float32"), method="onesweep")
             check_argsort(device, generate("uniform", length, "float32"), method="onesweep")
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize(("key_type", "value_type"), [("float32", "uint32"), ("int64", "uint8"), ("int64", "uint64")])
+@pytest.mark.parametrize("method", ["onesweep", "partition"])
+def test_long_tiles(device, key_type, value_type, method):
+    tile = TABLE["hopper"].long_sweep_tiles[np.dtype(key_type).itemsize + max(np.dtype(value_type).itemsize, 4)]
+    facts = device_for_host_arrays("cuda").facts
+    if facts.family != "hopper":
+        pytest.skip("needs Hopper's local memory")
+    keys = generate("nans_and_zeros", 2 * facts.compute_units * tile.size - 77, key_type)
+    values = random_items(keys.shape, value_type)
+    assert f"{tile.threads}, {tile.items}" in str(dpsort.explain(dpsort.sort_by_key, keys, values, method=method))
+    check_sort_by_key(device, keys, values, method=method)
 
 
 def test_gpu_tuning_of_keys_alone(device):

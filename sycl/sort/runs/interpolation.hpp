@@ -6,15 +6,12 @@
 #include "core/scan.hpp"
 #include "sort/runs/words.hpp"
 
-#ifndef EXP_BINS
-#define EXP_BINS 8
-#endif
 namespace dpsort {
 
 template <u32 Threads, u32 Items>
 class Interpolation {
  public:
-  static constexpr u32 kBinsPerThread = EXP_BINS;
+  static constexpr u32 kBinsPerThread = 4;
   static constexpr u32 kBins = Threads * kBinsPerThread;
 
   struct Local {

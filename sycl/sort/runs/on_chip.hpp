@@ -55,9 +55,6 @@ class OnChipSort {
   OnChipSort(const Params& p, Local& local, const Segment& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
   static void ask_for(const Segment& run) {
-#ifdef EXP_NOPF
-    return;
-#endif
     prefetch_items(global_pointer<const Key>(run.keys.source), run.length);
     if (HoldsValues && run.values.source) prefetch_items(global_pointer<const Value>(run.values.source), run.length);
   }

@@ -13,7 +13,7 @@ from dpsort.plans.tuning.sort import TileShape
 SHORT_ROW_KEYS = 32 * LANES
 SHORT_ROW_WINNERS = 8 * LANES
 SEARCH_BIN_BITS = 11
-SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 896
+SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 1024
 """Local memory for a GroupSearch, with room for a few scalars."""
 
 

@@ -158,13 +158,13 @@ class Partition:
         )
 
     def _count_buckets(self, shared: dict[str, Any]) -> None:
-        order, threads = self.job.order, self._sort_tuning.histogram_threads
+        order, threads = self.job.order, self._tuning.counting_threads
         copies, counter_bytes = histogram_counters(DIGIT_VALUES, self._sort_tuning.histogram_bytes)
         parameters = (order.type_name, threads, copies)
         kernel = Kernel(
             "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, counter_bytes + BENDS_BYTES
         )
-        groups = self.sweeps.histogram_groups(shared["tables"], self._sort_tuning.histogram_groups_per_unit)
+        groups = self.sweeps.histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
         self._builder.launch(kernel, groups, round=shared, order=order.arguments)
 
 

@@ -8,7 +8,7 @@ from dpsort.plans.counters import Counters
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import LANES
+from dpsort.plans.sort.ranking import DIGIT_VALUES, LANES
 from dpsort.plans.sort.tables import SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
@@ -16,7 +16,7 @@ BUCKET_BYTES = 16
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
 _LEAST_GROWTH = 1.4  # From one size class to the next.
-_BIN_BYTES_PER_THREAD = 32
+_BIN_BYTES_PER_THREAD = 16
 _RESERVED_BYTES = 1024  # What a driver takes from each group's local memory.
 _TINY_RUN_BYTES = 48
 _SERIAL_GROUPS_PER_UNIT = 16
@@ -133,5 +133,5 @@ def _local_bytes(tile: TileShape, job: ColumnSort) -> int:
     if tile.threads == 1:
         return 0
     per_key = job.keys.size + job.values.size * _holds_values(job) + 4
-    per_subgroup = LANES * _BIN_BYTES_PER_THREAD + 20
+    per_subgroup = max(LANES * _BIN_BYTES_PER_THREAD, 4 * min(tile.threads, DIGIT_VALUES)) + 20
     return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 2 * SEGMENT_BYTES + 160

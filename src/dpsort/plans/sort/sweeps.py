@@ -18,6 +18,7 @@ BENDS_BYTES = 2 * 4 * DIGIT_VALUES
 
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
 _SMALL_GROUPS_PER_UNIT = 8
+_LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
 _GOLDEN_SECTION = 0.618
 
 
@@ -128,11 +129,15 @@ class SegmentedSweeps:
         return self._builder.facts.progress == "concurrent" if wanted is None else wanted
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
-        """The usual one, unless it would leave most compute units idle."""
-        shapes = self._tuning.sweep_tiles
-        shape = shapes[min(size for size in shapes if size >= register_bytes)]
-        for shorter in reversed(self._tuning.short_sweep_tiles):
-            if shorter.size < shape.size and 2 * self._job.total < shape.size * self._builder.facts.compute_units:
+        tuning, job, units = self._tuning, self._job, self._builder.facts.compute_units
+        entry = min(size for size in tuning.sweep_tiles if size >= register_bytes)
+        if job.values.size and (long := tuning.long_sweep_tiles.get(entry)):
+            waves = divide_up(job.rows * divide_up(job.length, long.size), units)
+            if waves > 1 and job.total >= _LEAST_FILL * waves * units * long.size:
+                return long
+        shape = (not job.values.size and tuning.lone_key_tiles.get(entry)) or tuning.sweep_tiles[entry]
+        for shorter in reversed(tuning.short_sweep_tiles):
+            if shorter.size < shape.size and 2 * job.total < shape.size * units:
                 shape = shorter
         return shape
 

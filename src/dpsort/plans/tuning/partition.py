@@ -26,10 +26,12 @@ class PartitionTuning:
     sample: TileShape = TileShape(512, 32)
     last_sample: TileShape = TileShape(256, 16)
     """For the last round, whose errors no later round compounds."""
+    counting_threads: int = 512
+    counting_groups_per_unit: int = 4
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: tuple[int, int] = (2 << 20, 64 << 20)
+    least_saved_bytes: tuple[int, int] = (1 << 20, 64 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
     counted_samples: int = 1 << 21
     least_stride_bytes: int = 256
@@ -39,7 +41,7 @@ class PartitionTuning:
 
 
 _HOPPER = PartitionTuning(merged_length=5120)
-_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32))
+_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256)
 
 TABLE = {
     "hopper": _HOPPER,
@@ -47,6 +49,7 @@ TABLE = {
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
     "cpu": PartitionTuning(
         merged_length=4096,
+        counting_threads=1,
         sample=TileShape(256, 64),
         last_sample=TileShape(256, 64),
         least_saved_bytes=(1 << 20, 1 << 20),

@@ -1,7 +1,7 @@
 """Tuning of the sort kernels."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 
@@ -25,6 +25,10 @@ class SortTuning:
     histogram_threads: int
     histogram_bytes: int
     histogram_groups_per_unit: int
+    lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """In place of entries of `sweep_tiles`, for keys that carry nothing."""
+    long_sweep_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """In place of them, for keys and values that are many enough to keep all compute units busy with such tiles."""
     short_sweep_tiles: tuple[TileShape, ...] = ()
     """Smallest first, for inputs too short to give each compute unit a longer tile."""
     tiny_length: int = 64
@@ -43,7 +47,7 @@ class SortTuning:
     patience: int = 1 << 12
     """Fruitless status reads after which a group counts the missing tiles itself."""
     narrow_count_limit: int = 1 << 30
-    """Past this row length, counts and status words have 64 bits. The last tile publishes none, so they stay below it."""
+    """Past this row length, counts and status words have 64 bits. No published count includes the last tile."""
     wide_count_tile: int = 0
     """The first entry of `sweep_tiles` that leaves room in the registers for 64-bit counts."""
     narrow_index_limit: int = 1 << 32
@@ -58,6 +62,8 @@ _HOPPER = SortTuning(
         16: TileShape(512, 10, 2),
         24: TileShape(256, 14, 2),
     },
+    lone_key_tiles={8: TileShape(512, 16, 2)},
+    long_sweep_tiles={8: TileShape(768, 28), 12: TileShape(512, 32), 16: TileShape(512, 24)},
     on_chip_tiles=(
         TileShape(32, 12, 32),
         TileShape(64, 20, 12),
@@ -65,11 +71,11 @@ _HOPPER = SortTuning(
         TileShape(256, 20, 4),
         TileShape(512, 20, 2),
         TileShape(768, 20),
+        TileShape(608, 28),
         TileShape(1024, 20),
     ),
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
-    most_merged_keys=1 << 18,
     lookback_window=2,
     histogram_threads=1024,
     histogram_bytes=128 << 10,
@@ -119,6 +125,8 @@ TABLE = {
         sweep_tiles={size: shape._replace(threads=256) for size, shape in _HOPPER.sweep_tiles.items()}
         | {4: TileShape(384, 28, 2), 24: TileShape(256, 7, 2)},
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
+        lone_key_tiles={},
+        long_sweep_tiles={},
         short_sweep_tiles=(TileShape(256, 8, 2),),
         histogram_bytes=64 << 10,
     ),
