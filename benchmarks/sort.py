@@ -42,8 +42,8 @@ def cuda_cases() -> Iterator[Case]:
         for size, length in SUITE_SIZES.items():
             measure = partial(_over_suite, partial(_argsort_against_torch, length), bits)
             yield Case(f"suite: argsort, {size} {bits}-bit", measure)
-        measure = partial(_over_suite, partial(against_own_onesweep, 1 << 26), bits, list(ADVERSARIES))
-        yield Case(f"adversaries: 2^26 {bits}-bit", measure)
+        measure = partial(_over_suite, partial(against_own_onesweep, 1 << 28), bits, list(ADVERSARIES))
+        yield Case(f"adversaries: 2^28 {bits}-bit", measure)
     for length in (1000, 100_000):
         yield Case(f"host cost, {length:,} keys", partial(_host_cost, length))
     yield Case("first call, cache warm", partial(_first_call, "import cupy; x = cupy.zeros(1 << 20, 'uint32')"))

@@ -57,6 +57,23 @@ def test_graph_replays_on_new_data(place, shape, axis):
         assert_same_bits(place.get(result.values), np.sort(host, axis))
 
 
+@both_libraries
+def test_graph_replays_on_new_segments(place):
+    random, length = np.random.default_rng(0), 1_000_000
+    x, segments = place.put(np.zeros(length, np.int32)), place.put(np.zeros(2000, np.int32))
+    dpsort.warmup(dpsort.sort, x, segments=segments, method="partition")
+    result, replay = capture(place, lambda: dpsort.sort(x, segments=segments, method="partition"))
+    for distribution, power in (("uniform", 1), ("zipf", 200), ("normal", 20)):
+        host, cuts = (
+            generate(distribution, length, "int32"),
+            np.sort(length * random.random(2000) ** power).astype("i4"),
+        )
+        cuts[0], cuts[-1] = 0, length
+        x[...], segments[...] = place.put(host), place.put(cuts)
+        replay()
+        assert_same_bits(place.get(result), np.concatenate([np.sort(each) for each in np.split(host, cuts)]))
+
+
 @pytest.mark.only("cupy")
 def test_captured_scratch_is_not_from_the_pool(place):
     import cupy

@@ -10,6 +10,7 @@ from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TABLE, TileShape
 from tests.sort.checks import (
+    EAGER_PARTITION,
     SMALL_GPU,
     SMALL_SERIAL,
     check_argsort,
@@ -87,6 +88,16 @@ def test_merged_pieces(device, pieces):
         keys, values = device.put(x[1]), device.put(x[2])
         dpsort.sort_by_key(keys, values, out=(values, keys), method="merge")
     assert_same_bits(device.get(keys), x[2][np.argsort(x[1], stable=True)])
+
+
+@pytest.mark.parametrize(
+    ("method", "length"), [("on_chip", 50), ("on_chip", 700), ("merge", 3000), ("partition", 9000)]
+)
+def test_indices_may_take_the_place_of_their_keys(device, method, length):
+    host = generate("normal", (3, length), "int64")
+    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), most_ways=3), replace(EAGER_PARTITION, rounds=(2,))):
+        x = device.put(host)
+        assert_same_bits(device.get(dpsort.argsort(x, out=x, method=method)), np.argsort(host, stable=True))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])

@@ -48,9 +48,8 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
         return counting.objection(facts, job)
     if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
         return f"up to {merge.MOST_KEYS} keys in all, with no segments"
-    longest = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}.get(
-        method, job.length
-    )
+    limits = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}
+    longest = limits.get(method, job.length)
     return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
 
 

@@ -23,6 +23,8 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
     levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.most_ways**levels >= pieces)
+    if job.in_place and job.widens_values:
+        levels |= 1  # The pieces then go to the spare. At home, narrow indices would land on other pieces' keys.
     job = job.with_buffers(builder, home=levels > 1, spare_length=job.length)
 
     def step(levels_after: int) -> ColumnSort:
