@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 import dpsort
 from dpsort.plans.tuning.partition import Costs, PartitionTuning
@@ -28,6 +29,8 @@ SMALL_PARTITION = PartitionTuning(
 )
 # It splits whatever has two different keys.
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0, 0.0))
+
+small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 
 METHODS = ("onesweep", "on_chip")
 

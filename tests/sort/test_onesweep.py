@@ -20,10 +20,9 @@ from tests.sort.checks import (
     check_sort_by_key,
     check_sort_with_indices,
     random_items,
+    small_tunings,
 )
 from tests.support.reference import assert_same_bits
-
-small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 
 
 def tile_size_for(x):

@@ -10,7 +10,6 @@ from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
     EAGER_PARTITION,
-    SMALL_GPU,
     SMALL_PARTITION,
     SMALL_SERIAL,
     check_argsort,
@@ -18,11 +17,11 @@ from tests.sort.checks import (
     check_sort_by_key,
     check_sort_with_indices,
     random_items,
+    small_tunings,
 )
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
 
-small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 SAMPLING = {"rounds": (2,), "counted_samples": 4096, "least_stride_bytes": 8}
 
 

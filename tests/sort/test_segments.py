@@ -12,17 +12,15 @@ from benchmarks.distributions import generate
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
     EAGER_PARTITION,
-    SMALL_GPU,
-    SMALL_SERIAL,
     check_argsort,
     check_sort,
     check_sort_by_key,
     check_sort_with_indices,
     random_items,
+    small_tunings,
 )
 from tests.support.reference import assert_same_bits
 
-small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 LENGTHS = [0, 1, 2, 0, 0, 63, 64, 65, 383, 384, 385, 767, 768, 769, 5000, 1, 9001, *range(70), 0]
 
 
