@@ -13,8 +13,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
 
     >>> import dpsort, numpy as np
     >>> plan = dpsort.explain(dpsort.sort, np.zeros(100, np.float32))
-    >>> len(plan.launches), plan.scratch_bytes
-    (1, 0)
+    >>> plan.path, len(plan.launches)
+    ('on_chip', 1)
     """
     return _prepared(function, args, kwargs).plan
 

@@ -5,7 +5,7 @@
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 TileSize, bool Splits, bool Persistent>
+template <class Order, class Value, class Count, u32 TileSize, bool Splits, Turns Taken>
 struct SerialSweep {
   using Key = typename Order::Key;
   using Tile = SweepTile<Order, Value, Count, TileSize, Splits>;
@@ -14,10 +14,11 @@ struct SerialSweep {
 
   static void run(const Params& params, Local&) {
     const Params p = params;  // Private copies, which no store can be suspected of changing.
-    if constexpr (Persistent) {
-      for (u32 turn = group_id(); turn < p.turns(); turn += group_count()) sweep_tile(p, turn);
-    } else {
+    if constexpr (Taken == Turns::kOne) {
       sweep_tile(p, p.schedule.take_turn());
+    } else {
+      const auto next = [&](u32 strided) { return Taken == Turns::kStrided ? strided : p.schedule.take_turn(); };
+      for (u32 turn = next(group_id()); turn < p.turns(); turn = next(turn + group_count())) sweep_tile(p, turn);
     }
   }
 

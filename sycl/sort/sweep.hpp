@@ -10,7 +10,7 @@
 namespace dpsort {
 
 template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Window, bool AtomicRanking, bool Splits,
-          bool Persistent>
+          Turns Taken>
 struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
   using Key = typename Order::Key;
@@ -32,14 +32,14 @@ struct Sweep {
   };
 
   static void run(const Params& p, Local& local) {
-    if constexpr (Persistent) {
-      const u32 turns = p.turns();
-      for (u32 stride = 0, turn; turns > 0 && (turn = take_turn(p, local, stride)) < turns; stride += group_count()) {
+    if constexpr (Taken == Turns::kOne) {
+      sweep_tile(p, local, take_turn(p, local));
+    } else if (const u32 turns = p.turns()) {
+      const auto next = [&](u32 strided) { return Taken == Turns::kStrided ? strided : take_turn(p, local); };
+      for (u32 turn = next(group_id()); turn < turns; turn = next(turn + group_count())) {
         sweep_tile(p, local, turn);
         barrier();
       }
-    } else {
-      sweep_tile(p, local, take_turn(p, local, 0));
     }
   }
 
@@ -62,7 +62,7 @@ struct Sweep {
   }
 
   static DPSORT_INLINE void copy(const Tile& tile) {
-    constexpr u32 kDepth = lesser(Items, 8u);
+    constexpr u32 kDepth = greater(Items / 4, 1u);
     const Count begin = tile.begin(), last = begin + tile.size() - 1;
     DPSORT_NO_UNROLL
     for (Count first = begin + thread_id(); first <= last; first += kDepth * Threads) {
@@ -76,8 +76,8 @@ struct Sweep {
     }
   }
 
-  static u32 take_turn(const Params& p, Local& local, u32 stride) {
-    if (!p.schedule.ticket) return group_id() + stride;
+  static u32 take_turn(const Params& p, Local& local) {
+    if (!p.schedule.ticket) return group_id();
     if (thread_id() == 0) local.turn = p.schedule.take_turn();
     barrier();
     return local.turn;

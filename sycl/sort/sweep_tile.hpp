@@ -8,6 +8,9 @@
 
 namespace dpsort {
 
+// How many tiles a group takes: one, every so-manyth, or one after another by ticket.
+enum class Turns { kOne, kStrided, kByTicket };
+
 // Any order of tiles gives the same result. The natural one gives the shortest waits.
 struct TileSchedule {
   u32* ticket;  // Hands out tiles as groups start. Null where groups are known to start in the order of their ids.

@@ -44,7 +44,8 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
         return "\n".join(lines)
 
     assignments = "\n".join(f"  assign(p.{field}, given.words[{index}]);" for index, field in enumerate(entry.fields))
-    assignments += "".join(f"\n  assign(p.{field}, {word}ull);" for field, word in kernel.constants)
+    # Zeros are left to `p{}`, since a compiler can't tell that a pointer made from one is null.
+    assignments += "".join(f"\n  assign(p.{field}, {word}ull);" for field, word in kernel.constants if word)
     return f"""{inline("core/arguments.hpp")}
 {inline(kernel.header)}
 #line 1 "entry"

@@ -99,13 +99,15 @@ class SegmentedSweeps:
     def launch_pass(self, tables: SegmentTables, number: int, *, may_be_empty: bool, **arguments: Any) -> None:
         """Where the tables `may_be_empty`, a few groups take tile after tile, so that finding none costs little."""
         facts, tuning = self._builder.facts, self._tuning
-        strides = self._strides()
-        sweep = self._sweep_kernel("splits" in arguments, strides or may_be_empty)
+        strides, splits = self._strides(), "splits" in arguments
+        turns = "kStrided" if strides else "kByTicket" if may_be_empty else "kOne"
+        sweep = self._sweep_kernel(splits, f"Turns::{turns}")
         sweep = replace(sweep, persistent=strides, progress=facts.progress if strides else request_for_tickets(facts))
         has_tickets = not strides and (may_be_empty or tuning.tile_order != "launch")
         self._builder.launch(
             sweep,
             min(tables.most_tiles, resident_groups(facts, sweep)) if strides or may_be_empty else tables.most_tiles,
+            () if tables.in_use or splits else ("tables.in_use",),  # Known to be null, it costs PVC no registers.
             tables=tables,
             schedule={"ticket": self._counters.take(1) if has_tickets else 0, "step": self._step(tables.most_tiles)},
             order=self._job.order.arguments,
@@ -148,12 +150,12 @@ class SegmentedSweeps:
         parameters = (order.type_name, self.count_type, threads, copies)
         return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, local_bytes)
 
-    def _sweep_kernel(self, splits: bool, loops: bool) -> Kernel:
+    def _sweep_kernel(self, splits: bool, turns: str) -> Kernel:
         shape, tuning, job = self._shape, self._tuning, self._job
         types = (job.order.type_name, bits_type(job.values.size), self.count_type)
         if shape.threads == 1:
-            return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, splits, loops), threads=1)
-        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, splits, loops)
+            return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, splits, turns), threads=1)
+        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, splits, turns)
         local_bytes = shape.size * (job.keys.size + job.values.size) + ranking_bytes(shape.threads)
         local_bytes += self.digit_row_bytes + SEGMENT_BYTES + splits * (BENDS_BYTES + 4 * DIGIT_VALUES)
         return Kernel("sort/sweep.hpp", "Sweep", parameters, shape.threads, local_bytes, shape.resident_groups)

@@ -41,7 +41,8 @@ class PartitionTuning:
 
 
 _HOPPER = PartitionTuning(merged_length=5120)
-_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256)
+# Compiled for PVC, a round's sweep spills, so it is taken to be slow.
+_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256, costs=Costs(round=1.5))
 
 TABLE = {
     "hopper": _HOPPER,
