@@ -38,11 +38,14 @@ struct SerialSweep {
 
   template <class DigitOf>
   static DPSORT_INLINE void partition(const Tile& tile, DigitOf digit_of) {
-    const Key* keys = tile.keys_in();
-    const Count begin = tile.begin(), end = begin + tile.size();
+    const Count begin = tile.begin();
+    const Key* keys = tile.keys_in() + begin;
+    const u32 size = tile.size();
 
+    u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
+    for (u32 place = 0; place < size; ++place) digits[place] = digit_of(keys[place]);
     Count bins[kDigitValues] = {};
-    for (Count place = begin; place < end; ++place) ++bins[digit_of(keys[place])];
+    for (u32 place = 0; place < size; ++place) ++bins[digits[place]];
     for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, bins[digit]);
 
     u64 patience = tile.p.patience;
@@ -50,9 +53,9 @@ struct SerialSweep {
       bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
     }
     const u32* value_shifts = tile.shifts_values() ? tile.split().by_digit : nullptr;
-    for (Count place = begin; place < end; ++place) {
-      const u32 digit = digit_of(keys[place]);
-      tile.write(bins[digit]++, tile.read(place), value_shifts ? value_shifts[digit] : 0);
+    for (u32 place = 0; place < size; ++place) {
+      const u32 digit = digits[place];
+      tile.write(bins[digit]++, tile.read(begin + place), value_shifts ? value_shifts[digit] : 0);
     }
   }
 };

@@ -136,6 +136,12 @@ def test_longer_rows_are_left_to_onesweep():
         plan_on(H100, dpsort.sort, Shaped((2**30 + 1,), "uint64"), method="partition")
 
 
+def test_counts_on_one_work_item(device):
+    with forced(SMALL_SERIAL, replace(EAGER_PARTITION, **SAMPLING, counting_threads=1)):
+        for name in ("uniform", "nans_and_zeros", "all_equal"):
+            check_argsort(device, generate(name, (2, 20_011), "float32"), method="partition")
+
+
 @pytest.mark.parametrize("dtype", ["uint32", "float64"])
 def test_the_devices_own_tuning(device, dtype):
     for name in ("uniform", "normal", "timestamps", "nans_and_zeros"):

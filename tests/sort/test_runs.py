@@ -110,6 +110,13 @@ def test_crowded_rows_on_one_work_item(device, dtype):
             check_sort_with_indices(device, x, index_dtype="int32", descending=True)
 
 
+def test_wide_digits_on_one_work_item(device):
+    with forced(replace(SMALL_SERIAL, on_chip_tiles=(TileShape(1, 1 << 17),))):
+        for length in (9000, 40_000):
+            x = np.stack([generate(name, length, "uint64") for name in ("uniform", "one_outlier", "timestamps")])
+            check_argsort(device, x, method="on_chip")
+
+
 @pytest.mark.parametrize("length", [7, 300])
 @pytest.mark.parametrize("value_type", ["uint8", "complex128"])
 def test_gpu_runs_carry_values(device, length, value_type):

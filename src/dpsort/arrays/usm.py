@@ -37,11 +37,13 @@ class UsmLibrary(Library):
 
     def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
         is_dpnp, usm_type = model.flavour
-        empty = dpnp.empty if is_dpnp else dpnp.tensor.empty
+        empty, device = dpnp.empty if is_dpnp else dpnp.tensor.empty, sycl_device(model.place)
 
         def make() -> Any:
             with allocation_errors("the result"):
-                return empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
+                array = empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
+            device.note_allocation(dpnp.get_usm_ndarray(array).usm_data)
+            return array
 
         return make
 

@@ -26,6 +26,7 @@ class SerialSort {
   static constexpr bool kHasValues = !kIsNothing<Value>;
   static constexpr u32 kLongestForInsertion = 24;
   static constexpr u32 kSparseBits = 4;  // Beyond those that number the keys.
+  static constexpr u32 kWidestDigit = 12;
   static constexpr u32 kShiftsPerKey = 4;
 
   struct Items {
@@ -50,11 +51,10 @@ class SerialSort {
       move([](u32 place, Key) { return place; });
       insert(~0u);
     } else {
-      const Rank span = find_span();
-      const u32 bits = bit_width(span | 1),
-                leading = divide_up(bit_width(size_) + kSparseBits, kDigitBits) * kDigitBits;
+      const u32 bits = bit_width(find_span() | 1), widest = clamped(bit_width(size_) - 4, kDigitBits, kWidestDigit);
+      const u32 leading = divide_up(bit_width(size_) + kSparseBits, widest) * widest;
       for (u32 lowest = bits - lesser(bits, leading);; lowest = 0) {
-        order_by_bits(lowest, bits);
+        order_by_bits(lowest, bits, divide_up(bits - lowest, divide_up(bits - lowest, widest)));
         if (lowest == 0 || insert(kShiftsPerKey * size_)) break;
       }
     }
@@ -89,20 +89,22 @@ class SerialSort {
   }
 
   // Each pass counts the next one's digits on the way.
-  DPSORT_INLINE void order_by_bits(u32 lowest, u32 end) {
-    u32 counts[kDigitValues] = {}, cursors[kDigitValues];
-    for (u32 place = 0; place < size_; ++place) ++counts[digit_at(order_.rank(at_.key(place)) - low_, lowest)];
-    for (u32 shift = lowest; shift < end; shift += kDigitBits) {
-      for (u32 digit = 0, start = 0; digit < kDigitValues; ++digit) {
+  DPSORT_INLINE void order_by_bits(u32 lowest, u32 end, u32 digit_bits) {
+    const u32 last_digit = (1 << digit_bits) - 1;
+    u32 counts[1 << kWidestDigit], cursors[1 << kWidestDigit];
+    for (u32 digit = 0; digit <= last_digit; ++digit) counts[digit] = 0;
+    for (u32 place = 0; place < size_; ++place) ++counts[(order_.rank(at_.key(place)) - low_) >> lowest & last_digit];
+    for (u32 shift = lowest; shift < end; shift += digit_bits) {
+      for (u32 digit = 0, start = 0; digit <= last_digit; ++digit) {
         cursors[digit] = start;
         start += counts[digit];
         counts[digit] = 0;
       }
-      const bool is_last = shift + kDigitBits >= end;
+      const bool is_last = shift + digit_bits >= end;
       move([&](u32, Key key) {
         const Rank rest = (order_.rank(key) - low_) >> shift;
-        if (!is_last) ++counts[digit_at(rest, kDigitBits)];
-        return cursors[digit_at(rest, 0)]++;
+        if (!is_last) ++counts[rest >> digit_bits & last_digit];
+        return cursors[rest & last_digit]++;
       });
     }
   }

@@ -14,6 +14,7 @@ from dpsort.backends.sycl.bindings import dpctl, runtime
 from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv
 from dpsort.backends.sycl.esimd_check import check_esimd
 from dpsort.backends.sycl.facts import device_facts, objection_to
+from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 from dpsort.plans.plan import Plan
 
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
@@ -52,7 +53,9 @@ def allocation_errors(purpose: str) -> Iterator[None]:
 
 def allocate(queue: Any, size: int) -> Any:
     with allocation_errors(f"{size} bytes"):
-        return dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue)
+        memory = dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue)
+    sycl_device(queue).note_allocation(memory)
+    return memory
 
 
 class SyclDevice(Device):
@@ -71,6 +74,10 @@ class SyclDevice(Device):
             check_esimd(self, super().load)
             self._esimd_is_proven = True
         return super().load(plan)
+
+    def note_allocation(self, memory: Any) -> None:
+        if self.facts.family == "cpu":
+            ask_for_huge_pages(memory._pointer, memory.nbytes)
 
     def run_on_host_arrays(
         self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]

@@ -1,5 +1,6 @@
 """The partition sort: rounds that cut segments into buckets, a sort of each bucket, and onesweep for what is left."""
 
+from dataclasses import replace
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
@@ -56,6 +57,8 @@ class Partition:
 
         self.job = job = job.with_buffers(builder, spare_length=self._room or job.length)
         self.sweeps = SegmentedSweeps(builder, tuning, job, counters)
+        own_tiles = replace(tuning, lone_key_tiles={**tuning.lone_key_tiles, **self._tuning.lone_key_tiles})
+        self._round_sweeps = SegmentedSweeps(builder, own_tiles, job, counters)
         self.lists = runs.RunLists(builder, tuning, job, counters)
         tiles = self.lists.tiles
         self._bucket_tiles = [tile for tile in tiles if tile.size >= self._tuning.merged_length] or tiles[-1:]
@@ -75,7 +78,8 @@ class Partition:
 
     def _sampling_stride(self, job: ColumnSort) -> int:
         stride = min(job.length // self._tuning.counted_samples, _LONGEST_STRIDE)
-        return stride if stride * job.keys.size >= self._tuning.least_stride_bytes else 0
+        pays = stride * job.keys.size >= self._tuning.least_stride_bytes and self._tuning.counting_threads > 1
+        return stride if pays else 0
 
     def _allocate(self, rounds: int, listed: int | None) -> None:
         """Each round's counts, and then the leftovers', take the same memory."""
@@ -90,11 +94,12 @@ class Partition:
         leftover_counts = leftovers * sweeps.digit_passes * sweeps.digit_row_bytes
         counts = scratch(max(round_counts + max(segments) * _SPLIT_BYTES, leftover_counts))
         self._splits = counts.plus(round_counts)
-        status, parents = sweeps.allocate_status(), scratch(sum(segments) * SEGMENT_BYTES)
+        status = min(sweeps, self._round_sweeps, key=lambda each: each.tile_size).allocate_status()
+        parents = scratch(sum(segments) * SEGMENT_BYTES)
         self._rounds: list[SegmentTables] = []
         for number, most in enumerate(segments):
             own = parents.plus(sum(segments[:number]) * SEGMENT_BYTES)
-            tables = sweeps.tables(most if number else listed, own, counts, status)
+            tables = self._round_sweeps.tables(most if number else listed, own, counts, status)
             self._rounds.append(tables._replace(digit_passes=1))
         self._leftovers = sweeps.tables(leftovers, scratch(leftovers * SEGMENT_BYTES), counts, status)
 
@@ -139,7 +144,9 @@ class Partition:
         else:
             list_buckets()
         may_be_empty = bool(self.first.in_use) or number > 1
-        self.sweeps.launch_pass(tables, 0, may_be_empty=may_be_empty, keep_keys=True, splits=self._splits, room=room)
+        self._round_sweeps.launch_pass(
+            tables, 0, may_be_empty=may_be_empty, keep_keys=True, splits=self._splits, room=room
+        )
         if stride:
             list_buckets()
 
@@ -160,11 +167,12 @@ class Partition:
     def _count_buckets(self, shared: dict[str, Any]) -> None:
         order, threads = self.job.order, self._tuning.counting_threads
         copies, counter_bytes = histogram_counters(DIGIT_VALUES, self._sort_tuning.histogram_bytes)
-        parameters = (order.type_name, threads, copies)
-        kernel = Kernel(
-            "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, counter_bytes + BENDS_BYTES
-        )
-        groups = self.sweeps.histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
+        if threads == 1:
+            kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", (order.type_name,), 1, 4 * DIGIT_VALUES)
+        else:
+            parameters, local_bytes = (order.type_name, threads, copies), counter_bytes + BENDS_BYTES
+            kernel = Kernel("sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, local_bytes)
+        groups = self._round_sweeps.histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
         self._builder.launch(kernel, groups, round=shared, order=order.arguments)
 
 

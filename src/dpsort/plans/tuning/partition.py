@@ -1,6 +1,7 @@
 """Tuning of the partition sort. Its sweeps and its last step take their tiles from the sort's own table."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dpsort.plans.tuning.sort import TileShape
@@ -26,7 +27,10 @@ class PartitionTuning:
     sample: TileShape = TileShape(512, 32)
     last_sample: TileShape = TileShape(256, 16)
     """For the last round, whose errors no later round compounds."""
+    lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """For the rounds, in place of the sort's own."""
     counting_threads: int = 512
+    """1 selects the serial kernel."""
     counting_groups_per_unit: int = 4
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
@@ -40,13 +44,13 @@ class PartitionTuning:
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
 
 
-_HOPPER = PartitionTuning(merged_length=5120)
+_HOPPER = PartitionTuning(merged_length=5120, lone_key_tiles={8: TileShape(384, 24, 2)})
 # Compiled for PVC, a round's sweep spills, so it is taken to be slow.
 _SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256, costs=Costs(round=1.5))
 
 TABLE = {
     "hopper": _HOPPER,
-    "cuda": replace(_HOPPER, merged_length=3072),  # Unmeasured.
+    "cuda": PartitionTuning(merged_length=3072),  # Unmeasured.
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
     "cpu": PartitionTuning(
         merged_length=4096,

@@ -1,0 +1,43 @@
+// Counts the keys of each bucket on a CPU, and zeroes the tiles' status words on the way. It takes no samples, which
+// would save a CPU nothing.
+#pragma once
+
+#include "core/key_order.hpp"
+#include "sort/counters.hpp"
+#include "sort/histogram_shares.hpp"
+#include "sort/partition/round.hpp"
+
+namespace dpsort {
+
+template <class Order>
+struct SerialCount {
+  using Key = typename Order::Key;
+  static constexpr u32 kBatch = 1024;
+
+  struct Params {
+    Round<typename Order::Rank> round;
+    Order order;
+  };
+  using Local = Counters<kDigitValues, 1, 1>;
+
+  static void run(const Params& p, Local& counters) {
+    for_each_share<Key>(p.round.tables, [&](const HistogramShare<Key, u32> share) {
+      if (!p.round.is_accepted(share.segment)) return;
+      const auto& split = p.round.splits[share.segment];
+      fill<1>(share.status, share.status_words);
+      counters.clear();
+      split.with_digits(p.order, split.bends, [&](auto digit_of) {
+        for (u32 first = 0; first < share.size; first += kBatch) {
+          const Key* keys = share.keys + first;
+          const u32 size = lesser(share.size - first, kBatch);
+          u8 digits[kBatch];  // In a loop of their own, which a compiler can vectorise.
+          for (u32 place = 0; place < size; ++place) digits[place] = digit_of(keys[place]);
+          for (u32 place = 0; place < size; ++place) counters.count(digits[place]);
+        }
+      });
+      counters.add_to(share.totals);
+    });
+  }
+};
+
+}  // namespace dpsort
