@@ -56,7 +56,7 @@ def test_tiny_rows_of_every_length(device, dtype):
 
 @pytest.mark.parametrize(
     ("tile", "dtype"),
-    [(TileShape(32, 12), "float32"), (TileShape(64, 20), "uint64"), (TileShape(256, 20), "float32")],
+    [(TileShape(32, 12), "float32"), (TileShape(96, 28), "uint64"), (TileShape(256, 20), "float32")],
     ids=str,
 )
 def test_crowded_rows_on_chip(device, tile, dtype):

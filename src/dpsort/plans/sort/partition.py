@@ -104,9 +104,14 @@ class Partition:
         self._leftovers = sweeps.tables(leftovers, scratch(leftovers * SEGMENT_BYTES), counts, status)
 
     def _most_buckets(self) -> int:
-        """A segment's buckets are the leaves of a tree of 8 levels, whose inner nodes are too long to be merged."""
-        inner_nodes = DIGIT_BITS * (self.job.total // (self._merged_length + 1)) + DIGIT_VALUES
-        return sum(min(DIGIT_VALUES * each.most_segments, each.most_segments + inner_nodes) for each in self._rounds)
+        """A segment's buckets are the leaves of a tree of 8 levels, so they are one more than its inner nodes.
+
+        Those are too long to merge. Few of a level hold an oversized bucket, and the others' keys go no further.
+        """
+        total, segments = self.job.total, sum(each.most_segments for each in self._rounds)
+        per_level = total // (self._merged_length + 1) + (len(self._rounds) - 1) * (total // (self._longest_run + 1))
+        unmerged = DIGIT_VALUES if self._stride else 0
+        return min(DIGIT_VALUES * segments, segments + DIGIT_BITS * per_level + unmerged)
 
     def _launch_round(self, number: int, buckets: dict[str, Any]) -> None:
         tables, is_last = self._rounds[number], number == len(self._rounds) - 1

@@ -44,7 +44,7 @@ class PartitionTuning:
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
 
 
-_HOPPER = PartitionTuning(merged_length=5120, lone_key_tiles={8: TileShape(384, 24, 2)})
+_HOPPER = PartitionTuning(merged_length=4480, lone_key_tiles={8: TileShape(320, 28, 2)})
 # Compiled for PVC, a round's sweep spills, so it is taken to be slow.
 _SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256, costs=Costs(round=1.5))
 
