@@ -1,4 +1,4 @@
-"""Builds the two Cython modules, and ships sycl/ inside the package. Kernels are compiled on first use, not here."""
+"""Builds the Cython modules, and ships sycl/ inside the package. Kernels are compiled on first use, not here."""
 
 import importlib.metadata
 import os
@@ -13,8 +13,8 @@ BACKENDS = "src/dpsort/backends"
 
 def extension(name: str, **options: list[str]) -> Extension:
     return Extension(
-        f"dpsort.backends.{name}",
-        [f"{BACKENDS}/{name.replace('.', '/')}.pyx"],
+        f"dpsort.{name}",
+        [f"src/dpsort/{name.replace('.', '/')}.pyx"],
         language="c++",
         include_dirs=[BACKENDS],
         depends=[str(path) for path in Path(BACKENDS).rglob("*.hpp")],
@@ -39,12 +39,12 @@ def sycl_runtime() -> tuple[Path, Path] | None:
     return header.parents[1], library
 
 
-extensions = [extension("cuda._launcher")]
+extensions = [extension("calls"), extension("backends.cuda._launcher")]
 if found := sycl_runtime():
     headers, library = found
     # No run path is needed: dpctl has loaded the same library by the time that this module is imported.
     flags = ["-isystem", str(headers), "-DSYCL_DISABLE_FSYCL_SYCLHPP_WARNING"]
-    extensions.append(extension("sycl._runtime", flags=flags, extra_objects=[str(library)]))
+    extensions.append(extension("backends.sycl._runtime", flags=flags, extra_objects=[str(library)]))
 else:
     print("intel-sycl-rt is not installed: building the CUDA backend alone", file=sys.stderr)
 

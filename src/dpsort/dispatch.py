@@ -3,11 +3,12 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
-from dpsort.calls import Request, Returned, execute, resolve
+from dpsort.calls import Request, execute, resolve
 
 Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
 Describe = Callable[Parameters, Request[Returned]]
 
 

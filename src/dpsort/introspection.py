@@ -28,4 +28,4 @@ def _prepared(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[
     describe = getattr(function, "describe", None)
     if describe is None:
         raise TypeError(f"function must be one of dpsort's, such as dpsort.sort, got {function!r}")
-    return resolve(describe(*args, **kwargs))[0]
+    return resolve(describe(*args, **kwargs))
