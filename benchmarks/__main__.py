@@ -37,10 +37,12 @@ def main() -> None:
             continue
         print(f"\n{'; '.join(setting)}\n\n{report.HEADING}")
         results = []
-        for case in tqdm(chosen, desc=suite, disable=None, leave=False):
-            results.append((case, case.measure()))
-            tqdm.write(report.table_line(case.name, results[-1][1]))
-        report.write(options.out / f"{suite}-{backend}", setting, results)
+        try:
+            for case in tqdm(chosen, desc=suite, disable=None, leave=False):
+                results.append((case, case.measure()))
+                tqdm.write(report.table_line(case.name, results[-1][1]))
+        finally:  # An interrupted suite keeps what it has measured.
+            report.write(options.out / f"{suite}-{backend}", setting, results)
 
 
 def _default_sycl() -> str:

@@ -11,6 +11,9 @@ def rotated(distribution: str, shape: tuple[int, ...], dtype: str, seed: int = 0
     import cupy
     import torch
 
+    free, total = torch.cuda.mem_get_info()
+    if free < total / 2:
+        torch.cuda.empty_cache()  # CuPy can't take memory from PyTorch's pool.
     native = getattr(torch, dtype)
     made_as = "float32" if dtype == "bfloat16" else dtype
     count = min(most, rotation_count(native.itemsize * torch.Size(shape).numel()))

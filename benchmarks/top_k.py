@@ -47,7 +47,8 @@ def cuda_cases() -> Iterator[Case]:
     yield from cases(", sorted", _against_torch, dtype="float32", sorted=True)
     yield from cases(", bfloat16", _against_torch, dtype="bfloat16", sorted=False)
     yield from cases(", worst input", _worst_input)
-    yield Case("host cost", _host_cost)
+    yield Case("host cost, top_k", _host_cost)
+    yield Case("host cost, decode_top_k", _decode_host_cost)
     yield Case("dispatcher", _dispatcher)
 
 
@@ -58,7 +59,7 @@ def sycl_cases() -> Iterator[Case]:
 def checked_time(inputs: Sequence[Any], k: int, hints: Sequence[Any] = (), **options: Any) -> float:
     runs = [partial(top_k, x, k, hint=hint, **options) for x, hint in itertools.zip_longest(inputs, hints)]
     x, found = inputs[0], runs[0]()
-    scores = x.float().nan_to_num(nan=-float("inf"), posinf=3e38, neginf=-3e38)
+    scores = x.float().masked_fill(x.isnan(), -float("inf"))
     expected = scores.topk(k).values
     require(bool((scores.gather(1, found.indices.long()).sort(descending=True).values == expected).all()), "values")
     return cuda_time(runs, repeats=5)
@@ -126,6 +127,15 @@ def _host_cost() -> Row:
     x = rotated("normal", (4, 1000), "float32", most=1)[0]
     ours, theirs = host_cost(lambda: dpsort.top_k(x, 8)), host_cost(lambda: x.topk(8))
     return Row(ours, {"torch.topk": theirs}, note="both allocate values and indices")
+
+
+def _decode_host_cost() -> Row:
+    import torch
+
+    x = rotated("normal", (4, 1000), "float32", most=1)[0]
+    seq_lens = torch.full((4,), 1000, dtype=torch.int32, device="cuda")
+    ours, theirs = host_cost(lambda: dpsort.attention.decode_top_k(x, seq_lens, 8)), host_cost(lambda: x.topk(8))
+    return Row(ours, {"torch.topk": theirs}, note="ours allocates indices alone")
 
 
 def path_times(rows: int, n: int, k: int) -> dict[str, float]:
