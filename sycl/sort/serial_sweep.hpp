@@ -30,7 +30,9 @@ struct SerialSweep {
     const Segment segment = p.tables.segments[index];
     const Tile tile{p, segment, index, number - segment.first_tile};
     if (tile.is_copied()) {
-      for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) tile.write(place, tile.read(place));
+      for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) {
+        tile.write(place, tile.keys_in()[place], tile.value_at(place));
+      }
     } else if (tile.is_ranked()) {
       tile.with_digits(tile.far_bends(), [&](auto digit_of) { partition(tile, digit_of); });
     }
@@ -55,7 +57,8 @@ struct SerialSweep {
     const u32* value_shifts = tile.shifts_values() ? tile.split().by_digit : nullptr;
     for (u32 place = 0; place < size; ++place) {
       const u32 digit = digits[place];
-      tile.write(bins[digit]++, tile.read(begin + place), value_shifts ? value_shifts[digit] : 0);
+      tile.write(bins[digit]++, tile.keys_in()[begin + place], tile.value_at(begin + place),
+                 value_shifts ? value_shifts[digit] : 0);
     }
   }
 };

@@ -66,12 +66,17 @@ struct Sweep {
     const Count begin = tile.begin(), last = begin + tile.size() - 1;
     DPSORT_NO_UNROLL
     for (Count first = begin + thread_id(); first <= last; first += kDepth * Threads) {
-      typename Tile::Item items[kDepth];
-      DPSORT_UNROLL
-      for (u32 step = 0; step < kDepth; ++step) items[step] = tile.read(lesser<Count>(first + step * Threads, last));
+      Key keys[kDepth];
+      Value values[kDepth];
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step) {
-        if (first + step * Threads <= last) tile.write(first + step * Threads, items[step]);
+        const Count place = lesser<Count>(first + step * Threads, last);
+        keys[step] = tile.keys_in()[place];
+        values[step] = tile.value_at(place);
+      }
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kDepth; ++step) {
+        if (first + step * Threads <= last) tile.write(first + step * Threads, keys[step], values[step]);
       }
     }
   }

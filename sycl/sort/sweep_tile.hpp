@@ -91,20 +91,16 @@ struct SweepTile {
   bool shifts_values() const { return Splits && fills_wide_home(); }
 
   // One key and its value, for the paths that need no more speed than that.
-  struct Item {
-    Key key;
-    Value value;
-  };
-  Item read(Count place) const {
-    if constexpr (!kHasValues) return {keys_in()[place]};
-    return {keys_in()[place], makes_indices() ? index_as<Value>(segment.first_index + place) : values_in()[place]};
+  DPSORT_INLINE Value value_at(Count place) const {
+    if (makes_indices()) return index_as<Value>(segment.first_index + place);
+    return kHasValues ? values_in()[place] : Value{};
   }
-  void write(Count place, const Item& item, Count value_shift = 0) const {
-    if (writes_keys()) keys_out()[place] = item.key;
+  DPSORT_INLINE void write(Count place, Key key, Value value, Count value_shift = 0) const {
+    if (writes_keys()) keys_out()[place] = key;
     if constexpr (sizeof(Value) == 4) {
-      if (widens_values()) return void(values_out<u64>()[place] = item.value);
+      if (widens_values()) return void(values_out<u64>()[place] = value);
     }
-    if constexpr (kHasValues) values_out<Value>()[place + value_shift] = item.value;
+    if constexpr (kHasValues) values_out<Value>()[place + value_shift] = value;
   }
 
   TileStatus<Count> status() const {
