@@ -106,6 +106,7 @@ def against_cub(length: int, distribution: str, *dtypes: str, method: str = "aut
 def against_torch(
     function: Any, shape: tuple[int, ...], distribution: str = "normal", dtype: str = "float32", method: str = "auto"
 ) -> Row:
+    import cupy
     import torch
 
     inputs = rotated(distribution, shape, dtype)
@@ -113,10 +114,13 @@ def against_torch(
     # Only NaNs without a sign are sure to come last in PyTorch.
     model = torch.where(inputs[0].isnan(), torch.nan, inputs[0]) if inputs[0].is_floating_point() else inputs[0]
     require(same_bits(runs[0]() if only_indices else runs[0]()[1], torch.sort(model, stable=True)[1]), "indices")
-    peer = cuda_time([partial(torch.sort, x, stable=True) for x in inputs], allow_graph=False)
+    peers = {"torch.sort": cuda_time([partial(torch.sort, x, stable=True) for x in inputs], allow_graph=False)}
+    if (distribution, dtype) == ("normal", "float32"):
+        runs_in_cupy = [partial(cupy.argsort, cupy.from_dlpack(x)) for x in inputs]
+        peers["cupy.argsort"] = cuda_time(runs_in_cupy, repeats=3, allow_graph=False)
     moved = inputs[0].nbytes * (1 if only_indices else 2) + 8 * inputs[0].numel()
     note = f"{dpsort.explain(function, inputs[0], method=method).path}; int64 indices"
-    return Row(cuda_time(runs), {"torch.sort": peer}, moved / copy_rate(), note)
+    return Row(cuda_time(runs), peers, moved / copy_rate(), note)
 
 
 def _argsort_against_torch(length: int, distribution: str, dtype: str) -> Row:
