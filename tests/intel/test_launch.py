@@ -102,7 +102,7 @@ class TestOnTheCpuDevice:
     def concurrent_plan(self, cpu):
         with forced(SMALL_SERIAL):
             overrated = replace(cpu.facts, progress="concurrent", compute_units=1000)
-            return plan_on(overrated, dpsort.argsort, Shaped((512 * 1000,), "uint32"))
+            return plan_on(overrated, dpsort.argsort, Shaped((512 * 1000,), "uint32"), method="onesweep")
 
     def test_its_guarantee_is_asked_for(self, cpu):
         assert (cpu.facts.progress, cpu.facts.architecture) == ("parallel", "")
