@@ -80,7 +80,7 @@ def test_constant_digits_cost_no_pass(device):
     workspace = device.junk(scratch_bytes, np.uint8)
     dpsort.sort(x, workspace=workspace.array, method="onesweep")
     # One pass goes straight to the result, so the spare copy of the keys is never written.
-    assert np.count_nonzero(workspace.read() != 0xA5) < x.nbytes / 4
+    assert np.count_nonzero(workspace.read() != 0xA5) < x.nbytes / 10
 
 
 @small_tunings

@@ -56,7 +56,6 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
         return Shaped(shape or (1 << 20,), dtype)
 
     orders = ("bool", "int16", "float16", "uint32", "float32", "float64", "complex64")
-    orders = orders if architecture == 90 else ("float32",)  # A key's order is the same code on any architecture.
     offsets = keys("int32", 1000)
     plans = [
         *(plan_on(facts, dpsort.sort, keys(dtype, length)) for dtype in orders for length in (50, 100)),
