@@ -35,7 +35,7 @@ small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids
 METHODS = ("onesweep", "on_chip")
 
 
-def _expected_indices(x, options):
+def expected_order(x, options):
     order = {name: options[name] for name in ("axis", "descending", "nan", "bits") if name in options}
     if "segments" not in options:
         return stable_argsort(x, **order)
@@ -46,19 +46,19 @@ def _expected_indices(x, options):
 
 
 def check_sort(place, x, **options):
-    expected = take(x, _expected_indices(x, options), options.get("axis", -1))
+    expected = take(x, expected_order(x, options), options.get("axis", -1))
     (values,) = call_guarded(place, dpsort.sort, [x], [expected], **options)
     assert_same_bits(values, expected)
 
 
 def check_argsort(place, x, index_dtype="int64", **options):
-    expected = _expected_indices(x, options).astype(index_dtype)
+    expected = expected_order(x, options).astype(index_dtype)
     (indices,) = call_guarded(place, dpsort.argsort, [x], [expected], index_dtype=index_dtype, **options)
     assert_same_bits(indices, expected)
 
 
 def check_sort_with_indices(place, x, index_dtype="int64", **options):
-    order = _expected_indices(x, options)
+    order = expected_order(x, options)
     expected = [take(x, order, options.get("axis", -1)), order.astype(index_dtype)]
     results = call_guarded(place, dpsort.sort_with_indices, [x], expected, index_dtype=index_dtype, **options)
     for result, wanted in zip(results, expected, strict=True):
@@ -66,7 +66,7 @@ def check_sort_with_indices(place, x, index_dtype="int64", **options):
 
 
 def check_sort_by_key(place, keys, values, **options):
-    order = _expected_indices(keys, options)
+    order = expected_order(keys, options)
     expected = [take(each, order, options.get("axis", -1)) for each in (keys, values)]
     results = call_guarded(place, dpsort.sort_by_key, [keys, values], expected, **options)
     for result, wanted in zip(results, expected, strict=True):

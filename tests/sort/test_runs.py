@@ -22,8 +22,8 @@ from tests.sort.checks import (
 from tests.support.reference import assert_same_bits
 
 
-def kernel_for(device, x, function=dpsort.argsort):
-    (launch,) = dpsort.explain(function, device.put(x)).launches
+def kernel_for(device, x):
+    (launch,) = dpsort.explain(dpsort.argsort, device.put(x)).launches
     return launch.kernel
 
 

@@ -12,8 +12,8 @@ from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort import attention
 from dpsort.plans.tuning import forced
 from tests.select.checks import SMALL, expected_indices
-from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, SMALL_PARTITION, SMALL_SERIAL
-from tests.support.reference import assert_same_bits, stable_argsort, stable_lexsort, take
+from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, SMALL_PARTITION, SMALL_SERIAL, expected_order
+from tests.support.reference import assert_same_bits, stable_lexsort, take
 
 CALLS_IN_FLIGHT = 8
 
@@ -76,15 +76,12 @@ def _sorts(draw):
         options["bits"] = order["bits"] = tuple(
             sorted(draw.random.integers(0, 8 * draw.dtype.itemsize + 1, 2).tolist())
         )
-    cuts = None
     if draw.rows == 1 and draw.flip():
-        cuts, options["segments"] = draw.integers(-9, draw.length + 9, draw.pick([2, 5, 40]), np.sort)
+        order["segments"], options["segments"] = draw.integers(-9, draw.length + 9, draw.pick([2, 5, 40]), np.sort)
     row = (0,) if draw.rows == 1 else ()
     for (x, keys), (y, values) in zip(draw.arrays(), draw.arrays("uint32"), strict=True):
         x, keys, y, values = (each[row] for each in (x, keys, y, values))
-        indices = stable_argsort(x, **order) if cuts is None else np.arange(draw.length)
-        for begin, end in itertools.pairwise([] if cuts is None else cuts.clip(0, draw.length)):
-            indices[begin:end] = begin + stable_argsort(x[begin:end], **order)
+        indices = expected_order(x, order)
         expected = {
             dpsort.sort: [take(x, indices)],
             dpsort.argsort: [indices],
