@@ -7,6 +7,7 @@ import pytest
 
 import dpsort  # noqa: F401  (it must come before dpctl looks for devices)
 from dpsort.backends.discovery import survey_cuda, survey_sycl
+from tests.intel import driver
 from tests.support.places import all_places, one_place_per_backend
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each worker's JAX would take most of the GPU.
@@ -26,13 +27,30 @@ SURVEYS = {"cuda": survey_cuda, "sycl": survey_sycl}
 
 def pytest_addoption(parser):
     parser.addoption("--require", action="append", default=[], choices=SURVEYS, help="fail without such a device")
+    parser.addoption("--exhaustive", action="store_true", help="add more types and tiles, and compile for other GPUs")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(*names): run on these backends or array libraries alone")
+    config.addinivalue_line("markers", "exhaustive: run only with --exhaustive")
     for backend in config.getoption("--require"):
         if not SURVEYS[backend]().selectors:
             raise pytest.UsageError(f"--require={backend}: {SURVEYS[backend]().advice}")
+
+
+def pytest_report_header():
+    return [f"Intel's GPU driver: {driver.version()}"] if os.environ.get(driver.VARIABLE) else []
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    # Most of the time goes into compiling. A file's tests share kernels, so one worker takes them all.
+    for item in items:
+        if not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+    if not config.getoption("--exhaustive"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
+        items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
 
 
 def pytest_generate_tests(metafunc):

@@ -3,10 +3,13 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from dpsort.backends import cache
 from dpsort.backends.cache import cache_folder, cached
+from dpsort.cli.info import print_info
 
 SORT = "import dpsort, numpy; print(dpsort.top_k(numpy.array([3, 1, 2], 'uint8'), 2).values)"
 
@@ -18,37 +21,54 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_each_key_is_built_once():
-    assert cached(["source", "-O2"], lambda: b"first") == b"first"
-    assert cached(["source", "-O2"], lambda: b"second") == b"first"
-    assert cached(["source", "-O3"], lambda: b"third") == b"third"
+    assert cached(["source", "-O2"], lambda: b"first", "") == b"first"
+    assert cached(["source", "-O2"], lambda: b"second", "") == b"first"
+    assert cached(["source", "-O3"], lambda: b"third", "") == b"third"
 
 
 @pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-1], lambda old: old[:-1] + b"?"])
 def test_a_damaged_entry_is_rebuilt(folder, damage):
-    cached(["key"], lambda: b"binary")
-    (entry,) = folder.iterdir()
+    cached(["key"], lambda: b"binary", "")
+    (entry,) = folder.glob("*.kernel")
     entry.write_bytes(damage(entry.read_bytes()))
-    assert cached(["key"], lambda: b"rebuilt") == b"rebuilt"
-    assert cached(["key"], lambda: b"again") == b"rebuilt"
+    assert cached(["key"], lambda: b"rebuilt", "") == b"rebuilt"
+    assert cached(["key"], lambda: b"again", "") == b"rebuilt"
 
 
-def test_a_home_that_cannot_be_written(folder, monkeypatch):
+def test_a_home_that_cannot_be_written(folder, monkeypatch, capsys):
     (folder / "home").write_text("a file stops even root from making a folder here")
     monkeypatch.setenv("HOME", str(folder / "home"))
     for name in ("DPSORT_CACHE_DIR", "XDG_CACHE_HOME"):
         monkeypatch.delenv(name, raising=False)
     assert cache_folder() == folder / "home/.cache/dpsort"
-    assert subprocess.check_output([sys.executable, "-c", SORT]) == b"[3 2]\n"
+    done = subprocess.run([sys.executable, "-c", SORT], capture_output=True, check=True)
+    assert (done.stdout, done.stderr.count(b"can't be written")) == (b"[3 2]\n", 1)
+    print_info()
+    assert "can't be written (Not a directory)" in capsys.readouterr().out
+
+
+def test_a_tilde_is_the_home_folder(folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("DPSORT_CACHE_DIR", "~/x")
+    assert cache_folder() == folder / "x"
+
+
+def test_a_process_that_never_ends_its_compilation_is_not_waited_for(folder, monkeypatch):
+    monkeypatch.setattr(cache, "_LONGEST_WAIT_SECONDS", 0.1)
+    with ThreadPoolExecutor(1) as pool:
+        assert cached(["key"], lambda: pool.submit(cached, ["key"], lambda: b"own", "").result(60), "") == b"own"
 
 
 def test_concurrent_processes_then_a_warm_one(folder):
-    children = [subprocess.Popen([sys.executable, "-c", SORT], stdout=subprocess.PIPE) for _ in range(3)]
-    assert [child.communicate()[0] for child in children] == [b"[3 2]\n"] * 3
-    written = {path: os.stat(path).st_ino for path in folder.iterdir()}
-    assert written
-    assert all(path.suffix == ".kernel" for path in written)
+    command = [sys.executable, "-c", f"import logging; logging.basicConfig(level=logging.INFO); {SORT}"]
+    children = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(8)]
+    outputs, logs = zip(*(child.communicate() for child in children), strict=True)
+    assert outputs == (b"[3 2]\n",) * 8
+    written = {path: os.stat(path).st_ino for path in folder.glob("*.kernel")}
+    assert b"".join(logs).count(b"dpsort: compiled ") == len(written) > 0
+    assert {*folder.iterdir()} == {*written, folder / "locks"}
     assert subprocess.check_output([sys.executable, "-c", SORT]) == b"[3 2]\n"
-    assert {path: os.stat(path).st_ino for path in folder.iterdir()} == written
+    assert {path: os.stat(path).st_ino for path in folder.glob("*.kernel")} == written
 
 
 def test_nvrtc_leaves_the_signal_handlers_to_python():

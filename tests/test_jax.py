@@ -9,7 +9,6 @@ from tests.router import reference
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
 jax = pytest.importorskip("jax")
-pytestmark = pytest.mark.xdist_group("jax")
 
 
 @pytest.fixture

@@ -1,20 +1,26 @@
 """Importing, the command line, and the docstrings' examples."""
 
 import doctest
+import importlib
 import os
 import re
 import subprocess
 import sys
-import threading
-import time
+import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
-import dpsort
-from dpsort.backends import notice
 from dpsort.backends.discovery import survey_cuda, survey_sycl
 from dpsort.cli import self_check
+from dpsort.cli.known_calls import known_calls
+from tests.intel import devices
+from tests.support import samples
+from tests.support.planning import NVIDIA, Shaped, plan_on
+
+ROOT = Path(__file__).parents[1]
 
 
 def python(*arguments, **environment):
@@ -32,13 +38,14 @@ def test_each_backend_works_without_the_others_packages(device):
     blocked = ["dpctl", "dpnp"] if device.backend == "cuda" else ["cuda", "cuda.bindings"]
     script = f"""if True:
         import sys
+import tomllib
         sys.modules.update(dict.fromkeys({blocked}))
         import dpsort, numpy, dpsort.cli.info
         print(dpsort.sort(numpy.array([3, 1, 2], "float32")))
         dpsort.cli.info.print_info()"""
     output = python("-c", script)
     assert output.startswith("[1. 2. 3.]\n")
-    assert ("SYCL backend needs dpctl" if device.backend == "cuda" else "pip install '.[cuda]'") in output
+    assert ("SYCL backend needs dpctl" if device.backend == "cuda" else "pip install '.[cuda13]'") in output
 
 
 @pytest.mark.only("sycl")
@@ -49,14 +56,47 @@ def test_the_cpu_driver_joins_the_users_own(device):
 
 def test_the_main_command_checks_every_device():
     output = python("-m", "dpsort")
-    assert output.count(" exact ") == 3 * len(survey_cuda().selectors + survey_sycl().selectors) > 0
+    assert output.count(" exact ") == len(known_calls()) * len(survey_cuda().selectors + survey_sycl().selectors) > 0
 
 
 def test_the_main_command_notices_a_wrong_result(monkeypatch, capsys):
-    monkeypatch.setattr(self_check, "_KEYS", 1 << 17)
-    monkeypatch.setattr(dpsort, "sort", lambda x: x)
+    wrong = known_calls()[5]._replace(options={"descending": True})
+    monkeypatch.setattr(self_check, "known_calls", lambda: [wrong])
     assert not self_check.check_all_devices()
     assert "WRONG" in capsys.readouterr().out
+
+
+def test_the_main_command_takes_each_path_that_everyday_calls_take():
+    def shaped(each):
+        return Shaped(each.shape, each.dtype.name) if isinstance(each, np.ndarray) else each
+
+    calls = known_calls()
+    for facts in (*NVIDIA.values(), devices.PVC, devices.ARC_A, devices.ARC_B):
+        checked = [
+            plan_on(
+                facts, each.function, *map(shaped, each.arguments), **{k: shaped(v) for k, v in each.options.items()}
+            )
+            for each in calls
+        ]
+        everyday = [each.plan(facts) for dtype in ("float32", "uint8") for each in samples.plain_calls(dtype)]
+        assert {plan.path for plan in everyday} <= {plan.path for plan in checked}, facts.name
+
+
+def test_the_cuda_only_project_is_the_same_but_for_sycl():
+    whole, lean = (
+        tomllib.loads((ROOT / each / "pyproject.toml").read_text())["project"] for each in (".", "cuda-only")
+    )
+    assert lean["dependencies"] == [each for each in whole["dependencies"] if "platform_machine" not in each]
+    assert lean["optional-dependencies"].items() <= whole["optional-dependencies"].items()
+    assert whole["optional-dependencies"]["cuda"] == lean["optional-dependencies"]["cuda13"]
+    assert (lean["name"], lean["requires-python"]) == (whole["name"], whole["requires-python"])
+
+
+def test_on_arm_the_requirements_are_those_of_cuda_alone():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    listed = map(Requirement, project["project"]["dependencies"] + project["build-system"]["requires"])
+    names = {each.name for each in listed if not each.marker or each.marker.evaluate({"platform_machine": "aarch64"})}
+    assert names == {"numpy", "filelock", "cuda-bindings", "nvidia-cuda-nvrtc", "setuptools", "Cython"}
 
 
 def test_info_lists_every_device():
@@ -76,31 +116,17 @@ def test_info_says_why_a_device_is_passed_over(device):
     assert re.search(r"not usable: .*lanes, and 3 are needed", output)
 
 
-@pytest.mark.parametrize(("is_terminal", "notices"), [(True, 1), (False, 0)])
-def test_a_slow_compilation_says_so_once_on_a_terminal(monkeypatch, capsys, is_terminal, notices):
-    monkeypatch.setattr(notice, "_told", threading.Event())
-    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
-    with notice.notice_if_slow():
-        pass
-    assert capsys.readouterr().err == ""
-    monkeypatch.setattr(notice, "PATIENCE_SECONDS", 0)
-    for _ in range(2):
-        with notice.notice_if_slow():
-            notice._told.wait(10 if is_terminal else 0.1)
-    assert notice._told.is_set() == is_terminal
-    time.sleep(0.1)
-    assert capsys.readouterr().err.count("compiling kernels") == notices
-
-
-@pytest.mark.parametrize("module", ["sorting", "lexical_sorting", "selection", "attention", "introspection"])
+@pytest.mark.parametrize(
+    "module", ["sorting", "lexical_sorting", "selection", "attention", "introspection", "moe.routing", "moe.balancing"]
+)
 def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(getattr(dpsort, module))
+    failed, attempted = doctest.testmod(importlib.import_module(f"dpsort.{module}"))
     assert (failed, attempted > 0) == (0, True)
 
 
 @pytest.mark.only("dpnp")
 def test_the_readme_example(place):
-    example = re.search(r"```python\n(.*?)```", (Path(__file__).parents[1] / "README.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     names = {}
     exec(example, names)
     assert place.get(names["values"]).tolist() == sorted(place.get(names["x"]).tolist(), reverse=True)[:10]

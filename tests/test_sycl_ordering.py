@@ -1,12 +1,14 @@
 """Calls on dpnp arrays are ordered with dpnp's own work, and don't wait for it."""
 
 import gc
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from tests.sort.checks import check_argsort
 from tests.support.reference import assert_same_bits
 
 pytestmark = pytest.mark.only("dpnp")
@@ -70,3 +72,21 @@ def test_refused_scratch(place, monkeypatch):
             dpsort.sort(x, out=x)
     assert_same_bits(place.get(x), HOST)
     assert_same_bits(place.get(dpsort.sort(x)), np.sort(HOST))
+
+
+@pytest.mark.parametrize("way", ["allocated", "workspace", "host"])
+def test_scratch_in_several_allocations(place, monkeypatch, way):
+    from dpsort.backends.sycl.device import sycl_device
+
+    host = HOST[: 1_000_003 + len(way)]  # A length of its own, so that no cached plan serves.
+    x = host if way == "host" else place.put(host)
+    monkeypatch.setenv("DPSORT_DEVICE", place.put(HOST[:1]).sycl_device.filter_string)
+    device = sycl_device(place.put(HOST[:1]).sycl_queue)
+    monkeypatch.setattr(device, "facts", replace(device.facts, allocation_bytes=5 << 20))
+    parts = dpsort.explain(dpsort.argsort, x).scratch_parts
+    assert len(parts) >= 3
+    assert max(parts) <= 5 << 20
+    if way == "workspace":
+        return check_argsort(place, host)
+    found = dpsort.argsort(x)
+    assert_same_bits(found if way == "host" else place.get(found), np.argsort(host, stable=True))

@@ -130,3 +130,58 @@ def test_compiles_into_one_graph_for_any_shape(where):
         torch.testing.assert_close(
             (found, outs[0], gradients[0]), (expected, outs[1], gradients[1]), rtol=1e-4, atol=1e-4
         )
+
+
+def _freed(tensor):
+    tensor.untyped_storage().resize_(0)
+    return tensor
+
+
+@pytest.mark.parametrize("start", [0, 2])
+def test_freed_storage_is_refused(where, start):
+    x = torch.ones(9, device=where)[start:]
+    with pytest.raises(TypeError, match="x has no memory: its storage was freed"):
+        dpsort.sort(_freed(torch.ones(9, device=where)[start:]))
+    with pytest.raises(TypeError, match="out has no memory"):
+        dpsort.sort(x, out=_freed(torch.ones(9, device=where)[start:]))
+
+
+@pytest.mark.filterwarnings("ignore:Accessing the data pointer of FakeTensor")
+def test_fake_tensors_are_refused(where):
+    real = torch.ones(1 << 20, device=where)
+    with torch._subclasses.FakeTensorMode(allow_non_fake_inputs=True):
+        with pytest.raises(TypeError, match=r"x is a FakeTensor.*trace with torch\.compile"):
+            dpsort.sort(torch.ones(9, device=where))
+        with pytest.raises(TypeError, match=r"no memory.*tracing"):  # The result, or the scratch, would be fake.
+            dpsort.sort(real)
+
+
+def test_distributed_tensors_are_refused_with_the_way_out(where):
+    from torch import distributed
+    from torch.distributed._functional_collectives import AsyncCollectiveTensor
+    from torch.distributed.tensor import DTensor, init_device_mesh
+    from torch.testing._internal.distributed.fake_pg import FakeStore
+
+    x = torch.tensor([3.0, 1, 2, 5], device=where)
+    distributed.init_process_group("fake", rank=0, world_size=1, store=FakeStore())
+    try:
+        sharded, pending = DTensor.from_local(x, init_device_mesh(where, (1,))), AsyncCollectiveTensor(x)
+        for wrapped, way_out in ((sharded, "full_tensor"), (sharded, "to_local"), (pending, "wait")):
+            with pytest.raises(TypeError, match=rf"values is a {type(wrapped).__name__}.* tensor\.{way_out}\(\)"):
+                dpsort.sort_by_key(x, wrapped)
+            assert dpsort.sort(getattr(wrapped, way_out)()).tolist() == [1, 2, 3, 5]
+    finally:
+        distributed.destroy_process_group()
+
+
+def test_plain_subclasses_are_served(where):
+    parameter = torch.nn.Parameter(torch.tensor([3.0, 1, 2], device=where), requires_grad=False)
+    assert dpsort.sort(parameter).tolist() == [1, 2, 3]
+
+
+def test_the_route_advised_for_xpu_tensors_orders_both_queues():
+    from dpsort.arrays.torch import LIBRARY
+
+    advice = LIBRARY.describe((torch.device("xpu"), torch.float32, (4,), (1,), 0, False, False)).objection
+    steps = ("torch.xpu.synchronize()", "dpnp.from_dlpack", "sycl_queue.wait()", "torch.from_dlpack")
+    assert sorted(steps, key=advice.index) == list(steps)

@@ -47,6 +47,8 @@ def execute(Request request not None):
     else:
         library.note_overwritten(outputs)
     if call.plan.launches:
+        if pointers.count(0) > (request.workspace is None):
+            call.refuse_null_pointers(pointers)
         library.run(call, request.inputs, outputs, request.workspace, pointers)
     if isinstance(request.pack, type):  # A named tuple, whose own constructor is Python code.
         return tuple.__new__(request.pack, outputs)

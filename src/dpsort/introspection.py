@@ -21,7 +21,7 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
 
 def warmup(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
     """Compiles and loads what `function(*args, **kwargs)` needs, ahead of a graph capture or a first request."""
-    _ = _prepared(function, args, kwargs).program
+    _prepared(function, args, kwargs).load()
 
 
 def _prepared(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> PreparedCall:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dpsort import dtypes
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from dpsort.arrays.library import ArrayFacts, Library
 
 
-@dataclass(frozen=True)
+@dataclass
 class PreparedCall:
     library: "Library"
     place: Any
@@ -27,10 +26,23 @@ class PreparedCall:
     given: tuple[tuple[Operand, int, int], ...]
     """The arrays that the caller gave, each with its span."""
     may_overlap_out: frozenset[str]
+    operands: tuple[Operand, ...]
+    """Those, and the results that the call allocates."""
+    _program: Program | None = None
 
-    @cached_property
-    def program(self) -> Program:
-        return self.device.load(self.plan)
+    def load(self) -> Program:
+        """Not a `cached_property`, which on Python 3.11 would make all calls wait for any one's compilation."""
+        if self._program is None:
+            self._program = self.device.load(self.plan)
+        return self._program
+
+    def refuse_null_pointers(self, pointers: Sequence[int]) -> None:
+        for operand in self.operands:
+            if operand.size and not pointers[operand.address.slot]:
+                raise TypeError(
+                    f"{operand.name} has no memory: its storage was freed, or it stands for an array while tracing. "
+                    "Pass an array with contents, or trace with torch.compile or torch.export"
+                )
 
 
 def slot_name(slot: int, input_names: Sequence[str], outputs: int = 1) -> str:
@@ -72,7 +84,8 @@ def prepare(key: tuple[Any, ...], overwritten: frozenset[int], *options: Any) ->
     input_facts = [facts[slot] for slot in range(1, first_output)]
     allocators = tuple(_allocator(library, input_facts, result) for result in problem.results)
     spans = tuple((operand, *operand.span) for operand in given.values())
-    return PreparedCall(library, place, device, plan, allocators, spans, problem.may_overlap_out)
+    operands = (*given.values(), *(each for each in outputs if each.address.slot not in given))
+    return PreparedCall(library, place, device, plan, allocators, spans, problem.may_overlap_out, operands)
 
 
 def _operand(name: str, slot: int, array: "ArrayFacts") -> Operand:

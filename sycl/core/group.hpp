@@ -43,7 +43,8 @@ inline u32 thread_id() { return sycl_detail::item().get_local_id(0); }
 inline u32 group_id() { return sycl_detail::item().get_group(0); }
 inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
 inline u32 lane_id() { return thread_id() % kLanes; }
-inline u32 subgroup_id() { return thread_id() / kLanes; }
+// Given a division of the thread's id, a compiler would keep all that follows from it once for each lane.
+inline u32 subgroup_id() { return sycl_detail::subgroup().get_group_linear_id(); }
 inline u32 lanes_below() { return (1u << lane_id()) - 1; }
 
 // Barriers order memory too.

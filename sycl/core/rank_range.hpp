@@ -30,6 +30,8 @@ inline u64 subgroup_max(u64 value) { return ~subgroup_min(~value); }
 // Lives in local memory.
 template <class Rank, u32 Threads>
 class GroupRange {
+  static_assert(kIsWholeSubgroups<Threads>);
+
  public:
   // The range that covers every thread's own. Holds a barrier, and another must come before its next use.
   DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) {

@@ -13,6 +13,7 @@ template <class Index, u32 Size>
 struct SamplePlaces {
   static constexpr u32 kRun = 8;  // Adjacent samples, which come in one memory access.
   static constexpr u32 kStrata = Size / kRun;
+  static_assert(Size % kRun == 0 && kStrata > 1);
 
   Index length;
 

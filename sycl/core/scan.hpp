@@ -11,6 +11,8 @@ inline u64 sum_of_lanes(u64 value) { return shuffle(subgroup_inclusive_sum(value
 // Lives in local memory. Two uses of one GroupScan need a barrier between them.
 template <class T, u32 Threads>
 struct GroupScan {
+  static_assert(kIsWholeSubgroups<Threads>);
+
   static constexpr u32 kSubgroups = Threads / kLanes;
 
   T subgroup_totals[kSubgroups];

@@ -29,6 +29,8 @@ struct alignas(8) Ranked {
 // `Slots` items in each lane, a power of two. Once sorted, items[slot] is number place_of(slot) in the order.
 template <class Rank, u32 Slots>
 struct SubgroupSort {
+  static_assert(is_power_of_two(Slots));
+
   using Item = Ranked<Rank>;
   static constexpr u32 kCapacity = Slots * kLanes;
 

@@ -43,6 +43,12 @@ inline constexpr u32 kBitsIn = 8 * sizeof(T);
 
 inline constexpr u32 kLanes = 32;
 
+// No more of them than one sub-group has lanes, so that it can combine a value from each.
+template <u32 Threads>
+inline constexpr bool kIsWholeSubgroups = Threads % kLanes == 0 && Threads >= kLanes && Threads <= kLanes * kLanes;
+
+constexpr bool is_power_of_two(u32 value) { return value > 0 && (value & (value - 1)) == 0; }
+
 template <class T>
 constexpr T lesser(T a, T b) {
   return b < a ? b : a;

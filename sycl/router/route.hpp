@@ -15,6 +15,8 @@ namespace dpsort {
 // A tile has `Items` experts a lane, and with InRegisters it is the whole row. A batch has `Slots` chosen ones a lane.
 template <u32 Subgroups, u32 Items, bool InRegisters, u32 Slots, bool Dense>
 struct Route {
+  static_assert(Items % kQuad == 0 && Items <= 32);
+
   using Ranks = Choose<InRegisters, RegisterRanks<Items>, LocalRanks>;
   static constexpr u32 kBatch = Slots * kLanes;
 

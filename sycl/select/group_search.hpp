@@ -13,6 +13,8 @@ inline constexpr u32 kSearchBins = 1 << kSearchBinBits;
 // Lives in local memory. The whole group calls each function.
 template <class Rank, class Index, u32 Threads>
 class GroupSearch {
+  static_assert(kSearchBins % Threads == 0, "the threads share the bins evenly");
+
  public:
   using Range = Bracket<Rank, Index, kSearchBinBits>;
 

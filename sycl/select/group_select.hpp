@@ -15,6 +15,8 @@ namespace dpsort {
 // With a SampleSize of 0, all rows must fit.
 template <class Order, u32 Threads, u32 Items, u32 SampleSize>
 class GroupSelect {
+  static_assert(Items <= kBitsIn<u32>, "one word has a bit for each item");
+
  public:
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;

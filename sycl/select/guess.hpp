@@ -14,6 +14,9 @@ namespace dpsort {
 
 template <class Order, class Index, u32 Threads, u32 SampleSize>
 class Guess {
+  static_assert(SampleSize % Threads == 0, "the threads share the sample evenly");
+  static_assert(Threads >= 256, "a thread reads each hint");
+
  public:
   using Rank = typename Order::Rank;
   using Row = RowTask<Order, Index>;

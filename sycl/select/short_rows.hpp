@@ -9,6 +9,8 @@ namespace dpsort {
 // Rows have up to 32 * Items keys, and up to 32 * Slots winners.
 template <class Order, u32 Threads, u32 Items, u32 Slots>
 class ShortRowSelect {
+  static_assert(kIsWholeSubgroups<Threads>);
+
  public:
   using Rank = typename Order::Rank;
   static constexpr u32 kSubgroups = Threads / kLanes;

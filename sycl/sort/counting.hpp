@@ -30,6 +30,7 @@ struct CountingParams {
 template <class Key, class Count, u32 Threads, u32 Slice, u32 Copies>
 struct CountValues {
   static constexpr u32 kSlices = kKeyValues<Key> / Slice;
+  static_assert(kKeyValues<Key> % Slice == 0);
 
   using Params = CountingParams<Key, Count>;
   using Local = Counters<Slice + (kSlices > 1), Threads, Copies>;  // The last takes the other slices' keys.
@@ -52,6 +53,7 @@ struct CountValues {
 template <class Key, class Count, u32 Threads>
 struct SumCounts {
   static constexpr u32 kSteps = kKeyValues<Key> / Threads;
+  static_assert(kKeyValues<Key> % Threads == 0);
 
   using Params = CountingParams<Key, Count>;
   using Local = GroupScan<Count, Threads>;

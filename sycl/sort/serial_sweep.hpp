@@ -17,8 +17,9 @@ struct SerialSweep {
     if constexpr (Taken == Turns::kOne) {
       sweep_tile(p, p.schedule.take_turn());
     } else {
-      const auto next = [&](u32 strided) { return Taken == Turns::kStrided ? strided : p.schedule.take_turn(); };
-      for (u32 turn = next(group_id()); turn < p.turns(); turn = next(turn + group_count())) sweep_tile(p, turn);
+      for (u32 turn = p.schedule.take_turn(); turn < p.turns(); turn = p.schedule.take_turn(turn + group_count())) {
+        sweep_tile(p, turn);
+      }
     }
   }
 

@@ -13,6 +13,9 @@ template <class Order, class Value, class Count, u32 Threads, u32 Items, u32 Win
           Turns Taken>
 struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
+  static_assert(Threads >= kDigitValues, "a thread looks after each digit");
+  static_assert(kTileSize < 1 << 16 && Items <= 128, "a cursor holds a slot and the marks of DigitRanking");
+
   using Key = typename Order::Key;
   using Tile = SweepTile<Order, Value, Count, kTileSize, Splits>;
   using Params = typename Tile::Params;
@@ -33,10 +36,9 @@ struct Sweep {
 
   static void run(const Params& p, Local& local) {
     if constexpr (Taken == Turns::kOne) {
-      sweep_tile(p, local, take_turn(p, local));
+      sweep_tile(p, local, take_turn(p, local, group_id()));
     } else if (const u32 turns = p.turns()) {
-      const auto next = [&](u32 strided) { return Taken == Turns::kStrided ? strided : take_turn(p, local); };
-      for (u32 turn = next(group_id()); turn < turns; turn = next(turn + group_count())) {
+      for (u32 turn = take_turn(p, local, group_id()); turn < turns; turn = take_turn(p, local, turn + group_count())) {
         sweep_tile(p, local, turn);
         barrier();
       }
@@ -81,8 +83,8 @@ struct Sweep {
     }
   }
 
-  static u32 take_turn(const Params& p, Local& local) {
-    if (!p.schedule.ticket) return group_id();
+  static u32 take_turn(const Params& p, Local& local, u32 strided) {
+    if (!p.schedule.ticket) return strided;
     if (thread_id() == 0) local.turn = p.schedule.take_turn();
     barrier();
     return local.turn;

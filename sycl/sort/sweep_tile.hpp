@@ -8,15 +8,16 @@
 
 namespace dpsort {
 
-// How many tiles a group takes: one, every so-manyth, or one after another by ticket.
-enum class Turns { kOne, kStrided, kByTicket };
+// How many tiles a group takes.
+enum class Turns { kOne, kMany };
 
 // Any order of tiles gives the same result. The natural one gives the shortest waits.
 struct TileSchedule {
   u32* ticket;  // Hands out tiles as groups start. Null where groups are known to start in the order of their ids.
   u32 step;     // 1, or a number coprime to the tile count by which tests start tiles out of order.
 
-  u32 take_turn() const { return ticket ? global_add(ticket, 1u) : group_id(); }
+  // With no tickets, a group takes every so-manyth turn.
+  u32 take_turn(u32 strided = group_id()) const { return ticket ? global_add(ticket, 1u) : strided; }
   u32 tile_at(u32 turn, u32 tiles) const { return step == 1 ? turn : u64(turn + 1) * step % tiles; }
 };
 

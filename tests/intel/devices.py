@@ -1,34 +1,35 @@
-"""The facts of Intel GPUs, made from what their drivers are expected to report. No card was asked."""
+"""The facts of Intel GPUs as their driver reports them. `python -m tests.intel.devices` asks it again."""
 
-from types import SimpleNamespace
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
 
-from dpsort.backends.sycl.facts import device_facts
+from dpsort.plans.facts import DeviceFacts
+from tests.intel import driver
 
-
-def reported(name, engines, local_kb, max_threads, **others):
-    """Stands for a dpctl device."""
-    usual = {
-        "is_gpu": True,
-        "is_cpu": False,
-        "sub_group_sizes": [16, 32],
-        "global_mem_cache_size": 16 << 20,
-        "has_aspect_atomic64": True,
-        "has_aspect_usm_device_allocations": True,
-    }
-    sizes = {"max_compute_units": engines, "local_mem_size": local_kb << 10, "max_work_group_size": max_threads}
-    return SimpleNamespace(name=name, **sizes, **usual | others)
+RECORD = Path(__file__).with_suffix(".json")
+CARDS = [*((card, "level_zero") for card in ("pvc", "dg2", "bmg", "tgllp", "mtl", "lnl", "ptl")), ("pvc", "opencl")]
 
 
-def _level_zero(device, architecture, engines_per_core, threads_per_engine):
-    info = {"gpu_eu_count_per_subslice": engines_per_core, "gpu_hw_threads_per_eu": threads_per_engine}
-    return device_facts(device, architecture, "concurrent", info)
+def reported_facts():
+    import dpctl
+
+    from dpsort.backends.sycl.device import sycl_device
+
+    return sycl_device(dpctl.SyclQueue()).facts
 
 
-PVC = _level_zero(reported("Max 1100", 448, 128, 1024), "pvc", 8, 8)
-ARC_A = _level_zero(reported("Arc A770", 512, 64, 1024), "acm_g10", 16, 8)
-ARC_B = _level_zero(reported("Arc B580", 160, 128, 1024), "bmg_g21", 8, 8)
-IRIS_XE = _level_zero(reported("Iris Xe", 96, 64, 512, has_aspect_atomic64=False), "tgllp", 16, 7)
-PVC_OPENCL = device_facts(reported("Max 1100 under OpenCL", 448, 128, 1024), "pvc", "weakly_parallel", {})
-UNLISTED = device_facts(reported("a later GPU", 64, 64, 512), "", "weakly_parallel", {})
+def _record():
+    from tests.intel.devices import reported_facts  # By the name that the other process can import.
 
-ALL = (PVC, ARC_A, ARC_B, IRIS_XE, PVC_OPENCL, UNLISTED)
+    facts = {f"{card} {backend}": driver.on_card(card, reported_facts, backend=backend) for card, backend in CARDS}
+    RECORD.write_text(json.dumps({name: asdict(each) for name, each in facts.items()}, indent=2) + "\n")
+
+
+if __name__ == "__main__":
+    _record()
+
+RECORDED = {tuple(name.split()): DeviceFacts(**facts) for name, facts in json.loads(RECORD.read_text()).items()}
+PVC, ARC_A, ARC_B, IRIS_XE, METEOR_LAKE, LUNAR_LAKE, PANTHER_LAKE, PVC_OPENCL = (RECORDED[card] for card in CARDS)
+UNLISTED = replace(IRIS_XE, name="an unlisted GPU", family="sycl-gpu", architecture="", progress="weakly_parallel")
+ALL = (*RECORDED.values(), UNLISTED)

@@ -20,8 +20,8 @@ class EmulatedPvc(SyclDevice):
         self.facts = replace(PVC, name="emulated PVC", compute_units=stand_in.RESIDENT_GROUPS)
         self._edit_source = edit_source
 
-    def run_on_host_arrays(self, program, scratch_bytes, inputs, outputs):
-        program([np.full(scratch_bytes, JUNK, np.uint8), *inputs, *outputs])
+    def run_on_host_arrays(self, program, plan, inputs, outputs):
+        program([np.full(plan.scratch_bytes, JUNK, np.uint8), *inputs, *outputs])
 
     def _compile(self, entry):
         if not entry.kernel.explicit_simd:
@@ -66,9 +66,9 @@ class EmulatedLibrary(NumpyLibrary):
 
     def run(self, call, inputs, outputs, workspace, pointers):
         if workspace is None:
-            self._device.run_on_host_arrays(call.program, call.plan.scratch_bytes, inputs, outputs)
+            self._device.run_on_host_arrays(call.load(), call.plan, inputs, outputs)
         else:
-            call.program([workspace, *inputs, *outputs])
+            call.load()([workspace, *inputs, *outputs])
 
 
 class EmulatedPlace(NumpyPlace):

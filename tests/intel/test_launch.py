@@ -10,10 +10,9 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort.dtypes import REAL_TYPES
 from dpsort.plans.sort import esimd
-from dpsort.plans.tuning import forced, router, row_for, select
+from dpsort.plans.tuning import forced, router, select
 from dpsort.plans.tuning.sort import TABLE
 from tests.intel import tools
-from tests.intel.devices import PVC
 from tests.router.running import check_routing
 from tests.select.checks import check_top_k
 from tests.sort import test_order as order
@@ -57,8 +56,9 @@ def test_the_largest_intel_on_chip_tile(device):
 
 
 @pytest.mark.only("sycl")
-def test_the_intel_rows_of_top_k_and_the_router(device):
-    with forced(row_for(select.TABLE, PVC), row_for(router.TABLE, PVC)):
+@pytest.mark.parametrize("family", ["pvc", "arc-a"])
+def test_the_intel_rows_of_top_k_and_the_router(device, family):
+    with forced(select.TABLE[family], router.TABLE[family]):
         check_top_k(device, generate("nans_and_zeros", (3, 40_000), "float32"), 500, method="gvr")
         check_routing(device, generate("normal", (9, 256), "float32"), 8)
 
@@ -109,25 +109,27 @@ class TestOnTheCpuDevice:
         assert plan_on(cpu.facts, dpsort.sort, Shaped((1 << 20,), "uint32")).launches[-1].kernel.progress == "parallel"
 
     def test_a_request_reaches_the_runtime(self, cpu, concurrent_plan, monkeypatch):
-        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: 2)
+        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: cpu.facts.compute_units)
         keys = np.zeros(512 * 1000, np.uint32)
         program = cpu.load(concurrent_plan)
         with pytest.raises(RuntimeError, match="progress guarantee"):
-            cpu.run_on_host_arrays(program, concurrent_plan.scratch_bytes, [keys], [keys.astype(np.int64)])
+            cpu.run_on_host_arrays(program, concurrent_plan, [keys], [keys.astype(np.int64)])
 
-    @pytest.mark.parametrize(("drivers_count", "launched"), [(7, 7), (5000, 1000)])
-    def test_the_lesser_residency_is_launched(self, cpu, concurrent_plan, monkeypatch, drivers_count, launched):
+    @pytest.mark.parametrize(("drivers_count", "launched"), [(700, 700), (5000, 1000)])
+    def test_the_lesser_residency_strides(self, cpu, concurrent_plan, monkeypatch, drivers_count, launched):
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: drivers_count)
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
-        assert cpu.load(concurrent_plan).launches[-1].groups == launched
+        sweep = cpu.load(concurrent_plan).launches[-1]
+        assert (sweep.groups, sweep.words[sweep.fields.index("schedule.ticket")]) == (launched, 0)
 
-    @pytest.mark.parametrize("answer", [0, RuntimeError("unsupported")], ids=["zero", "error"])
-    def test_a_driver_with_no_count_still_sorts(self, cpu, monkeypatch, answer):
+    @pytest.mark.parametrize("answer", [0, 1, RuntimeError("unsupported")], ids=["zero", "one", "error"])
+    def test_a_driver_that_promises_too_few_groups_sorts_by_tickets(self, cpu, monkeypatch, answer):
+        cpu.facts = replace(cpu.facts, compute_units=4)
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", Mock(side_effect=[answer]))
         keys, indices = generate("uniform", 9000, "uint32"), np.empty(9000, np.int64)
         with forced(SMALL_SERIAL):
             plan = plan_on(replace(cpu.facts, progress="concurrent"), dpsort.argsort, Shaped(keys.shape, "uint32"))
-        cpu.run_on_host_arrays(cpu.load(plan), plan.scratch_bytes, [keys], [indices])
+        cpu.run_on_host_arrays(cpu.load(plan), plan, [keys], [indices])
         assert_same_bits(indices, np.argsort(keys, stable=True))
 
     def test_the_drivers_own_count_is_read(self, cpu, concurrent_plan, monkeypatch):

@@ -1,5 +1,6 @@
-"""Every kernel through DPC++ to SPIR-V, and through ocloc to the machine code of PVC and DG2."""
+"""Kernels through DPC++ to SPIR-V, and through the driver's ocloc to the machine code of PVC, Arc A and Arc B."""
 
+import itertools
 from dataclasses import replace
 
 import pytest
@@ -8,16 +9,20 @@ pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
 import dpsort
 from dpsort.backends.source import DEVICE_CODE
-from dpsort.backends.sycl.bindings import runtime
+from dpsort.backends.sycl import compiler
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
-from tests.intel import tools
-from tests.intel.devices import ARC_A, PVC, PVC_OPENCL
+from tests.intel.devices import ARC_A, ARC_B, PVC, PVC_OPENCL
 from tests.intel.offline import machine_code, optional_features, spirv
-from tests.intel.samples import FAMILIES, LONG, sample_entries
+from tests.support import samples
 from tests.support.planning import Shaped, entries_of, plan_on
+from tests.support.samples import LONG
 
-TARGETS = {"pvc": PVC, "dg2-g10": ARC_A}
+exhaustive = pytest.mark.exhaustive
+
+TARGETS = {"pvc": PVC, "dg2-g10": ARC_A, "bmg": ARC_B}
+SPILL_LIMITS = {"pvc": 256, "dg2-g10": 1024, "bmg": 256}
+ALL_FAMILIES = list(itertools.chain(*samples.FAMILIES.values()))
 
 # The widest keys and values of each row of the tile tables.
 COLUMNS = [("float32",), ("float32", "uint32"), ("float64", "uint32"), ("float64", "uint64"), ("float64", "complex128")]
@@ -30,24 +35,42 @@ def histogram_and_sweep(dtypes, method, length=LONG):
     return histogram, sweep
 
 
+def plain_entries(target):
+    return samples.entries_for(TARGETS[target], samples.plain_calls("float32"))
+
+
 def test_the_samples_leave_out_no_gpu_kernel():
-    sampled = {entry.kernel.header for family in FAMILIES for entry in sample_entries(family, PVC)}
     headers = {str(path.relative_to(DEVICE_CODE)): path.read_text() for path in DEVICE_CODE.rglob("*.hpp")}
     kernels = {name for name, text in headers.items() if "static void run(" in text.replace("DPSORT_INLINE ", "")}
-    assert {name for name in kernels if "/serial" not in name} <= sampled
+    for facts in TARGETS.values():
+        entries = samples.entries_for(facts, ALL_FAMILIES) + samples.entries_for(PVC, samples.ESIMD)
+        assert {name for name in kernels if "/serial" not in name} <= {entry.kernel.header for entry in entries}
 
 
-@pytest.mark.parametrize(
-    ("family", "target"),
-    [(family, target) for family in FAMILIES for target in TARGETS if family != "esimd" or target == "pvc"],
-)
-def test_kernels_compile_and_need_no_optional_feature(family, target):
-    for entry in sample_entries(family, TARGETS[target]):
-        assert optional_features(spirv(entry)) == set(), entry.kernel.type_name
-        lanes = machine_code(entry, target).lanes
-        assert entry.kernel.explicit_simd or entry.kernel.threads == 1 or lanes == 32, entry.kernel.type_name
+@exhaustive
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_kernels_of_plain_calls_hardly_spill(target):
+    spills = {entry.kernel.type_name: machine_code(entry, target).spilled_bytes for entry in plain_entries(target)}
+    assert {name: size for name, size in spills.items() if size >= SPILL_LIMITS[target]} == {}
 
 
+@exhaustive
+@pytest.mark.parametrize("target", TARGETS)
+def test_each_value_of_each_template_parameter_compiles_and_needs_no_optional_feature(target):
+    """Each card gets all of its own tiles, and a third of the key types. The tests of the driver build the families."""
+    facts, key_types = TARGETS[target], samples.KEY_TYPES[list(TARGETS).index(target) :: len(TARGETS)]
+    built = plain_entries(target) + samples.entries_for(facts, ALL_FAMILIES)
+    huge = set(samples.all_entries(facts, key_types)) - set(samples.all_entries(facts, key_types, huge=False))
+    for entry in built + samples.covering(samples.all_entries(facts, key_types), built):
+        kernel = entry.kernel
+        allowed = {"atomic64"} if entry in huge else set()
+        assert optional_features(spirv(entry)) <= allowed, kernel.type_name
+        if entry not in built:
+            code = machine_code(entry, target)
+            assert (code.lanes, code.registers) == (32, 256 if kernel.double_registers else 128), kernel.type_name
+
+
+@exhaustive
 @pytest.mark.parametrize(
     ("method", "dtypes"),
     [*(("onesweep", dtypes) for dtypes in COLUMNS), *(("esimd", dtypes) for dtypes in COLUMNS[:-1])],
@@ -59,18 +82,21 @@ def test_histograms_and_sweeps_spill_nothing_on_pvc(method, dtypes):
         assert (code.spilled_bytes, code.private_bytes) == (0, 0), entry.kernel.type_name
 
 
+@exhaustive
 @pytest.mark.parametrize("facts", [PVC, PVC_OPENCL], ids=["persistent", "tickets"])
 def test_the_sweep_nearest_to_spilling(facts):
     sweep = entries_of(plan_on(facts, dpsort.sort, Shaped((LONG,), "int16"), method="onesweep"))[-1]
     assert machine_code(sweep, "pvc").spilled_bytes == 0
 
 
+@exhaustive
 def test_a_tile_that_spills_is_noticed():
     with forced(replace(ESIMD_TABLE["pvc"], sweep_items={4: 992})):
         _, sweep = histogram_and_sweep(["uint8"], "esimd")
     assert machine_code(sweep, "pvc").spilled_bytes > 0
 
 
+@exhaustive
 def test_64_bit_status_words_compile_and_declare_their_atomics():
     _, sweep = histogram_and_sweep(["float32"], "onesweep", 2**30 + 1)
     assert optional_features(spirv(sweep)) == {"atomic64"}
@@ -78,9 +104,11 @@ def test_64_bit_status_words_compile_and_declare_their_atomics():
     assert [machine_code(each, "pvc").spilled_bytes for each in (sweep, explicit_sweep)] == [0, 0]
 
 
-def test_esimd_kernels_ask_the_driver_for_its_vector_back_end():
-    entry = sample_entries("sort", PVC)[0]
-    queue, module = tools.cpu_queue(), spirv(entry)
-    assert runtime.load_kernel(queue, module, entry.symbol, False, False, "weakly_parallel")
-    with pytest.raises(RuntimeError, match=r"-vc-codegen|INVALID_VALUE"):  # The CPU driver refuses the option.
-        runtime.load_kernel(queue, module, entry.symbol, False, True, "weakly_parallel")
+def test_integers_that_would_crash_the_driver_are_refused(monkeypatch):
+    (entry,) = entries_of(plan_on(PVC, dpsort.sort, samples.floats(9)))
+    narrow = "*global_pointer<u32>(given.words[0]) = Four(given.words[1]) / Four(lane_id());"
+    narrow = f"using Four = unsigned _BitInt(4); {narrow}"
+    source = compiler.sycl_source(entry).replace("Kernel::run(unpack", f"{narrow} Kernel::run(unpack")
+    monkeypatch.setattr(compiler, "sycl_source", lambda _: source)
+    with pytest.raises(RuntimeError, match=r"integers of \[4\] bits into TinySort"):
+        spirv(entry)

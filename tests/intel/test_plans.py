@@ -2,17 +2,19 @@
 
 import itertools
 import math
+import re
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 import dpsort
 from dpsort import attention, moe
-from dpsort.backends.sycl.facts import device_facts
+from dpsort.backends.sycl.facts import objection_to
 from tests.intel import devices
-from tests.intel.devices import ARC_A, ARC_B, IRIS_XE, PVC, PVC_OPENCL, UNLISTED, reported
-from tests.intel.samples import LONG, floats
+from tests.intel.devices import ARC_A, ARC_B, IRIS_XE, PVC, PVC_OPENCL, UNLISTED
 from tests.support.planning import H100, Shaped, plan_on
+from tests.support.samples import LONG, floats
 
 each_gpu = pytest.mark.parametrize("facts", devices.ALL, ids=lambda facts: facts.name)
 KEY_TYPES = ("bool", "uint8", "float16", "float32", "int64")
@@ -93,8 +95,8 @@ def test_families_and_xe_cores():
         ("arc-a", 32),
         ("arc-b", 20),
         ("xe-integrated", 6),
-        ("pvc", 28),
-        ("sycl-gpu", 64),
+        ("pvc", 56),
+        ("sycl-gpu", 6),
     ]
 
 
@@ -105,27 +107,34 @@ def test_families_and_xe_cores():
         ({"max_work_group_size": 128}, "up to 128 threads, and 256 are needed"),
         ({"has_aspect_usm_device_allocations": False}, "no USM device allocations"),
         ({"is_gpu": False}, "neither a GPU nor a CPU"),
+        ({"backend": SimpleNamespace(name="cuda")}, "through its CUDA backend: pass a CuPy array"),
+        ({"backend": SimpleNamespace(name="hip")}, "only for Level Zero and OpenCL, and this is a hip device"),
     ],
 )
 def test_a_device_that_cannot_run_the_kernels_is_told_why(changes, reason):
-    device = reported("Old GPU", 24, 64, 256)
+    backend = SimpleNamespace(name="level_zero")
+    device = SimpleNamespace(name="Old GPU", backend=backend, is_gpu=True, is_cpu=False, sub_group_sizes=[16, 32])
+    vars(device).update(max_work_group_size=256, has_aspect_usm_device_allocations=True)
+    assert objection_to(device) == ""
     vars(device).update(changes)
+    sycl_device = pytest.importorskip("dpsort.backends.sycl.device", exc_type=ImportError)
     with pytest.raises(ValueError, match=f"can't run on Old GPU: .*{reason}"):
-        device_facts(device, "", "weakly_parallel", {})
+        sycl_device.SyclDevice(SimpleNamespace(sycl_device=device))
 
 
 def test_a_call_that_exceeds_the_device_is_told_why():
-    with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
-        plan_on(IRIS_XE, dpsort.sort, floats(2**30 + 1))
-    with pytest.raises(ValueError, match="Iris Xe lacks the 64-bit atomics"):
-        plan_on(IRIS_XE, dpsort.top_k, floats(2**31), 5)
-    with pytest.raises(ValueError, match=r"Iris Xe can't run Sweep, which needs .* local memory"):
-        plan_on(replace(IRIS_XE, local_bytes=16 << 10), dpsort.sort, floats(LONG))
+    lesser = replace(IRIS_XE, name="A small GPU", has_atomic64=False)
+    with pytest.raises(ValueError, match="A small GPU lacks the 64-bit atomics"):
+        plan_on(lesser, dpsort.sort, floats(2**30 + 1))
+    with pytest.raises(ValueError, match="A small GPU lacks the 64-bit atomics"):
+        plan_on(lesser, dpsort.top_k, floats(2**31), 5)
+    with pytest.raises(ValueError, match=r"A small GPU can't run Sweep, which needs .* local memory"):
+        plan_on(replace(lesser, local_bytes=16 << 10), dpsort.sort, floats(LONG))
 
 
 @pytest.mark.parametrize("facts", [ARC_A, ARC_B, IRIS_XE, UNLISTED, H100], ids=lambda facts: facts.name)
 def test_esimd_is_refused_off_its_list(facts):
-    with pytest.raises(ValueError, match=f"'esimd' runs on the Intel GPUs pvc, pvc_vg; {facts.name} is"):
+    with pytest.raises(ValueError, match=f"'esimd' runs on the Intel GPUs pvc, pvc_vg; {re.escape(facts.name)} is"):
         plan_on(facts, dpsort.sort, floats(100), method="esimd")
 
 
@@ -142,8 +151,8 @@ def sweep_on(facts, length=LONG, method="onesweep"):
 
 def test_the_launch_follows_the_guarantee():
     tiles = math.ceil(LONG / (512 * 14))
-    assert sweep_on(PVC) == ("concurrent", True, False, 2 * 56)
-    assert sweep_on(PVC, 20_000) == ("concurrent", True, False, 3)
+    assert sweep_on(PVC) == ("concurrent", True, True, 2 * 56)
+    assert sweep_on(PVC, 20_000) == ("concurrent", True, True, 3)
     assert sweep_on(replace(PVC, progress="parallel")) == ("parallel", False, True, tiles)
     assert sweep_on(PVC_OPENCL) == ("weakly_parallel", False, True, tiles)
     assert sweep_on(PVC, method="esimd")[:3] == ("parallel", False, True)

@@ -7,7 +7,7 @@ import pytest
 from dpsort.backends.source import DEVICE_CODE
 from tests.intel import tools
 from tests.intel.devices import PVC
-from tests.intel.samples import FAMILIES, sample_entries
+from tests.support import samples
 
 SYCL_LAUNCHER = """
 template <class Kernel>
@@ -29,12 +29,15 @@ void launch(sycl::handler& handler) {
   });
 }
 """
+FAMILIES = samples.FAMILIES | {"esimd": samples.ESIMD}
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_stand_alone_compiler_builds_the_kernels(family, tmp_path):
     compiler = os.environ.get("DPSORT_SYCL_CXX") or tools.missing("DPSORT_SYCL_CXX names no stand-alone DPC++")
-    kernels = [entry.kernel for entry in sample_entries(family, PVC)]
+    entries = samples.one_of_each_kernel(PVC, FAMILIES[family])
+    kernels = [entry.kernel for entry in entries if entry.kernel.explicit_simd == (family == "esimd")]
     if family == "esimd":  # Its vocabulary takes the place of the usual one.
         (tmp_path / "core").mkdir()
         (tmp_path / "core/group.hpp").write_text('#include "esimd/group.hpp"\n')

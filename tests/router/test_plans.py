@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from dpsort import moe
-from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
 
 
 def floats(*shape):
@@ -24,7 +24,7 @@ def test_small_k_takes_rounds_and_large_k_the_radix_select():
     assert [plan_on(H100, moe.route, floats(64, 128), k).path for k in (1, 32)] == ["rounds", "radix"]
 
 
-@pytest.mark.parametrize("facts", [H100, RTX_3090], ids=lambda facts: facts.name)
+@pytest.mark.parametrize("facts", [H100, RTX_4090], ids=lambda facts: facts.name)
 def test_the_longest_rows_ask_for_more_than_48_kb(facts):
     (launch,) = plan_on(facts, moe.route, floats(64, 16_384), 16_384).launches
     assert 48 << 10 < launch.kernel.local_bytes <= facts.local_bytes

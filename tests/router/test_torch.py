@@ -1,18 +1,26 @@
 """Autograd, torch.compile and CUDA graphs, and the routers of the transformers package."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from dpsort import moe
 from tests.router.reference import SCORES, normal, random_bias
 
 torch = pytest.importorskip("torch")
-pytestmark = pytest.mark.only("torch")
 
 DEEPSEEK = {"score": "sigmoid", "groups": 8, "top_groups": 4, "scale": 2.5}
 
 
-def leaf(place, shape=(33, 256), seed=0):
-    return place.put(normal(shape, seed=seed)).clone().requires_grad_()
+@pytest.fixture(params=["cpu", "cuda"], name="tensors")
+def place_of_tensors(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs cuda")
+    return SimpleNamespace(name=request.param, put=lambda host: torch.from_numpy(host).to(request.param))
+
+
+def leaf(tensors, shape=(33, 256), seed=0):
+    return tensors.put(normal(shape, seed=seed)).clone().requires_grad_()
 
 
 def scores_of(logits, score):
@@ -33,8 +41,8 @@ def assert_same_gradient(ours, theirs, logits):
 
 @pytest.mark.parametrize("score", SCORES)
 @pytest.mark.parametrize("normalize", [True, False])
-def test_routing_against_autograd(place, score, normalize):
-    logits, bias = leaf(place), place.put(random_bias(256)).clone().requires_grad_()
+def test_routing_against_autograd(tensors, score, normalize):
+    logits, bias = leaf(tensors), tensors.put(random_bias(256)).clone().requires_grad_()
     options = DEEPSEEK | {"score": score, "normalize": normalize, "bias": bias}
     weights, indices = moe.route(logits, 8, index_dtype=torch.int64, **options)
     chosen = scores_of(logits, score).gather(1, indices)
@@ -47,8 +55,8 @@ def test_routing_against_autograd(place, score, normalize):
 
 
 @pytest.mark.parametrize("score", SCORES)
-def test_balancing_against_autograd(place, score):
-    logits = leaf(place)
+def test_balancing_against_autograd(tensors, score):
+    logits = leaf(tensors)
     scores, mask = moe.aux_scores(logits, 8, score=score)
     expected = torch.nn.functional.normalize(scores_of(logits, score), p=1)
     assert_same_gradient(scores, expected, logits)
@@ -56,24 +64,24 @@ def test_balancing_against_autograd(place, score):
     assert_same_gradient(loss, 0.5 * 256 / (8 * 40**2) * (expected * mask.sum(0)).sum(), logits)
 
 
-def test_calls_that_need_no_gradient_bypass_the_operators(place, monkeypatch):
+def test_calls_that_need_no_gradient_bypass_the_operators(tensors, monkeypatch):
     monkeypatch.setattr("dpsort.torch_ops.call_operator", lambda *_, **__: pytest.fail("dispatched"))
-    logits = leaf(place)
+    logits = leaf(tensors)
     with torch.no_grad():
         assert torch.equal(moe.route(logits, 8).indices, moe.route(logits.detach(), 8).indices)
     assert not moe.route(logits.detach(), 8).weights.requires_grad
 
 
-def test_errors_are_the_same_with_gradients(place):
-    logits = leaf(place)
+def test_errors_are_the_same_with_gradients(tensors):
+    logits = leaf(tensors)
     with pytest.raises(TypeError, match="k must be an integer"):
         moe.route(logits, 1.5)
     with pytest.raises(ValueError, match="out can't be given"):
         moe.route(logits, 8, out=moe.route(logits.detach(), 8))
 
 
-def test_operators_pass_pytorch_s_own_checks(place):
-    logits, operators = leaf(place, (5, 64)), torch.ops.dpsort
+def test_operators_pass_pytorch_s_own_checks(tensors):
+    logits, operators = leaf(tensors, (5, 64)), torch.ops.dpsort
     counts = moe.aux_scores(logits, 4).mask.sum(0)
     torch.library.opcheck(operators.route, (logits, 4, None), {"score": "sigmoid", "index_dtype": "int64"})
     torch.library.opcheck(operators.route_dense, (logits, 4, logits[0].detach()), {"normalize": False})
@@ -94,29 +102,32 @@ def with_gradient(step, logits, bias):
     return loss.detach(), *torch.autograd.grad(loss, logits)
 
 
-def test_compiles_into_one_graph_for_any_token_count(place):
-    compiled, bias = torch.compile(training_step, fullgraph=True), place.put(random_bias(256))
+def test_compiles_into_one_graph_for_any_token_count(tensors):
+    backend = "inductor" if tensors.name == "cuda" else "aot_eager"
+    compiled, bias = torch.compile(training_step, fullgraph=True, backend=backend), tensors.put(random_bias(256))
     for tokens in (33, 7, 20):
-        logits = leaf(place, (tokens, 256), seed=tokens)
+        logits = leaf(tensors, (tokens, 256), seed=tokens)
         torch.testing.assert_close(with_gradient(compiled, logits, bias), with_gradient(training_step, logits, bias))
 
 
-def test_backward_functions_and_out_compile_too(place):
+def test_backward_functions_and_out_compile_too(tensors):
     def step(logits, out):
         weights, indices = moe.route(logits, 8, index_dtype="int32", out=out)
         return moe.route_backward(weights, logits, indices) + moe.aux_loss_backward(2.0, logits, logits[0], 8)
 
-    logits = leaf(place).detach()
+    logits = leaf(tensors).detach()
     first, second = moe.route(-logits, 8), moe.route(-logits, 8)
     found = torch.compile(step, fullgraph=True, backend="aot_eager")(logits, first)
     torch.testing.assert_close((found, first), (step(logits, second), second))
 
 
-def test_a_cuda_graph_replays_forward_and_backward(place):
-    bias, stream, graph = place.put(random_bias(256)), torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    fresh = leaf(place, seed=1)
+def test_a_cuda_graph_replays_forward_and_backward(tensors):
+    if tensors.name != "cuda":
+        pytest.skip("needs cuda")
+    bias, stream, graph = tensors.put(random_bias(256)), torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    fresh = leaf(tensors, seed=1)
     expected = with_gradient(training_step, fresh, bias)
-    logits = leaf(place)
+    logits = leaf(tensors)
     with torch.cuda.graph(graph, stream=stream):
         found = with_gradient(training_step, logits, bias)
     logits.detach().copy_(fresh.detach())
@@ -125,15 +136,15 @@ def test_a_cuda_graph_replays_forward_and_backward(place):
 
 
 @pytest.mark.parametrize("model", ["deepseek_v3", "mixtral"])
-def test_against_transformers(place, model):
+def test_against_transformers(tensors, model):
     modeling = pytest.importorskip(f"transformers.models.{model}.modeling_{model}")
-    hidden, k, options = place.put(normal((500, 128), spread=1.0)), 2, {}
+    hidden, k, options = tensors.put(normal((500, 128), spread=1.0)), 2, {}
     if model == "mixtral":
         router = modeling.MixtralTopKRouter(modeling.MixtralConfig(hidden_size=128)).to(hidden.device)
     else:
         router = modeling.DeepseekV3TopkRouter(modeling.DeepseekV3Config(hidden_size=128)).to(hidden.device)
-        k, options = 8, DEEPSEEK | {"bias": router.e_score_correction_bias.copy_(place.put(random_bias(256)))}
-    router.weight.detach().copy_(place.put(normal(tuple(router.weight.shape), seed=3, spread=0.1)))
+        k, options = 8, DEEPSEEK | {"bias": router.e_score_correction_bias.copy_(tensors.put(random_bias(256)))}
+    router.weight.detach().copy_(tensors.put(normal(tuple(router.weight.shape), seed=3, spread=0.1)))
     logits, weights, indices = router(hidden)
     expected = torch.zeros_like(logits).scatter(1, indices, weights)
     assert_same_gradient(moe.route_dense(logits, k, **options).probs, expected, router.weight)

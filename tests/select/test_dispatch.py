@@ -6,7 +6,7 @@ import pytest
 
 import dpsort
 from dpsort.dtypes import KEY_TYPES
-from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
 
 
 def plan(rows, n, k, dtype="float32", facts=H100, **options):
@@ -65,7 +65,7 @@ def test_scratch_stays_under_a_quarter_of_the_input(dtype):
                 assert plan(rows, n, k, dtype).scratch_bytes <= rows * n * KEY_TYPES[dtype].size / 4 + 16e6
 
 
-@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_3090, 80)], ids=["sm_90", "sm_80"])
+@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     from dpsort.backends.cuda.compiler import compile_cubin
 

@@ -7,7 +7,7 @@ import pytest
 
 import dpsort
 from dpsort.dtypes import KEY_TYPES
-from tests.support.planning import H100, RTX_3090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
 
 VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
 SHAPES = [
@@ -48,7 +48,7 @@ def test_segments_keep_to_that_scratch_too(dtype, count):
     assert plan.scratch_bytes <= 1.1 * 2**26 * size_of(dtype) + 2**20
 
 
-@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_3090, 80)], ids=["sm_90", "sm_80"])
+@pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     from dpsort.backends.cuda.compiler import compile_cubin
 

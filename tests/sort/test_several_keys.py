@@ -145,3 +145,9 @@ def test_bad_lexsort(device):
     ]:
         with pytest.raises(error, match=message):
             dpsort.lexsort(keys, **options)
+
+
+def test_lexsort_of_a_table_with_its_columns_reversed(place):
+    table = np.array([[2, 0], [1, 9], [2, -1], [1, 3]], np.int32)
+    assert place.get(dpsort.lexsort(place.put(table.T[::-1]))).tolist() == [3, 1, 2, 0]
+    assert place.get(dpsort.lexsort(place.put(table.T.copy()[::-1]))).tolist() == [3, 1, 2, 0]

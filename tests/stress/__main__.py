@@ -10,7 +10,7 @@ from dpsort.dtypes import KEY_TYPES
 from tests.stress import scenarios
 from tests.stress.random_calls import random_calls
 
-SCENARIOS = ("calls", "threads", "leaks", "refused_memory", "interruptions")
+SCENARIOS = ("calls", "threads", "shared_queue", "leaks", "refused_memory", "interruptions")
 
 
 def jobs_of(name, options):
@@ -22,6 +22,7 @@ def jobs_of(name, options):
         return [(random_calls, (types[job::jobs], calls, [options.seed, job]), False) for job in range(jobs)]
     arguments = {
         "threads": (20, 1 << 20) if options.long else (4, 20_000),
+        "shared_queue": (120 if options.long else 5,),
         "leaks": (10_000 if options.long else 1500,),
         "refused_memory": (),
         "interruptions": ((0.02, 0.1, 0.3) if options.long else (0.1,),),

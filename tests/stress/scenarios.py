@@ -96,6 +96,44 @@ def threads(place, rounds, longest):
     return f"{2 * THREADS * rounds} calls on {THREADS} threads are exact"
 
 
+def shared_queue(place, seconds):
+    """Threads on the default queue or stream, each of which also waits for all of it, with host and device arrays."""
+    host = generate("normal", 5000, "float32")
+    on_device, start = place.put(host), threading.Barrier(THREADS)
+    wait = on_device.sycl_queue.wait if place.backend == "sycl" else on_device.device.synchronize
+
+    def fetch(array):
+        """dpnp's own copies go through the shared queue, and would crash Intel's CPU driver by themselves."""
+        if isinstance(array, np.ndarray):
+            return array
+        if place.backend == "sycl":
+            import dpctl
+
+            array = array.to_device(dpctl.SyclQueue(array.sycl_context, array.sycl_device, property="in_order"))
+        return place.get(array)
+
+    def work(number):
+        dpsort.argsort(on_device), dpsort.top_k(on_device, 3)
+        start.wait()
+        end = time.monotonic() + seconds
+        for step in itertools.count():
+            part = slice(number, number + 10 + (number * 311 + step * 7) % 4000)
+            keys, expected = (host if step % 2 else on_device)[part], np.argsort(host[part], stable=True)
+            results = dpsort.argsort(keys), dpsort.top_k(keys, 3, mode="smallest").indices
+            for _ in range(20):
+                wait()
+            assert_same_bits(fetch(results[0]), expected)
+            assert_same_bits(fetch(results[1]), expected[:3])
+            if time.monotonic() > end:
+                return 2 * (step + 1)
+
+    first = dpsort.argsort(on_device)
+    wait()
+    fetch(first)  # dpnp itself can deadlock if threads race to its first use.
+    with ThreadPoolExecutor(THREADS) as pool:
+        return f"{sum(pool.map(work, range(THREADS)))} calls on {THREADS} threads are exact"
+
+
 def _memory_in_use(place):
     """On the host, and in the pool of a GPU. A CPU device's memory is the host's."""
     gc.collect()
@@ -210,10 +248,11 @@ def interruptions(place, delays):
         errors = child.communicate()[1]
         assert child.returncode == -signal.SIGINT, (child.returncode, errors)
         assert errors.endswith("KeyboardInterrupt\n"), errors
-        assert all(path.suffix == ".kernel" for path in cache_folder().iterdir())
-        for path in cache_folder().iterdir() if delay != delays[-1] else ():
+        assert all(path.suffix == ".kernel" or path.name == "locks" for path in cache_folder().iterdir())
+        for path in cache_folder().glob("*.kernel") if delay != delays[-1] else ():
             path.unlink()
     for mode in ("check", "leave"):
         child = _start(place, mode)
-        assert (child.communicate()[1], child.returncode) == ("", 0)
+        errors = [line for line in child.communicate()[1].splitlines() if "compiling kernels" not in line]
+        assert (errors, child.returncode) == ([], 0)
     return f"{len(delays)} interrupted compilations, and an exit with work in flight, left a sound cache"

@@ -32,9 +32,9 @@ class CupyLibrary(Library):
         return lambda: _empty(ordinal, shape, dtype)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
-        ordinal, program = call.place.id, call.program
+        ordinal, program = call.place.id, call.load()
         stream = cupy.cuda.get_current_stream(ordinal).ptr
         if workspace is None and call.plan.scratch_bytes:
             device = cuda_device(ordinal)

@@ -39,13 +39,13 @@ class JaxLibrary(Library):
         return functools.partial(_new_array, shape, dtype, model.place)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         if call.plan.scratch_bytes:
             workspace = _new_array((call.plan.scratch_bytes,), "uint8", call.place)
             pointers[0] = self.pointer(workspace)
         try:
-            call.program.launch(pointers, _LEGACY_STREAM)
+            call.load().launch(pointers, _LEGACY_STREAM)
         finally:
             self.device(call.place).wait_for(_LEGACY_STREAM)
 

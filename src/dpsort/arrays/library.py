@@ -1,6 +1,5 @@
 """What dpsort needs from an array library: to view, to allocate and to order."""
 
-import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsort.backends.device import Device
+from dpsort.backends.discovery import selector_for_host_arrays
 from dpsort.prepared import PreparedCall
 
 
@@ -21,7 +21,7 @@ class Host(NamedTuple):
 
 
 def host() -> Host:
-    return Host(os.environ.get("DPSORT_DEVICE", ""))
+    return Host(selector_for_host_arrays())
 
 
 class ArrayFacts(NamedTuple):
@@ -62,7 +62,7 @@ class Library(ABC):
 
     @abstractmethod
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         """Launches in order with the caller's work. Without a workspace, first puts scratch into `pointers[0]`."""
 

@@ -36,13 +36,13 @@ class NumpyLibrary(Library):
         return functools.partial(np.empty, shape, native)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         dense_inputs = [np.ascontiguousarray(array, _native(array.dtype)) for array in inputs]
         dense_outputs = [
             array if _is_dense(array) else np.empty(array.shape, _native(array.dtype)) for array in outputs
         ]
-        call.device.run_on_host_arrays(call.program, call.plan.scratch_bytes, dense_inputs, dense_outputs)
+        call.device.run_on_host_arrays(call.load(), call.plan, dense_inputs, dense_outputs)
         for output, dense in zip(outputs, dense_outputs, strict=True):
             if dense is not output:
                 output[...] = dense

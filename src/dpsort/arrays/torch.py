@@ -18,6 +18,12 @@ _current_stream = getattr(
 # What torch.compile's own code allocates with, on the current device. torch.empty takes three times as long.
 _quick_empty = getattr(getattr(torch._C._dynamo, "guards", None), "_empty_strided_cuda", None)
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
+_Tensor = torch.Tensor
+_WAYS_TO_UNWRAP = {
+    "DTensor": "pass tensor.full_tensor(), or tensor.to_local() for this rank's part",
+    "AsyncCollectiveTensor": "pass tensor.wait()",
+    "FakeTensor": "trace with torch.compile or torch.export",
+}
 
 
 class TorchLibrary(Library):
@@ -25,22 +31,27 @@ class TorchLibrary(Library):
     pointer = staticmethod(torch.Tensor.data_ptr)
 
     def inspect(self, array: Any) -> tuple[int, Hashable]:
+        if type(array) is not _Tensor and type(array).__torch_dispatch__ is not _Tensor.__torch_dispatch__:
+            return 0, _objection_to_wrapper(type(array))
         try:
             pointer, strides = array.data_ptr(), array.stride()
-            is_lazy = array.is_neg() or array.is_conj()
-            return pointer, (
-                host() if array.is_cpu else array.device,
-                array.dtype,
-                array.shape,
-                strides,
-                pointer % 16,
-                array.requires_grad,
-                is_lazy,
-            )
         except RuntimeError as error:
             raise TypeError(f"tensors must be dense and strided, got one with layout {array.layout}: {error}") from None
+        if pointer == array.storage_offset() * array.itemsize:  # It counts from a null pointer.
+            pointer = 0
+        return pointer, (
+            host() if array.is_cpu else array.device,
+            array.dtype,
+            array.shape,
+            strides,
+            pointer % 16,
+            array.requires_grad,
+            array.is_neg() or array.is_conj(),
+        )
 
     def describe(self, signature: Any) -> ArrayFacts:
+        if isinstance(signature, str):
+            return ArrayFacts(None, None, (), (), 0, objection=signature)
         device, dtype, shape, strides, misalignment, requires_grad, is_lazy = signature
         byte_strides = tuple(stride * dtype.itemsize for stride in strides)
         objection = _objection(device, is_lazy)
@@ -59,7 +70,7 @@ class TorchLibrary(Library):
         return _cuda_allocator(model.place, shape, dtype)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         if type(call.place) is Host:
             return numpy.LIBRARY.run(call, [*map(_as_numpy, inputs)], [*map(_as_numpy, outputs)], None, pointers)
@@ -67,7 +78,7 @@ class TorchLibrary(Library):
             # PyTorch reuses a freed block on this stream alone, and under capture keeps it in the graph's own pool.
             workspace = torch.empty(call.plan.scratch_bytes, dtype=torch.uint8, device=call.place)
             pointers[0] = workspace.data_ptr()
-        call.program.launch(pointers, _current_stream(call.place.index))
+        call.load().launch(pointers, _current_stream(call.place.index))
 
     def dtype_named(self, name: str) -> Any:
         return getattr(torch, name)
@@ -92,13 +103,21 @@ def _as_numpy(tensor: Any) -> Any:
     return tensor.detach().view(_BITS[tensor.itemsize]).numpy()
 
 
+def _objection_to_wrapper(kind: type) -> str:
+    way_out = _WAYS_TO_UNWRAP.get(kind.__name__, "pass the plain tensor that it stands for")
+    return f"is a {kind.__name__}, whose items only PyTorch's dispatcher can reach; {way_out}"
+
+
 def _objection(device: Any, is_lazy: bool) -> str:
     if is_lazy:
         return "is a lazily negated or conjugated view; pass tensor.resolve_neg().resolve_conj()"
     if isinstance(device, Host):
         return ""
     if device.type == "xpu":
-        return "is a PyTorch XPU tensor; pass dpnp.from_dlpack(tensor), and take results back with torch.from_dlpack"
+        return (
+            "is a PyTorch XPU tensor; call torch.xpu.synchronize(), pass dpnp.from_dlpack(tensor), and call "
+            "result.sycl_queue.wait() before torch.from_dlpack(result): neither library waits for the other's queue"
+        )
     if device.type != "cuda" or torch.version.hip:
         return f"is a PyTorch tensor on {device}; tensors on an NVIDIA GPU or the host are accepted"
     return ""

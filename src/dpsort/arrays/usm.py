@@ -1,5 +1,6 @@
 """dpnp.ndarray and dpnp.tensor.usm_ndarray."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
@@ -38,9 +39,10 @@ class UsmLibrary(Library):
     def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
         is_dpnp, usm_type = model.flavour
         empty, device = dpnp.empty if is_dpnp else dpnp.tensor.empty, sycl_device(model.place)
+        size = math.prod(shape) * dtype.itemsize
 
         def make() -> Any:
-            with allocation_errors("the result"):
+            with allocation_errors(model.place, size):
                 array = empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
             device.note_allocation(dpnp.get_usm_ndarray(array).usm_data)
             return array
@@ -48,15 +50,18 @@ class UsmLibrary(Library):
         return make
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[int]
+        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
-        queue, program = call.place, call.program
+        queue, program, device = call.place, call.load(), sycl_device(call.place)
         if workspace is None and call.plan.scratch_bytes:
-            workspace = allocate(queue, call.plan.scratch_bytes)
-            pointers[0] = workspace._pointer
+            workspace = [allocate(queue, size) for size in call.plan.scratch_parts]
+            pointers[0] = [part._pointer for part in workspace]
         order = dpctl.utils.SequentialOrderManager[queue]
         with _ordering:
             earlier = order.submitted_events
+        if device.must_avoid(queue):  # `queue.wait()` won't cover work that is on another, so the call waits for it.
+            program.launch(pointers, (device.own_queue(), earlier)).wait()
+            return
         done = program.launch(pointers, (queue, earlier))
         kept_alive = queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done])
         with _ordering:

@@ -9,15 +9,20 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from dpsort.backends.notice import notice_if_slow
+from dpsort import messages
+from dpsort.backends.cache import cache_folder
+from dpsort.backends.forks import holding_off_forks
 from dpsort.backends.source import Entry
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
 
 
 class Program(Protocol):
-    def launch(self, pointers: list[int], order: Any) -> Any:
-        """Enqueues the plan's launches. `order` is a CUDA stream, or a SYCL queue and the events to wait for."""
+    def launch(self, pointers: list[Any], order: Any) -> Any:
+        """Enqueues the plan's launches. `order` is a CUDA stream, or a SYCL queue and the events to wait for.
+
+        The first pointer is the scratch's, or a list with one for each of its parts.
+        """
 
 
 class Device(ABC):
@@ -25,20 +30,21 @@ class Device(ABC):
 
     def __init__(self) -> None:
         self._loaded: dict[Entry, Any] = {}
-        self._loading = threading.Lock()
 
     def load(self, plan: Plan) -> Program:
+        """Takes no lock, so a call whose kernels are loaded never waits. The cache prevents compiling twice."""
         entries = [Entry(launch.kernel, launch.fields) for launch in plan.launches]
-        if any(entry not in self._loaded for entry in entries):
-            with self._loading, notice_if_slow():
-                missing = list(dict.fromkeys(entry for entry in entries if entry not in self._loaded))
+        if missing := list(dict.fromkeys(entry for entry in entries if entry not in self._loaded)):
+            with messages.warning_if_slow(f"compiling kernels on their first use; they are kept in {cache_folder()}"):
                 for entry, binary in zip(missing, self._compile_all(missing), strict=True):
-                    self._loaded[entry] = self._load_kernel(entry, binary)
+                    if entry not in self._loaded:
+                        with holding_off_forks():
+                            self._loaded[entry] = self._load_kernel(entry, binary)
         return self._make_program(plan, [self._loaded[entry] for entry in entries])
 
     @abstractmethod
     def run_on_host_arrays(
-        self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
     ) -> None:
         """Copies C-contiguous arrays in, runs the program, and waits for the outputs."""
 

@@ -1,9 +1,11 @@
 """Finds devices, for `python -m dpsort` and for arrays that live on the host."""
 
 import functools
+import os
 import re
 from typing import NamedTuple
 
+from dpsort import messages
 from dpsort.backends.device import Device
 
 
@@ -15,18 +17,26 @@ class Survey(NamedTuple):
     passed_over: tuple[str, ...] = ()
     """Devices that can't run the kernels, each with the reason."""
 
+    @property
+    def reasons(self) -> str:
+        return "; ".join(self.passed_over) or self.advice
+
 
 @functools.cache
 def survey_cuda() -> Survey:
     try:
-        from dpsort.backends.cuda.device import device_count
+        from dpsort.backends.cuda import gpus
     except ImportError as error:
         return Survey((), str(error))
     try:
-        count = device_count()
+        objections = gpus.objections()
     except RuntimeError as error:
         return Survey((), f"no NVIDIA driver with a GPU was found ({error})")
-    return Survey(tuple(f"cuda:{ordinal}" for ordinal in range(count)), "" if count else "no NVIDIA GPU was found")
+    selectors = tuple(f"cuda:{ordinal}" for ordinal, objection in enumerate(objections) if not objection)
+    return Survey(selectors, "" if selectors else "no usable NVIDIA GPU was found", tuple(filter(None, objections)))
+
+
+os.register_at_fork(after_in_child=survey_cuda.cache_clear)  # A child can't use its parent's CUDA.
 
 
 @functools.cache
@@ -40,18 +50,26 @@ def survey_sycl() -> Survey:
     return Survey(selectors, "" if selectors else advice, unusable_devices())
 
 
-@functools.cache
-def device_for_host_arrays(selector: str) -> Device:
-    """The device that DPSORT_DEVICE names; without one, a CUDA GPU, a SYCL GPU or the SYCL CPU, in that order."""
-    if not selector:
-        found = survey_cuda().selectors or survey_sycl().selectors
-        if not found:
-            raise RuntimeError(f"no device to run on. CUDA: {survey_cuda().advice}. SYCL: {survey_sycl().advice}")
-        return device_for_host_arrays(found[0])
+def selector_for_host_arrays() -> str:
+    """DPSORT_DEVICE; where that leaves the choice of an NVIDIA GPU open, the calling thread's current one."""
+    selector = os.environ.get("DPSORT_DEVICE", "")
+    if selector not in ("", "cuda") or not (usable := survey_cuda().selectors):
+        return selector
+    if len(usable) > 1:
+        from dpsort.backends.cuda import gpus
 
+        if (current := f"cuda:{gpus.current_ordinal()}") in usable:
+            return current
+    return usable[0]
+
+
+def device_for_host_arrays(selector: str) -> Device:
+    """The device that `selector` names; without one, a CUDA GPU, a SYCL GPU or the SYCL CPU, in that order."""
+    if not selector:
+        return _first_device()
     if match := re.fullmatch(r"cuda(?::(\d+))?", selector):
         ordinal = int(match[1] or 0)
-        if ordinal < len(survey_cuda().selectors):
+        if f"cuda:{ordinal}" in survey_cuda().selectors:
             from dpsort.backends.cuda.device import cuda_device
 
             return cuda_device(ordinal)
@@ -60,5 +78,17 @@ def device_for_host_arrays(selector: str) -> Device:
 
         if device := select_device(selector):
             return device
-    found = survey_cuda().selectors + survey_sycl().selectors
-    raise ValueError(f"DPSORT_DEVICE={selector!r} names no device; this machine has {', '.join(found) or 'none'}")
+    found = ", ".join(survey_cuda().selectors + survey_sycl().selectors) or "none"
+    notes = [f"this machine has {found}", *survey_cuda().passed_over]
+    raise ValueError(f"DPSORT_DEVICE={selector!r} names no device; {'; '.join(notes)}")
+
+
+def _first_device() -> Device:
+    cuda = survey_cuda()
+    found = cuda.selectors or survey_sycl().selectors
+    if not found:
+        raise RuntimeError(f"no device to run on. CUDA: {cuda.reasons}. SYCL: {survey_sycl().reasons}")
+    device = device_for_host_arrays(found[0])
+    if cuda.passed_over and not cuda.selectors:
+        messages.warn_once(f"host arrays go to {device.facts.name}, since {cuda.reasons}")
+    return device

@@ -25,12 +25,15 @@ cdef uint64_t scratch_slack = SCRATCH_ALIGNMENT - 1
 
 
 cdef class LaunchList:
+    """Addresses are listed from the lowest slot up: the scratch's parts, last to first, then the call's arrays."""
+
     cdef vector[Launch] launches
+    cdef vector[uint64_t] part_sizes
     cdef size_t slots
 
     cdef int fill(self, plan, handles) except -1:
         cdef Launch launch
-        cdef Word word
+        self.part_sizes = plan.scratch_parts
         self.slots = 1
         for planned, handle in zip(plan.launches, handles, strict=True):
             if <size_t>len(planned.words) > kMaxWords:
@@ -41,17 +44,30 @@ cdef class LaunchList:
             launch.local_bytes = planned.kernel.local_bytes
             launch.words.clear()
             for value in planned.words:
-                word.slot, word.value = value if isinstance(value, Address) else (-1, value)
-                self.slots = max(self.slots, <size_t>(word.slot + 1))
-                launch.words.push_back(word)
+                launch.words.push_back(self.word_for(value))
             self.launches.push_back(launch)
         return 0
 
+    cdef Word word_for(self, value) except *:
+        if not isinstance(value, Address):
+            return Word(-1, value)
+        self.slots = max(self.slots, <size_t>max(value.slot + 1, 0))
+        # An offset is negative where a view's strides are.
+        return Word(value.slot + <int64_t>self.part_sizes.size() - 1, <uint64_t><int64_t>value.offset)
+
     cdef int read_pointers(self, list pointers, vector[uint64_t]& addresses) except -1:
+        cdef size_t parts = self.part_sizes.size(), part, slot
+        cdef uint64_t start = 0, offset = 0
         if <size_t>len(pointers) < self.slots:
             raise ValueError(f"the plan uses {self.slots} arrays, got {len(pointers)}")
-        addresses.reserve(len(pointers))
-        for pointer in pointers:
-            addresses.push_back(pointer)
-        addresses[0] = (addresses[0] + scratch_slack) & ~scratch_slack
+        addresses.resize(parts - 1 + len(pointers))
+        scratch = pointers[0]
+        for part in range(parts):
+            start = <uint64_t>scratch[part] if type(scratch) is list else <uint64_t>scratch + offset
+            if start == 0 and self.part_sizes[part] > 0:
+                raise TypeError("the array library gave no memory for scratch; it may be tracing with fake arrays")
+            addresses[parts - 1 - part] = (start + scratch_slack) & ~scratch_slack
+            offset += self.part_sizes[part]
+        for slot in range(1, <size_t>len(pointers)):
+            addresses[parts - 1 + slot] = pointers[slot]
         return 0

@@ -1,10 +1,11 @@
 """Lists devices, versions and the cache, and says how to get what is missing."""
 
 import importlib.metadata
+import platform
 import re
 
 import dpsort
-from dpsort.backends.cache import cache_folder
+from dpsort.backends.cache import cache_folder, why_unwritable
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 
 _PACKAGES = re.compile(r"numpy|dpnp|dpctl|intel.(sycl|opencl).rt|cuda.bindings|nvidia.cuda.nvrtc.*|cupy.*|torch|jax")
@@ -18,7 +19,7 @@ def print_info() -> None:
             print(f"  {selector}: {_describe(selector)}")
         for device in survey.passed_over:
             print(f"  not usable: {device}")
-    if not any(":gpu:" in selector for selector in survey_sycl().selectors):
+    if platform.machine() == "x86_64" and not any(":gpu:" in selector for selector in survey_sycl().selectors):
         print("  no SYCL GPU: an Intel GPU needs Intel's compute runtime (Level Zero or OpenCL) from the system")
     installed = {
         f"{each.name} {each.version}" for each in importlib.metadata.distributions() if _PACKAGES.fullmatch(each.name)
@@ -26,6 +27,8 @@ def print_info() -> None:
     print(f"packages: {', '.join(sorted(installed))}")
     sizes = [path.stat().st_size for path in cache_folder().glob("*.kernel")]
     print(f"kernel cache: {cache_folder()}, {len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB; it is safe to delete")
+    if advice := why_unwritable():
+        print(f"  {advice}")
 
 
 def _describe(selector: str) -> str:

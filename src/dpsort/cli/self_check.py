@@ -12,11 +12,9 @@ import numpy as np
 
 import dpsort
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
+from dpsort.cli.known_calls import KnownCall, known_calls
 
-_KEYS = 1 << 22
-_ROWS = 64
-_K = 1024
-_REPEATS = 10
+_REPEATS = 5
 
 
 class _Transport(NamedTuple):
@@ -28,43 +26,42 @@ class _Transport(NamedTuple):
 def check_all_devices() -> bool:
     selectors = survey_cuda().selectors + survey_sycl().selectors
     if not selectors:
-        print(f"No device found. CUDA: {survey_cuda().advice}. SYCL: {survey_sycl().advice}.", file=sys.stderr)
+        print(f"No device found. CUDA: {survey_cuda().reasons}. SYCL: {survey_sycl().reasons}.", file=sys.stderr)
         return False
+    for reason in survey_cuda().passed_over + survey_sycl().passed_over:
+        print(f"Not usable: {reason}")
 
-    random = np.random.default_rng(0)
-    integers, floats = random.integers(0, 2**32, _KEYS, np.uint32), random.standard_normal(_KEYS, np.float32)
-    rows = floats.reshape(_ROWS, -1)
-    jobs: list[tuple[str, Callable[[Any], Any], np.ndarray, np.ndarray]] = [
-        (f"sort of {_KEYS:,} uint32", dpsort.sort, integers, np.sort(integers)),
-        (f"argsort of {_KEYS:,} float32", dpsort.argsort, floats, np.argsort(floats, stable=True)),
-        (
-            f"top {_K:,} of {_ROWS} x {rows.shape[1]:,} float32",
-            lambda x: dpsort.top_k(x, _K).indices,
-            rows,
-            np.argsort(-rows, stable=True)[:, :_K],
-        ),
-    ]
-    outcomes = []
+    calls, outcomes = known_calls(), []
+    expected = [call.expect() for call in calls]
     for selector in selectors:
         try:
             transport = _transport(selector)
             print(f"{device_for_host_arrays(selector).facts.name} ({selector}), {transport.description}")
-            outcomes += [_check(transport, *job) for job in jobs]
+            outcomes += [_check(transport, *each) for each in zip(calls, expected, strict=True)]
         except (RuntimeError, ValueError, MemoryError) as error:
             print(f"{selector} failed: {error}", file=sys.stderr)
             outcomes.append(False)
     return all(outcomes)
 
 
-def _check(transport: _Transport, name: str, run: Callable[[Any], Any], keys: np.ndarray, expected: np.ndarray) -> bool:
-    x = transport.put(keys)
-    is_exact = np.array_equal(transport.get(run(x)), expected)
+def _check(transport: _Transport, call: KnownCall, expected: np.ndarray) -> bool:
+    def put(argument: Any) -> Any:
+        return transport.put(argument) if isinstance(argument, np.ndarray) else argument
+
+    arguments, options = tuple(map(put, call.arguments)), {name: put(each) for name, each in call.options.items()}
+
+    def run() -> Any:
+        result = call.function(*arguments, **options)
+        return result[-1] if isinstance(result, tuple) else result
+
+    is_exact = np.array_equal(transport.get(run()), expected)
     start = time.perf_counter()
     for _ in range(_REPEATS):
-        result = run(x)
+        result = run()
     transport.get(result[:1])
-    rate = _REPEATS * keys.size / (time.perf_counter() - start) / 1e6
-    print(f"  {name:<34} {'exact' if is_exact else 'WRONG'} {rate:>9,.0f} million keys/s", flush=True)
+    rate = _REPEATS * call.arguments[0].size / (time.perf_counter() - start) / 1e6
+    path, verdict = dpsort.explain(call.function, *arguments, **options).path, "exact" if is_exact else "WRONG"
+    print(f"  {call.name:<38} {path:<12} {verdict} {rate:>9,.0f} million keys/s", flush=True)
     return is_exact
 
 

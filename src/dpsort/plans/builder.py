@@ -4,12 +4,15 @@ import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import accumulate
 from typing import Any
 
 from dpsort.plans.copy import strided_copy
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, round_up
+from dpsort.plans.residency import groups_per_unit
+from dpsort.plans.tuning.registers import doubles_registers
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
 
@@ -19,7 +22,8 @@ class PlanBuilder:
         self.facts = facts
         self._overwritten = overwritten
         self._launches: list[Launch] = []
-        self._scratch_in_use = self._scratch_bytes = 0
+        self._next_scratch = Address(SCRATCH_SLOT)
+        self._scratch_ends = {SCRATCH_SLOT: 0}
         self._copies: list[str] = []
         self._final_copies: list[tuple[Operand, Operand]] = []
 
@@ -29,17 +33,22 @@ class PlanBuilder:
 
     def scratch(self, size: int) -> Address:
         """Sets aside `size` bytes, which hold junk when the plan starts."""
-        address = Address(SCRATCH_SLOT, self._scratch_in_use)
-        self._scratch_in_use += round_up(size, SCRATCH_ALIGNMENT)
-        self._scratch_bytes = max(self._scratch_bytes, self._scratch_in_use)
+        address, size = self._next_scratch, round_up(size, SCRATCH_ALIGNMENT)
+        if address.offset and not self.can_allocate(address.offset + size):
+            address = Address(address.slot - 1)
+        self._next_scratch = address.plus(size)
+        self._scratch_ends[address.slot] = max(self._scratch_ends.get(address.slot, 0), address.offset + size)
         return address
+
+    def can_allocate(self, size: int) -> bool:
+        return size + SCRATCH_ALIGNMENT <= self.facts.allocation_bytes
 
     @contextmanager
     def passing_scratch(self) -> Iterator[None]:
         """Scratch set aside meanwhile is free again afterwards, so no output may be staged in it."""
-        in_use = self._scratch_in_use
+        before = self._next_scratch
         yield
-        self._scratch_in_use = in_use
+        self._next_scratch = before
 
     def scratch_rows(self, rows: int, row_bytes: int) -> Rows:
         return Rows(self.scratch(rows * row_bytes), row_bytes)
@@ -82,7 +91,13 @@ class PlanBuilder:
         words = dict(pair for name, value in arguments.items() for pair in _flatten(name, value))
         prefixes = tuple(f"{name}." for name in compiled_in)
         constants: Any = tuple((field, words.pop(field)) for field in list(words) if f"{field}.".startswith(prefixes))
-        kernel = replace(kernel, constants=constants) if constants else kernel
+        # A bound for more groups than fit would take registers away for nothing.
+        resident, doubles = (
+            min(kernel.resident_groups, groups_per_unit(facts, kernel)),
+            doubles_registers(facts, kernel),
+        )
+        if (constants, resident, doubles) != ((), kernel.resident_groups, False):
+            kernel = replace(kernel, constants=constants, resident_groups=resident, double_registers=doubles)
         self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
@@ -99,8 +114,8 @@ class PlanBuilder:
         for staged, operand in self._final_copies:
             self._copy(staged, operand)
         # The slack lets a workspace start at any address.
-        scratch_bytes = self._scratch_bytes and self._scratch_bytes + SCRATCH_ALIGNMENT - 1
-        return Plan(path, reason, self.facts.name, tuple(self._launches), scratch_bytes, tuple(self._copies))
+        *cuts, size = accumulate(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
+        return Plan(path, reason, self.facts.name, tuple(self._launches), size, tuple(self._copies), tuple(cuts))
 
     def _stage(self, operand: Operand, axis: int | None) -> tuple[Operand, Rows]:
         self._copies.append(operand.name)

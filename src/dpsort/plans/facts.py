@@ -6,8 +6,6 @@ from typing import Literal
 Progress = Literal["weakly_parallel", "parallel", "concurrent"]
 """What SYCL's forward-progress extension can promise about a launch's work-groups, weakest first."""
 
-INTEL_FAMILIES = ("pvc", "arc-a", "arc-b", "xe-integrated")
-
 
 @dataclass(frozen=True)
 class DeviceFacts:
@@ -28,3 +26,5 @@ class DeviceFacts:
     """The strongest guarantee that the device offers."""
     unit_threads: int = 0
     """How many threads a compute unit holds, if that is known to be more than `max_threads`."""
+    allocation_bytes: int = 2**63
+    """The largest allocation, where that is less than the device's memory."""

@@ -1,6 +1,7 @@
 """A plan is plain data: kernels, their arguments, and the scratch that they need."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from dpsort.plans.facts import Progress
@@ -8,9 +9,14 @@ from dpsort.plans.facts import Progress
 SCRATCH_ALIGNMENT = 256
 SCRATCH_SLOT = 0
 
+_TICKET = "schedule.ticket"
+
 
 class Address(NamedTuple):
-    """A place in one of a call's arrays. Slot 0 is the scratch; the inputs follow, then the outputs."""
+    """A place in one of a call's arrays. Slot 0 is the scratch; the inputs follow, then the outputs.
+
+    Scratch that is too large for one allocation goes on in slots -1, -2 and so on.
+    """
 
     slot: int
     offset: int = 0
@@ -34,11 +40,13 @@ class Kernel:
     explicit_simd: bool = False
     """An ESIMD kernel, whose threads are hardware threads and whose `run` declares no local memory argument."""
     persistent: bool = False
-    """Its groups stride over the work and wait for each other, so a backend launches no more than fit at once."""
+    """Each of its groups takes tile after tile, and they wait for each other, so no more are launched than fit."""
     progress: Progress = "weakly_parallel"
     """The guarantee that its launches ask for."""
     constants: tuple[tuple[str, int], ...] = ()
     """Fields of `Params` whose words are compiled in."""
+    double_registers: bool = False
+    """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
 
     @property
     def type_name(self) -> str:
@@ -52,6 +60,11 @@ class Launch(NamedTuple):
     fields: tuple[str, ...]
     """The fields of the kernel's `Params` that are set. The others are zero."""
     words: tuple[int | Address, ...]
+
+    def striding(self, resident_groups: int) -> "Launch":
+        """A persistent launch, once a driver has promised that so many groups run at once: it needs no tickets."""
+        words = tuple(0 if field == _TICKET else word for field, word in zip(self.fields, self.words, strict=True))
+        return self._replace(groups=min(self.groups, resident_groups), words=words)
 
     def __str__(self) -> str:
         kernel = self.kernel
@@ -70,6 +83,12 @@ class Plan:
     scratch_bytes: int
     copies: tuple[str, ...]
     """The arguments that pass through a layout copy."""
+    scratch_cuts: tuple[int, ...] = ()
+    """Where the scratch may be cut, on a device that can't allocate it in one piece."""
+
+    @property
+    def scratch_parts(self) -> list[int]:
+        return [end - begin for begin, end in pairwise((0, *self.scratch_cuts, self.scratch_bytes))]
 
     def __str__(self) -> str:
         lines = [f"{self.path} on {self.device}: {self.reason}", f"scratch: {self.scratch_bytes} bytes"]

@@ -13,6 +13,9 @@ namespace dpsort {
 
 template <class Order, u32 Threads, u32 Items>
 class FitDigits {
+  static_assert(Threads >= kDigitValues, "a thread looks after each digit");
+  static_assert(Threads * Items <= 1 << 16, "a count times DigitBends::kScale fits a word");
+
  public:
   using Rank = typename Order::Rank;
 

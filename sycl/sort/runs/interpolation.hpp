@@ -10,6 +10,9 @@ namespace dpsort {
 
 template <u32 Threads, u32 Items>
 class Interpolation {
+  static_assert(Threads * Items < 1 << 16, "a start and a count share a word");
+  static_assert(Items % 4 == 0);
+
  public:
   static constexpr u32 kBinsPerThread = 4;
   static constexpr u32 kBins = Threads * kBinsPerThread;

@@ -8,6 +8,8 @@ namespace dpsort {
 
 template <class Order, class Value, u32 Threads, u32 Items>
 class TinySort {
+  static_assert(kIsWholeSubgroups<Threads>);
+
  public:
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;

@@ -4,25 +4,25 @@ include "../launch_list.pxi"
 
 
 cdef extern from "cuda/launcher.hpp" namespace "dpsort":
-    cdef struct DriverFunctions:
+    cdef struct Target:
         uintptr_t launch_kernel_ex
         uintptr_t get_current_context
         uintptr_t set_current_context
+        uintptr_t get_current_device
+        uintptr_t primary_context
+        int device
+        bint dependent_launch
 
-    int replay(const DriverFunctions&, void*, const vector[Launch]&, const uint64_t*, void*, bint) nogil
+    int replay(const Target&, const vector[Launch]&, const uint64_t*, void*) nogil
 
 
 cdef class CudaProgram(LaunchList):
-    cdef DriverFunctions driver
-    cdef void* context
-    cdef bint dependent_launch
+    cdef Target target
     cdef object on_error
 
-    def __init__(self, plan, functions, DriverFunctions driver, uintptr_t context, bint dependent_launch, on_error):
-        self.fill(plan, functions)
-        self.driver = driver
-        self.context = <void*>context
-        self.dependent_launch = dependent_launch
+    def __init__(self, plan, kernels, Target target, on_error):
+        self.fill(plan, kernels)
+        self.target = target
         self.on_error = on_error
 
     def launch(self, list pointers, uintptr_t order):
@@ -30,8 +30,6 @@ cdef class CudaProgram(LaunchList):
         cdef int status
         self.read_pointers(pointers, addresses)
         with nogil:  # A launch blocks when the stream's queue is full.
-            status = replay(
-                self.driver, self.context, self.launches, addresses.data(), <void*>order, self.dependent_launch
-            )
+            status = replay(self.target, self.launches, addresses.data(), <void*>order)
         if status != 0:
             self.on_error(status)

@@ -6,7 +6,7 @@ from typing import Any
 try:
     from cuda.bindings import driver, nvrtc
 except ImportError as error:
-    raise ImportError("the CUDA backend needs dpsort's cuda extra: pip install '.[cuda]' in its folder") from error
+    raise ImportError("the CUDA backend needs an extra: pip install '.[cuda13]', or '.[cuda12]' for CUDA 12") from error
 
 __all__ = ["call", "driver", "nvrtc", "raise_launch_error"]
 

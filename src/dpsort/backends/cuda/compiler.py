@@ -21,9 +21,10 @@ def compiler_version() -> str:
 def cuda_source(entry: Entry) -> str:
     kernel = entry.kernel
     entry_point = f"""
-extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups}) void {entry.symbol}(Words given) {{
+extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
+void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
-  follow_previous_kernel();
+  follow_previous_kernel(releases_next);
   Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(local));
 }}"""
     return translation_unit(entry, entry_point, _REPLACED_HEADERS)
@@ -31,12 +32,15 @@ extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_group
 
 def compile_cubin(entry: Entry, architecture: int) -> bytes:
     source, options = cuda_source(entry), _options(architecture)
-    return cached((source, *options, compiler_version()), lambda: _run_nvrtc(entry, source, options)[0])
+    key = (source, *options, compiler_version())
+    return cached(key, lambda: _run_nvrtc(entry, source, options)[0], entry.kernel.type_name)
 
 
 def resource_report(entry: Entry, architecture: int) -> str:
     """The assembler's account of registers and spills."""
-    return _run_nvrtc(entry, cuda_source(entry), [*_options(architecture), "--ptxas-options=-v"])[1]
+    source, options = cuda_source(entry), [*_options(architecture), "--ptxas-options=-v"]
+    key = (source, *options, compiler_version())
+    return cached(key, lambda: _run_nvrtc(entry, source, options)[1].encode(), entry.kernel.type_name).decode()
 
 
 def _options(architecture: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""An NVIDIA GPU, through its primary context, which CuPy and PyTorch use too."""
+"""An NVIDIA GPU. Work goes to the caller's context if that is on this GPU, and otherwise to its primary context."""
 
 import functools
 from collections.abc import Iterator, Sequence
@@ -8,23 +8,16 @@ from typing import Any
 import numpy as np
 
 from dpsort import settings
+from dpsort.backends.cuda import gpus
 from dpsort.backends.cuda._launcher import CudaProgram
 from dpsort.backends.cuda.bindings import call, driver, raise_launch_error
 from dpsort.backends.cuda.compiler import compile_cubin
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
-from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
 
-_OLDEST_ARCHITECTURE = 80
 _FIRST_WITH_DEPENDENT_LAUNCH = 90
-_HOPPER_LIKE = (90, 100, 103)  # 227 KB of local memory for a group.
 _DRIVER_ABI = 12000
-
-
-def device_count() -> int:
-    call(driver.cuInit, 0)
-    return int(call(driver.cuDeviceGetCount))
 
 
 @functools.cache
@@ -36,39 +29,33 @@ class CudaDevice(Device):
     def __init__(self, ordinal: int) -> None:
         super().__init__()
         call(driver.cuInit, 0)
-        handle = call(driver.cuDeviceGet, ordinal)
-
-        def attribute(name: str) -> int:
-            which = getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{name}")
-            return int(call(driver.cuDeviceGetAttribute, which, handle))
-
-        name = call(driver.cuDeviceGetName, 256, handle).split(b"\0")[0].decode()
-        self.architecture = 10 * attribute("COMPUTE_CAPABILITY_MAJOR") + attribute("COMPUTE_CAPABILITY_MINOR")
-        if self.architecture < _OLDEST_ARCHITECTURE:
-            raise ValueError(f"{name} is sm_{self.architecture}; dpsort needs sm_{_OLDEST_ARCHITECTURE} or later")
-        self.facts = DeviceFacts(
-            name=name,
-            backend="cuda",
-            family="hopper" if self.architecture in _HOPPER_LIKE else "cuda",
-            compute_units=attribute("MULTIPROCESSOR_COUNT"),
-            l2_bytes=attribute("L2_CACHE_SIZE"),
-            local_bytes=attribute("MAX_SHARED_MEMORY_PER_BLOCK_OPTIN"),
-            max_threads=attribute("MAX_THREADS_PER_BLOCK"),
-        )
-        self._dependent_launch = settings.switch("DPSORT_PDL", default=True)
-        self._dependent_launch &= self.architecture >= _FIRST_WITH_DEPENDENT_LAUNCH
-        self._context = call(driver.cuDevicePrimaryCtxRetain, handle)
-        self._driver_functions = {
+        if objection := gpus.objection_to(ordinal):
+            raise ValueError(objection)
+        self.architecture, self.facts = gpus.architecture_of(ordinal), gpus.facts_of(ordinal)
+        self._handle = call(driver.cuDeviceGet, ordinal)
+        self._primary_context = call(driver.cuDevicePrimaryCtxRetain, self._handle)
+        has_dependent_launch = self.architecture >= _FIRST_WITH_DEPENDENT_LAUNCH
+        self._target = {
             "launch_kernel_ex": _address_of("cuLaunchKernelEx"),
             "get_current_context": _address_of("cuCtxGetCurrent"),
             "set_current_context": _address_of("cuCtxSetCurrent"),
+            "get_current_device": _address_of("cuCtxGetDevice"),
+            "primary_context": int(self._primary_context),
+            "device": int(self._handle),
+            "dependent_launch": settings.switch("DPSORT_PDL", default=True) and has_dependent_launch,
         }
 
     def is_capturing(self, stream: int) -> bool:
-        return stream != 0 and call(driver.cuStreamIsCapturing, stream) != 0
+        if stream == 0:
+            return False
+        status, capture = driver.cuStreamIsCapturing(stream)
+        if status != 0 or stream == int(driver.CU_STREAM_PER_THREAD):  # That stream is the current context's.
+            with self._current():
+                capture = call(driver.cuStreamIsCapturing, stream)
+        return bool(capture != 0)
 
     def wait_for(self, stream: int) -> None:
-        with self._current():
+        with self._current(), _beside_captures():
             call(driver.cuStreamSynchronize, stream)
 
     @contextmanager
@@ -82,12 +69,14 @@ class CudaDevice(Device):
                 call(driver.cuMemFreeAsync, pointer, stream)
 
     def run_on_host_arrays(
-        self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
     ) -> None:
-        stream = int(driver.CU_STREAM_PER_THREAD)
-        with self._current(), ExitStack() as stack:
-            sizes = [scratch_bytes, *(array.nbytes for array in (*inputs, *outputs))]
+        with self._current(), _beside_captures(), ExitStack() as stack:
+            # A stream of its own is in nobody's capture, and doesn't join the legacy stream.
+            stream = int(call(driver.cuStreamCreate, int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)))
+            stack.callback(call, driver.cuStreamDestroy, stream)
             stack.callback(call, driver.cuStreamSynchronize, stream)
+            sizes = [plan.scratch_bytes, *(array.nbytes for array in (*inputs, *outputs))]
             pointers = [stack.enter_context(self.stream_ordered_memory(max(size, 1), stream)) for size in sizes]
             for array, pointer in zip(inputs, pointers[1:], strict=False):
                 call(driver.cuMemcpyHtoDAsync, pointer, array.ctypes.data, array.nbytes, stream)
@@ -99,24 +88,40 @@ class CudaDevice(Device):
         return compile_cubin(entry, self.architecture)
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
-        with self._current():
-            module = call(driver.cuModuleLoadData, binary)
-            function = call(driver.cuModuleGetFunction, module, entry.symbol.encode())
+        """A library's kernel, unlike a module's function, can be launched in any context."""
+        with self._current(), _beside_captures():
+            library = call(driver.cuLibraryLoadData, binary, [], [], 0, [], [], 0)
+            kernel = call(driver.cuLibraryGetKernel, library, entry.symbol.encode())
             local_limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-            call(driver.cuFuncSetAttribute, function, local_limit, entry.kernel.local_bytes)
-        return int(function)
+            call(driver.cuKernelSetAttribute, local_limit, entry.kernel.local_bytes, kernel, self._handle)
+            call(driver.cuKernelGetFunction, kernel)  # Loads it now, and not in its first launch.
+        return int(kernel)
 
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
-        context = int(self._context)
-        return CudaProgram(plan, kernels, self._driver_functions, context, self._dependent_launch, raise_launch_error)
+        return CudaProgram(plan, kernels, self._target, raise_launch_error)
 
     @contextmanager
     def _current(self) -> Iterator[None]:
-        call(driver.cuCtxPushCurrent, self._context)
+        status, current = driver.cuCtxGetDevice()
+        if status == 0 and int(current) == int(self._handle):
+            yield
+            return
+        call(driver.cuCtxPushCurrent, self._primary_context)
         try:
             yield
         finally:
             call(driver.cuCtxPopCurrent)
+
+
+@contextmanager
+def _beside_captures() -> Iterator[None]:
+    """By default a thread that allocates or waits fails, and spoils the graph that any thread is capturing."""
+    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
+    usual = call(driver.cuThreadExchangeStreamCaptureMode, relaxed)
+    try:
+        yield
+    finally:
+        call(driver.cuThreadExchangeStreamCaptureMode, usual)
 
 
 def _address_of(symbol: str) -> int:

@@ -55,8 +55,14 @@ inline void set_bits_if(bool condition, u32& mask, u32 bits) {
 
 inline u32 ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 inline bool any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
-// In this form the assembler sets the predicates of all a digit's bits at once: 3 instructions a bit, not 6.
 inline u32 lanes_agreeing_on(u32 value, u32 bit) {
+#if __CUDA_ARCH__ >= 1000
+  // Given the form below, Blackwell's assembler runs out of predicate registers and fails with error C7600.
+  const bool set = value >> bit & 1;
+  const u32 lanes = ballot(set);
+  return set ? lanes : ~lanes;
+#else
+  // In this form the assembler sets the predicates of all a digit's bits at once: 3 instructions a bit, not 6.
   u32 lanes;
   asm volatile(
       "{ .reg .pred set; .reg .b32 masked;\n"
@@ -67,6 +73,7 @@ inline u32 lanes_agreeing_on(u32 value, u32 bit) {
       : "=r"(lanes)
       : "r"(value), "r"(1u << bit));
   return lanes;
+#endif
 }
 
 template <class T>
@@ -134,12 +141,12 @@ T* global_pointer(u64 address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
-// Programmatic dependent launch. Every kernel calls this before it touches memory: it waits for all earlier work,
-// then lets the next kernel start up and wait in turn.
-inline void follow_previous_kernel() {
+// Programmatic dependent launch. Every kernel calls this before it touches memory: it waits for all earlier work.
+// If the next kernel is ours, and so will wait in turn, it may start up at once. Another library's might not wait.
+inline void follow_previous_kernel(bool releases_next) {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
-  asm volatile("griddepcontrol.launch_dependents;");
+  if (releases_next) asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
 

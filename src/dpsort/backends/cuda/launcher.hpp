@@ -6,10 +6,15 @@
 
 namespace dpsort {
 
-struct DriverFunctions {
+// A GPU, and the driver's functions.
+struct Target {
   uintptr_t launch_kernel_ex;
   uintptr_t get_current_context;
   uintptr_t set_current_context;
+  uintptr_t get_current_device;
+  uintptr_t primary_context;
+  int device;
+  bool dependent_launch;
 };
 
 struct alignas(8) LaunchAttribute {  // CUlaunchAttribute
@@ -28,30 +33,38 @@ struct LaunchConfig {  // CUlaunchConfig
 
 inline constexpr int kProgrammaticStreamSerialization = 6;
 
+// A green context, or one that the caller made, has streams of its own, which order nothing in the primary one.
+inline bool is_on_target(const Target& target, void* context) {
+  if (context == reinterpret_cast<void*>(target.primary_context)) return true;
+  int device;
+  return context && reinterpret_cast<int (*)(int*)>(target.get_current_device)(&device) == 0 && device == target.device;
+}
+
 // Returns the driver's first error, or 0.
-inline int replay(const DriverFunctions& driver, void* context, const std::vector<Launch>& launches,
-                  const uint64_t* pointers, void* stream, bool dependent_launch) {
-  const auto launch_kernel = reinterpret_cast<int (*)(LaunchConfig*, void*, void**, void**)>(driver.launch_kernel_ex);
-  const auto get_context = reinterpret_cast<int (*)(void**)>(driver.get_current_context);
-  const auto set_context = reinterpret_cast<int (*)(void*)>(driver.set_current_context);
+inline int replay(const Target& target, const std::vector<Launch>& launches, const uint64_t* pointers, void* stream) {
+  const auto launch_kernel = reinterpret_cast<int (*)(LaunchConfig*, void*, void**, void**)>(target.launch_kernel_ex);
+  const auto get_context = reinterpret_cast<int (*)(void**)>(target.get_current_context);
+  const auto set_context = reinterpret_cast<int (*)(void*)>(target.set_current_context);
 
   void* callers_context = nullptr;
   int status = get_context(&callers_context);
-  if (status == 0 && callers_context != context) status = set_context(context);
+  const bool switches = status == 0 && !is_on_target(target, callers_context);
+  if (switches) status = set_context(reinterpret_cast<void*>(target.primary_context));
   if (status != 0) return status;
 
   LaunchAttribute dependent{kProgrammaticStreamSerialization, {1}};
   for (const Launch& launch : launches) {
     uint64_t words[kMaxWords];
     launch.resolve(pointers, words);
-    void* arguments[] = {words};
-    LaunchConfig config{{launch.groups, 1, 1}, {launch.threads, 1, 1}, launch.local_bytes, stream, &dependent,
-                        dependent_launch};
+    bool releases_next = target.dependent_launch && &launch != &launches.back();
+    void* arguments[] = {words, &releases_next};
+    LaunchConfig config{{launch.groups, 1, 1},  {launch.threads, 1, 1}, launch.local_bytes, stream, &dependent,
+                        target.dependent_launch};
     status = launch_kernel(&config, launch.kernel, arguments, nullptr);
     if (status != 0) break;
   }
 
-  const int restored = callers_context != context ? set_context(callers_context) : 0;
+  const int restored = switches ? set_context(callers_context) : 0;
   return status != 0 ? status : restored;
 }
 

@@ -24,8 +24,12 @@ cdef extern from "sycl/runtime.hpp" namespace "dpsort":
     cdef cppclass LoadedKernel:
         kernel kernel
 
-    string build "dpsort::compile"(const queue&, const string&, const vector[string]&, const string&, bint) except + nogil
-    LoadedKernel* load(const queue&, const string&, const string&, bint, bint, const string&) except + nogil
+    string compile_to_spirv(const queue&, const string&, const vector[string]&, const string&) except + nogil
+    string build_machine_code(const queue&, const string&, const string&) except + nogil
+    LoadedKernel* load(
+        const queue&, const string&, const string&, bint, const vector[string]&, bint, const string&
+    ) except + nogil
+    LoadedKernel* with_progress(const LoadedKernel&, const string&) except +
     event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
 
 
@@ -52,23 +56,37 @@ def resident_groups(dpctl_queue, uintptr_t handle, size_t threads, size_t local_
     return most_resident_groups(dereference(target), (<LoadedKernel*>handle).kernel, threads, local_bytes)
 
 
-def compile_source(dpctl_queue, str source, options, str symbol, bint to_machine_code):
+def spirv_of(dpctl_queue, str source, options, str symbol):
     cdef queue* target = native_queue(dpctl_queue)
-    cdef string text = source.encode(), name = symbol.encode(), binary
+    cdef string text = source.encode(), name = symbol.encode(), spirv
     cdef vector[string] flags = [option.encode() for option in options]
     with nogil:
-        binary = build(dereference(target), text, flags, name, to_machine_code)
-    return <bytes>binary
+        spirv = compile_to_spirv(dereference(target), text, flags, name)
+    return <bytes>spirv
 
 
-def load_kernel(dpctl_queue, string binary, str symbol, bint is_machine_code, bint explicit_simd, str progress):
+def machine_code_of(dpctl_queue, string spirv, str symbol):
+    """For an OpenCL device."""
+    cdef queue* target = native_queue(dpctl_queue)
+    cdef string name = symbol.encode(), code
+    with nogil:
+        code = build_machine_code(dereference(target), spirv, name)
+    return <bytes>code
+
+
+def load_kernel(dpctl_queue, string binary, str symbol, bint is_machine_code, options, bint explicit_simd, str progress):
     """Returns a handle that lives as long as the process."""
     cdef queue* target = native_queue(dpctl_queue)
     cdef string name = symbol.encode(), guarantee = progress.encode()
+    cdef vector[string] flags = [option.encode() for option in options]
     cdef LoadedKernel* loaded
     with nogil:
-        loaded = load(dereference(target), binary, name, is_machine_code, explicit_simd, guarantee)
+        loaded = load(dereference(target), binary, name, is_machine_code, flags, explicit_simd, guarantee)
     return <uintptr_t>loaded
+
+
+def asking_for(uintptr_t handle, str progress):
+    return <uintptr_t>with_progress(dereference(<LoadedKernel*>handle), progress.encode())
 
 
 cdef class SyclProgram(LaunchList):

@@ -7,7 +7,7 @@ try:
     import dpctl.memory
     import dpctl.utils
 except ImportError as error:
-    raise ImportError("the SYCL backend needs dpctl: install dpsort with its dependencies") from error
+    raise ImportError("the SYCL backend needs dpctl: on x86-64, install dpsort from its top folder") from error
 
 try:
     runtime = importlib.import_module("dpsort.backends.sycl._runtime")

@@ -1,18 +1,28 @@
 """Compiles a kernel with the DPC++ that comes with the SYCL runtime."""
 
 import functools
+import re
 from pathlib import Path
 from typing import Any
 
 from dpsort.backends.cache import cached
 from dpsort.backends.source import DEVICE_CODE, Entry, translation_unit
 from dpsort.backends.sycl.bindings import runtime
+from dpsort.backends.sycl.spirv import odd_integer_widths
+from dpsort.plans.plan import Kernel
 
 # A kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
-OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization")
+_OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization", "--auto-pch")
 
-# Only entry points need this header, which older stand-alone compilers lack.
-_ENTRY_HEADER = "#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>\n"
+# The properties of entry points moved to a header of their own in DPC++ 2026.2.
+_ENTRY_HEADER = """\
+#if __has_include(<sycl/ext/oneapi/free_function_kernel_properties.hpp>)
+#include <sycl/ext/oneapi/free_function_kernel_properties.hpp>
+#else
+#include <sycl/ext/oneapi/kernel_properties/properties.hpp>
+#endif
+"""
+_SYSTEM_INCLUDE = re.compile(r"^#include <.*>\n", re.MULTILINE)
 _KERNEL_PREFIX = """
 namespace experimental = sycl::ext::oneapi::experimental;
 extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))"""
@@ -36,7 +46,7 @@ def sycl_source(entry: Entry) -> str:
 void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
   Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
 }}"""
-    return _ENTRY_HEADER + translation_unit(entry, entry_point, {})
+    return _with_preamble(translation_unit(entry, entry_point, {}))
 
 
 def _esimd_source(entry: Entry) -> str:
@@ -45,23 +55,54 @@ void {entry.symbol}(Words given) SYCL_ESIMD_KERNEL {{
   esimd::slm_init<sizeof(Kernel::Local)>();
   Kernel::run(unpack(given));
 }}"""
-    return _ENTRY_HEADER + translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"})
+    return _with_preamble(translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"}))
+
+
+def _with_preamble(unit: str) -> str:
+    """DPC++ parses the directives before the first declaration once for all the kernels that share them.
+
+    Whatever it doesn't inline takes `Params` through memory, where a GPU's driver no longer finds the constants.
+    """
+    return f"""{"".join(sorted(set(_SYSTEM_INCLUDE.findall(unit))))}{_ENTRY_HEADER}
+namespace dpsort {{}}
+#pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
+{unit}
+#pragma clang attribute pop
+"""
+
+
+def driver_options(kernel: Kernel) -> list[str]:
+    """For the compiler in a GPU's driver, which learns neither from bare SPIR-V."""
+    return ["-vc-codegen"] * kernel.explicit_simd + ["-cl-intel-256-GRF-per-thread"] * kernel.double_registers
 
 
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
-    return _compile(entry, queue, for_cpu=for_cpu, to_machine_code=False)
+    """It is the same for all GPUs. Their drivers make, and cache, the machine code."""
+    source, options = sycl_source(entry), _options(for_cpu=for_cpu)
+    spirv = cached(
+        (source, *options, compiler_version()),
+        lambda: runtime.spirv_of(queue, source, options, entry.symbol),
+        entry.kernel.type_name,
+    )
+    if not for_cpu and (widths := odd_integer_widths(spirv)):
+        raise RuntimeError(
+            f"{compiler_version()} put integers of {widths} bits into {entry.kernel.type_name}, which would crash "
+            "Intel's GPU driver; please report this with the output of `python -m dpsort info`"
+        )
+    return spirv
 
 
 def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
-    return _compile(entry, queue, for_cpu=True, to_machine_code=True)
+    source, options, device = sycl_source(entry), _options(for_cpu=True), queue.sycl_device
+    return cached(
+        (source, *options, compiler_version(), device.name, device.driver_version, _instruction_sets()),
+        lambda: runtime.machine_code_of(queue, runtime.spirv_of(queue, source, options, entry.symbol), entry.symbol),
+        entry.kernel.type_name,
+    )
 
 
-def _compile(entry: Entry, queue: Any, *, for_cpu: bool, to_machine_code: bool) -> bytes:
-    options = [*OPTIONS, *["-DDPSORT_CPU"] * for_cpu]
-    source, device = sycl_source(entry), queue.sycl_device
-    target = _instruction_sets() if to_machine_code else "SPIR-V"
-    key = (source, *options, compiler_version(), device.name, device.driver_version, target)
-    return cached(key, lambda: runtime.compile_source(queue, source, options, entry.symbol, to_machine_code))
+def _options(*, for_cpu: bool) -> list[str]:
+    return [*_OPTIONS, *["-DDPSORT_CPU"] * for_cpu]
 
 
 @functools.cache

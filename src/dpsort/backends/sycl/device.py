@@ -1,9 +1,10 @@
 """A SYCL device in one context."""
 
+import functools
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
-from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv
+from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv, driver_options
 from dpsort.backends.sycl.esimd_check import check_esimd
 from dpsort.backends.sycl.facts import device_facts, objection_to
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
@@ -30,6 +31,7 @@ def unusable_devices() -> tuple[str, ...]:
     return tuple(f"{each.name.strip()}: {objection_to(each)}" for each in dpctl.get_devices() if objection_to(each))
 
 
+@functools.cache
 def select_device(filter_string: str) -> "SyclDevice | None":
     try:
         return sycl_device(dpctl.SyclQueue(filter_string))
@@ -44,15 +46,17 @@ def sycl_device(queue: Any) -> "SyclDevice":
 
 
 @contextmanager
-def allocation_errors(purpose: str) -> Iterator[None]:
+def allocation_errors(queue: Any, size: int) -> Iterator[None]:
     try:
         yield
     except dpctl.memory.USMAllocationError as error:
-        raise MemoryError(f"the device has too little memory for {purpose}") from error
+        most = sycl_device(queue).facts.allocation_bytes
+        limit = f"; it allocates at most {most} at a time" * (size > most)
+        raise MemoryError(f"the device has too little memory for {size} bytes{limit}") from error
 
 
 def allocate(queue: Any, size: int) -> Any:
-    with allocation_errors(f"{size} bytes"):
+    with allocation_errors(queue, size):
         memory = dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue)
     sycl_device(queue).note_allocation(memory)
     return memory
@@ -63,11 +67,31 @@ class SyclDevice(Device):
         super().__init__()
         self.queue = queue
         device = queue.sycl_device
+        if objection := objection_to(device):
+            raise ValueError(f"dpsort can't run on {device.name.strip()}: {objection}")
         intel_info = dpctl.utils.intel_device_info(device) if device.is_gpu else {}
         self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
         self._esimd_is_proven = False
         self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
+        self._per_thread = threading.local()
+        self._only_users: dict[Any, int | None] = {}  # Of each queue, until a second thread comes.
+
+    def own_queue(self) -> Any:
+        """The calling thread's in-order queue, which no other code knows."""
+        if not hasattr(self._per_thread, "queue"):
+            self._per_thread.queue = dpctl.SyclQueue(
+                self.queue.sycl_context, self.queue.sycl_device, property="in_order"
+            )
+        return self._per_thread.queue
+
+    def must_avoid(self, queue: Any) -> bool:
+        """Intel's CPU driver uses freed memory if a thread submits to an out-of-order queue as another waits for it."""
+        if not self._is_opencl_cpu or queue.is_in_order:
+            return False
+        if self._only_users.setdefault(queue, threading.get_ident()) != threading.get_ident():
+            self._only_users[queue] = None
+        return self._only_users[queue] is None
 
     def load(self, plan: Plan) -> Program:
         if not self._esimd_is_proven and any(launch.kernel.explicit_simd for launch in plan.launches):
@@ -80,15 +104,17 @@ class SyclDevice(Device):
             ask_for_huge_pages(memory._pointer, memory.nbytes)
 
     def run_on_host_arrays(
-        self, program: Program, scratch_bytes: int, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
+        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
     ) -> None:
-        queue = self.queue
-        buffers = [allocate(queue, size) for size in (scratch_bytes, *(array.nbytes for array in (*inputs, *outputs)))]
-        for array, buffer in zip(inputs, buffers[1:], strict=False):
+        queue = self.own_queue()
+        scratch = [allocate(queue, size) for size in plan.scratch_parts]
+        buffers = [allocate(queue, array.nbytes) for array in (*inputs, *outputs)]
+        for array, buffer in zip(inputs, buffers, strict=False):
             if array.size:
                 buffer.copy_from_host(_bytes_of(array if array.flags.writeable else array.copy()))
-        program.launch([buffer._pointer for buffer in buffers], (queue, ())).wait()
-        for array, buffer in zip(outputs, buffers[1 + len(inputs) :], strict=True):
+        pointers = [[part._pointer for part in scratch], *(buffer._pointer for buffer in buffers)]
+        program.launch(pointers, (queue, ())).wait()
+        for array, buffer in zip(outputs, buffers[len(inputs) :], strict=True):
             if array.size:
                 buffer.copy_to_host(_bytes_of(array))
 
@@ -98,21 +124,24 @@ class SyclDevice(Device):
         return compile_spirv(entry, self.queue, for_cpu=self.facts.family == "cpu")
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
-        kernel = entry.kernel
-        load = partial(runtime.load_kernel, self.queue, binary, entry.symbol, self._is_opencl_cpu, kernel.explicit_simd)
-        handle: int = load(kernel.progress)
+        kernel, is_machine_code = entry.kernel, self._is_opencl_cpu
+        options = driver_options(kernel) if self.facts.family != "cpu" else []
+        handle = runtime.load_kernel(
+            self.queue, binary, entry.symbol, is_machine_code, options, kernel.explicit_simd, kernel.progress
+        )
         if kernel.progress != "concurrent":
-            return handle
+            return int(handle)
         with suppress(RuntimeError):
-            if most := runtime.resident_groups(self.queue, handle, kernel.threads, kernel.local_bytes):
+            most = runtime.resident_groups(self.queue, handle, kernel.threads, kernel.local_bytes)
+            if most >= self.facts.compute_units:
                 self._most_groups[handle] = most
-                return handle
-        # A driver that gives no count would refuse the launch. The kernel ends without the guarantee too.
-        return int(load("parallel"))
+                return int(handle)
+        # Some drivers give no count, and some promise one group for the whole device. Tickets need no promise.
+        return int(runtime.asking_for(handle, "parallel"))
 
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
         launches = tuple(
-            launch._replace(groups=min(launch.groups, self._most_groups.get(handle, launch.groups)))
+            launch.striding(self._most_groups[handle]) if handle in self._most_groups else launch
             for launch, handle in zip(plan.launches, kernels, strict=True)
         )
         program: Program = runtime.SyclProgram(replace(plan, launches=launches), kernels)

@@ -24,7 +24,7 @@ def check_esimd(device: Device, load: Callable[[Plan], Program]) -> None:
         keys, order = _known_input(repeats)
         plan = _plan(device, len(keys))
         sorted_keys, indices = np.empty_like(keys), np.empty_like(order)
-        device.run_on_host_arrays(load(plan), plan.scratch_bytes, [keys], [sorted_keys, indices])
+        device.run_on_host_arrays(load(plan), plan, [keys], [sorted_keys, indices])
         if not (np.array_equal(indices, order) and np.array_equal(sorted_keys, keys[order])):
             raise RuntimeError(
                 f"method 'esimd' sorted {len(keys)} known keys wrongly on {device.facts.name}, so it is refused; "

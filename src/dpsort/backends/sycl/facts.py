@@ -19,6 +19,13 @@ _ARCHITECTURES = {
 
 def objection_to(device: Any) -> str:
     """Why a dpctl device can't run the kernels, if it can't."""
+    if device.backend.name == "cuda":
+        return (
+            "DPC++ compiles at run time only for Level Zero and OpenCL. dpsort reaches an NVIDIA GPU through its CUDA "
+            "backend: pass a CuPy array or a PyTorch tensor, or dpnp.asnumpy of this one"
+        )
+    if device.backend.name not in ("level_zero", "opencl"):
+        return f"DPC++ compiles at run time only for Level Zero and OpenCL, and this is a {device.backend.name} device"
     if not (device.is_gpu or device.is_cpu):
         return "it is neither a GPU nor a CPU"
     if _LANES not in device.sub_group_sizes:
@@ -32,8 +39,6 @@ def objection_to(device: Any) -> str:
 
 def device_facts(device: Any, architecture: str, progress: Progress, intel_info: Mapping[str, int]) -> DeviceFacts:
     """`intel_info` is what `dpctl.utils.intel_device_info` gives; OpenCL drivers leave most of it out."""
-    if objection := objection_to(device):
-        raise ValueError(f"dpsort can't run on {device.name.strip()}: {objection}")
     family = next((family for family, members in _ARCHITECTURES.items() if architecture in members), "sycl-gpu")
     # Intel GPUs count vector engines as compute units, but a work-group takes a whole Xe-core of 8 or 16 of them.
     engines = intel_info.get("gpu_eu_count_per_subslice") or (1 if family == "sycl-gpu" else 16)
@@ -49,4 +54,5 @@ def device_facts(device: Any, architecture: str, progress: Progress, intel_info:
         architecture=architecture,
         progress=progress,
         unit_threads=engines * intel_info.get("gpu_hw_threads_per_eu", 0) * _LANES,
+        allocation_bytes=device.max_mem_alloc_size,
     )

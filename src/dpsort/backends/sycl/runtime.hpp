@@ -28,41 +28,47 @@ inline Guarantee guarantee_named(const std::string& name) {
 
 inline std::string kernel_name(const std::string& symbol) { return "__sycl_kernel_" + symbol; }
 
-// Returns SPIR-V, or an OpenCL device's machine code.
-inline std::string compile(const sycl::queue& queue, const std::string& source, const std::vector<std::string>& options,
-                           const std::string& symbol, bool to_machine_code) {
+// Stops short of the driver's own compiler, which is slow, and crashes on some modules that must be refused first.
+inline std::string compile_to_spirv(const sycl::queue& queue, const std::string& source,
+                                    const std::vector<std::string>& options, const std::string& symbol) {
   auto input =
       experimental::create_kernel_bundle_from_source(queue.get_context(), experimental::source_language::sycl, source);
-  auto built =
-      experimental::build(input, {queue.get_device()}, experimental::properties{experimental::build_options{options}});
-  if (to_machine_code) return opencl::machine_code(built.ext_oneapi_get_kernel(symbol));
+  const auto compiled = experimental::compile(input, std::vector<sycl::device>{queue.get_device()},
+                                              experimental::properties{experimental::build_options{options}});
   // ESIMD code comes in an image of its own, beside an empty one.
-  for (const auto& image : built) {
-    const std::vector<std::byte> bytes = image.ext_oneapi_get_backend_content();
+  for (const auto& image : compiled) {
+    const std::vector<std::byte> bytes = image.ext_oneapi_get_backend_content<sycl::bundle_state::executable>();
     const std::string spirv(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     if (spirv.find(kernel_name(symbol)) != std::string::npos) return spirv;
   }
   throw std::runtime_error("DPC++ gave no image of " + symbol + " that this device can run");
 }
 
-inline sycl::kernel load_spirv(const sycl::queue& queue, const std::string& spirv, const std::string& name,
-                               bool explicit_simd) {
+inline sycl::kernel build(const sycl::queue& queue, const std::string& spirv, const std::string& symbol,
+                          const std::vector<std::string>& driver_options) {
   const auto* first = reinterpret_cast<const std::byte*>(spirv.data());
   auto input = experimental::create_kernel_bundle_from_source(queue.get_context(), experimental::source_language::spirv,
                                                               std::vector<std::byte>(first, first + spirv.size()));
-  std::vector<std::string> options;
-  if (explicit_simd) options.push_back("-vc-codegen");  // Bare SPIR-V doesn't select the driver's vector back end.
   auto built = experimental::build(input, std::vector<sycl::device>{queue.get_device()},
-                                   experimental::properties{experimental::build_options{options}});
-  return built.ext_oneapi_get_kernel(name);
+                                   experimental::properties{experimental::build_options{driver_options}});
+  return built.ext_oneapi_get_kernel(kernel_name(symbol));
+}
+
+inline std::string build_machine_code(const sycl::queue& queue, const std::string& spirv, const std::string& symbol) {
+  return opencl::machine_code(build(queue, spirv, symbol, {}));
 }
 
 inline LoadedKernel* load(const sycl::queue& queue, const std::string& binary, const std::string& symbol,
-                          bool is_machine_code, bool explicit_simd, const std::string& progress) {
-  const std::string name = kernel_name(symbol);
+                          bool is_machine_code, const std::vector<std::string>& driver_options, bool explicit_simd,
+                          const std::string& progress) {
   return new LoadedKernel{
-      is_machine_code ? opencl::load(queue, binary, name) : load_spirv(queue, binary, name, explicit_simd),
+      is_machine_code ? opencl::load(queue, binary, kernel_name(symbol)) : build(queue, binary, symbol, driver_options),
       explicit_simd, guarantee_named(progress)};
+}
+
+// The same kernel, for launches that ask for another guarantee.
+inline LoadedKernel* with_progress(const LoadedKernel& loaded, const std::string& progress) {
+  return new LoadedKernel{loaded.kernel, loaded.explicit_simd, guarantee_named(progress)};
 }
 
 template <Guarantee Wanted>

@@ -1,8 +1,6 @@
 """Plans a selection: the dispatcher's path, then a sort of the winners if that path can't order them."""
 
-import sys
-
-from dpsort import settings
+from dpsort import messages, settings
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Plan
 from dpsort.plans.select import kernels
@@ -22,10 +20,11 @@ def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Plan:
         select_by_sorting(builder, task)
         return builder.finish("sort", "the selection kernels take keys of up to 64 bits")
     tuning, facts = row_for(TABLE, builder.facts), builder.facts
+    tuning = (task.dtype.size == 8 and tuning.for_wide_keys) or tuning
     path, reason = choose(tuning, facts, task, method)
     if settings.switch("DPSORT_TRACE", default=False):
         shape = f"top {task.k} of {task.rows} x {task.columns} {task.dtype.name}"
-        print(f"dpsort: {shape} on {facts.name}: {path}: {reason}", file=sys.stderr)
+        messages.trace(f"{shape} on {facts.name}: {path}: {reason}")
 
     def select(part: RowSelect) -> None:
         if path.startswith("split_"):

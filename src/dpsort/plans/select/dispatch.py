@@ -28,7 +28,7 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     n = task.columns
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    if not _exceeded_limit("subgroup", tuning, facts, task):
+    if n <= tuning.short_row_limits[0] and task.winners <= tuning.short_row_limits[1]:
         return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
     if not _exceeded_limit("on_chip", tuning, facts, task):
         return Choice("on_chip", f"a row of {n} keys fits one work-group")

@@ -86,8 +86,7 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
 
 def _group_kernel(tile: TileShape, task: RowSelect, samples: int) -> Kernel:
     parameters = (task.order.type_name, tile.threads, tile.items, samples)
-    local_bytes = _local_bytes(tile, task)
-    return Kernel("select/group_select.hpp", "GroupSelect", parameters, tile.threads, local_bytes, tile.resident_groups)
+    return tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
 
 
 def _local_bytes(tile: TileShape, task: RowSelect) -> int:

@@ -53,7 +53,7 @@ class Partition:
         rounds = _rounds(builder.facts, job.length, self._longest_run)
         self._stride = self._sampling_stride(job) if rounds == 2 and not listed and job.rows == 1 else 0
         self._spare_keys = self._tuning.spare_samples * self._stride
-        self._room = job.length + job.length // _SPARE_SHARE + DIGIT_VALUES * self._spare_keys if self._stride else 0
+        self._room = self._room_for(job, self._stride) if self._stride else 0
 
         self.job = job = job.with_buffers(builder, spare_length=self._room or job.length)
         self.sweeps = SegmentedSweeps(builder, tuning, job, counters)
@@ -79,7 +79,11 @@ class Partition:
     def _sampling_stride(self, job: ColumnSort) -> int:
         stride = min(job.length // self._tuning.counted_samples, _LONGEST_STRIDE)
         pays = stride * job.keys.size >= self._tuning.least_stride_bytes and self._tuning.counting_threads > 1
-        return stride if pays else 0
+        fits = self._builder.can_allocate(self._room_for(job, stride) * max(job.keys.size, job.values.size))
+        return stride if pays and fits else 0
+
+    def _room_for(self, job: ColumnSort, stride: int) -> int:
+        return job.length + job.length // _SPARE_SHARE + DIGIT_VALUES * self._tuning.spare_samples * stride
 
     def _allocate(self, rounds: int, listed: int | None) -> None:
         """Each round's counts, and then the leftovers', take the same memory."""
@@ -159,7 +163,7 @@ class Partition:
         order = self.job.order
         parameters = (order.type_name, sample.threads, sample.items)
         self._builder.launch(
-            Kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, sample.threads, _FIT_BYTES),
+            sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, _FIT_BYTES),
             self.sweeps.segment_groups(shared["tables"]),
             round=shared,
             order=order.arguments,

@@ -7,6 +7,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
+from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_VALUES, LANES
 from dpsort.plans.sort.tables import SEGMENT_BYTES
@@ -17,7 +18,6 @@ _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
 _LEAST_GROWTH = 1.4  # From one size class to the next.
 _BIN_BYTES_PER_THREAD = 16
-_RESERVED_BYTES = 1024  # What a driver takes from each group's local memory.
 _TINY_RUN_BYTES = 48
 _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
@@ -51,11 +51,13 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
 
 
 def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:
-    threads, items, resident = tuning.tiny_tile
+    threads, items = tuning.tiny_tile.threads, tuning.tiny_tile.items
+    if tuning.tiny_length > LANES * items:
+        raise ValueError(f"a tiny tile of {items} items can't hold runs of {tuning.tiny_length}")
     parameters = (job.order.type_name, bits_type(job.values.size), threads, items)
     local_bytes = threads * ((items + 4) * max(job.keys.size, 4) + _TINY_RUN_BYTES)
     builder.launch(
-        Kernel("sort/runs/tiny.hpp", "TinySort", parameters, threads, local_bytes, resident),
+        tuning.tiny_tile.kernel("sort/runs/tiny.hpp", "TinySort", parameters, local_bytes),
         min(divide_up(runs, threads), builder.facts.compute_units * _TINY_GROUPS_PER_UNIT),
         runs={"columns": job.arguments, **source},
         order=job.order.arguments,
@@ -116,10 +118,9 @@ def launch_runs(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_run
     if tile.threads == 1:
         kernel, per_unit = Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1), _SERIAL_GROUPS_PER_UNIT
     else:
-        local_bytes = _local_bytes(tile, job)
-        per_unit = min(tile.resident_groups, (facts.local_bytes + _RESERVED_BYTES) // (local_bytes + _RESERVED_BYTES))
         parameters = (*types, _holds_values(job), tile.threads, tile.items)
-        kernel = Kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters, tile.threads, local_bytes, per_unit)
+        kernel = tile.kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters, _local_bytes(tile, job))
+        per_unit = min(tile.resident_groups, groups_per_unit(facts, kernel))
     groups = min(most_runs, facts.compute_units * per_unit)
     builder.launch(kernel, groups, runs={"columns": job.arguments, **source}, order=job.order.arguments)
 

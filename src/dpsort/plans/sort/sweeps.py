@@ -8,9 +8,9 @@ from typing import Any
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
+from dpsort.plans.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, LANES, digit_passes, ranking_bytes
-from dpsort.plans.sort.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.tables import IN_USE_WORDS, SEGMENT_BYTES, SegmentTables
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
@@ -100,10 +100,10 @@ class SegmentedSweeps:
         """Where the tables `may_be_empty`, a few groups take tile after tile, so that finding none costs little."""
         facts, tuning = self._builder.facts, self._tuning
         strides, splits = self._strides(), "splits" in arguments
-        turns = "kStrided" if strides else "kByTicket" if may_be_empty else "kOne"
-        sweep = self._sweep_kernel(splits, f"Turns::{turns}")
+        sweep = self._sweep_kernel(splits, "Turns::kMany" if strides or may_be_empty else "Turns::kOne")
         sweep = replace(sweep, persistent=strides, progress=facts.progress if strides else request_for_tickets(facts))
-        has_tickets = not strides and (may_be_empty or tuning.tile_order != "launch")
+        # A `concurrent` launch keeps its tickets until the driver has said how many groups it runs at once.
+        has_tickets = sweep.progress == "concurrent" if strides else may_be_empty or tuning.tile_order != "launch"
         self._builder.launch(
             sweep,
             min(tables.most_tiles, resident_groups(facts, sweep)) if strides or may_be_empty else tables.most_tiles,
@@ -158,7 +158,7 @@ class SegmentedSweeps:
         parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, splits, turns)
         local_bytes = shape.size * (job.keys.size + job.values.size) + ranking_bytes(shape.threads)
         local_bytes += self.digit_row_bytes + SEGMENT_BYTES + splits * (BENDS_BYTES + 4 * DIGIT_VALUES)
-        return Kernel("sort/sweep.hpp", "Sweep", parameters, shape.threads, local_bytes, shape.resident_groups)
+        return shape.kernel("sort/sweep.hpp", "Sweep", parameters, local_bytes)
 
     def _step(self, tiles: int) -> int:
         if self._tuning.tile_order == "reverse":

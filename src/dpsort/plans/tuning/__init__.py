@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TypeVar
 
-from dpsort.plans.facts import INTEL_FAMILIES, DeviceFacts
+from dpsort.plans.facts import DeviceFacts
 
 Row = TypeVar("Row")
 
@@ -23,6 +23,5 @@ def forced(*rows: object) -> Iterator[None]:
 
 
 def row_for(table: Mapping[str, Row], facts: DeviceFacts) -> Row:
-    falls_back = facts.family in INTEL_FAMILIES and facts.family not in table
-    own = table["sycl-gpu" if falls_back else facts.family]
+    own = table[facts.family]
     return next((row for row in forced_rows.get() if isinstance(row, type(own))), own)

@@ -1,7 +1,7 @@
 """Tuning of the partition sort. Its sweeps and its last step take their tiles from the sort's own table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from dpsort.plans.tuning.sort import TileShape
@@ -45,13 +45,21 @@ class PartitionTuning:
 
 
 _HOPPER = PartitionTuning(merged_length=4480, lone_key_tiles={8: TileShape(320, 28, 2)})
-# Compiled for PVC, a round's sweep spills, so it is taken to be slow.
+# On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
 _SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256, costs=Costs(round=1.5))
+# Samples are spread over many threads, so that each one's share stays in its registers.
+_XE_WIDE = PartitionTuning(merged_length=3072, sample=TileShape(1024, 8), last_sample=TileShape(512, 8))
+_XE_NARROW = PartitionTuning(merged_length=3072, sample=TileShape(512, 8), last_sample=TileShape(512, 8))
 
 TABLE = {
     "hopper": _HOPPER,
+    "blackwell": _HOPPER,  # Unmeasured.
     "cuda": PartitionTuning(merged_length=3072),  # Unmeasured.
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
+    "pvc": _XE_WIDE,  # Unmeasured.
+    "arc-b": _XE_WIDE,  # Unmeasured.
+    "arc-a": replace(_XE_NARROW, sample=TileShape(1024, 4), last_sample=TileShape(1024, 4)),  # Unmeasured.
+    "xe-integrated": _XE_NARROW,  # Unmeasured.
     "cpu": PartitionTuning(
         merged_length=4096,
         counting_threads=1,

@@ -41,11 +41,20 @@ _HOPPER = RouterTuning(
     l2_share=0.5,
 )
 
+_XE_WIDE = replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}, l2_share=None)
+# Registers are half as wide here, so a lane holds fewer experts.
+_XE_NARROW = replace(_XE_WIDE, register_items=(4, 8, 12), tile_items=4, slots={20: 1, 48: 2})
+
+# Only the first row is measured.
 TABLE = {
     "hopper": _HOPPER,
-    "cuda": replace(_HOPPER, l2_share=None),  # Unmeasured.
-    # Unmeasured.
-    "sycl-gpu": replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}, l2_share=None),
+    "blackwell": _HOPPER,
+    "cuda": replace(_HOPPER, l2_share=None),
+    "pvc": _XE_WIDE,
+    "arc-b": _XE_WIDE,
+    "arc-a": _XE_NARROW,
+    "xe-integrated": _XE_NARROW,
+    "sycl-gpu": _XE_WIDE,
     "cpu": RouterTuning(
         subgroups=2,
         register_items=(8,),

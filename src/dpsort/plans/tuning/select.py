@@ -19,6 +19,8 @@ class SelectTuning:
     """A row takes the first that can narrow it to a work-group's capacity. Split rows take the last."""
     guesses: int = 3
     short_row_threads: int = 128
+    short_row_limits: tuple[int, int] = (1024, 256)
+    """The most keys and winners for which `auto` gives a row one sub-group, whose registers must hold them."""
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384
@@ -33,6 +35,8 @@ class SelectTuning:
     """Split rows this small in all are read again from the L2 sooner than a guess is made."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, rows are split, with 64-bit indices."""
+    for_wide_keys: "SelectTuning | None" = None
+    """In place of this row, for 64-bit keys."""
 
 
 _HOPPER = SelectTuning(
@@ -51,8 +55,40 @@ _SYCL_GPU = SelectTuning(
     split_min_bytes=512 << 10,
 )
 
+# The longest tiles that compile without spills, and whose 64-bit candidates fit the local memory.
+_XE_WIDE = replace(
+    _SYCL_GPU,
+    on_chip_tiles=(TileShape(256, 8), TileShape(512, 12)),
+    few_rows_tile=TileShape(1024, 6),
+    many_rows_tile=TileShape(512, 10),
+    split_tile=TileShape(512, 128, 4),
+    sample_sizes=(2048, 8192),
+    short_row_limits=(1024, 96),
+)
+_XE_WIDE = replace(
+    _XE_WIDE, for_wide_keys=replace(_XE_WIDE, many_rows_tile=TileShape(1024, 6), short_row_limits=(512, 96))
+)
+_XE_NARROW = replace(
+    _SYCL_GPU,
+    on_chip_tiles=(TileShape(256, 4), TileShape(512, 6)),
+    few_rows_tile=TileShape(512, 6),
+    many_rows_tile=TileShape(512, 6),
+    split_tile=TileShape(512, 128, 4),
+    short_row_limits=(256, 96),
+)
+_ARC_A = replace(_XE_NARROW, few_rows_tile=TileShape(1024, 3), many_rows_tile=TileShape(1024, 3), sample_sizes=(2048,))
+
 TABLE = {
     "hopper": _HOPPER,
+    "blackwell": replace(  # Unmeasured. Its compiler needs more registers than Hopper's for 64-bit keys.
+        _HOPPER,
+        for_wide_keys=replace(
+            _HOPPER,
+            on_chip_tiles=(TileShape(256, 8, 3), TileShape(256, 16, 2), TileShape(512, 16)),
+            few_rows_tile=TileShape(512, 16),
+            many_rows_tile=TileShape(512, 12),
+        ),
+    ),
     "cuda": replace(  # Unmeasured.
         _HOPPER,
         on_chip_tiles=(TileShape(256, 8, 2), TileShape(512, 10)),
@@ -61,5 +97,9 @@ TABLE = {
         split_tile=TileShape(512, 256, 2),
     ),
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
+    "pvc": _XE_WIDE,  # Unmeasured.
+    "arc-b": _XE_WIDE,  # Unmeasured.
+    "arc-a": _ARC_A,  # Unmeasured.
+    "xe-integrated": _XE_NARROW,  # Unmeasured.
     "cpu": replace(_SYCL_GPU, serial_capacity=16_384, saturating_units=1.0),
 }

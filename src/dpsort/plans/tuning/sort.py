@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
+from dpsort.plans.plan import Kernel
+
 
 class TileShape(NamedTuple):
     threads: int
@@ -14,6 +16,9 @@ class TileShape(NamedTuple):
     @property
     def size(self) -> int:
         return self.threads * self.items
+
+    def kernel(self, header: str, name: str, parameters: tuple[str | int, ...], local_bytes: int) -> Kernel:
+        return Kernel(header, name, parameters, self.threads, local_bytes, self.resident_groups)
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,11 +125,11 @@ _XE_NARROW_ITEMS = {4: 12, 8: 6, 12: 4, 16: 3, 24: 2}
 
 TABLE = {
     "hopper": _HOPPER,
-    # Other NVIDIA GPUs have as little as 99 KB of local memory. Unmeasured.
+    "blackwell": _HOPPER,  # Unmeasured.
+    # Other NVIDIA GPUs have as little as 99 KB of local memory, which two of these sweeps share. Unmeasured.
     "cuda": replace(
         _HOPPER,
-        sweep_tiles={size: shape._replace(threads=256) for size, shape in _HOPPER.sweep_tiles.items()}
-        | {4: TileShape(384, 28, 2), 24: TileShape(256, 7, 2)},
+        sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 32, 8: 18, 12: 12, 16: 9, 24: 6}.items()},
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
         lone_key_tiles={},
         long_sweep_tiles={},

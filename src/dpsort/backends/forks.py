@@ -1,0 +1,33 @@
+"""Keeps `os.fork` apart from compilers. A child would inherit their locks without the threads that release them."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Iterator
+
+_LONGEST_WAIT_SECONDS = 120
+
+_entrance = threading.Lock()
+_under_way: set[threading.Event] = set()
+
+
+@contextlib.contextmanager
+def holding_off_forks() -> Iterator[None]:
+    """Any number of threads may be inside. A fork waits for those, and lets no other in."""
+    done = threading.Event()
+    try:
+        with _entrance:
+            _under_way.add(done)
+        yield
+    finally:
+        _under_way.discard(done)
+        done.set()
+
+
+def _before_fork() -> None:
+    _entrance.acquire()
+    for done in _under_way.copy():
+        done.wait(_LONGEST_WAIT_SECONDS)
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_entrance.release, after_in_child=_entrance.release)

@@ -1,0 +1,69 @@
+"""Calls whose results NumPy can check. On any device they take every path that `method="auto"` does."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import dpsort
+
+LONG = 1 << 23
+
+
+class KnownCall(NamedTuple):
+    name: str
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    expect: Callable[[], np.ndarray]
+    """The result, or the last of several."""
+    options: dict[str, Any] = {}  # noqa: RUF012  (a tuple's field, which nobody changes)
+
+
+def known_calls() -> list[KnownCall]:
+    random = np.random.default_rng(0)
+    words, floats = random.integers(0, 2**32, LONG, np.uint32), random.standard_normal(LONG, np.float32)
+
+    def first(keys: np.ndarray, *shape: int) -> np.ndarray:
+        return keys[: np.prod(shape)].reshape(shape)
+
+    def title(work: str, x: np.ndarray) -> str:
+        return f"{work} of {' x '.join(f'{size:,}' for size in x.shape)} {x.dtype}"
+
+    def sort(x: np.ndarray) -> KnownCall:
+        return KnownCall(title("sort", x), dpsort.sort, (x,), lambda: np.sort(x, stable=True))
+
+    def argsort(x: np.ndarray) -> KnownCall:
+        return KnownCall(title("argsort", x), dpsort.argsort, (x,), lambda: np.argsort(x, stable=True))
+
+    def top(k: int, x: np.ndarray, function: Callable[..., Any] = dpsort.top_k, work: str = "top") -> KnownCall:
+        return KnownCall(title(f"{work} {k:,}", x), function, (x, k), lambda: np.argsort(-x, stable=True)[..., :k])
+
+    ids, values = first(words, LONG // 8), first(floats, LONG // 8)
+    cuts = np.array([0, 9, 500, 3000, len(values)], np.int32)
+    return [
+        sort(words),
+        sort(words.view(np.uint8)[:LONG]),
+        argsort(first(floats, LONG // 2)),
+        argsort(values.astype(np.float16)),
+        argsort(first(floats, 100_000)),
+        argsort(first(floats, 64, 1281)),
+        argsort(first(floats, 4096, 30)),
+        KnownCall(
+            title("sort_by_key", ids), dpsort.sort_by_key, (ids, values), lambda: values[ids.argsort(stable=True)]
+        ),
+        KnownCall(
+            title("segmented sort", values),
+            dpsort.sort,
+            (values,),
+            lambda: np.concatenate([np.sort(each, stable=True) for each in np.split(values, cuts)]),
+            {"segments": cuts},
+        ),
+        top(8, first(floats, 4096, 256)),
+        top(50, first(floats, 64, 2000)),
+        top(50, first(floats, 64, 12_000)),
+        top(1024, first(floats, 64, LONG // 128)),
+        top(100, values),
+        top(100, floats),
+        top(1, first(floats, 4096, 8), dpsort.moe.route, "routing to"),
+        top(8, first(floats, 4096, 128), dpsort.moe.route, "routing to"),
+    ]

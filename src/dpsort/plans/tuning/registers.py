@@ -1,0 +1,24 @@
+"""The kernels that get 256 registers a hardware thread on an Intel GPU, and so half the threads.
+
+With the usual 128 they spill. Unmeasured: the choice rests on the compiler's reports.
+"""
+
+import re
+
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.plan import Kernel
+
+_FITTED_SWEEP = r"Sweep<.*true, Turns"
+_LONG_ROUTE = r"Route<\d+, \d+, false"
+_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|ShortRowSelect|GroupSelect|{_FITTED_SWEEP}|{_LONG_ROUTE}"
+
+# Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
+TABLE = {
+    "pvc": _XE_WIDE,
+    "arc-b": _XE_WIDE,
+    "arc-a": f"{_XE_WIDE}|TinySort|MergePieces|CountBuckets|Sweep|Split|Route",
+}
+
+
+def doubles_registers(facts: DeviceFacts, kernel: Kernel) -> bool:
+    return facts.family in TABLE and re.match(TABLE[facts.family], kernel.type_name) is not None

@@ -1,0 +1,81 @@
+"""Intel's real GPU driver with no card: it builds, loads and submits kernels, and nothing executes them.
+
+`fetch` unpacks the driver. `no_card/` stands in for the part of it that lives in Linux. `on_card` runs a function in a
+process that has both.
+"""
+
+import functools
+import os
+import pickle
+import sys
+import tempfile
+from pathlib import Path
+
+from dpsort.backends.cache import cache_folder, cached
+from tests.intel import tools
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[2]
+VARIABLE = "DPSORT_INTEL_DRIVER"
+
+
+def folder():
+    return Path(os.environ.get(VARIABLE) or tools.missing(f"{VARIABLE} names no driver: source .ci/intel-tools"))
+
+
+def version():
+    return (folder() / "version").read_text().strip()
+
+
+def on_card(card, function, *arguments, backend="level_zero"):
+    """Returns `function(*arguments)`, from a new process whose one SYCL device is a card of no_card/cards.hpp."""
+    with tempfile.TemporaryDirectory() as name:
+        work = Path(name)
+        (work / "no_card.so").write_bytes(_stand_in())
+        (work / "call").write_bytes(pickle.dumps((function, arguments)))
+        (cache_folder() / "driver").mkdir(parents=True, exist_ok=True)
+        environment = os.environ | {
+            "NO_CARD": card,
+            "NO_CARD_LOG": str(work / "launches"),
+            "ONEAPI_DEVICE_SELECTOR": f"{backend}:gpu",
+            "ZE_ENABLE_ALT_DRIVERS": str(_libraries() / "libze_intel_gpu.so.1"),
+            "OCL_ICD_FILENAMES": str(_libraries() / "intel-opencl/libigdrcl.so"),
+            "NEO_CACHE_DIR": str(cache_folder() / "driver"),
+            # The driver would otherwise keep one batch running, and feed it behind the stand-in's back.
+            "NEOReadDebugKeys": "1",
+            "EnableDirectSubmission": "0",
+        }
+        python = ("--preload", work / "no_card.so", "--argv0", sys.executable, sys.executable)
+        tools.run(*_loader(), *python, "-X", "faulthandler", "-m", __name__, work, cwd=ROOT, env=environment)
+        return pickle.loads((work / "result").read_bytes())
+
+
+def launched_groups():
+    """Within `on_card`: the number of groups in each launch that has reached the card."""
+    return [int(line) for line in Path(os.environ["NO_CARD_LOG"]).read_text().split()]
+
+
+def ocloc(*arguments, **options):
+    """The driver's offline compiler."""
+    return tools.run(*_loader(), max((folder() / "usr/bin").glob("ocloc*")), *arguments, **options)
+
+
+def _libraries():
+    return folder() / "usr/lib/x86_64-linux-gnu"
+
+
+def _loader():
+    """The driver needs a newer C library than the system may have, and so its own dynamic loader."""
+    return _libraries() / "ld-linux-x86-64.so.2", "--library-path", f"{sys.prefix}/lib:{_libraries()}"
+
+
+@functools.cache
+def _stand_in():
+    def build():
+        compiler = tools.find("g++", "install it")
+        with tempfile.TemporaryDirectory() as work:
+            flags = ("-std=c++20", "-O1", "-U_FORTIFY_SOURCE", "-shared", "-fPIC", f"-I{folder()}/usr/include")
+            tools.run(compiler, *flags, HERE / "no_card/no_card.cpp", "-o", f"{work}/no_card.so")
+            return Path(work, "no_card.so").read_bytes()
+
+    return cached([version(), *map(Path.read_text, sorted(HERE.glob("no_card/*")))], build, "no_card.so")

@@ -1,0 +1,135 @@
+"""Calls whose kernels are compiled for GPUs that aren't here. Every combination of them would take hours."""
+
+import itertools
+from dataclasses import replace
+from typing import NamedTuple
+
+import dpsort
+from dpsort import moe
+from dpsort.plans.tuning import forced, row_for, select, sort
+from tests.support.planning import Shaped, entries_of, plan_on
+
+LONG = 1 << 24
+KEY_TYPES = ("float32", "bool", "uint8", "int16", "float16", "int32", "int64", "float64", "complex64")
+"""One for each order that kernels are specialised on."""
+VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
+
+
+class Call(NamedTuple):
+    function: object
+    arguments: tuple
+    options: dict
+
+    def plan(self, facts):
+        return plan_on(facts, self.function, *self.arguments, **self.options)
+
+
+def call(function, *arguments, **options):
+    return Call(function, arguments, options)
+
+
+def floats(*shape):
+    return Shaped(shape, "float32")
+
+
+_LOGITS = floats(4096, 256)
+DEEPSEEK_ROUTING = call(moe.route, _LOGITS, 8, score="sigmoid", bias=floats(256), groups=8, top_groups=4)
+
+FAMILIES = {
+    "sort": [
+        call(dpsort.sort, floats(200_000)),
+        call(dpsort.argsort, Shaped((1 << 20,), "float16")),
+        call(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG)), segments=Shaped((1000,), "int32")),
+        call(dpsort.sort, floats(50_000, 2), axis=0, method="merge"),
+        call(dpsort.sort, Shaped((LONG,), "int16")),
+        call(dpsort.sort, Shaped((9,), "complex128")),
+        call(dpsort.sort, floats(8 * LONG), method="partition"),
+    ],
+    "select": [
+        call(dpsort.top_k, floats(1000, 100), 8),
+        call(dpsort.top_k, Shaped((9,), "complex128"), 8),
+        call(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
+        call(dpsort.top_k, floats(1, LONG), 2000, lengths=Shaped((1,), "int32"), method="split_gvr"),
+    ],
+    "router": [
+        DEEPSEEK_ROUTING,
+        call(moe.route_backward, floats(4096, 8), _LOGITS, Shaped((4096, 8), "int32")),
+        call(moe.aux_scores_backward, _LOGITS, _LOGITS),
+        call(moe.aux_loss, _LOGITS, floats(256), 8),
+        call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8),
+    ],
+}
+"""Together they launch every kernel but the CPU's and the ESIMD ones."""
+ESIMD = [call(dpsort.argsort, floats(length), method="esimd") for length in (100, LONG)]
+
+
+def plain_calls(dtype):
+    """Sorts, argsorts, top-k and routing with no options, at sizes that reach each tile."""
+    lengths = [round(10 ** (step / 8)) for step in range(8, 73)]
+    for function, length in itertools.product((dpsort.sort, dpsort.argsort), lengths):
+        yield from (call(function, Shaped((rows, length), dtype)) for rows in (1, max(LONG // length, 1)))
+    for rows, length, k in itertools.product((1, 1000), lengths[:48:2], (1, 50, 200, 2048)):
+        yield call(dpsort.top_k, Shaped((rows, length), dtype), min(k, length))
+    if dtype == "float32":
+        yield DEEPSEEK_ROUTING
+        yield from (
+            call(moe.route, floats(4096, experts), k) for experts, k in ((8, 2), (128, 8), (512, 10), (2304, 36))
+        )
+
+
+def _rare_calls(dtype):
+    keys = Shaped((LONG,), dtype)
+    for length, value_type in itertools.product((50, 1000, 100_000, LONG), VALUE_TYPES):
+        yield call(dpsort.sort_by_key, Shaped((length,), dtype), Shaped((length,), value_type))
+    yield from (call(dpsort.argsort, keys, method=method) for method in ("onesweep", "partition"))
+    yield call(dpsort.top_k, Shaped((1, LONG), dtype), 2000, lengths=Shaped((1,), "int32"))
+    for experts, k in ((60, 2), (256, 40), (2304, 200)) if dtype == "float32" else ():
+        logits = floats(64, experts)
+        yield call(moe.route_dense, logits, k)
+        yield call(moe.route_backward, floats(64, k), logits, Shaped((64, k), "int32"))
+        yield call(moe.route_dense_backward, logits, logits, Shaped(logits.shape, "bool"))
+        yield call(moe.aux_scores_backward, logits, logits)
+
+
+def _huge_calls(dtype):
+    keys = Shaped((2**32 + 5,), dtype)
+    return call(dpsort.sort, keys), call(dpsort.argsort, keys), call(dpsort.top_k, keys, 9)
+
+
+def entries_for(facts, calls):
+    return entries_of(*(each.plan(facts) for each in calls))
+
+
+def one_of_each_kernel(facts, calls):
+    return list({entry.kernel.name: entry for entry in entries_for(facts, calls)}.values())
+
+
+def covering(entries, already=()):
+    """A few entries that, with those `already` built, have each value of each kernel's template parameters."""
+
+    def values(entry):
+        return {(entry.kernel.name, *each) for each in enumerate(entry.kernel.parameters or [None])}
+
+    met, chosen = set().union(*map(values, already)), []
+    while entries := [entry for entry in entries if values(entry) - met]:
+        chosen.append(max(entries, key=lambda entry: len(values(entry) - met)))
+        met |= values(chosen[-1])
+    return chosen
+
+
+def all_entries(facts, key_types=KEY_TYPES, *, huge=True):
+    kinds = (plain_calls, _rare_calls, *[_huge_calls] * huge)
+    calls = [each for dtype in key_types for kind in kinds for each in kind(dtype)]
+    return entries_for(facts, [*itertools.chain(*FAMILIES.values()), *calls])
+
+
+def on_chip_entries(facts):
+    """A float32 kernel for every on-chip tile of the device's tuning rows that its local memory can hold."""
+    sorting, selecting, plans = row_for(sort.TABLE, facts), row_for(select.TABLE, facts), []
+    for tile in sorting.on_chip_tiles:
+        with forced(replace(sorting, on_chip_tiles=(tile,))):
+            plans.append(plan_on(facts, dpsort.sort, floats(1000, tile.size), method="on_chip"))
+    for tile in selecting.on_chip_tiles:
+        plans.append(plan_on(facts, dpsort.top_k, floats(1000, tile.size), 9, method="on_chip"))
+    plans.append(plan_on(facts, dpsort.top_k, floats(1, selecting.few_rows_tile.size), 9, method="on_chip"))
+    return entries_of(*plans)

@@ -1,0 +1,99 @@
+"""Calls beside other threads' compilations and waits, and beside forks."""
+
+import os
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.backends.cache import cached
+from dpsort.backends.device import Device
+from tests.support.reference import assert_same_bits
+
+HOST = generate("normal", 3000, "float32")
+
+
+def test_a_new_length_does_not_wait_for_another_threads_compilation(device, monkeypatch):
+    x, is_compiling, may_end = device.put(HOST), threading.Event(), threading.Event()
+    dpsort.warmup(dpsort.argsort, x)
+
+    def compile_for_long(*_):
+        is_compiling.set()
+        may_end.wait(60)
+        raise InterruptedError
+
+    monkeypatch.setattr(Device, "_compile_all", compile_for_long)
+    with ThreadPoolExecutor(2) as pool:
+        unheard_of = device.put(np.zeros((2,) * 18, np.uint8).transpose())
+        pool.submit(dpsort.warmup, dpsort.sort, unheard_of, axis=None)
+        assert is_compiling.wait(60)
+        try:
+            found = pool.submit(dpsort.argsort, x[:2987]).result(30)
+        finally:
+            may_end.set()
+    assert_same_bits(device.get(found), HOST[:2987].argsort(stable=True))
+
+
+def test_a_fork_during_a_compilation_leaves_the_child_no_lock(tmp_path, monkeypatch):
+    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
+    compilers_own_lock, is_compiling = threading.Lock(), threading.Event()
+
+    def build():
+        with compilers_own_lock:
+            is_compiling.set()
+            time.sleep(0.5)
+        return b"binary"
+
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(cached, ["first"], build, "")
+        assert is_compiling.wait(60)
+        if (child := os.fork()) == 0:
+            is_sound = not compilers_own_lock.locked() and cached(["first"], build, "") == cached(["second"], build, "")
+            os._exit(not is_sound)
+    assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.only("dpnp")
+class TestSharedQueues:
+    """Intel's CPU driver can crash if one thread submits to an out-of-order queue while another waits for it."""
+
+    @pytest.fixture
+    def used_queues(self, monkeypatch):
+        queues, load = [], dpsort.prepared.PreparedCall.load
+
+        class Watched:
+            def __init__(self, call):
+                self.program = load(call)
+
+            def launch(self, pointers, order):
+                queues.append(order[0])
+                return self.program.launch(pointers, order)
+
+        monkeypatch.setattr(dpsort.prepared.PreparedCall, "load", lambda call: Watched(call))
+        return queues
+
+    @pytest.mark.parametrize("in_order", [False, True])
+    def test_an_out_of_order_one_is_left_once_a_second_thread_comes(self, place, used_queues, in_order):
+        import dpctl
+        import dpnp
+
+        queue = dpctl.SyclQueue("opencl:cpu", property=["in_order"] * in_order)
+        x = dpnp.asarray(HOST, sycl_queue=queue)
+        with ThreadPoolExecutor(1) as pool:
+            results = [dpsort.argsort(x), pool.submit(dpsort.argsort, x).result(), dpsort.argsort(x * 1)]
+        assert [each == queue for each in used_queues] == [True, in_order, in_order]
+        for result in results:
+            assert result.sycl_queue == queue
+            assert_same_bits(place.get(result), HOST.argsort(stable=True))
+
+    def test_host_arrays_take_a_queue_for_each_thread(self, place, used_queues, monkeypatch):
+        monkeypatch.setenv("DPSORT_DEVICE", "opencl:cpu")
+        dpsort.argsort(HOST)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(dpsort.argsort, HOST).result()
+        assert [each.is_in_order for each in used_queues] == [True, True]
+        assert used_queues[0] != used_queues[1]
