@@ -12,7 +12,7 @@ import dpsort
 from benchmarks import report
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda
 
-SUITES = ("sort", "top_k", "router")
+SUITES = ("real_keys", "sort", "top_k", "router")
 """Modules with `cuda_cases()`, `sycl_cases()` or both, which yield `report.Case`."""
 
 _PEER_PACKAGES = re.compile(r"torch|cupy.*|flashinfer.python|nvidia.cuda.cccl|dpnp|numpy")
@@ -41,6 +41,8 @@ def main() -> None:
             for case in tqdm(chosen, desc=suite, disable=None, leave=False):
                 results.append((case, case.measure()))
                 tqdm.write(report.table_line(case.name, results[-1][1]))
+            for line in report.means(results):
+                print(line)
         finally:  # An interrupted suite keeps what it has measured.
             report.write(options.out / f"{suite}-{backend}", setting, results)
 

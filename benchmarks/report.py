@@ -1,6 +1,7 @@
 """What a suite yields, and the table, JSON and plot made of it."""
 
 import json
+import statistics
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +29,8 @@ class Case(NamedTuple):
     """Checks the result, then times it."""
     curve: tuple[str, int] | None = None
     """Its series and its number of keys, in the plot of rate against size."""
+    mean_of: str = ""
+    """The set of cases whose ratios are summed up together."""
 
 
 HEADING = "| work | dpsort, µs | peers, µs | ratio | floor, µs | note |\n|---|---|---|---|---|---|"
@@ -39,9 +42,19 @@ def table_line(name: str, row: Row) -> str:
     return f"| {name} | {_figure(row.ours)} | {peers} | {ratio} | {_figure(row.floor)} | {row.note} |"
 
 
+def means(results: Sequence[tuple[Case, Row]]) -> list[str]:
+    lines = []
+    for name in dict.fromkeys(case.mean_of for case, _ in results if case.mean_of):
+        ratios = {case.name: row.ratio or 0.0 for case, row in results if case.mean_of == name}
+        mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
+        lines.append(f"{name}: geometric mean {mean:.2f}x; the least is {ratios[worst]:.2f}x ({worst})")
+    return lines
+
+
 def write(stem: Path, setting: Sequence[str], results: Sequence[tuple[Case, Row]]) -> None:
     stem.parent.mkdir(parents=True, exist_ok=True)
     lines = ["; ".join(setting), "", HEADING, *(table_line(case.name, row) for case, row in results), ""]
+    lines += [f"- {line}" for line in means(results)] + [""]
     stem.with_suffix(".md").write_text("\n".join(lines), encoding="utf-8")
     records = [{"work": case.name, **row._asdict(), "ratio": row.ratio} for case, row in results]
     stem.with_suffix(".json").write_text(json.dumps({"setting": setting, "rows": records}, indent=1))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import dpsort
+from benchmarks.comparisons import beside_cub, beside_torch
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate, natural_dtype
 from benchmarks.inputs import require, rotated, same_bits
 from benchmarks.peers import cub
@@ -33,7 +34,7 @@ def cuda_cases() -> Iterator[Case]:
     if cub.is_available("cub_sort"):
         yield from _cub_cases()
     for method in ("onesweep", "auto"):
-        measure = partial(against_torch, dpsort.argsort, (1 << 28,), method=method)
+        measure = partial(_with_cupy_too, dpsort.argsort, (1 << 28,), method=method)
         yield Case(f"{method}: argsort, 2^28 normal float32", measure)
     for shape in ROW_SHAPES:
         name = " x ".join(f"{size:,}" for size in shape)
@@ -85,42 +86,22 @@ def sycl_cases() -> Iterator[Case]:
 
 
 def against_cub(length: int, distribution: str, *dtypes: str, method: str = "auto") -> Row:
-    import torch
-
     columns = [rotated(distribution, (length,), dtype, seed=1000 * index) for index, dtype in enumerate(dtypes)]
-    ours, theirs = ([torch.empty_like(column[0]) for column in columns] for _ in range(2))
-    function, out = (dpsort.sort, ours[0]) if len(dtypes) == 1 else (dpsort.sort_by_key, ours)
-    inputs = list(zip(*columns, strict=True))
-    runs = [partial(function, *each, out=out, method=method) for each in inputs]
-    peer = [cub.bind("cub_sort", "_".join(["sort", *dtypes]), [*each, *theirs], length) for each in inputs]
-    runs[0](), peer[0]()
-    if distribution == "nans_and_zeros":  # CUB puts NaNs at both ends, by their signs.
-        require(same_bits(*(each[0][~each[0].isnan()] for each in (ours, theirs))), "differs from CUB")
-    else:
-        require(all(map(same_bits, ours, theirs)), "differs from CUB")
-    size, plan = sum(each.nbytes for each in ours), dpsort.explain(function, *inputs[0], method=method)
-    note = f"{plan.path}; scratch {plan.scratch_bytes / size:.2f} copies"
-    return Row(cuda_time(runs), {cub.label("cub_sort"): cuda_time(peer)}, 2 * size / copy_rate(), note)
+    return beside_cub(list(zip(*columns, strict=True)), method=method)
 
 
 def against_torch(
     function: Any, shape: tuple[int, ...], distribution: str = "normal", dtype: str = "float32", method: str = "auto"
 ) -> Row:
-    import cupy
-    import torch
+    return beside_torch(function, rotated(distribution, shape, dtype), method=method)
 
-    inputs = rotated(distribution, shape, dtype)
-    runs, only_indices = [partial(function, x, method=method) for x in inputs], function is dpsort.argsort
-    # Only NaNs without a sign are sure to come last in PyTorch.
-    model = torch.where(inputs[0].isnan(), torch.nan, inputs[0]) if inputs[0].is_floating_point() else inputs[0]
-    require(same_bits(runs[0]() if only_indices else runs[0]()[1], torch.sort(model, stable=True)[1]), "indices")
-    peers = {"torch.sort": cuda_time([partial(torch.sort, x, stable=True) for x in inputs], allow_graph=False)}
-    if (distribution, dtype) == ("normal", "float32"):
-        runs_in_cupy = [partial(cupy.argsort, cupy.from_dlpack(x)) for x in inputs]
-        peers["cupy.argsort"] = cuda_time(runs_in_cupy, repeats=3, allow_graph=False)
-    moved = inputs[0].nbytes * (1 if only_indices else 2) + 8 * inputs[0].numel()
-    note = f"{dpsort.explain(function, inputs[0], method=method).path}; int64 indices"
-    return Row(cuda_time(runs), peers, moved / copy_rate(), note)
+
+def _with_cupy_too(function: Any, shape: tuple[int, ...], method: str = "auto") -> Row:
+    import cupy
+
+    row = against_torch(function, shape, method=method)
+    runs = [partial(cupy.argsort, cupy.from_dlpack(x)) for x in rotated("normal", shape, "float32")]
+    return row._replace(peers=row.peers | {"cupy.argsort": cuda_time(runs, repeats=3, allow_graph=False)})
 
 
 def _argsort_against_torch(length: int, distribution: str, dtype: str) -> Row:
@@ -155,7 +136,7 @@ def segments_against_cub(name: str) -> Row:
     peers = {}
     for function in ("segmented_sort", "segmented_radix_sort"):
         run = cub.bind("cub_segments", function, [x, theirs, offsets], len(x), len(offsets) - 1)
-        peers[f"{cub.label('cub_segments')} {function}"] = cuda_time([run], repeats=3, allow_graph=False)
+        peers[f"{cub.label()} {function}"] = cuda_time([run], repeats=3, allow_graph=False)
         require(same_bits(ours, theirs), "differs from CUB")
     return Row(time, _fastest_first(peers), 2 * x.nbytes / copy_rate(), f"{len(offsets) - 1:,} segments")
 

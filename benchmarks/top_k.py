@@ -85,7 +85,7 @@ def _unsorted(rows: int, n: int, k: int, hinted: bool = False) -> Row:
     if rows == 1 and n > 1 << 24 and cub.is_available("cub_top_k"):
         results = [torch.empty(k, dtype=dtype, device="cuda") for dtype in (torch.float32, torch.int32)]
         run = cub.bind("cub_top_k", "top_k_float32", [inputs[0], *results], n, k)
-        peers[cub.label("cub_top_k")] = cuda_time([run])
+        peers[cub.label()] = cuda_time([run])
     elif n > 1024 and flashinfer.is_available():
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k)
     if not hinted:

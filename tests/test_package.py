@@ -38,7 +38,6 @@ def test_each_backend_works_without_the_others_packages(device):
     blocked = ["dpctl", "dpnp"] if device.backend == "cuda" else ["cuda", "cuda.bindings"]
     script = f"""if True:
         import sys
-import tomllib
         sys.modules.update(dict.fromkeys({blocked}))
         import dpsort, numpy, dpsort.cli.info
         print(dpsort.sort(numpy.array([3, 1, 2], "float32")))

@@ -14,5 +14,3 @@ extern "C" int segmented_radix_sort(void* scratch, size_t* bytes, uint32_t* keys
   return cub::DeviceSegmentedRadixSort::SortKeys(scratch, *bytes, keys, sorted, count, segments, offsets, offsets + 1,
                                                  0, 32, stream);
 }
-
-extern "C" int cub_version() { return CUB_VERSION; }

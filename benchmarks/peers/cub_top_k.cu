@@ -11,5 +11,3 @@ extern "C" int top_k_float32(void* scratch, size_t* bytes, float* keys, float* v
   return cub::DeviceTopK::MaxPairs(scratch, *bytes, keys, values, cuda::counting_iterator<int>{0}, indices, count, k,
                                    environment);
 }
-
-extern "C" int cub_version() { return CUB_VERSION; }

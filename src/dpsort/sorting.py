@@ -43,7 +43,7 @@ def sort(
         nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
             offset up to the next is sorted on its own, and items outside all runs stay in place.
-        bits: `(begin, end)` orders unsigned keys by those bits alone.
+        bits: `(begin, end)` orders integer keys by those bits alone, as if they were unsigned.
         out: The array that takes the result. `out=x` sorts in place.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
         method: "auto", or the name of a path, which raises if it can't serve the call.
@@ -243,8 +243,8 @@ def _checked_offsets(keys: Operand, offsets: Operand) -> Operand:
 def _checked_bits(keys: Operand, bits: tuple[int, int] | None) -> tuple[int, int] | None:
     if bits is None:
         return None
-    if keys.dtype.kind != "unsigned":
-        raise TypeError(f"bits needs unsigned keys, but {keys.name} has dtype {keys.dtype.name}")
+    if keys.dtype.kind not in ("signed", "unsigned"):
+        raise TypeError(f"bits needs integer keys, but {keys.name} has dtype {keys.dtype.name}")
     width = 8 * keys.dtype.size
     if not 0 <= bits[0] <= bits[1] <= width:
         raise ValueError(f"bits must be (begin, end) with 0 <= begin <= end <= {width}, got {bits}")

@@ -26,10 +26,11 @@ u32 nonzero_digits(Rank rank) {
 }
 
 // The lanes that hold the same digit as this one. Eight ballots beat NVIDIA's match instruction.
-inline u32 lanes_with_same_digit(u32 digit) {
+template <u32 Bits = kDigitBits>
+u32 lanes_with_same_digit(u32 digit) {
   u32 lanes = ~0u;
   DPSORT_ALWAYS_UNROLL
-  for (u32 bit = 0; bit < kDigitBits; ++bit) lanes &= lanes_agreeing_on(digit, bit);
+  for (u32 bit = 0; bit < Bits; ++bit) lanes &= lanes_agreeing_on(digit, bit);
   return lanes;
 }
 

@@ -115,6 +115,7 @@ inline u32 subgroup_or(u32 value) {
 // Relaxed atomics. Each returns the value that it found.
 inline u32 local_add(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_add(value); }
 inline u32 local_or(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_or(value); }
+inline u32 local_max(u32* target, u32 value) { return sycl_detail::LocalAtomic<u32>(*target).fetch_max(value); }
 // Adds 1 to counters[place] if the condition holds. counters[spare] may take junk.
 inline void local_count_if(bool condition, u32* counters, u32 place, u32 /*spare*/) {
   if (condition) local_add(counters + place, 1);

@@ -16,7 +16,7 @@ namespace dpsort {
 // Relaxed loads have been seen to miss a store for ever on Battlemage, so a long wait moves on to acquire loads.
 inline constexpr u32 kRelaxedSpins = 256;
 
-template <class Count>
+template <class Count, u32 Digits = kDigitValues>
 class TileStatus {
  public:
   // Nobody looks back at a segment's last tile, so `words` has no row for it.
@@ -63,7 +63,7 @@ class TileStatus {
   static constexpr Count kOwnFlag = Count(1) << (kBitsIn<Count> - 2);
   static constexpr Count kCountMask = kOwnFlag - 1;
 
-  Count* word(u32 tile, u32 digit) const { return words_ + digit + u64(tile) * kDigitValues; }
+  Count* word(u32 tile, u32 digit) const { return words_ + digit + u64(tile) * Digits; }
 
   void publish(u32 digit, Count status) const {
     if (is_read_) store_relaxed(word(tile_, digit), status);

@@ -5,16 +5,17 @@
 
 namespace dpsort {
 
-inline void order_pair(u32& first, u32& second) {
-  const u32 low = lesser(first, second);
+template <class Word>
+void order_pair(Word& first, Word& second) {
+  const Word low = lesser(first, second);
   second = greater(first, second);
   first = low;
 }
 
 // Merges the sorted words before `Middle` with the sorted words from it on. It is the network for two runs of a power
 // of two, less the comparisons with their padding, which would lie at the outer ends and never move.
-template <u32 Begin, u32 Middle, u32 End>
-DPSORT_INLINE void merge_words(u32* words) {
+template <u32 Begin, u32 Middle, u32 End, class Word>
+DPSORT_INLINE void merge_words(Word* words) {
   constexpr u32 kLevels = log2_of(2 * greater(Middle - Begin, End - Middle) - 1);
   constexpr i32 kRun = 1 << kLevels, kOrigin = i32(Middle) - kRun;
   DPSORT_UNROLL
@@ -28,8 +29,8 @@ DPSORT_INLINE void merge_words(u32* words) {
   }
 }
 
-template <u32 Begin, u32 End>
-DPSORT_INLINE void sort_words(u32* words) {
+template <u32 Begin, u32 End, class Word>
+DPSORT_INLINE void sort_words(Word* words) {
   if constexpr (End - Begin > 1) {
     constexpr u32 kMiddle = (Begin + End) / 2;
     sort_words<Begin, kMiddle>(words);

@@ -49,12 +49,13 @@ struct VectorRun {
   u32 loose_index(u32 place) const { return place < head ? place : place + vectors * kKeysPerVector<Key>; }
 };
 
-// Calls visit(key, index) once for each key, in no set order, with `Depth` loads in flight per thread.
-template <u32 Threads, u32 Depth, class Key, class Visit>
-DPSORT_INLINE void for_each_key(const Key* keys, u32 size, Visit visit) {
+// Calls visit(look_up(key), index) once for each key, in no set order, with `Depth` loads in flight per thread.
+// A vector's look-ups all come before its visits, whose stores would keep them from overlapping.
+template <u32 Threads, u32 Depth, class Key, class LookUp, class Visit>
+DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit visit) {
   const VectorRun<Key> run(keys, size);
   for (u32 place = thread_id(); place < run.loose_keys(); place += Threads) {
-    visit(keys[run.loose_index(place)], run.loose_index(place));
+    visit(look_up(keys[run.loose_index(place)]), run.loose_index(place));
   }
   for (u32 first = thread_id(); first < run.vectors; first += Depth * Threads) {
     Bytes16 loaded[Depth];
@@ -65,12 +66,21 @@ DPSORT_INLINE void for_each_key(const Key* keys, u32 size, Visit visit) {
     DPSORT_UNROLL
     for (u32 step = 0; step < Depth; ++step) {
       if (first + step * Threads >= run.vectors) break;
+      decltype(look_up(0)) found[kKeysPerVector<Key>];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 place = 0; place < kKeysPerVector<Key>; ++place)
+        found[place] = look_up(key_in<Key>(loaded[step], place));
       DPSORT_ALWAYS_UNROLL
       for (u32 place = 0; place < kKeysPerVector<Key>; ++place) {
-        visit(key_in<Key>(loaded[step], place), run.index_of(first + step * Threads) + place);
+        visit(found[place], run.index_of(first + step * Threads) + place);
       }
     }
   }
+}
+
+template <u32 Threads, u32 Depth, class Key, class Visit>
+DPSORT_INLINE void for_each_key(const Key* keys, u32 size, Visit visit) {
+  for_each_key<Threads, Depth>(keys, size, [](WordFor<Key> key) { return key; }, visit);
 }
 
 }  // namespace dpsort

@@ -41,9 +41,10 @@ struct ChoosePasses {
 
     DPSORT_UNROLL
     for (u32 pass = 0; pass < Passes; ++pass) {
+      if (pass >= p.tables.digit_passes) break;
       if (counts[pass] == length) local_or(&local.constant_passes, 1u << pass);
       const Count start = local.scans[pass].exclusive_sum(counts[pass]);
-      if (pass < p.tables.digit_passes) column[pass * kDigitValues] = start;
+      column[pass * kDigitValues] = start;
     }
 
     if (thread_id() == 0) {

@@ -24,7 +24,7 @@ struct HistogramShare {
 };
 
 // The plan launches enough groups for a share to stay under 2^31 keys.
-template <class Key, class Count, class Visit>
+template <class Key, u32 Digits = kDigitValues, class Count, class Visit>
 DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit) {
   const u32 tiles_per_group = divide_up(tables.tile_count(), group_count());
   u32 tile = group_id() * tiles_per_group;
@@ -36,9 +36,9 @@ DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visi
     const u32 size = lesser(segment.length - begin, u64(end_tile - tile) * tables.tile_size);
     const u32 tiles = divide_up(size, tables.tile_size);
     const bool reaches_end = begin + size == segment.length;
-    visit(HistogramShare<Key, Count>{index, global_pointer<const Key>(segment.keys.source) + begin, size,
-                                     tables.counts_of(index, 0), tables.status_of(segment, tile - segment.first_tile),
-                                     (tiles - reaches_end) * kDigitValues});
+    visit(HistogramShare<Key, Count>{
+        index, global_pointer<const Key>(segment.keys.source) + begin, size, tables.counts_of(index, 0),
+        tables.status_of(segment, tile - segment.first_tile, Digits), (tiles - reaches_end) * Digits});
     tile += tiles;
   }
 }

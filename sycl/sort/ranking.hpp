@@ -9,12 +9,14 @@
 namespace dpsort {
 
 // Lives in local memory.
-template <u32 Threads>
+// A thread looks after each digit, so a small group takes narrower ones.
+template <u32 Threads, u32 Bits = lesser(log2_of(Threads), kDigitBits)>
 class DigitRanking {
+  static_assert(Threads >= 1 << Bits);
+
  public:
-  // A thread looks after each digit, so a small group takes narrower ones.
-  static constexpr u32 kBits = lesser(log2_of(Threads), kDigitBits);
-  static constexpr u32 kValues = 1 << kBits;
+  static constexpr u32 kBits = Bits;
+  static constexpr u32 kValues = 1 << Bits;
 
   static bool owns_digit() { return thread_id() < kValues; }
 
@@ -41,11 +43,18 @@ class DigitRanking {
 
   // Points each sub-group's cursors at its share of each bin, and returns the start of this thread's bin.
   u32 open_bins(u32 bin_size, u32 tile_size) {
+    return open_bins(bin_size, tile_size, [](u32, u32) {});
+  }
+
+  // Before its last barrier, calls enter(number, start) for each bin that has keys, numbering only those.
+  template <class Enter>
+  DPSORT_INLINE u32 open_bins(u32 bin_size, u32 tile_size, Enter enter) {
     if (owns_digit()) {
       const bool crowded = any_lane(bin_size > tile_size / kCrowdedShare);
       if (lane_id() == 0) crowded_[subgroup_id()] = crowded;
     }
-    const u32 bin_start = scan_.exclusive_sum(bin_size);
+    const u32 before = scan_.exclusive_sum(bin_size + (bin_size ? kSlot : 0)), bin_start = before % kSlot;
+    if (bin_size) enter(before / kSlot, bin_start);
     if (owns_digit()) {
       u32 start = bin_start;
       DPSORT_UNROLL
@@ -59,13 +68,15 @@ class DigitRanking {
     return bin_start;
   }
 
+  u32 bins_with_keys() const { return scan_.total() / kSlot; }
+
   // Whether lanes would often meet in one bin, which makes claim_by_ballots the faster claim.
   bool is_crowded() const { return any_lane(crowded_[lane_id() % kDigitSubgroups]); }
 
   u32 claim_in_any_order(u32 digit) { return local_add(cursor(digit), kSlot) / kSlot; }
 
   u32 claim_by_ballots(u32 digit) {
-    const u32 peers = lanes_with_same_digit(digit);
+    const u32 peers = lanes_with_same_digit<Bits>(digit);
     const u32 slot = *cursor(digit) / kSlot + count_ones(peers & lanes_below());
     subgroup_barrier();
     const bool is_last_peer = peers >> lane_id() == 1;
@@ -84,7 +95,7 @@ class DigitRanking {
     const u32 after = *cursor(digit);
     subgroup_barrier();
     if (!any_lane(after - before >= 2 * mine)) return before / kSlot;
-    return after / kSlot - count_ones(lanes_with_same_digit(digit) & ~lanes_below());
+    return after / kSlot - count_ones(lanes_with_same_digit<Bits>(digit) & ~lanes_below());
   }
 
  private:

@@ -24,6 +24,15 @@ Value index_as(u64 index) {
   return {};
 }
 
+// Puts a value in its final place, where 32-bit indices may be wanted as 64-bit ones.
+template <class Value>
+void deliver_value(u64 home, u64 place, Value value, bool widens) {
+  if constexpr (sizeof(Value) == 4) {
+    if (widens) return void(global_pointer<u64>(home)[place] = value);
+  }
+  global_pointer<Value>(home)[place] = value;
+}
+
 // Segments have at least one tile each, and number their tiles consecutively.
 struct alignas(16) Segment {
   Buffers keys;
@@ -69,8 +78,8 @@ struct SegmentTables {
     return digit_counts + (u64(segment) * digit_passes + pass) * kDigitValues;
   }
 
-  Count* status_of(const Segment& segment, u32 tile) const {
-    return status + u64(segment.first_status + tile) * kDigitValues;
+  Count* status_of(const Segment& segment, u32 tile, u32 digits) const {
+    return status + u64(segment.first_status + tile) * digits;
   }
 };
 

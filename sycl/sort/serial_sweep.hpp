@@ -5,10 +5,10 @@
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 TileSize, bool Splits, Turns Taken>
+template <class Order, class Value, class Count, u32 TileSize, u32 FittedBits, Turns Taken>
 struct SerialSweep {
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, TileSize, Splits>;
+  using Tile = SweepTile<Order, Value, Count, TileSize, FittedBits>;
   using Params = typename Tile::Params;
   struct Local {};
 
@@ -35,18 +35,21 @@ struct SerialSweep {
         tile.write(place, tile.keys_in()[place], tile.value_at(place));
       }
     } else if (tile.is_ranked()) {
-      tile.with_digits(tile.far_bends(), [&](auto digit_of) { partition(tile, digit_of); });
+      partition(tile);
     }
   }
 
-  template <class DigitOf>
-  static DPSORT_INLINE void partition(const Tile& tile, DigitOf digit_of) {
+  static DPSORT_INLINE void partition(const Tile& tile) {
     const Count begin = tile.begin();
     const Key* keys = tile.keys_in() + begin;
     const u32 size = tile.size();
 
     u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
-    for (u32 place = 0; place < size; ++place) digits[place] = digit_of(keys[place]);
+    if constexpr (Tile::kSplits) {
+      tile.split().find_digits(tile.p.order, keys, size, digits);
+    } else {
+      for (u32 place = 0; place < size; ++place) digits[place] = digit_at(tile.p.order.rank(keys[place]), tile.p.shift);
+    }
     Count bins[kDigitValues] = {};
     for (u32 place = 0; place < size; ++place) ++bins[digits[place]];
     for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, bins[digit]);
@@ -55,11 +58,15 @@ struct SerialSweep {
     for (u32 digit = 0; digit < kDigitValues; ++digit) {
       bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
     }
-    const u32* value_shifts = tile.shifts_values() ? tile.split().by_digit : nullptr;
-    for (u32 place = 0; place < size; ++place) {
-      const u32 digit = digits[place];
-      tile.write(bins[digit]++, tile.keys_in()[begin + place], tile.value_at(begin + place),
-                 value_shifts ? value_shifts[digit] : 0);
+    if (tile.has_routes()) {
+      const auto routed = tile.routed();
+      for (u32 place = 0; place < size; ++place) {
+        routed.write(bins[digits[place]]++, tile.route_of(digits[place]), keys[place], tile.value_at(begin + place));
+      }
+    } else {
+      for (u32 place = 0; place < size; ++place) {
+        tile.write(bins[digits[place]]++, keys[place], tile.value_at(begin + place));
+      }
     }
   }
 };

@@ -21,7 +21,7 @@ struct TileSchedule {
   u32 tile_at(u32 turn, u32 tiles) const { return step == 1 ? turn : u64(turn + 1) * step % tiles; }
 };
 
-template <class Order, class Count>
+template <class Order, class Count, u32 Bits>
 struct SweepParams {
   SegmentTables<Count> tables;
   TileSchedule schedule;
@@ -29,12 +29,13 @@ struct SweepParams {
   u32 pass;
   u32 shift;
   u64 patience;
+  u32 tiles_ahead;    // If not 0, a group asks the cache for the tile that lies so far on.
   u32 opaque_zero;    // A zero that the compiler can't see through.
   bool keep_keys;     // Whether the last pass writes keys.
   bool widen_values;  // Whether the last pass writes 32-bit values as 64-bit ones.
 
   // For a round of partitioning, which is a pass with digits of another kind.
-  Split<typename Order::Rank>* splits;
+  Split<typename Order::Rank, Bits>* splits;
   u32 room;  // If the buckets' starts are estimates: the length of the spare, which they must not overrun.
 
   u32 turns() const {
@@ -43,10 +44,14 @@ struct SweepParams {
   }
 };
 
-template <class Order, class Value, class Count, u32 TileSize, bool Splits = false>
+// `FittedBits` is the width of a round's fitted digit, or 0 for a pass of onesweep.
+template <class Order, class Value, class Count, u32 TileSize, u32 FittedBits = 0>
 struct SweepTile {
+  static constexpr bool kSplits = FittedBits > 0;
+  static constexpr u32 kBits = kSplits ? FittedBits : kDigitBits;
+  using Tree = SplitterTree<typename Order::Rank, kBits>;
   using Key = typename Order::Key;
-  using Params = SweepParams<Order, Count>;
+  using Params = SweepParams<Order, Count, kBits>;
   static constexpr bool kHasValues = !kIsNothing<Value>;
 
   const Params& p;
@@ -61,16 +66,16 @@ struct SweepTile {
 
   auto& split() const { return p.splits[segment_index]; }
 
-  // Calls visit(digit_of), with a function from a key to its digit. Only a partition needs `bends`.
+  // Calls visit(digit_of), with a function from a key to its digit. Only a partition needs `tree`.
   template <class Visit>
-  DPSORT_INLINE void with_digits(const DigitBends* bends, Visit visit) const {
-    if constexpr (Splits) {
-      split().with_digits(p.order, *bends, visit);
+  DPSORT_INLINE void with_digits(const Tree* tree, Visit visit) const {
+    if constexpr (kSplits) {
+      split().with_digits(p.order, *tree, visit);
     } else {
       visit([&](WordFor<Key> key) { return digit_at(p.order.rank(key), p.shift); });
     }
   }
-  const DigitBends* far_bends() const { return Splits ? &split().bends : nullptr; }
+  const Tree* far_tree() const { return kSplits ? &split().tree : nullptr; }
   Count digit_start(u32 digit) const { return p.tables.counts_of(segment_index, p.pass)[digit]; }
 
   // Reading and writing, by place in the segment.
@@ -84,29 +89,62 @@ struct SweepTile {
     return global_pointer<Stored>(segment.values.written_by(passes_after()));
   }
   bool makes_indices() const { return kMayBeIndex<Value> && is_first_pass() && segment.values.source == 0; }
-  bool writes_keys() const { return !kHasValues || p.keep_keys || passes_after() > 0; }
+  bool writes_keys() const { return kSplits || !kHasValues || p.keep_keys || passes_after() > 0; }
   u64 first_index() const { return segment.first_index + begin(); }
   bool fills_wide_home() const { return sizeof(Value) == 4 && p.widen_values && passes_after() == 0; }
-  bool widens_values() const { return !Splits && fills_wide_home(); }
-  // A bucket's indices stay narrow for now, at the start of the room that they take in the end.
-  bool shifts_values() const { return Splits && fills_wide_home(); }
+  bool widens_values() const { return !kSplits && fills_wide_home(); }
+
+  // In a round, a digit may have a route of its own. Settled keys go home for good. The others' indices stay narrow
+  // for now, at the start of the room that their bucket takes in the end.
+  bool has_routes() const { return kSplits && !p.room && (fills_wide_home() || split().has_settled); }
+  u32 route_of(u32 digit) const {
+    const u32 route = split().by_digit[digit];
+    return route == kSettled || fills_wide_home() ? route : 0;
+  }
 
   // One key and its value, for the paths that need no more speed than that.
   DPSORT_INLINE Value value_at(Count place) const {
     if (makes_indices()) return index_as<Value>(segment.first_index + place);
     return kHasValues ? values_in()[place] : Value{};
   }
-  DPSORT_INLINE void write(Count place, Key key, Value value, Count value_shift = 0) const {
+  DPSORT_INLINE void write(Count place, Key key, Value value) const {
     if (writes_keys()) keys_out()[place] = key;
     if constexpr (sizeof(Value) == 4) {
       if (widens_values()) return void(values_out<u64>()[place] = value);
     }
-    if constexpr (kHasValues) values_out<Value>()[place + value_shift] = value;
+    if constexpr (kHasValues) values_out<Value>()[place] = value;
   }
 
-  TileStatus<Count> status() const {
+  // The buffers of a round with routes, held where no store can be suspected of changing them.
+  struct Routed {
+    Key* keys;
+    Key* settled_keys;
+    Value* values;
+    Value* settled_values;
+    bool keeps_keys;
+    bool widens;
+
+    DPSORT_INLINE void write(Count place, u32 route, Key key, Value value) const {
+      const bool is_settled = route == kSettled;
+      if (keeps_keys | !is_settled) (is_settled ? settled_keys : keys)[place] = key;
+      if constexpr (sizeof(Value) == 4) {
+        if (is_settled & widens) return void(reinterpret_cast<u64*>(settled_values)[place] = value);
+      }
+      if constexpr (kHasValues) (is_settled ? settled_values : values)[is_settled ? place : place + route] = value;
+    }
+  };
+  Routed routed() const {
+    return {keys_out(),
+            global_pointer<Key>(segment.keys.home),
+            values_out<Value>(),
+            global_pointer<Value>(segment.values.home),
+            !kHasValues || p.keep_keys,
+            p.widen_values};
+  }
+
+  TileStatus<Count, 1 << kBits> status() const {
     const u32 earlier_sweeps = count_ones(segment.ranked_passes & passes_before());
-    return {p.tables.status_of(segment, 0), number, is_last(), earlier_sweeps};
+    return {p.tables.status_of(segment, 0, 1 << kBits), number, is_last(), earlier_sweeps};
   }
 
   // Finds where this tile's `count` keys of one digit go, and tells the later tiles.
@@ -117,14 +155,14 @@ struct SweepTile {
       // A pass never writes the buffer that it reads, so another tile's keys can be counted at any time.
       const Key* keys = keys_in() + u64(missing_tile) * TileSize;
       u32 found = 0;
-      with_digits(far_bends(), [&](auto digit_of) {
+      with_digits(far_tree(), [&](auto digit_of) {
         DPSORT_NO_UNROLL
         for (u32 place = 0; place < TileSize; ++place) found += digit_of(keys[place]) == wanted;
       });
       return found;
     });
     status().publish_running(wanted, earlier + count);
-    if (!Splits || !p.room) return start + earlier;
+    if (!kSplits || !p.room) return start + earlier;
     if (is_last()) split().by_digit[wanted] = earlier + count;
     return lesser<Count>(start + earlier, p.room - count);
   }

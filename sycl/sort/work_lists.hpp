@@ -2,7 +2,7 @@
 // A whole sub-group calls `append`, and each lane says whether it has something.
 #pragma once
 
-#include "sort/segments.hpp"
+#include "sort/columns.hpp"
 
 namespace dpsort {
 
@@ -16,19 +16,41 @@ struct SegmentList {
   u32 tile_size;
 
   DPSORT_INLINE void append(bool wanted, Segment segment) const {
-    u32 index = 0, tiles = 0;
-    if (wanted) {
-      tiles = divide_up<u64>(segment.length, tile_size);
-      index = global_add(&in_use->segments, 1u);
-      segment.first_tile = global_add(&in_use->tiles, tiles);
-      segment.first_status = global_add(&in_use->status_rows, tiles - 1);
-      segments[index] = segment;
-    }
-    for (u32 lanes = ballot(wanted); lanes; lanes ^= 1u << last_lane_of(lanes)) {
-      const u32 owner = last_lane_of(lanes), its_index = shuffle(index, owner), its_tiles = shuffle(tiles, owner);
+    const u32 lanes = ballot(wanted);
+    if (lanes == 0) return;
+    const u32 tiles = wanted ? tiles_of(segment) : 0, tiles_through = subgroup_inclusive_sum(tiles);
+    TablesInUse next{};
+    if (lane_id() == kLanes - 1) next = reserve(count_ones(lanes), tiles_through);
+    const u32 earlier = count_ones(lanes & lanes_below()), index = shuffle(next.segments, kLanes - 1) + earlier;
+    segment.first_tile = shuffle(next.tiles, kLanes - 1) + (tiles_through - tiles);
+    segment.first_status = shuffle(next.status_rows, kLanes - 1) + (tiles_through - tiles) - earlier;
+    if (wanted) segments[index] = segment;
+
+    // A segment's first few tiles are entered by its own lane, and any others by all.
+    constexpr u32 kFew = 8;
+    for (u32 tile = 0; tile < lesser(tiles, kFew); ++tile) segment_of_tile[segment.first_tile + tile] = index;
+    for (u32 left = ballot(tiles > kFew); left; left ^= 1u << last_lane_of(left)) {
+      const u32 owner = last_lane_of(left), its_index = shuffle(index, owner), its_tiles = shuffle(tiles, owner);
       u32* entries = segment_of_tile + shuffle(segment.first_tile, owner);
-      for (u32 tile = lane_id(); tile < its_tiles; tile += kLanes) entries[tile] = its_index;
+      for (u32 tile = kFew + lane_id(); tile < its_tiles; tile += kLanes) entries[tile] = its_index;
     }
+  }
+
+  // For a work-item that has no sub-group.
+  void append_alone(Segment segment) const {
+    const TablesInUse next = reserve(1, tiles_of(segment));
+    segment.first_tile = next.tiles;
+    segment.first_status = next.status_rows;
+    segments[next.segments] = segment;
+    for (u32 tile = 0; tile < tiles_of(segment); ++tile) segment_of_tile[next.tiles + tile] = next.segments;
+  }
+
+ private:
+  u32 tiles_of(const Segment& segment) const { return divide_up<u64>(segment.length, tile_size); }
+
+  TablesInUse reserve(u32 count, u32 tiles) const {
+    return {global_add(&in_use->segments, count), global_add(&in_use->tiles, tiles),
+            global_add(&in_use->status_rows, tiles - count)};
   }
 };
 
@@ -54,6 +76,23 @@ struct RunLists {
       const u32 first = shuffle(lane_id() == 0 ? global_add(classes[each].count, count_ones(lanes)) : 0, 0);
       if (joins) classes[each].entries[first + count_ones(lanes & lanes_below())] = entry;
       wanted &= !joins;
+    }
+  }
+
+  // For a long bucket of equal keys, which needs only to be moved, so that any cuts will do.
+  DPSORT_INLINE void append_in_pieces(bool wanted, const Bucket& bucket) const {
+    const SizeClass& shortest = classes[0];
+    const u32 pieces = wanted ? divide_up(bucket.length, shortest.longest) : 0;
+    const u32 first = wanted ? global_add(shortest.count, pieces) : 0;
+    for (u32 lanes = ballot(wanted); lanes; lanes ^= 1u << last_lane_of(lanes)) {
+      const auto owners = [&](u32 value) { return shuffle(value, last_lane_of(lanes)); };
+      const Bucket whole{owners(bucket.parent), owners(bucket.length), owners(bucket.begin),
+                         owners(bucket.spare_begin)};
+      Entry* entries = shortest.entries + owners(first);
+      for (u32 piece = lane_id(), count = owners(pieces); piece < count; piece += kLanes) {
+        const u32 skipped = piece * shortest.longest, length = lesser(whole.length - skipped, shortest.longest);
+        entries[piece] = {whole.parent, length, whole.begin + skipped, whole.spare_begin + skipped};
+      }
     }
   }
 };

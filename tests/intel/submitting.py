@@ -8,7 +8,6 @@ from unittest import mock
 import dpsort  # It must come before dpctl looks for devices.
 
 # isort: split
-import dpctl
 import dpnp
 
 from dpsort.backends.sycl.device import sycl_device
@@ -25,34 +24,45 @@ class Submitted(NamedTuple):
 def _on_device(argument):
     if isinstance(argument, tuple):
         return tuple(map(_on_device, argument))
-    if not isinstance(argument, Shaped):
-        return argument
-    # Only bits are compared, so 64-bit floats will do on a card for which dpnp refuses to make them.
-    return dpnp.asarray(dpnp.tensor.usm_ndarray(argument.shape, argument.dtype))
+    return dpnp.empty(argument.shape, dtype=argument.dtype) if isinstance(argument, Shaped) else argument
+
+
+def _launch(plan):
+    """With no arrays. Nothing executes, so any address will do."""
+    queue = dpnp.empty(1).sycl_queue
+    sycl_device(queue).load(plan).launch([1 << 20] * 8, (queue, ())).wait()
+    return plan
+
+
+def _facts():
+    return sycl_device(dpnp.empty(1).sycl_queue).facts
+
+
+def _call(call):
+    if getattr(call.arguments[0], "dtype", "") == "complex128":
+        return _launch(call.plan(_facts()))  # dpnp makes no such array on a card without float64.
+    arguments, options = _on_device(call.arguments), {name: _on_device(each) for name, each in call.options.items()}
+    with mock.patch("dpsort.backends.sycl.device.check_esimd"):  # It needs results.
+        call.function(*arguments, **options)
+    dpnp.empty(1).sycl_queue.wait()
+    return dpsort.explain(call.function, *arguments, **options)
 
 
 def submit(calls):
     results = []
-    for function, given, given_options in calls:
-        arguments, options = _on_device(given), {name: _on_device(each) for name, each in given_options.items()}
+    for call in calls:
         before = len(driver.launched_groups())
-        # The check of the ESIMD kernels needs their results.
-        with mock.patch("dpsort.backends.sycl.device.check_esimd"):
-            function(*arguments, **options)
-        dpnp.empty(1).sycl_queue.wait()
-        results.append(Submitted(dpsort.explain(function, *arguments, **options), driver.launched_groups()[before:]))
+        results.append(Submitted(_call(call), driver.launched_groups()[before:]))
     return results
 
 
 def error_of(call, changes):
     """What comes of a call whose last kernel is changed after planning."""
-    queue = dpctl.SyclQueue()
-    device = sycl_device(queue)
-    plan = call.plan(device.facts)
+    plan = call.plan(_facts())
     launch = plan.launches[-1]
     plan = replace(plan, launches=(launch._replace(kernel=replace(launch.kernel, **changes)),))
     try:
-        device.load(plan).launch([1 << 20] * 8, (queue, ())).wait()
+        _launch(plan)
     except RuntimeError as error:
         return str(error)
     return ""

@@ -128,7 +128,7 @@ def test_a_call_that_exceeds_the_device_is_told_why():
         plan_on(lesser, dpsort.sort, floats(2**30 + 1))
     with pytest.raises(ValueError, match="A small GPU lacks the 64-bit atomics"):
         plan_on(lesser, dpsort.top_k, floats(2**31), 5)
-    with pytest.raises(ValueError, match=r"A small GPU can't run Sweep, which needs .* local memory"):
+    with pytest.raises(ValueError, match=r"A small GPU can't run \w+, which needs .* local memory"):
         plan_on(replace(lesser, local_bytes=16 << 10), dpsort.sort, floats(LONG))
 
 

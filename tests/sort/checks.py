@@ -20,15 +20,14 @@ SMALL_GPU = replace(
     on_chip_tiles=(TileShape(32, 12), TileShape(64, 12)),
     long_sweep_tiles={},
     most_merged_keys=0,
+    few_waves=0,
     histogram_threads=256,
     histogram_bytes=8 << 10,
     tile_order="ticket",
 )
-SMALL_PARTITION = PartitionTuning(
-    merged_length=100, sample=TileShape(256, 8), last_sample=TileShape(256, 8), counting_threads=256
-)
+SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, onesweep_from=0)
 # It splits whatever has two different keys.
-EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0, 0.0))
+EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
 
 small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 

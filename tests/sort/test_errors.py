@@ -22,7 +22,7 @@ X = np.arange(12, dtype=np.float32).reshape(3, 4)
         ({"stable": 1}, TypeError, "stable must be True or False"),
         ({"nan": "first"}, ValueError, "nan must be one of 'last', 'largest', got 'first'"),
         ({"method": "quick"}, ValueError, "method must be one of 'auto', .* got 'quick'"),
-        ({"bits": (0, 8)}, TypeError, "bits needs unsigned keys, but x has dtype float32"),
+        ({"bits": (0, 8)}, TypeError, "bits needs integer keys, but x has dtype float32"),
         ({"bits": 8}, TypeError, "bits must be a pair"),
         ({"index_dtype": "int16"}, TypeError, "index_dtype must be int32 or int64, got 'int16'"),
         ({"index_dtype": None}, TypeError, "index_dtype must be int32 or int64"),

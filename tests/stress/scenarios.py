@@ -100,6 +100,7 @@ def shared_queue(place, seconds):
     """Threads on the default queue or stream, each of which also waits for all of it, with host and device arrays."""
     host = generate("normal", 5000, "float32")
     on_device, start = place.put(host), threading.Barrier(THREADS)
+    waiting = threading.Lock()  # Two waits at once crash Intel's CPU driver, with no call of ours.
     wait = on_device.sycl_queue.wait if place.backend == "sycl" else on_device.device.synchronize
 
     def fetch(array):
@@ -121,7 +122,8 @@ def shared_queue(place, seconds):
             keys, expected = (host if step % 2 else on_device)[part], np.argsort(host[part], stable=True)
             results = dpsort.argsort(keys), dpsort.top_k(keys, 3, mode="smallest").indices
             for _ in range(20):
-                wait()
+                with waiting:
+                    wait()
             assert_same_bits(fetch(results[0]), expected)
             assert_same_bits(fetch(results[1]), expected[:3])
             if time.monotonic() > end:

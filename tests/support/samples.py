@@ -38,6 +38,7 @@ DEEPSEEK_ROUTING = call(moe.route, _LOGITS, 8, score="sigmoid", bias=floats(256)
 FAMILIES = {
     "sort": [
         call(dpsort.sort, floats(200_000)),
+        call(dpsort.sort, floats(200_000), method="partition"),
         call(dpsort.argsort, Shaped((1 << 20,), "float16")),
         call(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG)), segments=Shaped((1000,), "int32")),
         call(dpsort.sort, floats(50_000, 2), axis=0, method="merge"),

@@ -37,7 +37,7 @@ def key_order(
             name, {"parts": part.arguments}, dtype.size, 0, width, both * part.worst_number, both * part.worst_key
         )
     ones = (1 << width) - 1
-    flip = (0 if dtype.kind == "unsigned" else 1 << (width - 1)) ^ (ones if descending else 0)
+    flip = (0 if dtype.kind == "unsigned" or bits else 1 << (width - 1)) ^ (ones if descending else 0)
     if dtype.kind == "float":
         nan_rank = 0 if nan_largest and descending else ones
         arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}

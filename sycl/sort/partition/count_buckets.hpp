@@ -10,32 +10,35 @@
 
 namespace dpsort {
 
-template <class Order, u32 Threads, u32 Copies>
+template <class Order, u32 Bits, u32 Threads, u32 Copies>
 struct CountBuckets {
   using Key = typename Order::Key;
   using Share = HistogramShare<Key, u32>;
 
   struct Params {
-    Round<typename Order::Rank> round;
+    Round<typename Order::Rank, Bits> round;
     Order order;
   };
   struct Local {
-    Counters<kDigitValues, Threads, Copies> counters;
-    DigitBends bends;
+    Counters<1 << Bits, Threads, Copies> counters;
+    SplitterTree<typename Order::Rank, Bits> tree;
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_share<Key>(p.round.tables, [&](const Share& share) {
+    for_each_share<Key, 1 << Bits>(p.round.tables, [&](const Share& share) {
       if (!p.round.is_accepted(share.segment)) return;
       const auto& split = p.round.splits[share.segment];
       fill<Threads>(share.status, share.status_words);
       local.counters.clear();
-      split.template copy_bends<Threads>(local.bends);
+      split.template copy_tree<Threads>(local.tree);
       barrier();
-      split.with_digits(p.order, local.bends, [&](auto digit_of) {
-        const auto count = [&](WordFor<Key> key, u32) { local.counters.count(digit_of(key)); };
-        if (p.round.stride) return for_each_sample(share, p.round.stride, count);
-        for_each_key<Threads, kLoadsInFlight>(share.keys, share.size, count);
+      split.with_digits(p.order, local.tree, [&](auto digit_of) {
+        if (p.round.stride) {
+          for_each_sample(share, p.round.stride, [&](WordFor<Key> key) { local.counters.count(digit_of(key)); });
+        } else {
+          for_each_key<Threads, kLoadsInFlight>(share.keys, share.size, digit_of,
+                                                [&](u32 digit, u32) { local.counters.count(digit); });
+        }
       });
       barrier();
       local.counters.add_to(share.totals);
@@ -57,7 +60,7 @@ struct CountBuckets {
       }
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
-        if (first + step * Threads < samples) visit(keys[step], 0);
+        if (first + step * Threads < samples) visit(keys[step]);
       }
     }
   }

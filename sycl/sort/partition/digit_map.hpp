@@ -1,11 +1,15 @@
-// A partition's digit: a map from ranks to 256 buckets that never decreases, fitted to one segment's keys.
+// A partition's digit: a map from ranks to buckets that never decreases, fitted to one segment's keys.
+//
+// Evenly spread keys get a line, which costs a multiplication. Any others get splitters from a sorted sample, as in a
+// sample sort, so that the buckets are even whatever the keys. A common key gets a bucket to itself, between the
+// splitters key - 1 and key. The sweep is stable, so that bucket needs no more sorting.
 #pragma once
 
 #include "core/digits.hpp"
 
 namespace dpsort {
 
-// Places a rank on a scale of 256 cells. Ranks beyond the ends fall in the end cells.
+// Ranks beyond the ends fall in the end buckets.
 template <class Rank>
 struct DigitLine {
   Rank low;
@@ -13,63 +17,119 @@ struct DigitLine {
   u32 shift;
   u32 slope;
 
-  static DigitLine through(Rank low, Rank high) {
-    const Rank span = greater<Rank>(high - low, kDigitValues);
+  static DigitLine through(Rank low, Rank high, u32 digits) {
+    const Rank span = greater<Rank>(high - low, digits);
     const u32 shift = greater(kBitsIn<Rank> - leading_zeros(span), 32u) - 32;
-    return {low, span, shift, u32((u64(kDigitValues) << 32) / (u64(span >> shift) + 1))};
+    return {low, span, shift, u32((u64(digits) << 32) / (u64(span >> shift) + 1))};
   }
 
-  u32 digit(Rank rank) const { return multiply_high(offset(rank), slope); }
-  // The digit in the top 8 bits, and the way through its cell below them.
-  u32 place(Rank rank) const { return digit(rank) << (32 - kDigitBits) | offset(rank) * slope >> kDigitBits; }
+  u32 digit(Rank rank) const {
+    const Rank within = lesser(greater(rank, low) - low, span);
+    return multiply_high(sizeof(Rank) == 4 ? within : within >> shift, slope);
+  }
+};
+
+// A search by splitters names a bucket by the turns that it took, the first in the lowest bit: that costs one
+// predicated instruction a level. So a bucket's digit is its number with the bits reversed, which only the listing has
+// to know.
+template <class Rank, u32 Bits>
+struct SplitterTree {
+  static constexpr u32 kDigits = 1 << Bits;
+
+  alignas(16) Rank nodes[kDigits];  // Level by level from node 1, and within a level by the turns that lead there.
+
+  u32 digit(Rank rank) const {
+    u32 offset = 0;  // In bytes, which spares a shift.
+    DPSORT_ALWAYS_UNROLL
+    for (u32 level = 0; level < Bits; ++level) {
+      const Rank splitter = *reinterpret_cast<const Rank*>(reinterpret_cast<const u8*>(nodes + (1 << level)) + offset);
+      set_bits_if(splitter < rank, offset, sizeof(Rank) << level);
+    }
+    return offset / sizeof(Rank);
+  }
+
+  static u32 digit_of_bucket(u32 bucket) {
+    u32 digit = 0;
+    DPSORT_NO_UNROLL
+    for (u32 bit = 0; bit < Bits; ++bit) digit = 2 * digit + (bucket >> bit & 1);
+    return digit;
+  }
+
+  // Sets a bucket's highest rank. That is the last of its share of the sorted sample, but where a key ends several
+  // shares, the first gives way to it.
+  DPSORT_INLINE void set_splitter(u32 bucket, const Rank* sample, u32 share_size) {
+    const auto quantile = [&](u32 share) { return sample[(share + 1) * share_size - 1]; };
+    const Rank own = quantile(bucket);
+    const bool is_first = own > (bucket > 0 ? quantile(bucket - 1) : 0);
+    nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~Rank(0) : own - (is_first && own == quantile(bucket + 1));
+  }
+
+  bool has_one_rank(u32 bucket) const {
+    return nodes[node_after(bucket)] == (bucket > 0 ? nodes[node_after(bucket - 1)] + 1 : 0);
+  }
 
  private:
-  u32 offset(Rank rank) const {
-    const Rank within = lesser(greater(rank, low) - low, span);
-    return sizeof(Rank) == 4 ? within : within >> shift;
+  // Where the way to a bucket last turns to the lower side. The last bucket takes node 0, which no search reads.
+  static u32 node_after(u32 bucket) {
+    const u32 level_start = kDigits / 2 >> count_ones(bucket & ~(bucket + 1));
+    return level_start ? level_start + (digit_of_bucket(bucket) & (level_start - 1)) : 0;
   }
 };
 
-// Where keys crowd on the line, each bend stretches every cell in proportion to the keys that a sample found in it.
-struct DigitBends {
-  static constexpr u32 kBends = 2;
-  static constexpr u32 kScale = (1 << 16) - 1;
-
-  u32 cells[kBends][kDigitValues];  // A cell's new width in the high half, and its new start in the low.
-
-  static u32 cell(u32 start, u32 end) { return (end - start) << 16 | start; }
-
-  static u32 digit(u32 place) { return opaque(place >> (32 - kDigitBits)); }
-  u32 bend(u32 number, u32 place) const {
-    const u32 entry = cells[number][digit(place)];
-    return (entry << 16) + (place >> kDigitBits & kScale) * (entry >> 16);
-  }
-};
+// The route of a digit whose keys the sweep puts in their final places.
+inline constexpr u32 kSettled = ~0u;
 
 // What a round of partitioning knows about a segment, beside its counts.
-template <class Rank>
+template <class Rank, u32 Bits>
 struct alignas(16) Split {
-  DigitBends bends;
-  u32 by_digit[kDigitValues];  // After sampled counts, the buckets' true sizes. Otherwise how far their values shift.
-  DigitLine<Rank> line;
-  u32 is_bent;
+  using Tree = SplitterTree<Rank, Bits>;
 
-  // Calls visit(digit_of), with the quickest function from a key to its digit. `near` is a copy of the bends.
+  Tree tree;
+  // After sampled counts, the buckets' true sizes. Otherwise their routes: kSettled, or how far narrow indices shift.
+  u32 by_digit[Tree::kDigits];
+  DigitLine<Rank> line;
+  u32 has_tree;
+  u32 has_settled;
+
+  u32 digit_of_bucket(u32 bucket) const { return has_tree ? Tree::digit_of_bucket(bucket) : bucket; }
+
+  // Calls visit(digit_of), with a function from a key to its digit. `near` is a copy of the tree.
   template <class Order, class Visit>
-  DPSORT_INLINE void with_digits(const Order order, const DigitBends& near, Visit visit) const {
+  DPSORT_INLINE void with_digits(const Order order, const Tree& near, Visit visit) const {
     const DigitLine<Rank> straight = line;
-    if (!is_bent) return visit([=](Rank key) { return straight.digit(order.rank(key)); });
-    visit([=, &near](Rank key) { return near.digit(near.bend(1, near.bend(0, straight.place(order.rank(key))))); });
+    if (!has_tree) return visit([=](Rank key) { return straight.digit(order.rank(key)); });
+    visit([=, &near](Rank key) { return near.digit(order.rank(key)); });
   }
 
   // The whole group calls it.
   template <u32 Threads>
-  void copy_bends(DigitBends& near) const {
-    if (!is_bent) return;
-    for (u32 cell = thread_id(); cell < kDigitValues; cell += Threads) {
-      for (u32 number = 0; number < DigitBends::kBends; ++number) near.cells[number][cell] = bends.cells[number][cell];
-    }
+  void copy_tree(Tree& near) const {
+    if (!has_tree) return;
+    for (u32 node = thread_id(); node < Tree::kDigits; node += Threads) near.nodes[node] = tree.nodes[node];
     barrier();
+  }
+
+  // For a CPU, whose searches overlap best if they go in step.
+  template <class Order>
+  DPSORT_INLINE void find_digits(const Order order, const typename Order::Key* keys, u32 count, u8* digits) const {
+    static_assert(Bits <= 8);
+    u32 done = 0;
+    for (constexpr u32 kAtOnce = 8; has_tree && done + kAtOnce <= count; done += kAtOnce) {
+      Rank ranks[kAtOnce];
+      u64 turns[kAtOnce];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 each = 0; each < kAtOnce; ++each) ranks[each] = order.rank(keys[done + each]), turns[each] = 0;
+      DPSORT_ALWAYS_UNROLL
+      for (u32 step = 0; step < Bits * kAtOnce; ++step) {
+        const u32 each = step % kAtOnce, level = step / kAtOnce;
+        turns[each] += u64(tree.nodes[(1 << level) + turns[each]] < ranks[each]) << level;
+      }
+      DPSORT_ALWAYS_UNROLL
+      for (u32 each = 0; each < kAtOnce; ++each) digits[done + each] = turns[each];
+    }
+    with_digits(order, tree, [&](auto digit_of) {
+      for (u32 place = done; place < count; ++place) digits[place] = digit_of(keys[place]);
+    });
   }
 };
 

@@ -1,55 +1,33 @@
-// Fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker.
-// Nothing here affects the result.
+// A work-group fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker.
 #pragma once
 
 #include "core/fill.hpp"
-#include "core/key_order.hpp"
 #include "core/rank_range.hpp"
-#include "core/sample.hpp"
-#include "core/scan.hpp"
-#include "sort/partition/round.hpp"
+#include "sort/partition/fit_rules.hpp"
+#include "sort/partition/merge_sort.hpp"
 
 namespace dpsort {
 
-template <class Order, u32 Threads, u32 Items>
+template <class Order, u32 Bits, u32 Threads, u32 Items>
 class FitDigits {
-  static_assert(Threads >= kDigitValues, "a thread looks after each digit");
-  static_assert(Threads * Items <= 1 << 16, "a count times DigitBends::kScale fits a word");
+  static constexpr u32 kDigits = 1 << Bits;
 
  public:
   using Rank = typename Order::Rank;
-
-  // In sweeps over the segment.
-  struct Costs {
-    float round;
-    float finish;
-    float histogram;
-    float crowded_pass;  // Of onesweep, over keys that partitions failed to part.
-  };
-  struct Params {
-    Round<Rank> round;
-    Order order;
-    Costs costs;
-    u32 first_bit;
-    u32 merged_length;  // Buckets up to this are as good as even.
-    u64 one_round_length;
-  };
+  using Params = FitParams<Order, Bits>;
   struct Local {
-    DigitBends bends;
-    u32 counts[kDigitValues];
-    u32 claims[kDigitValues];
-    Rank members[kDigitValues];
+    Rank ranks[Threads * Items];
+    u32 counts[kDigits];
     GroupRange<Rank, Threads> range;
-    GroupScan<u32, kDigitValues> scan;
     u32 varying_passes;
-    u32 strays;
   };
 
   static void run(const Params& p, Local& local) {
     for (u32 index = group_id(); index < p.round.tables.segment_count(); index += group_count()) {
-      if (FitDigits(p, local, index).fit()) {
+      const Segment segment = p.rows.template describe_or_read<Threads>(p.round.tables, index);
+      if (FitDigits(p, local, segment).fit(p.round.splits[index])) {
         if (thread_id() == 0) p.round.accept(index);
-        fill<Threads>(p.round.tables.counts_of(index, 0), kDigitValues);
+        fill<Threads>(p.round.tables.counts_of(index, 0), kDigits);
       } else {
         p.round.leave_to_onesweep(index);
       }
@@ -58,118 +36,70 @@ class FitDigits {
   }
 
  private:
-  static constexpr u32 kSamples = Threads * Items;
-  static constexpr u32 kFairShare = kSamples / kDigitValues;
-  static constexpr u32 kNoise = 5 << log2_of(kFairShare) / 2;
-
   const Params& p_;
   Local& local_;
-  const Segment& segment_;
-  Split<Rank>& split_;
-  Rank ranks_[Items];
-  u32 places_[Items];
+  const SegmentSample<Order, Bits, Threads * Items> sample_;
 
-  DPSORT_INLINE FitDigits(const Params& p, Local& local, u32 index)
-      : p_(p), local_(local), segment_(p.round.tables.segments[index]), split_(p.round.splits[index]) {}
+  DPSORT_INLINE FitDigits(const Params& p, Local& local, const Segment& segment)
+      : p_(p), local_(local), sample_(p, segment) {}
 
-  DPSORT_INLINE bool fit() {
+  DPSORT_INLINE bool fit(Split<Rank, Bits>& split) {
     const RankRange<Rank> range = take_sample();
-    const float passes = count_varying_passes(range.low);
-    const float rounds = segment_.length > p_.one_round_length ? 2 : 1;
-    const float partition =
-        rounds * p_.costs.round + p_.costs.finish + (rounds - !!p_.round.stride) * p_.costs.histogram;
-    const float saving = passes + p_.costs.histogram - partition;
-    if (saving <= 0) return false;
-
-    const auto line = DigitLine<Rank>::through(range.low, range.high);
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) places_[item] = line.place(ranks_[item]);
-    const bool is_bent = count_digits(kFairShare + kFairShare / 2 + kNoise, p_.merged_length);
+    if (p_.has_onesweep && sample_.is_quicker_by_onesweep(varying_passes(range.low))) return false;
+    const auto line = DigitLine<Rank>::through(range.low, range.high, kDigits);
+    const bool needs_tree = crowds_on(line);
     if (thread_id() == 0) {
-      split_.line = line;
-      split_.is_bent = is_bent;
+      split.line = line;
+      split.has_tree = needs_tree;
+      split.has_settled = false;
     }
-    if (!is_bent) return true;
+    if (!needs_tree) return true;
 
-    bool is_crowded = true;
-    DPSORT_NO_UNROLL
-    for (u32 number = 0; number < DigitBends::kBends; ++number) {
-      bend(number);
-      is_crowded = count_digits(4 * kFairShare, p_.round.longest_run);
+    merge_sort<Threads, Items>(local_.ranks, sample_.size());
+    for (u32 bucket = thread_id(); bucket < kDigits; bucket += Threads) {
+      split.tree.set_splitter(bucket, local_.ranks, sample_.per_digit());
     }
-    return !is_crowded || count_strays() * passes * p_.costs.crowded_pass < saving * kSamples;
+    return true;
   }
 
   DPSORT_INLINE RankRange<Rank> take_sample() {
-    const auto* keys = global_pointer<const typename Order::Key>(segment_.keys.source);
-    const SamplePlaces<u32, kSamples> place_of{u32(segment_.length)};
+    Rank keys[Items] = {};
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks_[item] = keys[place_of(item * Threads + thread_id())];
+    for (u32 item = 0; item < Items; ++item) {
+      if (item * Threads < sample_.size()) keys[item] = sample_.key(item * Threads + thread_id());
+    }
+    fill<Threads>(local_.counts, kDigits);
+    if (thread_id() == 0) local_.varying_passes = 0;
     RankRange<Rank> own;
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) own.include(ranks_[item] = p_.order.rank(ranks_[item]));
-    if (thread_id() == 0) local_.varying_passes = local_.strays = 0;
+    for (u32 item = 0; item < Items; ++item) {
+      const u32 slot = item * Threads + thread_id();
+      if (slot < sample_.size()) own.include(local_.ranks[slot] = p_.order.rank(keys[item]));
+    }
     return local_.range.join(own);
   }
 
-  DPSORT_INLINE u32 count_varying_passes(Rank any_rank) {
+  template <class Visit>
+  DPSORT_INLINE void for_each_rank(Visit visit) const {
+    for (u32 slot = thread_id(); slot < sample_.size(); slot += Threads) visit(local_.ranks[slot]);
+  }
+
+  DPSORT_INLINE u32 varying_passes(Rank any_rank) {
     Rank varying_bits = 0;
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) varying_bits |= ranks_[item] ^ any_rank;
-    const u32 passes = subgroup_or(nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit));
+    for_each_rank([&](Rank rank) { varying_bits |= rank ^ any_rank; });
+    const u32 passes = subgroup_or(sample_.passes_for(varying_bits));
     if (lane_id() == 0) local_or(&local_.varying_passes, passes);
     barrier();
-    return count_ones(local_.varying_passes);
+    return local_.varying_passes;
   }
 
-  bool exceeds(u32 digit, u32 samples, u32 keys) const {
-    return local_.counts[digit] > samples && local_.counts[digit] * segment_.length > u64(keys) * kSamples;
-  }
-
-  // Returns whether some digit has more than so many samples, and so many keys.
-  DPSORT_INLINE bool count_digits(u32 samples, u32 keys) {
-    fill<Threads>(local_.counts, kDigitValues);
+  DPSORT_INLINE bool crowds_on(const DigitLine<Rank>& line) {
+    for_each_rank([&](Rank rank) { local_add(local_.counts + line.digit(rank), 1); });
     barrier();
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) local_add(local_.counts + DigitBends::digit(places_[item]), 1);
-    barrier();
-    return barrier_and_any(thread_id() < kDigitValues && exceeds(thread_id(), samples, keys));
-  }
-
-  DPSORT_INLINE void bend(u32 number) {
-    const u32 count = thread_id() < kDigitValues ? local_.counts[thread_id()] : 0;
-    const u32 before = local_.scan.exclusive_sum(count);
-    if (thread_id() < kDigitValues) {
-      const u32 start = before * DigitBends::kScale / kSamples, end = (before + count) * DigitBends::kScale / kSamples;
-      split_.bends.cells[number][thread_id()] = local_.bends.cells[number][thread_id()] = DigitBends::cell(start, end);
-    }
-    barrier();
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) places_[item] = local_.bends.bend(number, places_[item]);
-  }
-
-  // Samples in crowded digits that differ from a member taken at random. A crowd of equal keys costs little.
-  DPSORT_INLINE u32 count_strays() {
-    fill<Threads>(local_.claims, kDigitValues);
-    fill<Threads>(local_.members, kDigitValues);
-    barrier();
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      const u32 digit = DigitBends::digit(places_[item]);
-      if ((thread_id() + item) % 8 == 0 && local_add(local_.claims + digit, 1) == 0)
-        local_.members[digit] = ranks_[item];
-    }
-    barrier();
-    u32 strays = 0;
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      const u32 digit = DigitBends::digit(places_[item]);
-      strays += exceeds(digit, 4 * kFairShare, p_.round.longest_run) && ranks_[item] != local_.members[digit];
-    }
-    strays = subgroup_sum(strays);
-    if (lane_id() == 0) local_add(&local_.strays, strays);
-    barrier();
-    return local_.strays;
+    bool has_crowd = false;
+    for (u32 digit = thread_id(); digit < kDigits; digit += Threads)
+      has_crowd |= sample_.is_crowd(local_.counts[digit]);
+    return barrier_and_any(has_crowd);
   }
 };
 

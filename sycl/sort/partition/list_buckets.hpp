@@ -1,4 +1,4 @@
-// Gives each bucket its place, and puts it on the list of the kernel that takes it next. One thread per digit.
+// Gives each bucket its place, and puts it on the list of the kernel that takes it next. One thread per bucket.
 //
 // With exact counts that precedes the sweep. With sampled ones, room is reserved before it, and the buckets are listed
 // after it, if they all kept to their room.
@@ -9,14 +9,14 @@
 
 namespace dpsort {
 
-template <class Rank>
+template <class Rank, u32 Bits>
 struct ReserveRoom {
   struct Params {
-    Round<Rank> round;
+    Round<Rank, Bits> round;
     u32 spare_share;
     u32 spare_keys;
   };
-  using Local = GroupScan<u32, kDigitValues>;
+  using Local = GroupScan<u32, 1 << Bits>;
 
   static void run(const Params& p, Local& scan) {
     if (!p.round.is_accepted(group_id())) return;
@@ -26,10 +26,12 @@ struct ReserveRoom {
   }
 };
 
-template <class Rank>
+template <class Rank, u32 Bits>
 struct ListBuckets {
+  static constexpr u32 kDigits = 1 << Bits;
+
   struct Params {
-    Round<Rank> round;
+    Round<Rank, Bits> round;
     Columns columns;
     RunLists<Bucket> runs;
     SegmentList oversized;
@@ -37,11 +39,11 @@ struct ListBuckets {
     u32 merged_length;
     u32 first_parent;
     u32 room;
+    bool may_settle;  // Whether the sweep may write keys to their final places, since it reads none of those.
   };
   struct Local {
-    GroupScan<u32, kDigitValues> sizes;
-    GroupScan<u32, kDigitValues> oversized;
-    u32 begins[kDigitValues + 1];
+    GroupScan<u64, kDigits> scan;
+    u64 before[kDigits + 1];  // Tallies of the earlier buckets.
   };
 
   static void run(const Params& p, Local& local) {
@@ -53,38 +55,48 @@ struct ListBuckets {
   }
 
  private:
-  static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
-    const u32 digit = thread_id();
-    const bool has_gaps = p.round.stride != 0;
-    u32* starts = p.round.tables.counts_of(index, 0);
-    u32& by_digit = p.round.splits[index].by_digit[digit];
-    const u32 length = has_gaps ? by_digit : starts[digit], begin = local.sizes.exclusive_sum(length);
-    local.begins[digit + 1] = begin + length;
-    if (digit == 0) local.begins[0] = 0;
+  // A tally sums three things in one word: keys, buckets that need sorting, and those of them that are oversized.
+  static constexpr u64 kUnsorted = u64(1) << 32;
+  static constexpr u64 kOversized = u64(1) << 48;
 
-    local.oversized.exclusive_sum(length > p.round.longest_run);
-    const bool are_too_many = local.oversized.total() > 1 + u32(segment.length) / p.keys_per_oversized;
-    const bool overflowed = has_gaps && starts[digit] + length > (digit < kLastDigit ? starts[digit + 1] : p.room);
+  static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
+    const bool has_gaps = p.round.stride != 0;
+    auto& split = p.round.splits[index];
+    const u32 number = thread_id(), digit = split.digit_of_bucket(number);
+    u32* starts = p.round.tables.counts_of(index, 0);
+    const u32 length = has_gaps ? split.by_digit[digit] : starts[digit];
+    const bool is_long = length > p.round.longest_run;
+    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(number));
+    const u64 own = length + needs_sorting * (kUnsorted + is_long * kOversized);
+    local.before[number + 1] = local.scan.exclusive_sum(own) + own;
+    if (number == 0) local.before[0] = 0;
+
+    const bool are_too_many = local.scan.total() / kOversized > 1 + u32(segment.length) / p.keys_per_oversized;
+    const bool overflowed = has_gaps && starts[digit] + length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
     if (barrier_and_any(are_too_many || overflowed)) return false;
 
-    const u32 width = has_gaps ? 1 : merged_width(p, local), first = digit & ~(width - 1);
-    Bucket bucket{p.first_parent + index, local.begins[first + width] - local.begins[first], local.begins[first]};
+    const u32 width = has_gaps ? 1 : merged_width(p, local), first = number & ~(width - 1);
+    const u64 tally = local.before[first + width] - local.before[first];
+    Bucket bucket{p.first_parent + index, u32(tally), u32(local.before[first])};
     bucket.spare_begin = has_gaps ? starts[digit] : bucket.begin;
+    const bool is_settled = p.may_settle && tally < kUnsorted;
     if (!has_gaps) {
-      starts[digit] = begin;
-      by_digit = bucket.begin;
+      starts[digit] = local.before[number];
+      split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
     }
-    p.runs.append(digit == first && bucket.length > 0, bucket.length, bucket);
-    p.oversized.append(length > p.round.longest_run, p.columns.child(segment, bucket));
+    if (is_settled && length > 0) store_relaxed(&split.has_settled, 1u);
+    p.runs.append(number == first && bucket.length > 0 && !is_settled, bucket.length, bucket);
+    p.runs.append_in_pieces(is_long && !needs_sorting && !is_settled, bucket);
+    p.oversized.append(is_long && needs_sorting, p.columns.child(segment, bucket));
     return true;
   }
 
-  // Small buckets are finished together: the widest aligned block of digits around this one that is short enough.
+  // Small buckets are finished together: the widest aligned block of them around this one that is short enough.
   static u32 merged_width(const Params& p, const Local& local) {
     u32 width = 1;
-    for (u32 wider = 2; wider <= kDigitValues; wider *= 2) {
+    for (u32 wider = 2; wider <= kDigits; wider *= 2) {
       const u32 first = thread_id() & ~(wider - 1);
-      if (local.begins[first + wider] - local.begins[first] <= p.merged_length) width = wider;
+      if (u32(local.before[first + wider] - local.before[first]) <= p.merged_length) width = wider;
     }
     return width;
   }

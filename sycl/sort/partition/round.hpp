@@ -7,11 +7,11 @@
 
 namespace dpsort {
 
-template <class Rank>
+template <class Rank, u32 Bits>
 struct Round {
   SegmentTables<u32> tables;
-  Split<Rank>* splits;
-  SegmentList leftovers;  // For onesweep.
+  Split<Rank, Bits>* splits;
+  SegmentList leftovers;  // For onesweep, or for LoneSort.
   u32 longest_run;        // That one group sorts.
   u32 stride;             // If not 0, counts are of one key in so many, and buckets get room to spare.
   bool writes_spare;

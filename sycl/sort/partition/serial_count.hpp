@@ -15,7 +15,7 @@ struct SerialCount {
   static constexpr u32 kBatch = 1024;
 
   struct Params {
-    Round<typename Order::Rank> round;
+    Round<typename Order::Rank, kDigitBits> round;
     Order order;
   };
   using Local = Counters<kDigitValues, 1, 1>;
@@ -26,15 +26,12 @@ struct SerialCount {
       const auto& split = p.round.splits[share.segment];
       fill<1>(share.status, share.status_words);
       counters.clear();
-      split.with_digits(p.order, split.bends, [&](auto digit_of) {
-        for (u32 first = 0; first < share.size; first += kBatch) {
-          const Key* keys = share.keys + first;
-          const u32 size = lesser(share.size - first, kBatch);
-          u8 digits[kBatch];  // In a loop of their own, which a compiler can vectorise.
-          for (u32 place = 0; place < size; ++place) digits[place] = digit_of(keys[place]);
-          for (u32 place = 0; place < size; ++place) counters.count(digits[place]);
-        }
-      });
+      for (u32 first = 0; first < share.size; first += kBatch) {
+        const u32 size = lesser(share.size - first, kBatch);
+        u8 digits[kBatch];
+        split.find_digits(p.order, share.keys + first, size, digits);
+        for (u32 place = 0; place < size; ++place) counters.count(digits[place]);
+      }
       counters.add_to(share.totals);
     });
   }

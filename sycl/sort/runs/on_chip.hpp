@@ -16,7 +16,7 @@ class OnChipSort {
  public:
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;
-  using Estimates = Interpolation<Threads, Items>;
+  using Estimates = Interpolation<Rank, Threads, Items>;
 
   using Params = RunParams<Order>;
   struct Local {
@@ -62,9 +62,12 @@ class OnChipSort {
   DPSORT_INLINE WordFormat order() {
     Rank ranks[Items];
     range_ = local_.range.join(load(ranks));
-    Estimates estimates(local_.estimates, ranks, range_, size_);
-    if (estimates.sort(local_.words)) return estimates.format();
-    return local_.radix.sort(local_.words, size_, [&](u32 place) { return rank_at(place); });
+    const auto ranks_at = [&](u32 place) { return rank_at(place); };
+    if (range_.low < range_.high) {  // Equal keys take the radix sort no pass.
+      Estimates estimates(local_.estimates, ranks, range_, size_);
+      if (estimates.sort(local_.words, ranks_at)) return estimates.format();
+    }
+    return local_.radix.sort(local_.words, size_, ranks_at);
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {

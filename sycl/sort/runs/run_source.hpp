@@ -43,12 +43,4 @@ Value value_at(u64 source, u64 first_index, u32 place) {
   return source ? global_pointer<const Value>(source)[place] : index_as<Value>(first_index + place);
 }
 
-template <class Value>
-void deliver_value(u64 home, u32 place, Value value, bool widens) {
-  if constexpr (sizeof(Value) == 4) {
-    if (widens) return void(global_pointer<u64>(home)[place] = value);
-  }
-  global_pointer<Value>(home)[place] = value;
-}
-
 }  // namespace dpsort

@@ -45,6 +45,13 @@ class OrderWords {
   u32& operator[](u32 slot) { return (words_ + kMargin)[slot]; }
   u32 before(u32 slot) const { return (words_ + kMargin - 1)[slot]; }
 
+  // Until the words are dealt, their memory is free for other work.
+  template <class Other>
+  Other& borrow() {
+    static_assert(sizeof(Other) <= sizeof(u32) * Threads * Items);
+    return reinterpret_cast<Other&>((*this)[0]);
+  }
+
   void pad(u32 count) {
     if (thread_id() < Items) (*this)[count + thread_id()] = ~0u;
     if (thread_id() == 0) words_[kMargin - 1] = ~0u;

@@ -46,7 +46,9 @@ def on_card(card, function, *arguments, backend="level_zero"):
             "EnableDirectSubmission": "0",
         }
         python = ("--preload", work / "no_card.so", "--argv0", sys.executable, sys.executable)
-        tools.run(*_loader(), *python, "-X", "faulthandler", "-m", __name__, work, cwd=ROOT, env=environment)
+        tools.run(
+            *_loader(), *python, "-X", "faulthandler", "-m", __name__, work, cwd=ROOT, env=environment, timeout=500
+        )
         return pickle.loads((work / "result").read_bytes())
 
 

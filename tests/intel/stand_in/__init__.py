@@ -35,7 +35,7 @@ def build(source, optimisation="-Og"):
             return Path(library.name).read_bytes()
 
     headers = (path.read_text() for path in sorted(FOLDER.rglob("*.hpp")))
-    return cached((source, *options, *headers), compile_library)
+    return cached((source, *options, *headers), compile_library, "a stand-in")
 
 
 def load_kernel(binary):

@@ -10,6 +10,7 @@ from dpsort.backends.cuda.signals import keep_handlers_during
 from dpsort.backends.source import Entry, translation_unit
 
 _REPLACED_HEADERS = {f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math")}
+_OUT_OF_PREDICATES = "C7600"  # See `lanes_agreeing_on` in group.cuh.
 _starting = threading.Lock()
 
 
@@ -62,6 +63,15 @@ def _start_nvrtc() -> None:
 def _run_nvrtc(entry: Entry, source: str, options: list[str]) -> tuple[bytes, str]:
     with _starting:
         _start_nvrtc()
+    try:
+        return _try_nvrtc(entry, source, options)
+    except RuntimeError as error:
+        if _OUT_OF_PREDICATES not in str(error):
+            raise
+    return _try_nvrtc(entry, source, [*options, "-DDPSORT_PLAIN_BALLOTS"])
+
+
+def _try_nvrtc(entry: Entry, source: str, options: list[str]) -> tuple[bytes, str]:
     program = call(nvrtc.nvrtcCreateProgram, source.encode(), f"{entry.symbol}.cu".encode(), 0, [], [])
     try:
         (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [option.encode() for option in options])

@@ -56,8 +56,8 @@ inline void set_bits_if(bool condition, u32& mask, u32 bits) {
 inline u32 ballot(bool vote) { return __ballot_sync(kAllLanes, vote); }
 inline bool any_lane(bool vote) { return __any_sync(kAllLanes, vote); }
 inline u32 lanes_agreeing_on(u32 value, u32 bit) {
-#if __CUDA_ARCH__ >= 1000
-  // Given the form below, Blackwell's assembler runs out of predicate registers and fails with error C7600.
+#if __CUDA_ARCH__ >= 1000 || defined(DPSORT_PLAIN_BALLOTS)
+  // Given the form below, the assembler may run out of predicate registers. Blackwell's often does.
   const bool set = value >> bit & 1;
   const u32 lanes = ballot(set);
   return set ? lanes : ~lanes;
@@ -100,6 +100,7 @@ inline u32 subgroup_or(u32 value) { return __reduce_or_sync(kAllLanes, value); }
 
 inline u32 local_add(u32* target, u32 value) { return atomicAdd(target, value); }
 inline u32 local_or(u32* target, u32 value) { return atomicOr(target, value); }
+inline u32 local_max(u32* target, u32 value) { return atomicMax(target, value); }
 // Increments of one address merge in hardware, so a wasted one is cheaper than the branch around it.
 inline void local_count_if(bool condition, u32* counters, u32 place, u32 spare) {
   atomicAdd(counters + (condition ? place : spare), 1);

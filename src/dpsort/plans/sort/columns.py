@@ -41,6 +41,11 @@ class ColumnSort(NamedTuple):
         return self.rows * self.length
 
     @property
+    def register_bytes(self) -> int:
+        """What a key and its value take in registers, where nothing is narrower than 4."""
+        return max(self.keys.size, 4) + (self.values.size and max(self.values.size, 4))
+
+    @property
     def widens_values(self) -> bool:
         return self.values.size_at_home > self.values.size
 

@@ -85,7 +85,7 @@ class _EsimdSweeps(SegmentedSweeps):
         parameters = (order.type_name, self.count_type, copies)
         return Kernel("esimd/histogram.hpp", "EsimdHistogram", parameters, THREADS, local_bytes, explicit_simd=True)
 
-    def _sweep_kernel(self, splits: bool, turns: str) -> Kernel:
+    def _sweep_kernel(self, turns: str) -> Kernel:
         job = self._job
         parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self._shape.items)
         tile_bytes = self.tile_size * (job.keys.size + job.values.size)

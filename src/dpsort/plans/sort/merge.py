@@ -8,6 +8,7 @@ from dpsort.plans.layout import Rows
 from dpsort.plans.plan import Kernel, bits_type, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import Column, ColumnSort
+from dpsort.plans.sort.ranking import digit_passes
 from dpsort.plans.tuning.sort import SortTuning
 
 MOST_KEYS = 2**26
@@ -17,7 +18,13 @@ _THREADS = 128
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     is_short = job.total <= tuning.most_merged_keys and not job.segments
-    return is_short and job.length > 2 * tuning.piece_tile.size and runs.fits(tuning.piece_tile, facts, job)
+    is_narrow = digit_passes(job.order) <= tuning.narrow_passes and job.length > runs.capacity(tuning, facts, job)
+    return (
+        is_short
+        and not is_narrow
+        and job.length > 2 * tuning.piece_tile.size
+        and runs.fits(tuning.piece_tile, facts, job)
+    )
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:

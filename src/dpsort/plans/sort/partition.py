@@ -1,4 +1,8 @@
-"""The partition sort: rounds that cut segments into buckets, a sort of each bucket, and onesweep for what is left."""
+"""The partition sort: rounds that cut segments into buckets, then a sort of each bucket on chip.
+
+A round is four launches: fit a digit to a sample, count its buckets, list them, and sweep. Only the device knows which
+buckets are still too long, so each later round, and the way out after the last, is sized for the most there can be.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -9,17 +13,18 @@ from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Kernel, bits_type
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes
-from dpsort.plans.sort.sweeps import BENDS_BYTES, SegmentedSweeps, histogram_counters
-from dpsort.plans.sort.tables import SEGMENT_BYTES, SegmentTables, describe_rows
+from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
+from dpsort.plans.sort.rounds import choose_rounds, even_reach
+from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
+from dpsort.plans.sort.tables import SEGMENT_BYTES, SegmentTables, describe_rows, rows_to_describe
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
-from dpsort.plans.tuning.sort import SortTuning, TileShape
+from dpsort.plans.tuning.sort import SortTuning
 
-_SPLIT_BYTES = BENDS_BYTES + 4 * DIGIT_VALUES + 32
-_FIT_BYTES = BENDS_BYTES + 16 * DIGIT_VALUES + 640
-_LIST_BYTES = 4 * DIGIT_VALUES + 128
-_USUAL_FILL = 0.85  # Of the longest run, by the buckets of even keys.
+_SPLIT_SCALARS_BYTES = 32
+_COUNTING_BYTES = 32 << 10
+_LEAST_SAMPLES_PER_RUN = 48  # Then chance adds less than half a run to any bucket.
+_EVENED_SAMPLES = 2048
 _SPARE_SHARE = 32
 _LONGEST_STRIDE = 256
 _RUNS_PER_LEFTOVER = 4
@@ -27,17 +32,14 @@ _RUNS_PER_LEFTOVER = 4
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats onesweep on keys whose digits all vary."""
-    own, rounds = row_for(TABLE, facts), _rounds(facts, job.length, longest_run(tuning, facts, job))
+    own, rounds = row_for(TABLE, facts), choose_rounds(tuning, facts, job).likely_count
     costs = own.costs
     sweeps = digit_passes(job.order) + costs.histogram - rounds * (costs.round + costs.histogram) - costs.finish
-    return sweeps * job.total * (job.keys.size + job.values.size) >= own.least_saved_bytes[rounds > 1]
+    return sweeps * job.total * (job.keys.size + job.values.size) > own.least_saved_bytes[rounds > 1]
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
-    counters = Counters(builder)
-    partition = Partition(builder, tuning, job, counters)
-    describe_rows(builder, partition.job, partition.first, counters, partition.sweeps.count_type)
-    partition.launch()
+    Partition(builder, tuning, job, Counters(builder)).launch()
 
 
 class Partition:
@@ -49,90 +51,113 @@ class Partition:
         self._builder = builder
         self._sort_tuning = tuning
         self._tuning = row_for(TABLE, builder.facts)
-        self._longest_run = longest_run(tuning, builder.facts, job)
-        rounds = _rounds(builder.facts, job.length, self._longest_run)
-        self._stride = self._sampling_stride(job) if rounds == 2 and not listed and job.rows == 1 else 0
-        self._spare_keys = self._tuning.spare_samples * self._stride
+        self._counters = counters
+        self._shape = choose_rounds(tuning, builder.facts, job)
+        self._rank_size = max(job.keys.size, 4)
+        self._stride = self._sampling_stride(job)
         self._room = self._room_for(job, self._stride) if self._stride else 0
 
         self.job = job = job.with_buffers(builder, spare_length=self._room or job.length)
-        self.sweeps = SegmentedSweeps(builder, tuning, job, counters)
-        own_tiles = replace(tuning, lone_key_tiles={**tuning.lone_key_tiles, **self._tuning.lone_key_tiles})
-        self._round_sweeps = SegmentedSweeps(builder, own_tiles, job, counters)
-        self.lists = runs.RunLists(builder, tuning, job, counters)
-        tiles = self.lists.tiles
-        self._bucket_tiles = [tile for tile in tiles if tile.size >= self._tuning.merged_length] or tiles[-1:]
-        self._merged_length = min(self._tuning.merged_length, self._bucket_tiles[0].size)
-        self._allocate(rounds, listed)
+        self._onesweep = SegmentedSweeps(builder, tuning, job, counters)
+        self._sweeps = [self._sweeps_of_round(bits) for bits in self._shape.bits]
+        self.lists = runs.RunLists(builder, tuning, job, counters, None if listed else self._shape.tiles)
+        self._allocate(listed)
         self.first = self._rounds[0]
 
     def launch(self, **source: Any) -> None:
-        leftovers = self._leftovers
-        buckets = self.lists.for_buckets(self._bucket_tiles, self._most_buckets())
+        if self._shape.has_onesweep and not self.first.in_use:
+            describe_rows(self._builder, self.job, self.first, self._counters, self._onesweep.count_type)
+        buckets = self.lists.for_buckets(self._shape.tiles, self._most_buckets())
         for number in range(len(self._rounds)):
             self._launch_round(number, buckets)
         self.lists.launch(self.job, parents=self.first.segments, **source)
-        self.sweeps.zero_counts(leftovers)
-        # One pass more lets an even number of ranked ones end at home though they start in the spare.
-        self.sweeps.launch(leftovers, self.sweeps.digit_passes + 1)
+        if self._shape.has_onesweep:
+            self._onesweep.zero_counts(self._leftovers)
+            # One pass more lets an even number of ranked ones end at home though they start in the spare.
+            self._onesweep.launch(self._leftovers, self._onesweep.digit_passes + 1)
+        else:
+            self._sort_leftovers_alone()
+
+    def _sweeps_of_round(self, bits: int) -> SegmentedSweeps:
+        sorting = self._sort_tuning
+        own = replace(sorting, lone_key_tiles={**sorting.lone_key_tiles, **self._tuning.round_tiles})
+        if self.job.total < self._tuning.long_tiles_from:
+            own = replace(own, long_sweep_tiles={})
+        if bits > DIGIT_BITS:
+            wide = self._tuning.wide_tiles
+            own = replace(sorting, sweep_tiles=wide, lone_key_tiles={}, long_sweep_tiles={}, short_sweep_tiles=())
+        return SegmentedSweeps(self._builder, own, self.job, self._counters, fitted_bits=bits)
 
     def _sampling_stride(self, job: ColumnSort) -> int:
-        stride = min(job.length // self._tuning.counted_samples, _LONGEST_STRIDE)
-        pays = stride * job.keys.size >= self._tuning.least_stride_bytes and self._tuning.counting_threads > 1
+        """If not 0, the first round counts one key in so many. Should a bucket then overflow, onesweep takes over."""
+        tuning, shape = self._tuning, self._shape
+        if len(shape.bits) != 2 or not shape.has_onesweep or job.segments or job.rows > 1 or tuning.sample.threads == 1:
+            return 0
+        stride = min(job.length // tuning.counted_samples, _LONGEST_STRIDE)
         fits = self._builder.can_allocate(self._room_for(job, stride) * max(job.keys.size, job.values.size))
-        return stride if pays and fits else 0
+        return stride if fits and stride * job.keys.size >= tuning.least_stride_bytes else 0
 
     def _room_for(self, job: ColumnSort, stride: int) -> int:
         return job.length + job.length // _SPARE_SHARE + DIGIT_VALUES * self._tuning.spare_samples * stride
 
-    def _allocate(self, rounds: int, listed: int | None) -> None:
-        """Each round's counts, and then the leftovers', take the same memory."""
-        scratch, sweeps = self._builder.scratch, self.sweeps
+    def _allocate(self, listed: int | None) -> None:
+        """Each round's counts and splits, and then onesweep's counts, take the same memory."""
+        scratch, shape, onesweep = self._builder.scratch, self._shape, self._onesweep
         segments = [listed or self.job.rows]
-        most_oversized = max(self.job.total // (self._longest_run + 1), segments[0])
-        while len(segments) < rounds:
-            segments.append(min(DIGIT_VALUES * segments[-1], most_oversized))
-        leftovers = min(most_oversized, sum(segments) + self.job.total // (_RUNS_PER_LEFTOVER * self._longest_run))
+        most_oversized = max(self.job.total // (shape.longest_run + 1), segments[0])
+        for bits in shape.bits[:-1]:
+            segments.append(min(segments[-1] << bits, most_oversized))
+        leftovers = min(most_oversized, sum(segments) + self.job.total // self._keys_per_leftover())
 
-        round_counts = max(segments) * sweeps.digit_row_bytes
-        leftover_counts = leftovers * sweeps.digit_passes * sweeps.digit_row_bytes
-        counts = scratch(max(round_counts + max(segments) * _SPLIT_BYTES, leftover_counts))
-        self._splits = counts.plus(round_counts)
-        status = min(sweeps, self._round_sweeps, key=lambda each: each.tile_size).allocate_status()
+        counts_bytes = [most * sweeps.digit_row_bytes for most, sweeps in zip(segments, self._sweeps, strict=True)]
+        splits_bytes = [
+            most * ((self._rank_size + 4 << bits) + _SPLIT_SCALARS_BYTES)
+            for most, bits in zip(segments, shape.bits, strict=True)
+        ]
+        onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep
+        counts = scratch(max(max(counts_bytes) + max(splits_bytes), onesweep_bytes))
+        self._splits = counts.plus(max(counts_bytes))
+        status = scratch(max(each.status_bytes for each in (*self._sweeps, *[onesweep] * shape.has_onesweep)))
         parents = scratch(sum(segments) * SEGMENT_BYTES)
         self._rounds: list[SegmentTables] = []
-        for number, most in enumerate(segments):
+        for number, (most, sweeps) in enumerate(zip(segments, self._sweeps, strict=True)):
             own = parents.plus(sum(segments[:number]) * SEGMENT_BYTES)
-            tables = self._round_sweeps.tables(most if number else listed, own, counts, status)
-            self._rounds.append(tables._replace(digit_passes=1))
-        self._leftovers = sweeps.tables(leftovers, scratch(leftovers * SEGMENT_BYTES), counts, status)
+            self._rounds.append(sweeps.tables(most if number else listed, own, counts, status))
+        self._leftovers = onesweep.tables(leftovers, scratch(leftovers * SEGMENT_BYTES), counts, status)
+
+    def _keys_per_leftover(self) -> int:
+        """Onesweep needs counts for each, so it takes a segment whole if that has more oversized buckets."""
+        return _RUNS_PER_LEFTOVER * self._shape.longest_run if self._shape.has_onesweep else 1
 
     def _most_buckets(self) -> int:
-        """A segment's buckets are the leaves of a tree of 8 levels, so they are one more than its inner nodes.
+        """A segment's buckets are the leaves of a binary tree of its digits, so they are one more than its inner nodes.
 
         Those are too long to merge. Few of a level hold an oversized bucket, and the others' keys go no further.
+        A long bucket of equal keys may come in pieces.
         """
-        total, segments = self.job.total, sum(each.most_segments for each in self._rounds)
-        per_level = total // (self._merged_length + 1) + (len(self._rounds) - 1) * (total // (self._longest_run + 1))
+        total, shape, segments = self.job.total, self._shape, sum(each.most_segments for each in self._rounds)
+        per_level = total // (shape.merged_length + 1) + (len(self._rounds) - 1) * (total // (shape.longest_run + 1))
         unmerged = DIGIT_VALUES if self._stride else 0
-        return min(DIGIT_VALUES * segments, segments + DIGIT_BITS * per_level + unmerged)
+        whole = min(segments << shape.bits[0], segments + shape.bits[0] * per_level + unmerged)
+        return whole + total // shape.tiles[0].size
 
     def _launch_round(self, number: int, buckets: dict[str, Any]) -> None:
-        tables, is_last = self._rounds[number], number == len(self._rounds) - 1
+        tables, sweeps, bits = self._rounds[number], self._sweeps[number], self._shape.bits[number]
+        is_last, writes_spare = number == len(self._rounds) - 1, number % 2 == 0
         stride, room = (self._stride, self._room) if number == 0 else (0, 0)
         shared = {
             "tables": tables,
             "splits": self._splits,
             "leftovers": self._leftovers.as_list,
-            "longest_run": self._longest_run,
+            "longest_run": self._shape.longest_run,
             "stride": stride,
-            "writes_spare": number % 2 == 0,
+            "writes_spare": writes_spare,
         }
 
         def per_digit(name: str, **arguments: Any) -> None:
-            parameters = (bits_type(max(self.job.keys.size, 4)),)
-            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, DIGIT_VALUES, _LIST_BYTES)
-            self._builder.launch(kernel, self.sweeps.segment_groups(tables), round=shared, **arguments)
+            parameters, local_bytes = (bits_type(self._rank_size), bits), (8 << bits) + 256
+            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, 1 << bits, local_bytes)
+            self._builder.launch(kernel, sweeps.segment_groups(tables), round=shared, **arguments)
 
         def list_buckets() -> None:
             per_digit(
@@ -140,60 +165,84 @@ class Partition:
                 columns=self.job.arguments,
                 runs=buckets,
                 oversized=(self._leftovers if is_last else self._rounds[number + 1]).as_list,
-                keys_per_oversized=_RUNS_PER_LEFTOVER * self._longest_run if is_last else 1,
-                merged_length=self._merged_length,
+                keys_per_oversized=self._keys_per_leftover() if is_last else 1,
+                merged_length=self._shape.merged_length,
                 first_parent=sum(each.most_segments for each in self._rounds[:number]),
                 room=room,
+                may_settle=not writes_spare or (number == 0 and not self.job.in_place and not stride),
             )
 
-        self._fit_digits(shared, self._tuning.last_sample if is_last else self._tuning.sample)
-        self._count_buckets(shared)
+        self._fit_digits(number, shared)
+        self._count_buckets(number, shared)
         if stride:
-            per_digit("ReserveRoom", spare_share=_SPARE_SHARE, spare_keys=self._spare_keys)
+            per_digit("ReserveRoom", spare_share=_SPARE_SHARE, spare_keys=self._tuning.spare_samples * stride)
         else:
             list_buckets()
-        may_be_empty = bool(self.first.in_use) or number > 1
-        self._round_sweeps.launch_pass(
-            tables, 0, may_be_empty=may_be_empty, keep_keys=True, splits=self._splits, room=room
+        may_be_empty = bool(self.first.in_use) or number >= min(self._shape.likely_count, 2)
+        sweeps.launch_pass(
+            tables, 0, may_be_empty=may_be_empty, keep_keys=self.job.keep_keys, splits=self._splits, room=room
         )
         if stride:
             list_buckets()
 
-    def _fit_digits(self, shared: dict[str, Any], sample: TileShape) -> None:
-        order = self.job.order
-        parameters = (order.type_name, sample.threads, sample.items)
+    def _fit_digits(self, number: int, shared: dict[str, Any]) -> None:
+        tuning, shape, order, bits = self._tuning, self._shape, self.job.order, self._shape.bits[number]
+        has_long_buckets = self.job.length >> sum(shape.bits) > shape.merged_length // 4
+        needs_large = bits > DIGIT_BITS or (has_long_buckets and number < len(shape.bits) - 1)
+        sample = tuning.large_sample if needs_large and tuning.large_sample else tuning.sample
+        keys_per_sample = min(tuning.keys_per_sample, max(shape.longest_run // _LEAST_SAMPLES_PER_RUN, 1))
+        if number < shape.likely_count - 1 and not needs_large:  # The next round evens out what this one leaves.
+            keys_per_sample = max(keys_per_sample, self.job.length // _EVENED_SAMPLES * (not self.job.segments))
+        if sample.threads == 1:
+            parameters: tuple[str | int, ...] = (order.type_name, sample.size)
+            kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters, 8 * sample.size)
+        else:
+            parameters = (order.type_name, bits, sample.threads, sample.items)
+            local_bytes = sample.size * self._rank_size + (4 << bits) + sample.threads // 2 + 64
+            kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, local_bytes)
+        describes = number == 0 and not shape.has_onesweep and not self.first.in_use
         self._builder.launch(
-            sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, _FIT_BYTES),
-            self.sweeps.segment_groups(shared["tables"]),
+            kernel,
+            self._onesweep.segment_groups(shared["tables"]),
             round=shared,
             order=order.arguments,
-            costs=self._tuning.costs,
+            rows=rows_to_describe(self.job, self._counters) | ({} if describes else {"counters": 0}),
+            costs=tuning.costs,
+            has_onesweep=shape.has_onesweep,
             first_bit=order.first_bit,
-            merged_length=self._merged_length,
-            one_round_length=_reach(self._longest_run, 1),
+            harmless_length=min(shape.merged_length, shape.longest_run // 2),
+            keys_per_sample=keys_per_sample,
+            one_round_length=even_reach(shape.longest_run, 1),
         )
 
-    def _count_buckets(self, shared: dict[str, Any]) -> None:
-        order, threads = self.job.order, self._tuning.counting_threads
-        copies, counter_bytes = histogram_counters(DIGIT_VALUES, self._sort_tuning.histogram_bytes)
-        if threads == 1:
+    def _count_buckets(self, number: int, shared: dict[str, Any]) -> None:
+        tuning = self._tuning
+        order, threads, bits = self.job.order, tuning.counting_threads, self._shape.bits[number]
+        if self._tuning.sample.threads == 1:
             kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", (order.type_name,), 1, 4 * DIGIT_VALUES)
         else:
-            parameters, local_bytes = (order.type_name, threads, copies), counter_bytes + BENDS_BYTES
-            kernel = Kernel("sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, local_bytes)
-        groups = self._round_sweeps.histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
+            budget = min(self._sort_tuning.histogram_bytes, _COUNTING_BYTES)
+            copies, counter_bytes = histogram_counters(1 << bits, budget)
+            parameters, local_bytes = (
+                (order.type_name, bits, threads, copies),
+                counter_bytes + (self._rank_size << bits),
+            )
+            resident = tuning.counting_groups_per_unit
+            kernel = Kernel(
+                "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, local_bytes, resident
+            )
+        groups = self._sweeps[number].histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
         self._builder.launch(kernel, groups, round=shared, order=order.arguments)
 
-
-def longest_run(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:
-    """A bucket's indices have been moved, so they take local memory as any values do."""
-    return runs.capacity(tuning, facts, job._replace(values=job.values._replace(spare=job.values.home)))
-
-
-def _reach(run_length: int, rounds: int) -> int:
-    return int(_USUAL_FILL * run_length * DIGIT_VALUES**rounds)
-
-
-def _rounds(facts: DeviceFacts, length: int, run_length: int) -> int:
-    choices = row_for(TABLE, facts).rounds
-    return next((rounds for rounds in choices if length <= _reach(run_length, rounds)), choices[-1])
+    def _sort_leftovers_alone(self) -> None:
+        tile, job, leftovers = self._tuning.lone_tile, self.job, self._leftovers
+        parameters = (job.order.type_name, bits_type(job.values.size), tile.threads, tile.items)
+        local_bytes = ranking_bytes(tile.threads) + 8 * DIGIT_VALUES + 64
+        self._builder.launch(
+            tile.kernel("sort/partition/lone_sort.hpp", "LoneSort", parameters, local_bytes),
+            min(leftovers.most_segments, self._builder.facts.compute_units),
+            segments=leftovers.segments,
+            in_use=leftovers.in_use,
+            order=job.order.arguments,
+            widen_values=job.widens_values,
+        )

@@ -12,6 +12,6 @@ def digit_passes(order: KeyOrder) -> int:
     return max(divide_up(order.bit_count, DIGIT_BITS), 1)
 
 
-def ranking_bytes(threads: int) -> int:
+def ranking_bytes(threads: int, bits: int = DIGIT_BITS) -> int:
     """Local memory for a DigitRanking, with room for the few scalars and the padding around it."""
-    return 4 * DIGIT_VALUES * (threads // LANES) + 128
+    return (4 << bits) * (threads // LANES) + (1 << bits - 1) + 64

@@ -73,10 +73,17 @@ class _List(NamedTuple):
 class RunLists:
     """The device's lists of buckets and of segments, for each size class, and the launches that work them off."""
 
-    def __init__(self, builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters) -> None:
+    def __init__(
+        self,
+        builder: PlanBuilder,
+        tuning: SortTuning,
+        job: ColumnSort,
+        counters: Counters,
+        tiles: Sequence[TileShape] | None = None,
+    ) -> None:
         self._builder = builder
         self._total = job.total
-        self.tiles = size_classes(tuning, builder.facts, job)
+        self.tiles = tiles or size_classes(tuning, builder.facts, job)
         self._counts = {tile: counters.take(2) for tile in self.tiles}
         self._buckets: dict[TileShape, _List] = {}
         self._segments: dict[TileShape, _List] = {}

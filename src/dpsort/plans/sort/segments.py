@@ -5,7 +5,8 @@ from dpsort.plans.counters import Counters, launch_zero
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.partition import Partition, longest_run
+from dpsort.plans.sort.partition import Partition
+from dpsort.plans.sort.rounds import with_moved_values
 from dpsort.plans.sort.sweeps import SegmentedSweeps
 from dpsort.plans.sort.tables import SegmentTables
 from dpsort.plans.sort.task import Segments
@@ -22,7 +23,8 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, segments: Se
     """`path` takes the segments that are too long for one work-group."""
     counters, count = Counters(builder), max(segments.offset_count - 1, 0)
     offsets = {"integers": segments.offsets, "segments": count, "decrease": counters.take(1)}
-    most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run(tuning, builder.facts, job) + 1))
+    longest_run = runs.capacity(tuning, builder.facts, with_moved_values(job))
+    most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run + 1))
     partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
     tables: SegmentTables | None
     if partition:

@@ -14,11 +14,10 @@ from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, LANES, digit_pas
 from dpsort.plans.sort.tables import IN_USE_WORDS, SEGMENT_BYTES, SegmentTables
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-BENDS_BYTES = 2 * 4 * DIGIT_VALUES
-
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
 _SMALL_GROUPS_PER_UNIT = 8
 _LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
+_SHORT_HISTOGRAM_SHARE = 8
 _GOLDEN_SECTION = 0.618
 
 
@@ -31,7 +30,11 @@ def histogram_counters(counters: int, budget: int) -> tuple[int, int]:
 class SegmentedSweeps:
     """With the SYCL kernels. The ESIMD form overrides the tile shape and the two kernels."""
 
-    def __init__(self, builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters) -> None:
+    def __init__(
+        self, builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters, fitted_bits: int = 0
+    ) -> None:
+        """With `fitted_bits`, for the one sweep of a partition's round."""
+        self._fitted_bits = fitted_bits
         self._builder = builder
         self._tuning = tuning
         self._job = job
@@ -40,24 +43,21 @@ class SegmentedSweeps:
         if self._count_size == 8 and not builder.facts.has_atomic64:
             limit = tuning.narrow_count_limit
             raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of over {limit} keys")
-        register_bytes = max(job.keys.size, 4) + (job.values.size and max(job.values.size, 4))
-        if self._count_size == 8:
-            register_bytes = max(register_bytes, tuning.wide_count_tile)
-        self._shape = self._tile_shape(register_bytes)
-        self.digit_passes = digit_passes(job.order)
+        self._shape = self._tile_shape(max(job.register_bytes, tuning.wide_count_tile * (self._count_size == 8)))
+        # A wide digit's counts take the room of two passes'.
+        self.digit_passes = 1 << fitted_bits - DIGIT_BITS if fitted_bits else digit_passes(job.order)
         self.passes = round_up(self.digit_passes, 2) if job.in_place else self.digit_passes
         self.tile_size = self._shape.size
         self.count_type = bits_type(self._count_size)
-        self.digit_row_bytes = DIGIT_VALUES * self._count_size
+        self.digit_row_bytes = self._count_size << (fitted_bits or DIGIT_BITS)
+        self.status_bytes = job.rows * (job.length // self.tile_size) * self.digit_row_bytes
 
     def allocate(self, listed: int | None = None) -> SegmentTables:
         """For all the rows, or for up to `listed` segments that kernels append."""
         segments = listed or self._job.rows
         counts = self._builder.scratch(segments * self.digit_passes * self.digit_row_bytes)
-        return self.tables(listed, self._builder.scratch(segments * SEGMENT_BYTES), counts, self.allocate_status())
-
-    def allocate_status(self) -> Address:
-        return self._builder.scratch(self._job.rows * (self._job.length // self.tile_size) * self.digit_row_bytes)
+        descriptors, status = self._builder.scratch(segments * SEGMENT_BYTES), self._builder.scratch(self.status_bytes)
+        return self.tables(listed, descriptors, counts, status)
 
     def tables(self, listed: int | None, segments: Address, counts: Address, status: Address) -> SegmentTables:
         job = self._job
@@ -99,19 +99,24 @@ class SegmentedSweeps:
     def launch_pass(self, tables: SegmentTables, number: int, *, may_be_empty: bool, **arguments: Any) -> None:
         """Where the tables `may_be_empty`, a few groups take tile after tile, so that finding none costs little."""
         facts, tuning = self._builder.facts, self._tuning
-        strides, splits = self._strides(), "splits" in arguments
-        sweep = self._sweep_kernel(splits, "Turns::kMany" if strides or may_be_empty else "Turns::kOne")
+        strides = self._strides()
+        sweep = self._sweep_kernel("Turns::kMany" if strides or may_be_empty else "Turns::kOne")
         sweep = replace(sweep, persistent=strides, progress=facts.progress if strides else request_for_tickets(facts))
         # A `concurrent` launch keeps its tickets until the driver has said how many groups it runs at once.
         has_tickets = sweep.progress == "concurrent" if strides else may_be_empty or tuning.tile_order != "launch"
         self._builder.launch(
             sweep,
             min(tables.most_tiles, resident_groups(facts, sweep)) if strides or may_be_empty else tables.most_tiles,
-            () if tables.in_use or splits else ("tables.in_use",),  # Known to be null, it costs PVC no registers.
+            ()
+            if tables.in_use or self._fitted_bits
+            else ("tables.in_use",),  # Known to be null, it costs PVC no registers.
             tables=tables,
             schedule={"ticket": self._counters.take(1) if has_tickets else 0, "step": self._step(tables.most_tiles)},
             order=self._job.order.arguments,
             patience=tuning.patience,
+            tiles_ahead=int(
+                tuning.prefetched_waves[bool(self._job.values.size)] * facts.compute_units * self._shape.resident_groups
+            ),
             opaque_zero=0,
             widen_values=self._job.widens_values,
             **{"pass": number},
@@ -145,19 +150,26 @@ class SegmentedSweeps:
 
     def _histogram_kernel(self) -> Kernel:
         order = self._job.order
-        copies, local_bytes = histogram_counters(order.key_size * DIGIT_VALUES, self._tuning.histogram_bytes)
+        budget = self._tuning.histogram_bytes
+        if self._job.total < self._tuning.few_keys:
+            budget //= _SHORT_HISTOGRAM_SHARE
+        copies, local_bytes = histogram_counters(order.key_size * DIGIT_VALUES, budget)
         threads = self._tuning.histogram_threads
         parameters = (order.type_name, self.count_type, threads, copies)
         return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, local_bytes)
 
-    def _sweep_kernel(self, splits: bool, turns: str) -> Kernel:
-        shape, tuning, job = self._shape, self._tuning, self._job
+    def _sweep_kernel(self, turns: str) -> Kernel:
+        shape, tuning, job, bits = self._shape, self._tuning, self._job, self._fitted_bits
         types = (job.order.type_name, bits_type(job.values.size), self.count_type)
         if shape.threads == 1:
-            return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, splits, turns), threads=1)
-        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, splits, turns)
-        local_bytes = shape.size * (job.keys.size + job.values.size) + ranking_bytes(shape.threads)
-        local_bytes += self.digit_row_bytes + SEGMENT_BYTES + splits * (BENDS_BYTES + 4 * DIGIT_VALUES)
+            return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, bits, turns), threads=1)
+        waves = job.total / (shape.size * shape.resident_groups * self._builder.facts.compute_units)
+        window = tuning.few_waves_window if waves <= tuning.few_waves else tuning.lookback_window
+        parameters = (*types, shape.threads, shape.items, window, tuning.atomic_ranking, bits, turns)
+        local_bytes = shape.size * (job.keys.size + job.values.size) + ranking_bytes(shape.threads, bits or DIGIT_BITS)
+        local_bytes += self.digit_row_bytes + SEGMENT_BYTES
+        if bits:  # The tree, the routes and the map of slots.
+            local_bytes += (max(job.keys.size, 4) + 10 << bits) + shape.size // 4 + 16
         return shape.kernel("sort/sweep.hpp", "Sweep", parameters, local_bytes)
 
     def _step(self, tiles: int) -> int:

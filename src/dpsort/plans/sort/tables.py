@@ -32,6 +32,11 @@ class SegmentTables(NamedTuple):
         return {name: getattr(self, name) for name in ("segments", "segment_of_tile", "in_use", "tile_size")}
 
 
+def rows_to_describe(job: ColumnSort, counters: Counters) -> dict[str, Any]:
+    """Fills a RowsToDescribe of sycl/sort/describe_rows.hpp."""
+    return {"columns": job.arguments, "counters": counters.address, "counter_count": counters.WORDS}
+
+
 def describe_rows(
     builder: PlanBuilder, job: ColumnSort, tables: SegmentTables, counters: Counters, count_type: str
 ) -> None:
@@ -39,7 +44,5 @@ def describe_rows(
         Kernel("sort/describe_rows.hpp", "DescribeRows", (count_type, _DESCRIBE_THREADS), _DESCRIBE_THREADS),
         job.rows,
         tables=tables,
-        columns=job.arguments,
-        counters=counters.address,
-        counter_count=counters.WORDS,
+        rows=rows_to_describe(job, counters),
     )

@@ -1,20 +1,18 @@
-"""Tuning of the partition sort. Its sweeps and its last step take their tiles from the sort's own table."""
+"""Tuning of the partition sort. Its sweeps and its last step take most of their tiles from the sort's own table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dpsort.plans.tuning.sort import TileShape
 
 
 class Costs(NamedTuple):
-    """Mirrors FitDigits::Costs: in passes of onesweep over the same keys."""
+    """Mirrors PartitionCosts: in passes of onesweep over the same keys."""
 
     round: float = 1.0
     finish: float = 1.1
     histogram: float = 0.35
-    crowded_pass: float = 3.0
-    """A pass over the keys that crowd a bucket. More than 1, since the sample shows only some of the crowding."""
 
 
 _USUAL_COSTS = Costs()
@@ -24,19 +22,31 @@ _USUAL_COSTS = Costs()
 class PartitionTuning:
     merged_length: int
     """Neighbouring buckets are finished together up to this length."""
-    sample: TileShape = TileShape(512, 32)
-    last_sample: TileShape = TileShape(256, 16)
-    """For the last round, whose errors no later round compounds."""
-    lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """For the rounds, in place of the sort's own."""
+    sample: TileShape
+    """Its size is the most keys that a fit looks at. With 1 thread, the fit and the counting are serial."""
+    large_sample: TileShape | None = None
+    """For a wide round, and for a first round whose errors would push later buckets into slower tiles."""
+    keys_per_sample: int = 200
+    """The most. Samples lie closer where the chip holds only short runs."""
+    spread: float = 2.7
+    """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
+    bucket_tiles: tuple[TileShape, ...] = ()
+    """Smallest first, in place of the sort's own, where one launch finishes all buckets."""
+    round_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """For the rounds of keys that carry nothing, in place of the sort's own."""
+    wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """For a first round of 512 buckets, where that spares a second. Keyed as `SortTuning.sweep_tiles` is."""
+    lone_tile: TileShape = TileShape(256, 4)
     counting_threads: int = 512
-    """1 selects the serial kernel."""
-    counting_groups_per_unit: int = 4
+    counting_groups_per_unit: int = 2
+    long_tiles_from: int = 1 << 27
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: tuple[int, int] = (1 << 20, 64 << 20)
+    least_saved_bytes: tuple[int, int] = (0, 64 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
+    onesweep_from: int = 1 << 24
+    """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
     counted_samples: int = 1 << 21
     least_stride_bytes: int = 256
     """The first round counts only a sample if that leaves this much between its keys."""
@@ -44,27 +54,47 @@ class PartitionTuning:
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
 
 
-_HOPPER = PartitionTuning(merged_length=4480, lone_key_tiles={8: TileShape(320, 28, 2)})
-# On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
-_SYCL_GPU = PartitionTuning(merged_length=3072, sample=TileShape(256, 32), counting_threads=256, costs=Costs(round=1.5))
-# Samples are spread over many threads, so that each one's share stays in its registers.
-_XE_WIDE = PartitionTuning(merged_length=3072, sample=TileShape(1024, 8), last_sample=TileShape(512, 8))
-_XE_NARROW = PartitionTuning(merged_length=3072, sample=TileShape(512, 8), last_sample=TileShape(512, 8))
+_HOPPER = PartitionTuning(
+    merged_length=4480,
+    sample=TileShape(512, 9, 2),
+    large_sample=TileShape(1024, 11),
+    bucket_tiles=(
+        TileShape(256, 12, 3),
+        TileShape(224, 20, 5),
+        TileShape(512, 12, 2),
+        TileShape(512, 20, 2),
+        TileShape(640, 20),
+        TileShape(608, 28),
+        TileShape(1024, 20),
+    ),
+    round_tiles={8: TileShape(320, 28, 2)},
+    wide_tiles={
+        4: TileShape(512, 28, 2),
+        8: TileShape(512, 16, 2),
+        12: TileShape(512, 10, 2),
+        16: TileShape(512, 8, 2),
+    },
+    lone_tile=TileShape(1024, 4),
+)
 
+# Only the first row and the last are measured.
 TABLE = {
     "hopper": _HOPPER,
-    "blackwell": _HOPPER,  # Unmeasured.
-    "cuda": PartitionTuning(merged_length=3072),  # Unmeasured.
-    "sycl-gpu": _SYCL_GPU,  # Unmeasured.
-    "pvc": _XE_WIDE,  # Unmeasured.
-    "arc-b": _XE_WIDE,  # Unmeasured.
-    "arc-a": replace(_XE_NARROW, sample=TileShape(1024, 4), last_sample=TileShape(1024, 4)),  # Unmeasured.
-    "xe-integrated": _XE_NARROW,  # Unmeasured.
+    "blackwell": _HOPPER,
+    "cuda": PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4)),
+    "pvc": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
+    "arc-b": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
+    "arc-a": PartitionTuning(3072, TileShape(512, 7)),
+    "xe-integrated": PartitionTuning(3072, TileShape(512, 7)),
+    # On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
+    "sycl-gpu": PartitionTuning(3072, TileShape(256, 13), counting_threads=256, costs=Costs(round=1.5)),
     "cpu": PartitionTuning(
         merged_length=4096,
-        counting_threads=1,
-        sample=TileShape(256, 64),
-        last_sample=TileShape(256, 64),
+        sample=TileShape(1, 16_384),
+        keys_per_sample=256,
+        spread=1.6,
+        counting_groups_per_unit=4,
         least_saved_bytes=(1 << 20, 1 << 20),
+        onesweep_from=0,
     ),
 }

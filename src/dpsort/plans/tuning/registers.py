@@ -8,9 +8,9 @@ import re
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Kernel
 
-_FITTED_SWEEP = r"Sweep<.*true, Turns"
+_FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
-_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|ShortRowSelect|GroupSelect|{_FITTED_SWEEP}|{_LONG_ROUTE}"
+_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|ShortRowSelect|GroupSelect|{_FITTED_SWEEP}|{_LONG_ROUTE}"
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
 TABLE = {

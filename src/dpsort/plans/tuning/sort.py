@@ -43,7 +43,17 @@ class SortTuning:
     """Sorts the pieces that are then merged."""
     most_ways: int = 8
     most_merged_keys: int = 1 << 17
+    narrow_passes: int = 1
+    """Onesweep with so few passes beats merging."""
     lookback_window: int = 4
+    """How many earlier tiles a group looks back at in one step."""
+    prefetched_waves: tuple[float, float] = (0, 0)
+    """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
+    few_keys: int = 0
+    """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
+    few_waves: float = 0
+    few_waves_window: int = 8
+    """The tiles of a first wave start together, and so look far back. That counts where there are only a few waves."""
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -83,6 +93,9 @@ _HOPPER = SortTuning(
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
     lookback_window=2,
+    few_waves=8,
+    few_keys=1 << 22,
+    prefetched_waves=(1, 0.5),
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,
@@ -129,7 +142,7 @@ TABLE = {
     # Other NVIDIA GPUs have as little as 99 KB of local memory, which two of these sweeps share. Unmeasured.
     "cuda": replace(
         _HOPPER,
-        sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 32, 8: 18, 12: 12, 16: 9, 24: 6}.items()},
+        sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 28, 8: 16, 12: 11, 16: 8, 24: 5}.items()},
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
         lone_key_tiles={},
         long_sweep_tiles={},

@@ -1,0 +1,84 @@
+"""The shape of a partition sort: how many rounds of how many buckets, and the tiles that finish those."""
+
+from typing import NamedTuple
+
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.sort import runs
+from dpsort.plans.sort.columns import ColumnSort
+from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.partition import TABLE, PartitionTuning
+from dpsort.plans.tuning.sort import SortTuning, TileShape
+
+WIDE_BITS = 9
+
+_EVEN_FILL = 0.85  # Of the longest run, by the buckets of even keys.
+_BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
+
+
+class Rounds(NamedTuple):
+    bits: tuple[int, ...]
+    """Each round's digit."""
+    tiles: list[TileShape]
+    """For the finish, shortest first."""
+    merged_length: int
+    has_onesweep: bool
+    last_is_reserve: bool
+    """Most buckets should be short enough before the last round."""
+
+    @property
+    def longest_run(self) -> int:
+        return self.tiles[-1].size
+
+    @property
+    def likely_count(self) -> int:
+        return len(self.bits) - self.last_is_reserve
+
+
+def even_reach(run_length: int, rounds: int) -> int:
+    return int(_EVEN_FILL * run_length * DIGIT_VALUES**rounds)
+
+
+def with_moved_values(job: ColumnSort) -> ColumnSort:
+    """A bucket's indices have been moved, so they take local memory as any values do."""
+    return job._replace(values=job.values._replace(spare=job.values.home))
+
+
+def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Rounds:
+    tuning, job = row_for(TABLE, facts), with_moved_values(job)
+    has_onesweep = job.total >= tuning.onesweep_from or tuning.sample.threads == 1
+    # A launch for each size suits many buckets, and segments need them anyway. Few buckets are better off with one.
+    by_size = has_onesweep or job.segments is not None
+    tiles = runs.size_classes(sorting, facts, job)
+    if not by_size:
+        tiles = [tile for tile in tuning.bucket_tiles if runs.fits(tile, facts, job)] or tiles
+    may_widen = not by_size and job.register_bytes <= max(tuning.wide_tiles, default=0)
+    # For keys alone, 256 buckets that nearly fill the chip beat twice as many, unless those spare the second round.
+    capacity = tiles[-1].size
+    if (
+        not job.values.size
+        and capacity << WIDE_BITS < tuning.spread * job.length
+        and job.length <= even_reach(capacity, 1)
+    ):
+        may_widen = False
+    bits = _digit_bits(tuning, job.length, tiles[-1].size, may_widen=may_widen)
+    last_is_reserve = len(bits) > 1 and job.length >> sum(bits[:-1]) <= tiles[-1].size
+
+    merged_length = tuning.merged_length
+    if by_size:
+        tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
+    else:
+        merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
+        longest = tuning.spread * (job.length >> sum(bits[: len(bits) - last_is_reserve]))
+        tiles = [next((tile for tile in tiles if tile.size >= max(longest, merged_length)), tiles[-1])]
+    return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
+
+
+def _digit_bits(tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool) -> tuple[int, ...]:
+    """One round must hold the spread of a sample's buckets. A second evens that out, so the mean has to fit."""
+    if 1 in tuning.rounds and tuning.spread * length <= run_length * DIGIT_VALUES:
+        return (DIGIT_BITS,)
+    if may_widen and length <= run_length << WIDE_BITS:
+        return (WIDE_BITS,) if tuning.spread * length <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)
+    enough = (count for count in tuning.rounds if count > 1 and length <= even_reach(run_length, count))
+    return (DIGIT_BITS,) * next(enough, tuning.rounds[-1])

@@ -1,0 +1,81 @@
+// What both forms of the fit share: where they sample a segment, and what they conclude. None of it affects the result.
+#pragma once
+
+#include "core/key_order.hpp"
+#include "core/sample.hpp"
+#include "sort/describe_rows.hpp"
+#include "sort/partition/round.hpp"
+
+namespace dpsort {
+
+// In sweeps over a segment.
+struct PartitionCosts {
+  float round;
+  float finish;
+  float histogram;
+};
+
+template <class Order, u32 Bits>
+struct FitParams {
+  Round<typename Order::Rank, Bits> round;
+  Order order;
+  RowsToDescribe rows;  // Where this is the sort's first launch.
+  PartitionCosts costs;
+  bool has_onesweep;
+  u32 first_bit;
+  u32 harmless_length;  // Buckets up to this are as good as even.
+  u32 keys_per_sample;
+  u64 one_round_length;
+};
+
+// Up to `Most` keys, in pairs of neighbours, from a hashed place in each of equal strata.
+template <class Order, u32 Bits, u32 Most>
+class SegmentSample {
+  static_assert(Most >= 2 << Bits, "each digit gets a pair");
+
+ public:
+  using Rank = typename Order::Rank;
+
+  SegmentSample(const FitParams<Order, Bits>& p, const Segment& segment)
+      : p_(p),
+        keys_(global_pointer<const typename Order::Key>(segment.keys.source)),
+        length_(segment.length),
+        per_digit_(2 * clamped(length_ / p.keys_per_sample >> (Bits + 1), 1u, Most >> (Bits + 1))),
+        stratum_(~0u / (size() / 2)) {}
+
+  u32 per_digit() const { return per_digit_; }
+  u32 size() const { return per_digit_ << Bits; }
+
+  Rank key(u32 slot) const {
+    const u32 fraction = slot / 2 * stratum_ + multiply_high(jitter(slot / 2), stratum_);
+    return keys_[lesser(multiply_high(fraction, length_) ^ slot % 2, length_ - 1)];
+  }
+
+  // A bit for each pass that onesweep would need to tell such ranks apart.
+  u32 passes_for(Rank varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
+
+  bool is_quicker_by_onesweep(u32 passes) const {
+    const PartitionCosts& costs = p_.costs;
+    const float rounds = length_ > p_.one_round_length ? 2 : 1, counts = rounds - !!p_.round.stride;
+    const float partition = rounds * costs.round + counts * costs.histogram + costs.finish;
+    return p_.has_onesweep && count_ones(passes) + costs.histogram <= partition;
+  }
+
+  // Whether so many samples in one of a line's digits are more than chance, in a bucket long enough to matter. It takes
+  // 5.7 standard deviations, or 4.9 if the bucket might not fit on chip.
+  bool is_crowd(u32 samples) const {
+    const u32 excess = greater(samples, per_digit_) - per_digit_;
+    const auto holds_over = [&](u64 keys) { return u64(samples) * length_ > keys * size(); };
+    const u32 variances = holds_over(p_.round.longest_run / 3 * 2) ? 24 : 32;
+    return excess * excess > variances * per_digit_ && holds_over(p_.harmless_length);
+  }
+
+ private:
+  const FitParams<Order, Bits>& p_;
+  const typename Order::Key* keys_;
+  u32 length_;
+  u32 per_digit_;
+  u32 stratum_;  // In units of 2^-32 of the segment.
+};
+
+}  // namespace dpsort

@@ -1,0 +1,67 @@
+// One work-item of a CPU fits a digit map to a sample of each segment, or leaves the segment to onesweep.
+#pragma once
+
+#include "core/rank_range.hpp"
+#include "sort/partition/fit_rules.hpp"
+
+namespace dpsort {
+
+template <class Order, u32 Samples>
+class SerialFit {
+ public:
+  using Rank = typename Order::Rank;
+  using Params = FitParams<Order, kDigitBits>;
+  struct Local {
+    Rank ranks[Samples];
+  };
+
+  static void run(const Params& p, Local& local) {
+    for (u32 index = group_id(); index < p.round.tables.segment_count(); index += group_count()) {
+      const Segment segment = p.rows.template describe_or_read<1>(p.round.tables, index);
+      if (fit(p, Sample(p, segment), local.ranks, p.round.splits[index])) {
+        p.round.accept(index);
+        fill<1>(p.round.tables.counts_of(index, 0), kDigitValues);
+      } else {
+        p.round.leftovers.append_alone(segment);
+      }
+    }
+  }
+
+ private:
+  using Sample = SegmentSample<Order, kDigitBits, Samples>;
+
+  static bool fit(const Params& p, const Sample& sample, Rank* ranks, Split<Rank, kDigitBits>& split) {
+    RankRange<Rank> range;
+    Rank varying_bits = 0;
+    for (u32 slot = 0; slot < sample.size(); ++slot) {
+      range.include(ranks[slot] = p.order.rank(sample.key(slot)));
+      varying_bits |= ranks[slot] ^ ranks[0];
+    }
+    if (sample.is_quicker_by_onesweep(sample.passes_for(varying_bits))) return false;
+
+    split.line = DigitLine<Rank>::through(range.low, range.high, kDigitValues);
+    split.has_settled = false;
+    u32 counts[kDigitValues] = {}, most = 0;
+    for (u32 slot = 0; slot < sample.size(); ++slot) most = greater(most, ++counts[split.line.digit(ranks[slot])]);
+    split.has_tree = sample.is_crowd(most);
+    if (!split.has_tree) return true;
+
+    shell_sort(ranks, sample.size());
+    for (u32 bucket = 0; bucket < kDigitValues; ++bucket) split.tree.set_splitter(bucket, ranks, sample.per_digit());
+    return true;
+  }
+
+  static void shell_sort(Rank* ranks, u32 count) {
+    for (u32 gap = count; gap > 1;) {
+      gap = gap * 4 / 11 | 1;
+      for (u32 next = gap; next < count; ++next) {
+        const Rank rank = ranks[next];
+        u32 slot = next;
+        for (; slot >= gap && ranks[slot - gap] > rank; slot -= gap) ranks[slot] = ranks[slot - gap];
+        ranks[slot] = rank;
+      }
+    }
+  }
+};
+
+}  // namespace dpsort
