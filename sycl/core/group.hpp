@@ -59,6 +59,13 @@ inline void subgroup_barrier() { sycl::group_barrier(sycl_detail::subgroup()); }
 inline u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
 inline u32 leading_zeros(u32 bits) { return bits ? __builtin_clz(bits) : 32; }
 inline u32 leading_zeros(u64 bits) { return bits ? __builtin_clzll(bits) : 64; }
+// By table, since DPC++ fails on its own built-in for this, and would turn a row of swaps into that.
+template <u32 Bits>
+u32 reversed_bits(u32 bits) {
+  static_assert(Bits <= 9);
+  const auto three = [&](u32 first) { return (0x73516240 >> 4 * (bits >> first & 7) & 7) << (6 - first); };
+  return (three(0) | three(3) | three(6)) >> (9 - Bits);
+}
 inline u32 multiply_high(u32 first, u32 second) { return u64(first) * second >> 32; }
 inline float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 inline u32 bits_of_float(float value) { return __builtin_bit_cast(u32, value); }

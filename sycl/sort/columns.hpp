@@ -22,12 +22,22 @@ struct Column {
   }
 };
 
-// Some of a segment's keys, once a partition has brought them together.
+// Some of a segment's keys, which a partition has parted from the others.
 struct alignas(16) Bucket {
   u32 parent;
   u32 length;
   u32 begin;
   u32 spare_begin;  // Beyond `begin` if the partition left gaps.
+  u32 skipped;      // For a piece of a long bucket: the keys of the earlier pieces.
+  u16 first_bin;
+  u16 end_bin;        // If not 0, the keys lie in these bins of each of the parent's tiles.
+  bool is_left_over;  // Such a bucket is too long for the finish, which only brings it home for a later sort.
+
+  bool is_scattered() const { return end_bin != 0; }
+  Bucket piece(u32 from, u32 most) const {
+    return {parent,      lesser(length - from, most), begin + from, spare_begin + from, from, first_bin, end_bin,
+            is_left_over};
+  }
 };
 
 struct Columns {
@@ -49,7 +59,7 @@ struct Columns {
     const u32 passes_after = count_ones(parent.ranked_passes) - 1;
     const auto moved = [&](const Column& column, const Buffers& whole) {
       Buffers buffers = column.from(whole, bucket.begin, bucket.spare_begin);
-      buffers.source = buffers.written_by(passes_after);
+      buffers.source = bucket.is_scattered() ? buffers.home : buffers.written_by(passes_after);
       return buffers;
     };
     return {moved(keys, parent.keys), moved(values, parent.values), bucket.length};

@@ -19,15 +19,19 @@ class Counters {
     }
   }
 
+  u32 total(u32 counter) const {
+    u32 sum = 0;
+    // Each lane starts at its own copy, to stay in its own bank. DPC++ would make a remainder a 4-bit integer.
+    for (u32 left = Copies, copy = thread_id() % Copies; left > 0; --left, copy = copy + 1 == Copies ? 0 : copy + 1) {
+      sum += words_[counter * Copies + copy];
+    }
+    return sum;
+  }
+
   template <class Count>
   void add_to(Count* totals, u32 counters = Size) const {
     for (u32 counter = thread_id(); counter < counters; counter += Threads) {
-      Count sum = 0;
-      // Each lane starts at its own copy, to stay in its own bank. DPC++ would make a remainder a 4-bit integer.
-      for (u32 left = Copies, copy = thread_id() % Copies; left > 0; --left, copy = copy + 1 == Copies ? 0 : copy + 1) {
-        sum += words_[counter * Copies + copy];
-      }
-      if (sum) global_add(totals + counter, sum);
+      if (const Count sum = total(counter)) global_add(totals + counter, sum);
     }
   }
 

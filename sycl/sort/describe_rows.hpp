@@ -11,6 +11,12 @@ struct RowsToDescribe {
   u32* counters;  // Null if an earlier launch has described the segments.
   u32 counter_count;
 
+  // Without its places in the tables, if it is yet to be described.
+  template <class Count>
+  DPSORT_INLINE Segment read(const SegmentTables<Count>& tables, u32 row) const {
+    return counters ? columns.row(row) : tables.segments[row];
+  }
+
   // The whole group calls it.
   template <u32 Threads, class Count>
   DPSORT_INLINE Segment describe_or_read(const SegmentTables<Count>& tables, u32 row) const {

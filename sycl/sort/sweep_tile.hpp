@@ -3,6 +3,7 @@
 
 #include "core/key_order.hpp"
 #include "core/lookback.hpp"
+#include "core/stream.hpp"
 #include "sort/partition/digit_map.hpp"
 #include "sort/segments.hpp"
 
@@ -45,8 +46,10 @@ struct SweepParams {
 };
 
 // `FittedBits` is the width of a round's fitted digit, or 0 for a pass of onesweep.
-template <class Order, class Value, class Count, u32 TileSize, u32 FittedBits = 0>
+template <class KeyOrder, class Carried, class Count, u32 TileSize, u32 FittedBits = 0>
 struct SweepTile {
+  using Order = KeyOrder;
+  using Value = Carried;
   static constexpr bool kSplits = FittedBits > 0;
   static constexpr u32 kBits = kSplits ? FittedBits : kDigitBits;
   using Tree = SplitterTree<typename Order::Rank, kBits>;
@@ -93,6 +96,17 @@ struct SweepTile {
   u64 first_index() const { return segment.first_index + begin(); }
   bool fills_wide_home() const { return sizeof(Value) == 4 && p.widen_values && passes_after() == 0; }
   bool widens_values() const { return !kSplits && fills_wide_home(); }
+
+  // Memory then has work while groups rank their keys.
+  DPSORT_INLINE void ask_for_a_later_tile() const {
+    const u32 wanted = segment.first_tile + number + p.tiles_ahead;
+    const u32 index = p.tiles_ahead ? p.tables.segment_index(wanted) : kNoSegment;
+    if (index == kNoSegment) return;
+    const SweepTile later{p, p.tables.segments[index], index, wanted - p.tables.segments[index].first_tile};
+    if (!later.is_ranked()) return;
+    prefetch_items(later.keys_in() + later.begin(), later.size());
+    if (kHasValues && !later.makes_indices()) prefetch_items(later.values_in() + later.begin(), later.size());
+  }
 
   // In a round, a digit may have a route of its own. Settled keys go home for good. The others' indices stay narrow
   // for now, at the start of the room that their bucket takes in the end.

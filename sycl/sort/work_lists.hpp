@@ -79,19 +79,24 @@ struct RunLists {
     }
   }
 
-  // For a long bucket of equal keys, which needs only to be moved, so that any cuts will do.
+  // For a long bucket that needs only to be moved, so that any cuts will do.
   DPSORT_INLINE void append_in_pieces(bool wanted, const Bucket& bucket) const {
     const SizeClass& shortest = classes[0];
     const u32 pieces = wanted ? divide_up(bucket.length, shortest.longest) : 0;
     const u32 first = wanted ? global_add(shortest.count, pieces) : 0;
     for (u32 lanes = ballot(wanted); lanes; lanes ^= 1u << last_lane_of(lanes)) {
       const auto owners = [&](u32 value) { return shuffle(value, last_lane_of(lanes)); };
-      const Bucket whole{owners(bucket.parent), owners(bucket.length), owners(bucket.begin),
-                         owners(bucket.spare_begin)};
+      const Bucket whole{owners(bucket.parent),
+                         owners(bucket.length),
+                         owners(bucket.begin),
+                         owners(bucket.spare_begin),
+                         0,
+                         u16(owners(bucket.first_bin)),
+                         u16(owners(bucket.end_bin)),
+                         owners(bucket.is_left_over) != 0};
       Entry* entries = shortest.entries + owners(first);
       for (u32 piece = lane_id(), count = owners(pieces); piece < count; piece += kLanes) {
-        const u32 skipped = piece * shortest.longest, length = lesser(whole.length - skipped, shortest.longest);
-        entries[piece] = {whole.parent, length, whole.begin + skipped, whole.spare_begin + skipped};
+        entries[piece] = whole.piece(piece * shortest.longest, shortest.longest);
       }
     }
   }

@@ -29,9 +29,8 @@ struct DigitLine {
   }
 };
 
-// A search by splitters names a bucket by the turns that it took, the first in the lowest bit: that costs one
-// predicated instruction a level. So a bucket's digit is its number with the bits reversed, which only the listing has
-// to know.
+// A search notes the turns that it takes, the first in the lowest bit: that costs one predicated instruction a level.
+// Reversed, they are the digit.
 template <class Rank, u32 Bits>
 struct SplitterTree {
   static constexpr u32 kDigits = 1 << Bits;
@@ -45,23 +44,16 @@ struct SplitterTree {
       const Rank splitter = *reinterpret_cast<const Rank*>(reinterpret_cast<const u8*>(nodes + (1 << level)) + offset);
       set_bits_if(splitter < rank, offset, sizeof(Rank) << level);
     }
-    return offset / sizeof(Rank);
-  }
-
-  static u32 digit_of_bucket(u32 bucket) {
-    u32 digit = 0;
-    DPSORT_NO_UNROLL
-    for (u32 bit = 0; bit < Bits; ++bit) digit = 2 * digit + (bucket >> bit & 1);
-    return digit;
+    return reversed_bits<Bits>(offset / sizeof(Rank));
   }
 
   // Sets a bucket's highest rank. That is the last of its share of the sorted sample, but where a key ends several
   // shares, the first gives way to it.
-  DPSORT_INLINE void set_splitter(u32 bucket, const Rank* sample, u32 share_size) {
-    const auto quantile = [&](u32 share) { return sample[(share + 1) * share_size - 1]; };
-    const Rank own = quantile(bucket);
-    const bool is_first = own > (bucket > 0 ? quantile(bucket - 1) : 0);
-    nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~Rank(0) : own - (is_first && own == quantile(bucket + 1));
+  template <class LastOfShare>
+  DPSORT_INLINE void set_splitter(u32 bucket, LastOfShare last_of) {
+    const Rank own = last_of(bucket);
+    const bool is_first = own > (bucket > 0 ? last_of(bucket - 1) : 0);
+    nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~Rank(0) : own - (is_first && own == last_of(bucket + 1));
   }
 
   bool has_one_rank(u32 bucket) const {
@@ -72,7 +64,7 @@ struct SplitterTree {
   // Where the way to a bucket last turns to the lower side. The last bucket takes node 0, which no search reads.
   static u32 node_after(u32 bucket) {
     const u32 level_start = kDigits / 2 >> count_ones(bucket & ~(bucket + 1));
-    return level_start ? level_start + (digit_of_bucket(bucket) & (level_start - 1)) : 0;
+    return level_start ? level_start + (reversed_bits<Bits>(bucket) & (level_start - 1)) : 0;
   }
 };
 
@@ -90,8 +82,6 @@ struct alignas(16) Split {
   DigitLine<Rank> line;
   u32 has_tree;
   u32 has_settled;
-
-  u32 digit_of_bucket(u32 bucket) const { return has_tree ? Tree::digit_of_bucket(bucket) : bucket; }
 
   // Calls visit(digit_of), with a function from a key to its digit. `near` is a copy of the tree.
   template <class Order, class Visit>
@@ -125,7 +115,7 @@ struct alignas(16) Split {
         turns[each] += u64(tree.nodes[(1 << level) + turns[each]] < ranks[each]) << level;
       }
       DPSORT_ALWAYS_UNROLL
-      for (u32 each = 0; each < kAtOnce; ++each) digits[done + each] = turns[each];
+      for (u32 each = 0; each < kAtOnce; ++each) digits[done + each] = reversed_bits<Bits>(turns[each]);
     }
     with_digits(order, tree, [&](auto digit_of) {
       for (u32 place = done; place < count; ++place) digits[place] = digit_of(keys[place]);

@@ -1,10 +1,12 @@
-// A work-group fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker.
+// Fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker. Where segments
+// are few, several groups share each. They reach the same verdict, which the first records, and each sets some
+// splitters.
 #pragma once
 
 #include "core/fill.hpp"
 #include "core/rank_range.hpp"
 #include "sort/partition/fit_rules.hpp"
-#include "sort/partition/merge_sort.hpp"
+#include "sort/partition/sample_part.hpp"
 
 namespace dpsort {
 
@@ -15,20 +17,26 @@ class FitDigits {
  public:
   using Rank = typename Order::Rank;
   using Params = FitParams<Order, Bits>;
+  using Part = SamplePart<Rank, Threads, Items>;
   struct Local {
     Rank ranks[Threads * Items];
     u32 counts[kDigits];
     GroupRange<Rank, Threads> range;
+    typename Part::Local part;
     u32 varying_passes;
   };
 
   static void run(const Params& p, Local& local) {
-    for (u32 index = group_id(); index < p.round.tables.segment_count(); index += group_count()) {
-      const Segment segment = p.rows.template describe_or_read<Threads>(p.round.tables, index);
-      if (FitDigits(p, local, segment).fit(p.round.splits[index])) {
+    const auto& tables = p.round.tables;
+    const u32 parts = p.groups_per_segment, part = group_id() % parts;
+    for (u32 index = group_id() / parts; index < tables.segment_count(); index += group_count() / parts) {
+      const Segment segment =
+          part == 0 ? p.rows.template describe_or_read<Threads>(tables, index) : p.rows.read(tables, index);
+      const bool is_fitted = FitDigits(p, local, segment).fit(p.round.splits[index], part);
+      if (part == 0 && is_fitted) {
         if (thread_id() == 0) p.round.accept(index);
-        fill<Threads>(p.round.tables.counts_of(index, 0), kDigits);
-      } else {
+        fill<Threads>(tables.counts_of(index, 0), kDigits);
+      } else if (part == 0) {
         p.round.leave_to_onesweep(index);
       }
       barrier();
@@ -43,21 +51,22 @@ class FitDigits {
   DPSORT_INLINE FitDigits(const Params& p, Local& local, const Segment& segment)
       : p_(p), local_(local), sample_(p, segment) {}
 
-  DPSORT_INLINE bool fit(Split<Rank, Bits>& split) {
+  DPSORT_INLINE bool fit(Split<Rank, Bits>& split, u32 part) {
     const RankRange<Rank> range = take_sample();
     if (p_.has_onesweep && sample_.is_quicker_by_onesweep(varying_passes(range.low))) return false;
     const auto line = DigitLine<Rank>::through(range.low, range.high, kDigits);
     const bool needs_tree = crowds_on(line);
-    if (thread_id() == 0) {
+    if (thread_id() == 0 && part == 0) {
       split.line = line;
       split.has_tree = needs_tree;
       split.has_settled = false;
     }
     if (!needs_tree) return true;
 
-    merge_sort<Threads, Items>(local_.ranks, sample_.size());
+    const Part sorted(local_.part, local_.ranks, sample_.size(), part, p_.groups_per_segment);
     for (u32 bucket = thread_id(); bucket < kDigits; bucket += Threads) {
-      split.tree.set_splitter(bucket, local_.ranks, sample_.per_digit());
+      if (!sorted.holds(sample_.end_of(bucket) - 1)) continue;
+      split.tree.set_splitter(bucket, [&](u32 share) { return sorted[sample_.end_of(share) - 1]; });
     }
     return true;
   }

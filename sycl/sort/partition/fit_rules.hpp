@@ -21,6 +21,8 @@ struct FitParams {
   Order order;
   RowsToDescribe rows;  // Where this is the sort's first launch.
   PartitionCosts costs;
+  u32 uncounted_rounds;
+  u32 groups_per_segment;
   bool has_onesweep;
   u32 first_bit;
   u32 harmless_length;  // Buckets up to this are as good as even.
@@ -43,7 +45,7 @@ class SegmentSample {
         per_digit_(2 * clamped(length_ / p.keys_per_sample >> (Bits + 1), 1u, Most >> (Bits + 1))),
         stratum_(~0u / (size() / 2)) {}
 
-  u32 per_digit() const { return per_digit_; }
+  u32 end_of(u32 share) const { return (share + 1) * per_digit_; }
   u32 size() const { return per_digit_ << Bits; }
 
   Rank key(u32 slot) const {
@@ -56,7 +58,7 @@ class SegmentSample {
 
   bool is_quicker_by_onesweep(u32 passes) const {
     const PartitionCosts& costs = p_.costs;
-    const float rounds = length_ > p_.one_round_length ? 2 : 1, counts = rounds - !!p_.round.stride;
+    const float rounds = length_ > p_.one_round_length ? 2 : 1, counts = greater(rounds - p_.uncounted_rounds, 0.f);
     const float partition = rounds * costs.round + counts * costs.histogram + costs.finish;
     return p_.has_onesweep && count_ones(passes) + costs.histogram <= partition;
   }

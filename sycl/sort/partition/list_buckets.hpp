@@ -1,7 +1,7 @@
 // Gives each bucket its place, and puts it on the list of the kernel that takes it next. One thread per bucket.
 //
 // With exact counts that precedes the sweep. With sampled ones, room is reserved before it, and the buckets are listed
-// after it, if they all kept to their room.
+// after it, if they all kept to their room. PartitionTiles counts as it goes, so its buckets are listed after it too.
 #pragma once
 
 #include "core/scan.hpp"
@@ -39,6 +39,7 @@ struct ListBuckets {
     u32 merged_length;
     u32 first_parent;
     u32 room;
+    bool are_scattered;
     bool may_settle;  // Whether the sweep may write keys to their final places, since it reads none of those.
   };
   struct Local {
@@ -62,31 +63,36 @@ struct ListBuckets {
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
     const bool has_gaps = p.round.stride != 0;
     auto& split = p.round.splits[index];
-    const u32 number = thread_id(), digit = split.digit_of_bucket(number);
+    const u32 digit = thread_id();
     u32* starts = p.round.tables.counts_of(index, 0);
     const u32 length = has_gaps ? split.by_digit[digit] : starts[digit];
     const bool is_long = length > p.round.longest_run;
-    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(number));
+    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(digit));
     const u64 own = length + needs_sorting * (kUnsorted + is_long * kOversized);
-    local.before[number + 1] = local.scan.exclusive_sum(own) + own;
-    if (number == 0) local.before[0] = 0;
+    local.before[digit + 1] = local.scan.exclusive_sum(own) + own;
+    if (digit == 0) local.before[0] = 0;
 
     const bool are_too_many = local.scan.total() / kOversized > 1 + u32(segment.length) / p.keys_per_oversized;
     const bool overflowed = has_gaps && starts[digit] + length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
     if (barrier_and_any(are_too_many || overflowed)) return false;
 
-    const u32 width = has_gaps ? 1 : merged_width(p, local), first = number & ~(width - 1);
+    const u32 width = has_gaps ? 1 : merged_width(p, local), first = digit & ~(width - 1);
     const u64 tally = local.before[first + width] - local.before[first];
     Bucket bucket{p.first_parent + index, u32(tally), u32(local.before[first])};
     bucket.spare_begin = has_gaps ? starts[digit] : bucket.begin;
+    if (p.are_scattered) {
+      bucket.first_bin = first;
+      bucket.end_bin = first + width;
+      bucket.is_left_over = is_long && needs_sorting;
+    }
     const bool is_settled = p.may_settle && tally < kUnsorted;
     if (!has_gaps) {
-      starts[digit] = local.before[number];
+      starts[digit] = local.before[digit];
       split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
     }
     if (is_settled && length > 0) store_relaxed(&split.has_settled, 1u);
-    p.runs.append(number == first && bucket.length > 0 && !is_settled, bucket.length, bucket);
-    p.runs.append_in_pieces(is_long && !needs_sorting && !is_settled, bucket);
+    p.runs.append(digit == first && bucket.length > 0 && !is_settled, bucket.length, bucket);
+    p.runs.append_in_pieces(is_long && (p.are_scattered || !needs_sorting) && !is_settled, bucket);
     p.oversized.append(is_long && needs_sorting, p.columns.child(segment, bucket));
     return true;
   }

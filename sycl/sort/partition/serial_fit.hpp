@@ -47,7 +47,9 @@ class SerialFit {
     if (!split.has_tree) return true;
 
     shell_sort(ranks, sample.size());
-    for (u32 bucket = 0; bucket < kDigitValues; ++bucket) split.tree.set_splitter(bucket, ranks, sample.per_digit());
+    for (u32 bucket = 0; bucket < kDigitValues; ++bucket) {
+      split.tree.set_splitter(bucket, [&](u32 share) { return ranks[sample.end_of(share) - 1]; });
+    }
     return true;
   }
 

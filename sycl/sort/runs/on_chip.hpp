@@ -10,8 +10,8 @@
 
 namespace dpsort {
 
-// Without `HoldsValues`, any values are the places themselves.
-template <class Order, class Value, bool HoldsValues, u32 Threads, u32 Items>
+// Without `HoldsValues`, any values are the places themselves. With `Gathers`, buckets may be scattered.
+template <class Order, class Value, bool HoldsValues, bool Gathers, u32 Threads, u32 Items>
 class OnChipSort {
  public:
   using Key = typename Order::Key;
@@ -20,7 +20,7 @@ class OnChipSort {
 
   using Params = RunParams<Order>;
   struct Local {
-    Segment runs[2];  // This one and the next.
+    Run runs[2];  // This one and the next.
     alignas(16) Key keys[Threads * Items];
     alignas(16) Value values[HoldsValues ? Threads * Items : 1];
     OrderWords<Threads, Items> words;
@@ -34,13 +34,14 @@ class OnChipSort {
   static void run(const Params& p, Local& local) {
     const u32 count = p.runs.count();
     if (group_id() >= count) return;
-    if (thread_id() == 0) local.runs[0] = p.runs.at(group_id());
+    if (thread_id() == 0) local.runs[0] = p.runs.template run_at<Gathers>(group_id());
     u32 turn = 0;
     for (u32 next = group_id() + group_count(); next < count + group_count(); next += group_count(), turn ^= 1) {
       barrier();
       OnChipSort sorter(p, local, local.runs[turn]);
       const WordFormat format = sorter.order();
-      if (thread_id() == Threads - 1 && next < count) ask_for(local.runs[turn ^ 1] = p.runs.at(next));
+      if (thread_id() == Threads - 1 && next < count)
+        ask_for(local.runs[turn ^ 1] = p.runs.template run_at<Gathers>(next));
       sorter.write_out(format);
     }
   }
@@ -48,20 +49,29 @@ class OnChipSort {
  private:
   const Params& p_;
   Local& local_;
-  const Segment& run_;
+  const Run& run_;
   const u32 size_;
   RankRange<Rank> range_;
 
-  OnChipSort(const Params& p, Local& local, const Segment& run) : p_(p), local_(local), run_(run), size_(run.length) {}
+  OnChipSort(const Params& p, Local& local, const Run& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
-  static void ask_for(const Segment& run) {
-    prefetch_items(global_pointer<const Key>(run.keys.source), run.length);
-    if (HoldsValues && run.values.source) prefetch_items(global_pointer<const Value>(run.values.source), run.length);
+  // A segment's buckets are sorted at about the same time, so together they ask for all of it.
+  static void ask_for(const Run& run) {
+    prefetch_items(global_pointer<const Key>(run.keys.source) + run.begin, run.length);
+    if (HoldsValues && run.values.source)
+      prefetch_items(global_pointer<const Value>(run.values.source) + run.begin, run.length);
   }
 
   DPSORT_INLINE WordFormat order() {
     Rank ranks[Items];
-    range_ = local_.range.join(load(ranks));
+    if (Gathers && run_.scattered.tiles) {
+      u32* marks = &local_.words[0];
+      run_.scattered.template mark<Threads, Items>(p_.runs.bin_starts, size_, marks, local_.estimates.scan);
+      load(ranks, [&](u32 place) { return ScatteredRun::source_of(marks, place, size_); });
+    } else {
+      load(ranks, [&](u32 place) { return lesser(place, size_ - 1); });
+    }
+    range_ = local_.range.join(keep_keys_and_rank(ranks));
     const auto ranks_at = [&](u32 place) { return rank_at(place); };
     if (range_.low < range_.high) {  // Equal keys take the radix sort no pass.
       Estimates estimates(local_.estimates, ranks, range_, size_);
@@ -83,32 +93,33 @@ class OnChipSort {
 
   Rank rank_at(u32 place) const { return p_.order.rank(local_.keys[place]); }
 
-  // Places past the run's end repeat its last key.
-  u32 source_place(u32 item) const { return lesser(Estimates::place_of(item), size_ - 1); }
-
-  DPSORT_INLINE RankRange<Rank> load(Rank (&ranks)[Items]) const {
-    const Key* keys = global_pointer<const Key>(run_.keys.source);
+  // Places past the run's end repeat one of its keys.
+  template <class SourceOf>
+  DPSORT_INLINE void load(Rank (&keys)[Items], SourceOf source_of) const {
+    const Key* key_source = global_pointer<const Key>(run_.keys.source);
+    const Value* value_source = global_pointer<const Value>(run_.values.source);
+    const bool has_values = HoldsValues && run_.values.source != 0;
+    Value values[Items] = {};
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks[item] = keys[source_place(item)];
-    if constexpr (HoldsValues) load_values();
+    for (u32 item = 0; item < Items; ++item) {
+      const u32 source = source_of(Estimates::place_of(item));
+      keys[item] = key_source[source];
+      if (has_values) values[item] = value_source[source];
+    }
+    if (!has_values) return;
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
+  }
+
+  DPSORT_INLINE RankRange<Rank> keep_keys_and_rank(Rank (&keys)[Items]) const {
     local_.estimates.clear();
     RankRange<Rank> own;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      local_.keys[Estimates::place_of(item)] = ranks[item];
-      own.include(ranks[item] = p_.order.rank(ranks[item]));
+      local_.keys[Estimates::place_of(item)] = keys[item];
+      own.include(keys[item] = p_.order.rank(keys[item]));
     }
     return own;
-  }
-
-  DPSORT_INLINE void load_values() const {
-    if (run_.values.source == 0) return;
-    const Value* source = global_pointer<const Value>(run_.values.source);
-    Value values[Items];
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) values[item] = source[source_place(item)];
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
   }
 
   // Words that tie lie in the order of their places, so only unequal keys among them have to pass each other.
@@ -148,12 +159,13 @@ class OnChipSort {
     Key* keys = global_pointer<Key>(run_.keys.home);
     const u64 values = run_.values.home, first_index = run_.first_index;
     const bool makes_indices = !HoldsValues || run_.values.source == 0;
+    const bool keeps_keys = run_.keeps_keys, widens_values = run_.widens_values;
     for_each_slot([&](u32 slot) {
       const u32 place = format.place(local_.words[slot]), target = final_slot(slot);
-      if (kIsNothing<Value> || p_.runs.columns.keep_keys) keys[target] = local_.keys[place];
+      if (kIsNothing<Value> || keeps_keys) keys[target] = local_.keys[place];
       if constexpr (!kIsNothing<Value>) {
         const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];
-        deliver_value(values, target, value, p_.runs.columns.widens_values());
+        deliver_value(values, target, value, widens_values);
       }
     });
   }

@@ -4,8 +4,17 @@
 
 #include "core/key_order.hpp"
 #include "sort/columns.hpp"
+#include "sort/partition/scattered_run.hpp"
 
 namespace dpsort {
+
+// The source of a scattered run is its whole segment.
+struct Run : Segment {
+  ScatteredRun scattered;
+  u32 begin;  // Where it would lie in that source, were it in one piece.
+  bool keeps_keys;
+  bool widens_values;
+};
 
 struct RunSource {
   Columns columns;
@@ -16,6 +25,7 @@ struct RunSource {
   const u32* segments;
   u32 pieces;  // Of each row, if not 0.
   u32 piece_length;
+  BinStarts bin_starts;
 
   u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows * greater(pieces, 1u); }
 
@@ -28,6 +38,26 @@ struct RunSource {
     if (number >= listed[0]) return offsets.segment(columns, segments[number - listed[0]]);
     const Bucket bucket = buckets[number];
     return columns.child(parents[bucket.parent], bucket);
+  }
+
+  template <bool MayBeScattered>
+  DPSORT_INLINE Run run_at(u32 number) const {
+    if (!MayBeScattered || number >= listed[0] || !buckets[number].is_scattered()) {
+      return {at(number), {}, 0, columns.keep_keys, columns.widens_values()};
+    }
+    const Bucket bucket = buckets[number];
+    const Segment& parent = parents[bucket.parent];
+    const u32 tiles = divide_up(u32(parent.length), bin_starts.tile_size);
+    Run run{columns.child(parent, bucket),
+            {parent.first_tile, tiles, bucket.first_bin, bucket.end_bin, bucket.skipped},
+            bucket.begin,
+            columns.keep_keys || bucket.is_left_over,
+            columns.widens_values() && !bucket.is_left_over};
+    run.keys.source = parent.keys.spare;
+    run.values.source = parent.values.spare;
+    if (bucket.is_left_over)
+      run.values.home -= u64(bucket.skipped) * (columns.values.size_at_home - columns.values.size);
+    return run;
   }
 };
 

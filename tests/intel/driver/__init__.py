@@ -32,6 +32,7 @@ def on_card(card, function, *arguments, backend="level_zero"):
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         (work / "no_card.so").write_bytes(_stand_in())
+        (work / "launches").touch()
         (work / "call").write_bytes(pickle.dumps((function, arguments)))
         (cache_folder() / "driver").mkdir(parents=True, exist_ok=True)
         environment = os.environ | {

@@ -31,6 +31,10 @@ inline void subgroup_barrier() { __syncwarp(); }
 inline u32 count_ones(u32 bits) { return __popc(bits); }
 inline u32 leading_zeros(u32 bits) { return __clz(bits); }
 inline u32 leading_zeros(u64 bits) { return __clzll(bits); }
+template <u32 Bits>
+u32 reversed_bits(u32 bits) {
+  return __brev(bits) >> (32 - Bits);
+}
 inline u32 multiply_high(u32 first, u32 second) { return __umulhi(first, second); }
 inline float float_from_bits(u32 bits) { return __uint_as_float(bits); }
 inline u32 bits_of_float(float value) { return __float_as_uint(value); }

@@ -87,7 +87,7 @@ class _EsimdSweeps(SegmentedSweeps):
 
     def _sweep_kernel(self, turns: str) -> Kernel:
         job = self._job
-        parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self._shape.items)
+        parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self.shape.items)
         tile_bytes = self.tile_size * (job.keys.size + job.values.size)
         local_bytes = _RANKING_BYTES + tile_bytes + self.digit_row_bytes + _SLACK_BYTES
         return Kernel("esimd/sweep.hpp", "EsimdSweep", parameters, THREADS, local_bytes, explicit_simd=True)

@@ -1,11 +1,17 @@
 """Onesweep over rows."""
 
+from dataclasses import replace
+
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
+from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.sweeps import SegmentedSweeps
-from dpsort.plans.sort.tables import describe_rows
+from dpsort.plans.sort.ranking import DIGIT_VALUES
+from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
+from dpsort.plans.sort.tables import SEGMENT_BYTES, describe_rows, rows_to_describe
 from dpsort.plans.tuning.sort import SortTuning
+
+_COUNTING_BYTES = 8 << 10
 
 
 def plan(
@@ -13,8 +19,32 @@ def plan(
 ) -> None:
     counters = Counters(builder)
     sweeps = form(builder, tuning, job, counters)
+    if (
+        sweeps.passes == 1
+        and form is SegmentedSweeps
+        and job.rows * divide_up(job.length, sweeps.tile_size) <= tuning.few_tiles
+    ):
+        return _plan_few_tiles(builder, tuning, job, counters)
     tables = sweeps.allocate()
     # Keys that nobody asked for are written only by the passes before the last.
     job = job.with_buffers(builder, home=sweeps.passes > 2, spare_length=job.length * (sweeps.passes > 1))
     describe_rows(builder, job, tables, counters, sweeps.count_type)
     sweeps.launch(tables, sweeps.passes)
+
+
+def _plan_few_tiles(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters) -> None:
+    """See sycl/sort/tile_counts.hpp. No group waits for another, so they may start in any order."""
+    unordered = replace(tuning, lookback_window=0, tile_order="launch", persistent=False, prefetched_waves=(0, 0))
+    sweeps = SegmentedSweeps(builder, unordered, job, counters)
+    counts = builder.scratch(sweeps.status_bytes + job.rows * sweeps.digit_row_bytes)
+    tables = sweeps.tables(None, builder.scratch(job.rows * SEGMENT_BYTES), counts, counts)
+    threads, (copies, local_bytes) = sweeps.shape.threads, histogram_counters(DIGIT_VALUES, _COUNTING_BYTES)
+    builder.launch(
+        Kernel("sort/tile_counts.hpp", "CountTiles", (job.order.type_name, threads, copies), threads, local_bytes),
+        tables.most_tiles,
+        tables=tables,
+        rows=rows_to_describe(job, counters),
+        order=job.order.arguments,
+        first_bit=job.order.first_bit,
+    )
+    sweeps.launch_pass(tables, 0, may_be_empty=False, shift=job.order.first_bit, keep_keys=job.keep_keys)

@@ -1,7 +1,8 @@
 """The partition sort: rounds that cut segments into buckets, then a sort of each bucket on chip.
 
-A round is four launches: fit a digit to a sample, count its buckets, list them, and sweep. Only the device knows which
-buckets are still too long, so each later round, and the way out after the last, is sized for the most there can be.
+A round is four launches: fit a digit to a sample, count its buckets, list them, and sweep. A GPU's last round is three:
+fit, partition each tile, and list. Only the device knows which buckets are still too long, so each later round, and the
+way out after the last, is sized for the most there can be.
 """
 
 from dataclasses import replace
@@ -13,6 +14,7 @@ from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Kernel, bits_type
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
+from dpsort.plans.sort.in_tiles import InTiles
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
 from dpsort.plans.sort.rounds import choose_rounds, even_reach
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
@@ -32,9 +34,10 @@ _RUNS_PER_LEFTOVER = 4
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats onesweep on keys whose digits all vary."""
-    own, rounds = row_for(TABLE, facts), choose_rounds(tuning, facts, job).likely_count
-    costs = own.costs
-    sweeps = digit_passes(job.order) + costs.histogram - rounds * (costs.round + costs.histogram) - costs.finish
+    own, shape = row_for(TABLE, facts), choose_rounds(tuning, facts, job)
+    costs, rounds = own.costs, shape.likely_count
+    partition = rounds * costs.round + (rounds - shape.gathers) * costs.histogram + costs.finish
+    sweeps = digit_passes(job.order) + costs.histogram - partition
     return sweeps * job.total * (job.keys.size + job.values.size) > own.least_saved_bytes[rounds > 1]
 
 
@@ -59,7 +62,8 @@ class Partition:
 
         self.job = job = job.with_buffers(builder, spare_length=self._room or job.length)
         self._onesweep = SegmentedSweeps(builder, tuning, job, counters)
-        self._sweeps = [self._sweeps_of_round(bits) for bits in self._shape.bits]
+        self._sweeps = [self._sweeps_of_round(number) for number in range(len(self._shape.bits))]
+        self._in_tiles = InTiles(tuning, job, self._sweeps[-1], self._shape.bits[-1]) if self._shape.gathers else None
         self.lists = runs.RunLists(builder, tuning, job, counters, None if listed else self._shape.tiles)
         self._allocate(listed)
         self.first = self._rounds[0]
@@ -70,6 +74,8 @@ class Partition:
         buckets = self.lists.for_buckets(self._shape.tiles, self._most_buckets())
         for number in range(len(self._rounds)):
             self._launch_round(number, buckets)
+        if self._in_tiles:
+            source["bin_starts"] = self._in_tiles.bin_starts(self._rounds[-1])
         self.lists.launch(self.job, parents=self.first.segments, **source)
         if self._shape.has_onesweep:
             self._onesweep.zero_counts(self._leftovers)
@@ -78,11 +84,11 @@ class Partition:
         else:
             self._sort_leftovers_alone()
 
-    def _sweeps_of_round(self, bits: int) -> SegmentedSweeps:
-        sorting = self._sort_tuning
-        own = replace(sorting, lone_key_tiles={**sorting.lone_key_tiles, **self._tuning.round_tiles})
-        if self.job.total < self._tuning.long_tiles_from:
-            own = replace(own, long_sweep_tiles={})
+    def _sweeps_of_round(self, number: int) -> SegmentedSweeps:
+        sorting, tuning, bits = self._sort_tuning, self._tuning, self._shape.bits[number]
+        is_long = self.job.total >= tuning.long_tiles_from[number == len(self._shape.bits) - 1]
+        lone_key_tiles = {**sorting.lone_key_tiles, **tuning.round_tiles}
+        own = replace(sorting, lone_key_tiles=lone_key_tiles, long_sweep_tiles=tuning.long_tiles if is_long else {})
         if bits > DIGIT_BITS:
             wide = self._tuning.wide_tiles
             own = replace(sorting, sweep_tiles=wide, lone_key_tiles={}, long_sweep_tiles={}, short_sweep_tiles=())
@@ -117,7 +123,10 @@ class Partition:
         onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep
         counts = scratch(max(max(counts_bytes) + max(splits_bytes), onesweep_bytes))
         self._splits = counts.plus(max(counts_bytes))
-        status = scratch(max(each.status_bytes for each in (*self._sweeps, *[onesweep] * shape.has_onesweep)))
+        status_bytes = [each.status_bytes for each in self._sweeps]
+        if self._in_tiles:
+            status_bytes[-1] = self._in_tiles.starts_bytes(segments[-1])
+        status = scratch(max(*status_bytes, onesweep.status_bytes * shape.has_onesweep))
         parents = scratch(sum(segments) * SEGMENT_BYTES)
         self._rounds: list[SegmentTables] = []
         for number, (most, sweeps) in enumerate(zip(segments, self._sweeps, strict=True)):
@@ -143,7 +152,10 @@ class Partition:
 
     def _launch_round(self, number: int, buckets: dict[str, Any]) -> None:
         tables, sweeps, bits = self._rounds[number], self._sweeps[number], self._shape.bits[number]
-        is_last, writes_spare = number == len(self._rounds) - 1, number % 2 == 0
+        is_last = number == len(self._rounds) - 1
+        in_tiles = self._in_tiles if is_last else None
+        writes_spare = number % 2 == 0 or bool(in_tiles)
+        may_be_empty = bool(self.first.in_use) or number >= min(self._shape.likely_count, 2)
         stride, room = (self._stride, self._room) if number == 0 else (0, 0)
         shared = {
             "tables": tables,
@@ -169,16 +181,19 @@ class Partition:
                 merged_length=self._shape.merged_length,
                 first_parent=sum(each.most_segments for each in self._rounds[:number]),
                 room=room,
-                may_settle=not writes_spare or (number == 0 and not self.job.in_place and not stride),
+                are_scattered=bool(in_tiles),
+                may_settle=not writes_spare or not (number or self.job.in_place or stride or in_tiles),
             )
 
         self._fit_digits(number, shared)
+        if in_tiles:
+            in_tiles.launch(self._builder, tables, self._splits, may_be_empty=may_be_empty)
+            return list_buckets()
         self._count_buckets(number, shared)
         if stride:
             per_digit("ReserveRoom", spare_share=_SPARE_SHARE, spare_keys=self._tuning.spare_samples * stride)
         else:
             list_buckets()
-        may_be_empty = bool(self.first.in_use) or number >= min(self._shape.likely_count, 2)
         sweeps.launch_pass(
             tables, 0, may_be_empty=may_be_empty, keep_keys=self.job.keep_keys, splits=self._splits, room=room
         )
@@ -198,16 +213,20 @@ class Partition:
             kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters, 8 * sample.size)
         else:
             parameters = (order.type_name, bits, sample.threads, sample.items)
-            local_bytes = sample.size * self._rank_size + (4 << bits) + sample.threads // 2 + 64
+            local_bytes = sample.size * self._rank_size + (4 << bits) + sample.threads + 96
             kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, local_bytes)
+        free_units = max(self._builder.facts.compute_units // shared["tables"].most_segments, 1)
+        groups_per_segment = min(1 << free_units.bit_length() - 1, tuning.groups_per_sample)
         describes = number == 0 and not shape.has_onesweep and not self.first.in_use
         self._builder.launch(
             kernel,
-            self._onesweep.segment_groups(shared["tables"]),
+            self._onesweep.segment_groups(shared["tables"]) * groups_per_segment,
             round=shared,
             order=order.arguments,
             rows=rows_to_describe(self.job, self._counters) | ({} if describes else {"counters": 0}),
             costs=tuning.costs,
+            uncounted_rounds=bool(shared["stride"]) + shape.gathers,
+            groups_per_segment=groups_per_segment,
             has_onesweep=shape.has_onesweep,
             first_bit=order.first_bit,
             harmless_length=min(shape.merged_length, shape.longest_run // 2),

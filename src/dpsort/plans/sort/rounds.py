@@ -31,6 +31,11 @@ class Rounds(NamedTuple):
         return self.tiles[-1].size
 
     @property
+    def gathers(self) -> bool:
+        """Whether the last round stays within tiles, which a serial finish can't follow."""
+        return self.tiles[-1].threads > 1
+
+    @property
     def likely_count(self) -> int:
         return len(self.bits) - self.last_is_reserve
 

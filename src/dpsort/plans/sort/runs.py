@@ -13,7 +13,8 @@ from dpsort.plans.sort.ranking import DIGIT_VALUES, LANES
 from dpsort.plans.sort.tables import SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-BUCKET_BYTES = 16
+BUCKET_BYTES = 32
+_RUN_BYTES = SEGMENT_BYTES + 32
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
 _LEAST_GROWTH = 1.4  # From one size class to the next.
@@ -21,6 +22,7 @@ _BIN_BYTES_PER_THREAD = 16
 _TINY_RUN_BYTES = 48
 _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
+_BALANCED_WAVES = 8
 
 
 def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
@@ -125,10 +127,13 @@ def launch_runs(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_run
     if tile.threads == 1:
         kernel, per_unit = Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1), _SERIAL_GROUPS_PER_UNIT
     else:
-        parameters = (*types, _holds_values(job), tile.threads, tile.items)
+        parameters = (*types, _holds_values(job), "bin_starts" in source, tile.threads, tile.items)
         kernel = tile.kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters, _local_bytes(tile, job))
         per_unit = min(tile.resident_groups, groups_per_unit(facts, kernel))
-    groups = min(most_runs, facts.compute_units * per_unit)
+    groups = facts.compute_units * per_unit
+    # Buckets differ in length. Where they are few, the device evens that out if it hands them out itself.
+    if most_runs <= groups * (_BALANCED_WAVES if source.get("buckets") else 1):
+        groups = most_runs
     builder.launch(kernel, groups, runs={"columns": job.arguments, **source}, order=job.order.arguments)
 
 
@@ -143,4 +148,4 @@ def _local_bytes(tile: TileShape, job: ColumnSort) -> int:
     per_key = job.keys.size + job.values.size * _holds_values(job) + 4
     digit_values = min(1 << tile.threads.bit_length() - 1, DIGIT_VALUES)
     per_subgroup = max(LANES * _BIN_BYTES_PER_THREAD, 4 * digit_values) + 20
-    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 2 * SEGMENT_BYTES + 160
+    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 2 * _RUN_BYTES + 160

@@ -43,11 +43,11 @@ class SegmentedSweeps:
         if self._count_size == 8 and not builder.facts.has_atomic64:
             limit = tuning.narrow_count_limit
             raise ValueError(f"{builder.facts.name} lacks the 64-bit atomics needed to sort rows of over {limit} keys")
-        self._shape = self._tile_shape(max(job.register_bytes, tuning.wide_count_tile * (self._count_size == 8)))
+        self.shape = self._tile_shape(max(job.register_bytes, tuning.wide_count_tile * (self._count_size == 8)))
         # A wide digit's counts take the room of two passes'.
         self.digit_passes = 1 << fitted_bits - DIGIT_BITS if fitted_bits else digit_passes(job.order)
         self.passes = round_up(self.digit_passes, 2) if job.in_place else self.digit_passes
-        self.tile_size = self._shape.size
+        self.tile_size = self.shape.size
         self.count_type = bits_type(self._count_size)
         self.digit_row_bytes = self._count_size << (fitted_bits or DIGIT_BITS)
         self.status_bytes = job.rows * (job.length // self.tile_size) * self.digit_row_bytes
@@ -114,14 +114,25 @@ class SegmentedSweeps:
             schedule={"ticket": self._counters.take(1) if has_tickets else 0, "step": self._step(tables.most_tiles)},
             order=self._job.order.arguments,
             patience=tuning.patience,
-            tiles_ahead=int(
-                tuning.prefetched_waves[bool(self._job.values.size)] * facts.compute_units * self._shape.resident_groups
-            ),
+            tiles_ahead=self.tiles_ahead,
             opaque_zero=0,
             widen_values=self._job.widens_values,
             **{"pass": number},
             **arguments,
         )
+
+    @property
+    def tiles_ahead(self) -> int:
+        waves = self._tuning.prefetched_waves[bool(self._job.values.size)]
+        return int(waves * self._builder.facts.compute_units * self.shape.resident_groups)
+
+    @property
+    def tile_bytes(self) -> int:
+        """Local memory for a TileMemory of sycl/sort/held_tile.hpp, and for a segment."""
+        job, bits = self._job, self._fitted_bits
+        tree_bytes = max(job.keys.size, 4) << bits if bits else 0
+        ranking = ranking_bytes(self.shape.threads, bits or DIGIT_BITS)
+        return self.tile_size * (job.keys.size + job.values.size) + ranking + tree_bytes + SEGMENT_BYTES + 16
 
     def histogram_groups(self, tables: SegmentTables, per_unit: int) -> int:
         fewest = divide_up(tables.most_tiles, _MAX_KEYS_PER_HISTOGRAM_GROUP // self.tile_size)
@@ -159,17 +170,16 @@ class SegmentedSweeps:
         return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, local_bytes)
 
     def _sweep_kernel(self, turns: str) -> Kernel:
-        shape, tuning, job, bits = self._shape, self._tuning, self._job, self._fitted_bits
+        shape, tuning, job, bits = self.shape, self._tuning, self._job, self._fitted_bits
         types = (job.order.type_name, bits_type(job.values.size), self.count_type)
         if shape.threads == 1:
             return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, bits, turns), threads=1)
-        waves = job.total / (shape.size * shape.resident_groups * self._builder.facts.compute_units)
-        window = tuning.few_waves_window if waves <= tuning.few_waves else tuning.lookback_window
-        parameters = (*types, shape.threads, shape.items, window, tuning.atomic_ranking, bits, turns)
-        local_bytes = shape.size * (job.keys.size + job.values.size) + ranking_bytes(shape.threads, bits or DIGIT_BITS)
-        local_bytes += self.digit_row_bytes + SEGMENT_BYTES
-        if bits:  # The tree, the routes and the map of slots.
-            local_bytes += (max(job.keys.size, 4) + 10 << bits) + shape.size // 4 + 16
+        parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, bits, turns)
+        local_bytes = self.tile_bytes + self.digit_row_bytes
+        if not tuning.lookback_window:  # The sums of the tiles' counts.
+            local_bytes += 2 * self.digit_row_bytes + 32
+        if bits:  # The routes and the map of slots.
+            local_bytes += (10 << bits) + shape.size // 4 + 16
         return shape.kernel("sort/sweep.hpp", "Sweep", parameters, local_bytes)
 
     def _step(self, tiles: int) -> int:

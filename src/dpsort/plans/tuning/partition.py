@@ -36,10 +36,14 @@ class PartitionTuning:
     """For the rounds of keys that carry nothing, in place of the sort's own."""
     wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For a first round of 512 buckets, where that spares a second. Keyed as `SortTuning.sweep_tiles` is."""
+    long_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """In place of the sort's `long_sweep_tiles`, from so many keys on: for counted rounds, and for the last."""
+    long_tiles_from: tuple[int, int] = (1 << 27, 1 << 40)
+    groups_per_sample: int = 64
+    """The most that share the sorting of one. A power of two, up to 128."""
     lone_tile: TileShape = TileShape(256, 4)
     counting_threads: int = 512
     counting_groups_per_unit: int = 2
-    long_tiles_from: int = 1 << 27
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
@@ -48,7 +52,7 @@ class PartitionTuning:
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
     counted_samples: int = 1 << 21
-    least_stride_bytes: int = 256
+    least_stride_bytes: int = 128
     """The first round counts only a sample if that leaves this much between its keys."""
     spare_samples: int = 200
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
@@ -74,6 +78,7 @@ _HOPPER = PartitionTuning(
         12: TileShape(512, 10, 2),
         16: TileShape(512, 8, 2),
     },
+    long_tiles={8: TileShape(1024, 20), 12: TileShape(1024, 14)},
     lone_tile=TileShape(1024, 4),
 )
 
@@ -93,6 +98,7 @@ TABLE = {
         sample=TileShape(1, 16_384),
         keys_per_sample=256,
         spread=1.6,
+        groups_per_sample=1,
         counting_groups_per_unit=4,
         least_saved_bytes=(1 << 20, 1 << 20),
         onesweep_from=0,

@@ -51,9 +51,8 @@ class SortTuning:
     """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
     few_keys: int = 0
     """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
-    few_waves: float = 0
-    few_waves_window: int = 8
-    """The tiles of a first wave start together, and so look far back. That counts where there are only a few waves."""
+    few_tiles: int = 0
+    """In a sort of one pass over so few, each group sums the counts of them all."""
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -93,7 +92,7 @@ _HOPPER = SortTuning(
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
     lookback_window=2,
-    few_waves=8,
+    few_tiles=256,
     few_keys=1 << 22,
     prefetched_waves=(1, 0.5),
     histogram_threads=1024,

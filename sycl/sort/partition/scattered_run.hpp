@@ -1,0 +1,58 @@
+// A bucket that PartitionTiles has left in stretches, one in each tile of its segment, and how a group finds them.
+//
+// Each stretch leaves a mark, its place in the segment, where it starts in the run, and again at each 32nd key. A
+// sub-group then reads 32 words, and each lane counts on from the nearest mark below it.
+#pragma once
+
+#include "core/scan.hpp"
+
+namespace dpsort {
+
+// For each tile, where its bins start in it, and where the last ends.
+struct BinStarts {
+  u16* words;
+  u32 row_size;
+  u32 tile_size;
+
+  u16* of_tile(u32 tile) const { return words + u64(tile) * row_size; }
+};
+
+struct ScatteredRun {
+  u32 first_tile;
+  u32 tiles;  // 0 for a run that lies in one piece.
+  u32 first_bin;
+  u32 end_bin;
+  u32 skipped;  // The keys of those bins that earlier runs take.
+
+  // `marks` has room for Threads * Items words. Barriers come before and after.
+  template <u32 Threads, u32 Items>
+  DPSORT_INLINE void mark(const BinStarts& starts, u32 size, u32* marks, GroupScan<u32, Threads>& scan) const {
+    DPSORT_UNROLL
+    for (u32 first = 0; first < Items * Threads; first += 4 * Threads) {
+      reinterpret_cast<Bytes16*>(marks + first)[thread_id()] = {};
+    }
+    DPSORT_NO_UNROLL
+    for (u32 first = 0, earlier = 0; first < tiles && earlier < skipped + size; first += Threads) {
+      const u32 tile = lesser(first + thread_id(), tiles - 1);
+      const u16* row = starts.of_tile(first_tile + tile);
+      const u32 start = row[first_bin], end = row[end_bin], length = first + thread_id() < tiles ? end - start : 0;
+      const u32 before = earlier + scan.exclusive_sum(length);
+      earlier += scan.total();
+      const u32 to_mark = tile * starts.tile_size + start + skipped - before + 1;
+      const u32 last = lesser(greater(before + length, skipped) - skipped, size);
+      for (u32 place = greater(before, skipped) - skipped; place < last; place = (place | (kLanes - 1)) + 1) {
+        marks[place] = place + to_mark;
+      }
+      barrier();
+    }
+  }
+
+  // Where a key of the run lies in the segment. A sub-group asks for 32 aligned places.
+  static DPSORT_INLINE u32 source_of(const u32* marks, u32 place, u32 size) {
+    const u32 mark = marks[place], marked = ballot(mark != 0) & (2 * lanes_below() + 1);
+    const u32 found = shuffle(mark - lane_id(), kLanes - 1 - leading_zeros(marked | 1)) + lane_id();
+    return (place < size ? found : marks[0]) - 1;
+  }
+};
+
+}  // namespace dpsort
