@@ -28,6 +28,17 @@ void prefetch_items(const T* first, u32 count) {
   if (vectors > 1) prefetch(global_pointer<Bytes16>(address + skipped), vectors - 1);
 }
 
+// The same for a few, which each lane may have others of.
+template <class T>
+void prefetch_few(const T* first, u32 count) {
+  constexpr u32 kLine = 128, kMost = 8;
+  const u64 address = reinterpret_cast<u64>(first);
+  const u32 end = count ? lesser<u32>(address % kLine + count * sizeof(T), kMost * kLine) : 0;
+  DPSORT_NO_UNROLL
+  for (u32 offset = 0; offset < end; offset += kLine)
+    prefetch_line(global_pointer<u8>(address - address % kLine + offset));
+}
+
 // A run cut into an unaligned head, whole vectors, and a tail.
 template <class Key>
 struct VectorRun {

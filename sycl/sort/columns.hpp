@@ -32,11 +32,13 @@ struct alignas(16) Bucket {
   u16 first_bin;
   u16 end_bin;        // If not 0, the keys lie in these bins of each of the parent's tiles.
   bool is_left_over;  // Such a bucket is too long for the finish, which only brings it home for a later sort.
+  bool is_piece;
 
   bool is_scattered() const { return end_bin != 0; }
   Bucket piece(u32 from, u32 most) const {
-    return {parent,      lesser(length - from, most), begin + from, spare_begin + from, from, first_bin, end_bin,
-            is_left_over};
+    return {
+        parent, lesser(length - from, most), begin + from, spare_begin + from, from, first_bin, end_bin, is_left_over,
+        true};
   }
 };
 

@@ -91,8 +91,9 @@ struct ListBuckets {
       split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
     }
     if (is_settled && length > 0) store_relaxed(&split.has_settled, 1u);
-    p.runs.append(digit == first && bucket.length > 0 && !is_settled, bucket.length, bucket);
-    p.runs.append_in_pieces(is_long && (p.are_scattered || !needs_sorting) && !is_settled, bucket);
+    const bool is_cut = needs_sorting ? bucket.is_left_over : length > p.runs.classes[0].longest;
+    p.runs.append(digit == first && bucket.length > 0 && !is_settled && !is_cut, bucket.length, bucket);
+    p.runs.append_in_pieces(is_cut && !is_settled, bucket);
     p.oversized.append(is_long && needs_sorting, p.columns.child(segment, bucket));
     return true;
   }

@@ -10,7 +10,8 @@ namespace dpsort {
 template <class Rank, u32 Threads, u32 Items>
 class SamplePart {
   static constexpr u32 kCandidates = 128;
-  static_assert(Threads >= kCandidates && Threads * Items < 1 << 16);
+  static constexpr u32 kFewItems = 3;
+  static_assert(Threads >= kCandidates && (Threads & (Threads - 1)) == 0 && Threads * Items < 1 << 16);
 
  public:
   struct Local {
@@ -24,7 +25,11 @@ class SamplePart {
       pick_pivots(local, size, part * (kCandidates / parts), (part + 1) * (kCandidates / parts));
       keep_own(local, size, part == 0);
     }
-    merge_sort<Threads, Items>(ranks, between_);
+    if (between_ <= Threads * kFewItems) {
+      merge_sort<Threads, kFewItems>(ranks, between_);
+    } else {
+      merge_sort<Threads, Items>(ranks, between_);
+    }
   }
 
   bool holds(u32 slot) const { return slot - below_ < between_ + copies_; }
@@ -38,17 +43,17 @@ class SamplePart {
 
  private:
   DPSORT_INLINE void pick_pivots(Local& local, u32 size, u32 first, u32 end) {
-    if (thread_id() < kCandidates) {
-      const u32 stride = size / kCandidates;
-      const Rank own = ranks_[thread_id() * stride];
-      u32 through = 0;
-      for (u32 other = 0; other < kCandidates; ++other) {
-        const Rank rank = ranks_[other * stride];
-        through += other <= thread_id() ? rank <= own : rank < own;
-      }
-      if (through == greater(first, 1u)) local.pivots[0] = own;
-      if (through == end) local.pivots[1] = end == kCandidates ? ~Rank(0) : own;
+    constexpr u32 kTeam = Threads / kCandidates;  // Lanes that rank one candidate.
+    const u32 stride = size / kCandidates, candidate = thread_id() / kTeam;
+    const Rank own = ranks_[candidate * stride];
+    u32 through = 0;
+    for (u32 other = thread_id() % kTeam; other < kCandidates; other += kTeam) {
+      const Rank rank = ranks_[other * stride];
+      through += other <= candidate ? rank <= own : rank < own;
     }
+    for (u32 mask = 1; mask < kTeam; mask *= 2) through += shuffle_xor(through, mask);
+    if (thread_id() % kTeam == 0 && through == greater(first, 1u)) local.pivots[0] = own;
+    if (thread_id() % kTeam == 0 && through == end) local.pivots[1] = end == kCandidates ? ~Rank(0) : own;
     barrier();
     low_ = local.pivots[0];
     high_ = local.pivots[1];

@@ -17,6 +17,14 @@ struct BinStarts {
   u16* of_tile(u32 tile) const { return words + u64(tile) * row_size; }
 };
 
+// A run's part of one tile.
+struct Stretch {
+  u32 packed;
+
+  u32 start() const { return packed & 0xffff; }
+  u32 length() const { return packed >> 16; }
+};
+
 struct ScatteredRun {
   u32 first_tile;
   u32 tiles;  // 0 for a run that lies in one piece.
@@ -24,18 +32,25 @@ struct ScatteredRun {
   u32 end_bin;
   u32 skipped;  // The keys of those bins that earlier runs take.
 
-  // `marks` has room for Threads * Items words. Barriers come before and after.
+  DPSORT_INLINE Stretch stretch(const BinStarts& starts, u32 tile) const {
+    if (tile >= tiles) return {};
+    const u16* row = starts.of_tile(first_tile + tile);
+    return {row[first_bin] | u32(row[end_bin] - row[first_bin]) << 16};
+  }
+
+  // `own` is this thread's first stretch. `marks` has room for Threads * Items words. Barriers come before and after.
   template <u32 Threads, u32 Items>
-  DPSORT_INLINE void mark(const BinStarts& starts, u32 size, u32* marks, GroupScan<u32, Threads>& scan) const {
+  DPSORT_INLINE void mark(const BinStarts& starts, Stretch own, u32 size, u32* marks,
+                          GroupScan<u32, Threads>& scan) const {
     DPSORT_UNROLL
     for (u32 first = 0; first < Items * Threads; first += 4 * Threads) {
       reinterpret_cast<Bytes16*>(marks + first)[thread_id()] = {};
     }
     DPSORT_NO_UNROLL
     for (u32 first = 0, earlier = 0; first < tiles && earlier < skipped + size; first += Threads) {
-      const u32 tile = lesser(first + thread_id(), tiles - 1);
-      const u16* row = starts.of_tile(first_tile + tile);
-      const u32 start = row[first_bin], end = row[end_bin], length = first + thread_id() < tiles ? end - start : 0;
+      const u32 tile = first + thread_id();
+      if (first > 0) own = stretch(starts, tile);
+      const u32 start = own.start(), length = own.length();
       const u32 before = earlier + scan.exclusive_sum(length);
       earlier += scan.total();
       const u32 to_mark = tile * starts.tile_size + start + skipped - before + 1;

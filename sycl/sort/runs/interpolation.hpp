@@ -60,7 +60,9 @@ class Interpolation {
     DPSORT_NO_UNROLL
     for (u32 stretches = 0; found != kEven; found = open_bins(2 * kCrowd, false)) {
       if (stretches++ == kStretches) return false;
-      if (found == kRepeats || stretches == kStretches - 1) {  // The look for repeats may have missed them.
+      // The look for repeats may have missed them.
+      if (found == kRepeats || has_repeats_ || stretches > kPlainStretches) {
+        has_repeats_ = true;
         spread_repeats(words.template borrow<Commonest>(), rank_at);
       } else {
         stretch();
@@ -75,9 +77,11 @@ class Interpolation {
   }
 
   WordFormat format() const { return format_; }
+  bool has_repeats() const { return has_repeats_; }
 
  private:
-  static constexpr u32 kStretches = 4;
+  static constexpr u32 kPlainStretches = sizeof(Rank) / 4;
+  static constexpr u32 kStretches = kPlainStretches + 3;
   static constexpr u32 kKeysPerVoter = 8;  // More voters would queue up at a common key's bin.
   static constexpr u32 kCrowd = 24;
   static constexpr u32 kHalf = 1 << 16;  // Runs are shorter than this, so two numbers share a word.
@@ -259,6 +263,7 @@ class Interpolation {
   Local& local_;
   const u32 size_;
   WordFormat format_;
+  bool has_repeats_ = false;
   u32 slope_;
   u32 estimates_[Items];
 };

@@ -7,6 +7,7 @@
 #include "sort/runs/interpolation.hpp"
 #include "sort/runs/radix.hpp"
 #include "sort/runs/run_source.hpp"
+#include "sort/runs/ties.hpp"
 
 namespace dpsort {
 
@@ -20,7 +21,7 @@ class OnChipSort {
 
   using Params = RunParams<Order>;
   struct Local {
-    Run runs[2];  // This one and the next.
+    Run runs[3];  // This one and the next two.
     alignas(16) Key keys[Threads * Items];
     alignas(16) Value values[HoldsValues ? Threads * Items : 1];
     OrderWords<Threads, Items> words;
@@ -31,18 +32,25 @@ class OnChipSort {
     GroupRange<Rank, Threads> range;
   };
 
+  // Runs are looked up two turns ahead, so that the cache can be asked for their keys one turn ahead.
   static void run(const Params& p, Local& local) {
     const u32 count = p.runs.count();
     if (group_id() >= count) return;
-    if (thread_id() == 0) local.runs[0] = p.runs.template run_at<Gathers>(group_id());
-    u32 turn = 0;
-    for (u32 next = group_id() + group_count(); next < count + group_count(); next += group_count(), turn ^= 1) {
-      barrier();
+    const auto look_up = [&](u32 number) { return number < count ? p.runs.template run_at<Gathers>(number) : Run{}; };
+    if (thread_id() < 2) local.runs[thread_id()] = look_up(group_id() + thread_id() * group_count());
+    barrier();
+    Stretch stretch = Gathers ? local.runs[0].scattered.stretch(p.runs.bin_starts, thread_id()) : Stretch{};
+    for (u32 number = group_id(), turn = 0; number < count; number += group_count(), turn = (turn + 1) % 3) {
       OnChipSort sorter(p, local, local.runs[turn]);
-      const WordFormat format = sorter.order();
-      if (thread_id() == Threads - 1 && next < count)
-        ask_for(local.runs[turn ^ 1] = p.runs.template run_at<Gathers>(next));
+      const Run& next = local.runs[(turn + 1) % 3];
+      Rank ranks[Items];
+      sorter.load(ranks, stretch);
+      if constexpr (Gathers) stretch = next.scattered.stretch(p.runs.bin_starts, thread_id());
+      const WordFormat format = sorter.order(ranks);
+      ask_for(p, next, stretch);
+      if (thread_id() == Threads - 1) local.runs[(turn + 2) % 3] = look_up(number + 2 * group_count());
       sorter.write_out(format);
+      barrier();
     }
   }
 
@@ -52,32 +60,46 @@ class OnChipSort {
   const Run& run_;
   const u32 size_;
   RankRange<Rank> range_;
+  bool has_repeats_ = false;
 
   OnChipSort(const Params& p, Local& local, const Run& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
-  // A segment's buckets are sorted at about the same time, so together they ask for all of it.
-  static void ask_for(const Run& run) {
-    prefetch_items(global_pointer<const Key>(run.keys.source) + run.begin, run.length);
-    if (HoldsValues && run.values.source)
-      prefetch_items(global_pointer<const Value>(run.values.source) + run.begin, run.length);
+  auto rank_at() const {
+    return [this](u32 place) { return p_.order.rank(local_.keys[place]); };
   }
 
-  DPSORT_INLINE WordFormat order() {
-    Rank ranks[Items];
+  static DPSORT_INLINE void ask_for(const Params& p, const Run& run, Stretch stretch) {
+    const Key* keys = global_pointer<const Key>(run.keys.source);
+    const Value* values = global_pointer<const Value>(run.values.source);
+    if (Gathers && stretch.length() > 0) {
+      const u32 first = thread_id() * p.runs.bin_starts.tile_size + stretch.start();
+      const u32 count = run.is_piece ? 0 : stretch.length();
+      prefetch_few(keys + first, count);
+      if constexpr (HoldsValues) prefetch_few(values + first, count);
+    } else if (thread_id() == 0 && run.scattered.tiles == 0) {
+      prefetch_items(keys, run.length);
+      if (HoldsValues && values) prefetch_items(values, run.length);
+    }
+  }
+
+  DPSORT_INLINE void load(Rank (&keys)[Items], Stretch own_stretch) const {
     if (Gathers && run_.scattered.tiles) {
       u32* marks = &local_.words[0];
-      run_.scattered.template mark<Threads, Items>(p_.runs.bin_starts, size_, marks, local_.estimates.scan);
-      load(ranks, [&](u32 place) { return ScatteredRun::source_of(marks, place, size_); });
+      run_.scattered.template mark<Threads, Items>(p_.runs.bin_starts, own_stretch, size_, marks,
+                                                   local_.estimates.scan);
+      load_from(keys, [&](u32 place) { return ScatteredRun::source_of(marks, place, size_); });
     } else {
-      load(ranks, [&](u32 place) { return lesser(place, size_ - 1); });
+      load_from(keys, [&](u32 place) { return lesser(place, size_ - 1); });
     }
+  }
+
+  DPSORT_INLINE WordFormat order(Rank (&ranks)[Items]) {
     range_ = local_.range.join(keep_keys_and_rank(ranks));
-    const auto ranks_at = [&](u32 place) { return rank_at(place); };
-    if (range_.low < range_.high) {  // Equal keys take the radix sort no pass.
-      Estimates estimates(local_.estimates, ranks, range_, size_);
-      if (estimates.sort(local_.words, ranks_at)) return estimates.format();
-    }
-    return local_.radix.sort(local_.words, size_, ranks_at);
+    if (range_.low == range_.high || run_.is_piece) return local_.words.leave_as_they_are(size_);
+    Estimates estimates(local_.estimates, ranks, range_, size_);
+    if (!estimates.sort(local_.words, rank_at())) return local_.radix.sort(local_.words, size_, rank_at());
+    has_repeats_ = estimates.has_repeats();
+    return estimates.format();
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {
@@ -85,17 +107,18 @@ class OnChipSort {
       if (format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) return write_from_ranks(format);
     }
     if (format.may_tie) {
-      write_out(format, [&](u32 slot) { return slot_among_ties(format, slot); });
+      const Ties<Threads, Items, Estimates::kBins, decltype(rank_at())> ties{local_.words, local_.estimates.bins,
+                                                                             format, size_, rank_at()};
+      if (has_repeats_) ties.mark_disorder();
+      write_out(format, [&](u32 slot) { return ties.final_slot(slot, has_repeats_); });
     } else {
       write_out(format, [](u32 slot) { return slot; });
     }
   }
 
-  Rank rank_at(u32 place) const { return p_.order.rank(local_.keys[place]); }
-
   // Places past the run's end repeat one of its keys.
   template <class SourceOf>
-  DPSORT_INLINE void load(Rank (&keys)[Items], SourceOf source_of) const {
+  DPSORT_INLINE void load_from(Rank (&keys)[Items], SourceOf source_of) const {
     const Key* key_source = global_pointer<const Key>(run_.keys.source);
     const Value* value_source = global_pointer<const Value>(run_.values.source);
     const bool has_values = HoldsValues && run_.values.source != 0;
@@ -120,24 +143,6 @@ class OnChipSort {
       own.include(keys[item] = p_.order.rank(keys[item]));
     }
     return own;
-  }
-
-  // Words that tie lie in the order of their places, so only unequal keys among them have to pass each other.
-  DPSORT_INLINE u32 slot_among_ties(const WordFormat& format, u32 slot) const {
-    auto& words = local_.words;
-    const u32 word = words[slot];
-    if (!(format.ties(word, words.before(slot)) | format.ties(word, words[slot + 1]))) return slot;
-    const Rank rank = rank_at(word & format.place_mask);
-    u32 target = slot;
-    DPSORT_NO_UNROLL
-    for (u32 other = slot; other > 0 && format.ties(word, words.before(other)); --other) {
-      target -= rank_at(words.before(other) & format.place_mask) > rank;
-    }
-    DPSORT_NO_UNROLL
-    for (u32 other = slot + 1; other < size_ && format.ties(word, words[other]); ++other) {
-      target += rank_at(words[other] & format.place_mask) < rank;
-    }
-    return target;
   }
 
   // Sub-groups take aligned stretches of the result, so that each store fills whole cache lines.

@@ -11,7 +11,7 @@ namespace dpsort {
 // The source of a scattered run is its whole segment.
 struct Run : Segment {
   ScatteredRun scattered;
-  u32 begin;  // Where it would lie in that source, were it in one piece.
+  bool is_piece;  // Of a long bucket, so that it needs no sorting here.
   bool keeps_keys;
   bool widens_values;
 };
@@ -42,21 +42,22 @@ struct RunSource {
 
   template <bool MayBeScattered>
   DPSORT_INLINE Run run_at(u32 number) const {
-    if (!MayBeScattered || number >= listed[0] || !buckets[number].is_scattered()) {
-      return {at(number), {}, 0, columns.keep_keys, columns.widens_values()};
-    }
+    Run run{at(number), {}, false, columns.keep_keys, columns.widens_values()};
+    if (!MayBeScattered || number >= listed[0]) return run;
     const Bucket bucket = buckets[number];
     const Segment& parent = parents[bucket.parent];
-    const u32 tiles = divide_up(u32(parent.length), bin_starts.tile_size);
-    Run run{columns.child(parent, bucket),
-            {parent.first_tile, tiles, bucket.first_bin, bucket.end_bin, bucket.skipped},
-            bucket.begin,
-            columns.keep_keys || bucket.is_left_over,
-            columns.widens_values() && !bucket.is_left_over};
-    run.keys.source = parent.keys.spare;
-    run.values.source = parent.values.spare;
-    if (bucket.is_left_over)
+    run.is_piece = bucket.is_piece;
+    if (bucket.is_scattered()) {
+      const u32 tiles = divide_up(u32(parent.length), bin_starts.tile_size);
+      run.scattered = {parent.first_tile, tiles, bucket.first_bin, bucket.end_bin, bucket.skipped};
+      run.keys.source = parent.keys.spare;
+      run.values.source = parent.values.spare;
+    }
+    if (bucket.is_left_over) {
+      run.keeps_keys = true;
+      run.widens_values = false;
       run.values.home -= u64(bucket.skipped) * (columns.values.size_at_home - columns.values.size);
+    }
     return run;
   }
 };

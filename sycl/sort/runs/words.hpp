@@ -52,6 +52,13 @@ class OrderWords {
     return reinterpret_cast<Other&>((*this)[0]);
   }
 
+  // For keys that need no sorting. Holds a barrier.
+  DPSORT_INLINE WordFormat leave_as_they_are(u32 count) {
+    for (u32 place = thread_id(); place < count; place += Threads) (*this)[place] = place;
+    barrier();
+    return {0, ~0u, false, 0};
+  }
+
   void pad(u32 count) {
     if (thread_id() < Items) (*this)[count + thread_id()] = ~0u;
     if (thread_id() == 0) words_[kMargin - 1] = ~0u;

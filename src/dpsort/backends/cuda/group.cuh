@@ -140,6 +140,8 @@ inline void prefetch(const Bytes16* first, u32 vectors) {
 #endif
 }
 
+inline void prefetch_line(const u8* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+
 template <class T>
 T* global_pointer(u64 address) {
   asm("" : "+l"(address));  // NVRTC 13.0 can loop forever if it sees where the address comes from.

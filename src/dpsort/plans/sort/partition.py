@@ -90,8 +90,7 @@ class Partition:
         lone_key_tiles = {**sorting.lone_key_tiles, **tuning.round_tiles}
         own = replace(sorting, lone_key_tiles=lone_key_tiles, long_sweep_tiles=tuning.long_tiles if is_long else {})
         if bits > DIGIT_BITS:
-            wide = self._tuning.wide_tiles
-            own = replace(sorting, sweep_tiles=wide, lone_key_tiles={}, long_sweep_tiles={}, short_sweep_tiles=())
+            own = sorting.with_sweep_tiles(tuning.wide_tiles)
         return SegmentedSweeps(self._builder, own, self.job, self._counters, fitted_bits=bits)
 
     def _sampling_stride(self, job: ColumnSort) -> int:

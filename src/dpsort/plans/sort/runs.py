@@ -148,4 +148,4 @@ def _local_bytes(tile: TileShape, job: ColumnSort) -> int:
     per_key = job.keys.size + job.values.size * _holds_values(job) + 4
     digit_values = min(1 << tile.threads.bit_length() - 1, DIGIT_VALUES)
     per_subgroup = max(LANES * _BIN_BYTES_PER_THREAD, 4 * digit_values) + 20
-    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 2 * _RUN_BYTES + 160
+    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 3 * _RUN_BYTES + 160

@@ -47,7 +47,7 @@ class PartitionTuning:
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: tuple[int, int] = (0, 64 << 20)
+    least_saved_bytes: tuple[int, int] = (0, 112 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
@@ -67,7 +67,7 @@ _HOPPER = PartitionTuning(
         TileShape(224, 20, 5),
         TileShape(512, 12, 2),
         TileShape(512, 20, 2),
-        TileShape(640, 20),
+        TileShape(1024, 12),
         TileShape(608, 28),
         TileShape(1024, 20),
     ),

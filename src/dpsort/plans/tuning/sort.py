@@ -51,8 +51,9 @@ class SortTuning:
     """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
     few_keys: int = 0
     """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
-    few_tiles: int = 0
-    """In a sort of one pass over so few, each group sums the counts of them all."""
+    one_pass_tiles: tuple[TileShape, ...] = ()
+    """Smallest first, for a sort of one pass with so few tiles that each group can sum the counts of them all."""
+    one_pass_tiles_per_unit: int = 1
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -66,6 +67,10 @@ class SortTuning:
     """The first entry of `sweep_tiles` that leaves room in the registers for 64-bit counts."""
     narrow_index_limit: int = 1 << 32
     """Past this row length, indices travel as 64 bits."""
+
+    def with_sweep_tiles(self, tiles: Mapping[int, TileShape]) -> "SortTuning":
+        """With no others in their place."""
+        return replace(self, sweep_tiles=tiles, lone_key_tiles={}, long_sweep_tiles={}, short_sweep_tiles=())
 
 
 _HOPPER = SortTuning(
@@ -92,7 +97,7 @@ _HOPPER = SortTuning(
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
     lookback_window=2,
-    few_tiles=256,
+    one_pass_tiles=(TileShape(512, 4), TileShape(1024, 8), TileShape(1024, 16)),
     few_keys=1 << 22,
     prefetched_waves=(1, 0.5),
     histogram_threads=1024,
@@ -145,6 +150,7 @@ TABLE = {
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
         lone_key_tiles={},
         long_sweep_tiles={},
+        one_pass_tiles=(TileShape(512, 4), TileShape(512, 16)),
         short_sweep_tiles=(TileShape(256, 8, 2),),
         histogram_bytes=64 << 10,
     ),
