@@ -27,7 +27,7 @@ class HeldTile {
 
  public:
   DPSORT_INLINE HeldTile(const Tile& work, TileMemory<Tile, Threads, Items>& local)
-      : p_(work.p), local_(local), size_(work.size()) {}
+      : p_(work.p), local_(local), size_(work.size()), items_(Full ? Items : divide_up(size_, Threads)) {}
 
   DPSORT_INLINE void load_keys(const Tile& work) {
     const Key* source = work.keys_in() + work.begin() + first_place();
@@ -96,10 +96,12 @@ class HeldTile {
   static constexpr bool kMayIgnoreOrder = Full && kSplits && !Tile::kHasValues && Tile::Order::kInvertible;
   static constexpr u32 kKeptPerWord = 32 / kBits;
 
-  static u32 first_place() { return subgroup_id() * (kLanes * Items) + lane_id(); }
-  bool exists(u32 place) const { return Full || place < size_; }
-  bool holds(u32 item) const { return exists(first_place() + item * kLanes); }
-  bool some_lane_holds(u32 item) const { return exists((subgroup_id() * Items + item) * kLanes); }
+  u32 first_of_subgroup() const { return subgroup_id() * kLanes * items_; }
+  u32 first_place() const { return first_of_subgroup() + lane_id(); }
+  // How many keys the sub-group holds. A short tile is shared out evenly, which shortens each thread's chain of steps.
+  u32 share() const { return lesser(greater(size_, first_of_subgroup()) - first_of_subgroup(), kLanes * items_); }
+  bool holds(u32 item) const { return Full || item * kLanes + lane_id() < share(); }
+  bool some_lane_holds(u32 item) const { return Full || item * kLanes < share(); }
 
   // What a short tile's last 32 places lack counts as the last digit, and so lands behind all its keys.
   template <class DigitOf>
@@ -144,6 +146,7 @@ class HeldTile {
   const typename Tile::Params& p_;
   TileMemory<Tile, Threads, Items>& local_;
   const u32 size_;
+  const u32 items_;
   WordFor<Key> keys_[Items];
   Value values_[Items];
   bool needs_order_ = false;

@@ -17,7 +17,7 @@ struct Sweep {
   static constexpr u32 kTileSize = Threads * Items;
 
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, kTileSize, FittedBits>;
+  using Tile = SweepTile<Order, Value, Count, Taken == Turns::kOneShort ? 0 : kTileSize, FittedBits>;
   using Params = typename Tile::Params;
   static constexpr bool kSplits = Tile::kSplits;
   static constexpr u32 kBits = Tile::kBits;
@@ -39,7 +39,7 @@ struct Sweep {
   };
 
   static void run(const Params& p, Local& local) {
-    if constexpr (Taken == Turns::kOne) {
+    if constexpr (Taken != Turns::kMany) {
       sweep_tile(p, local, take_turn(p, local, group_id()));
     } else if (const u32 turns = p.turns()) {
       for (u32 turn = take_turn(p, local, group_id()); turn < turns; turn = take_turn(p, local, turn + group_count())) {
@@ -56,10 +56,10 @@ struct Sweep {
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
     const Tile tile{p, segment, index, number - segment.first_tile};
-    if (!kSplits && tile.is_copied()) {
+    if (!kSplits && Window && tile.is_copied()) {
       copy(tile);
     } else if (tile.is_ranked()) {
-      if (tile.size() == kTileSize) {
+      if (Taken != Turns::kOneShort && tile.size() == kTileSize) {
         Partition<true>(tile, local).run(tile);
       } else {
         Partition<false>(tile, local).run(tile);

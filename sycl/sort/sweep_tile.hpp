@@ -9,8 +9,8 @@
 
 namespace dpsort {
 
-// How many tiles a group takes.
-enum class Turns { kOne, kMany };
+// How many tiles a group takes. With kOneShort, tiles are cut to give each compute unit one.
+enum class Turns { kOne, kOneShort, kMany };
 
 // Any order of tiles gives the same result. The natural one gives the shortest waits.
 struct TileSchedule {
@@ -45,7 +45,8 @@ struct SweepParams {
   }
 };
 
-// `FittedBits` is the width of a round's fitted digit, or 0 for a pass of onesweep.
+// `FittedBits` is the width of a round's fitted digit, or 0 for a pass of onesweep. With a `TileSize` of 0, the tables
+// give it.
 template <class KeyOrder, class Carried, class Count, u32 TileSize, u32 FittedBits = 0>
 struct SweepTile {
   using Order = KeyOrder;
@@ -64,8 +65,9 @@ struct SweepTile {
 
   bool is_ranked() const { return segment.ranked_passes >> p.pass & 1; }
   bool is_copied() const { return segment.copied_passes >> p.pass & 1; }
-  Count begin() const { return Count(number) * TileSize; }
-  u32 size() const { return lesser<Count>(Count(segment.length) - begin(), TileSize); }
+  u32 full_size() const { return TileSize ? TileSize : p.tables.tile_size; }
+  Count begin() const { return Count(number) * full_size(); }
+  u32 size() const { return lesser<Count>(Count(segment.length) - begin(), full_size()); }
 
   auto& split() const { return p.splits[segment_index]; }
 

@@ -13,7 +13,7 @@ struct PartitionTiles {
   static constexpr u32 kTileSize = Threads * Items;
 
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, u32, kTileSize, Bits>;
+  using Tile = SweepTile<Order, Value, u32, Taken == Turns::kOneShort ? 0 : kTileSize, Bits>;
   struct Params : Tile::Params {
     BinStarts bin_starts;
   };
@@ -22,7 +22,7 @@ struct PartitionTiles {
   };
 
   static void run(const Params& p, Local& local) {
-    if constexpr (Taken == Turns::kOne) {
+    if constexpr (Taken != Turns::kMany) {
       take_tile(p, local, group_id());
     } else {
       for (u32 number = group_id(); number < p.tables.tile_count(); number += group_count()) {
@@ -39,7 +39,7 @@ struct PartitionTiles {
     const Segment segment = p.tables.segments[index];
     const Tile tile{p, segment, index, number - segment.first_tile};
     if (!tile.is_ranked()) return;
-    if (tile.size() == kTileSize) {
+    if (Taken != Turns::kOneShort && tile.size() == kTileSize) {
       partition<true>(p, local, tile);
     } else {
       partition<false>(p, local, tile);

@@ -95,7 +95,7 @@ class OnChipSort {
 
   DPSORT_INLINE WordFormat order(Rank (&ranks)[Items]) {
     range_ = local_.range.join(keep_keys_and_rank(ranks));
-    if (range_.low == range_.high || run_.is_piece) return local_.words.leave_as_they_are(size_);
+    if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
     Estimates estimates(local_.estimates, ranks, range_, size_);
     if (!estimates.sort(local_.words, rank_at())) return local_.radix.sort(local_.words, size_, rank_at());
     has_repeats_ = estimates.has_repeats();
@@ -109,8 +109,9 @@ class OnChipSort {
     if (format.may_tie) {
       const Ties<Threads, Items, Estimates::kBins, decltype(rank_at())> ties{local_.words, local_.estimates.bins,
                                                                              format, size_, rank_at()};
-      if (has_repeats_) ties.mark_disorder();
-      write_out(format, [&](u32 slot) { return ties.final_slot(slot, has_repeats_); });
+      if (!has_repeats_) return write_out(format, [&](u32 slot) { return ties.final_slot(slot, false); });
+      ties.mark_disorder();
+      write_out(format, [&](u32 slot) { return ties.final_slot(slot, true); });
     } else {
       write_out(format, [](u32 slot) { return slot; });
     }

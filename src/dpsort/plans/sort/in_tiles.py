@@ -28,7 +28,7 @@ class InTiles:
     def launch(self, builder: PlanBuilder, tables: SegmentTables, splits: Address, *, may_be_empty: bool) -> None:
         job, shape = self._job, self._sweeps.shape
         types = (job.order.type_name, bits_type(job.values.size))
-        turns = "Turns::kMany" if may_be_empty else "Turns::kOne"
+        turns = self._sweeps.turns(many=may_be_empty)
         parameters = (*types, shape.threads, shape.items, self._tuning.atomic_ranking, self._bits, turns)
         header = "sort/partition/partition_tiles.hpp"
         kernel = shape.kernel(header, "PartitionTiles", parameters, self._sweeps.tile_bytes)

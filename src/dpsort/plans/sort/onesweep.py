@@ -1,6 +1,5 @@
 """Onesweep over rows."""
 
-from dataclasses import replace
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
@@ -9,10 +8,9 @@ from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_VALUES
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
 from dpsort.plans.sort.tables import SEGMENT_BYTES, describe_rows, rows_to_describe
-from dpsort.plans.tuning.sort import SortTuning, TileShape
+from dpsort.plans.tuning.sort import SortTuning
 
 _COUNTING_BYTES = 8 << 10
-_MOST_REGISTER_BYTES = 128
 
 
 def plan(
@@ -20,8 +18,8 @@ def plan(
 ) -> None:
     counters = Counters(builder)
     sweeps = form(builder, tuning, job, counters)
-    if sweeps.passes == 1 and form is SegmentedSweeps and (tile := _tile_for_few(builder, tuning, job)):
-        return _plan_few_tiles(builder, tuning, job, counters, tile)
+    if sweeps.passes == 1 and form is SegmentedSweeps and sweeps.cut_to_one_wave():
+        return _plan_one_wave(builder, sweeps, job, counters)
     tables = sweeps.allocate()
     # Keys that nobody asked for are written only by the passes before the last.
     job = job.with_buffers(builder, home=sweeps.passes > 2, spare_length=job.length * (sweeps.passes > 1))
@@ -29,19 +27,9 @@ def plan(
     sweeps.launch(tables, sweeps.passes)
 
 
-def _tile_for_few(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> TileShape | None:
-    most = tuning.one_pass_tiles_per_unit * builder.facts.compute_units
-    held = (tile for tile in tuning.one_pass_tiles if tile.items * job.register_bytes <= _MOST_REGISTER_BYTES)
-    return next((tile for tile in held if job.rows * divide_up(job.length, tile.size) <= most), None)
-
-
-def _plan_few_tiles(
-    builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters, tile: TileShape
-) -> None:
-    """See sycl/sort/tile_counts.hpp. No group waits for another, so they may start in any order."""
-    unordered = replace(tuning, lookback_window=0, tile_order="launch", persistent=False, prefetched_waves=(0, 0))
-    sweeps = SegmentedSweeps(builder, unordered.with_sweep_tiles({job.register_bytes: tile}), job, counters)
-    counts = builder.scratch(sweeps.status_bytes + job.rows * sweeps.digit_row_bytes)
+def _plan_one_wave(builder: PlanBuilder, sweeps: SegmentedSweeps, job: ColumnSort, counters: Counters) -> None:
+    """See sycl/sort/tile_counts.hpp."""
+    counts = builder.scratch(job.rows * divide_up(job.length, sweeps.tile_size) * sweeps.digit_row_bytes)
     tables = sweeps.tables(None, builder.scratch(job.rows * SEGMENT_BYTES), counts, counts)
     threads, (copies, local_bytes) = sweeps.shape.threads, histogram_counters(DIGIT_VALUES, _COUNTING_BYTES)
     builder.launch(

@@ -63,6 +63,8 @@ class Partition:
         self.job = job = job.with_buffers(builder, spare_length=self._room or job.length)
         self._onesweep = SegmentedSweeps(builder, tuning, job, counters)
         self._sweeps = [self._sweeps_of_round(number) for number in range(len(self._shape.bits))]
+        if self._shape.gathers and len(self._sweeps) == 1:
+            self._sweeps[0].cut_to_one_wave()
         self._in_tiles = InTiles(tuning, job, self._sweeps[-1], self._shape.bits[-1]) if self._shape.gathers else None
         self.lists = runs.RunLists(builder, tuning, job, counters, None if listed else self._shape.tiles)
         self._allocate(listed)

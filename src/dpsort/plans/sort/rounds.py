@@ -81,7 +81,8 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
 
 def _digit_bits(tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool) -> tuple[int, ...]:
     """One round must hold the spread of a sample's buckets. A second evens that out, so the mean has to fit."""
-    if 1 in tuning.rounds and tuning.spread * length <= run_length * DIGIT_VALUES:
+    longest = min(run_length, tuning.quick_length) if may_widen else run_length
+    if 1 in tuning.rounds and tuning.spread * length <= longest * DIGIT_VALUES:
         return (DIGIT_BITS,)
     if may_widen and length <= run_length << WIDE_BITS:
         return (WIDE_BITS,) if tuning.spread * length <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)

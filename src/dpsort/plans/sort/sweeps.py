@@ -48,9 +48,28 @@ class SegmentedSweeps:
         self.digit_passes = 1 << fitted_bits - DIGIT_BITS if fitted_bits else digit_passes(job.order)
         self.passes = round_up(self.digit_passes, 2) if job.in_place else self.digit_passes
         self.tile_size = self.shape.size
+        self.is_one_wave = False
         self.count_type = bits_type(self._count_size)
         self.digit_row_bytes = self._count_size << (fitted_bits or DIGIT_BITS)
         self.status_bytes = job.rows * (job.length // self.tile_size) * self.digit_row_bytes
+
+    def cut_to_one_wave(self) -> bool:
+        """Takes tiles that give each compute unit one, if those are short enough. Nobody can then look back."""
+        job, tuning = self._job, self._tuning
+        sizes = [size for size in tuning.one_wave_tiles if size >= job.register_bytes]
+        tiles_per_row = self._builder.facts.compute_units * tuning.one_wave_per_unit // job.rows
+        if not sizes or job.segments or job.length > tiles_per_row * tuning.one_wave_tiles[min(sizes)].size:
+            return False
+        self.shape, self.is_one_wave = tuning.one_wave_tiles[min(sizes)], True
+        even = round_up(divide_up(job.length, tiles_per_row), self.shape.threads)
+        self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
+        self._tuning = replace(
+            tuning, lookback_window=0, tile_order="launch", persistent=False, prefetched_waves=(0, 0)
+        )
+        return True
+
+    def turns(self, *, many: bool) -> str:
+        return "Turns::kMany" if many else "Turns::kOneShort" if self.is_one_wave else "Turns::kOne"
 
     def allocate(self, listed: int | None = None) -> SegmentTables:
         """For all the rows, or for up to `listed` segments that kernels append."""
@@ -100,7 +119,7 @@ class SegmentedSweeps:
         """Where the tables `may_be_empty`, a few groups take tile after tile, so that finding none costs little."""
         facts, tuning = self._builder.facts, self._tuning
         strides = self._strides()
-        sweep = self._sweep_kernel("Turns::kMany" if strides or may_be_empty else "Turns::kOne")
+        sweep = self._sweep_kernel(self.turns(many=strides or may_be_empty))
         sweep = replace(sweep, persistent=strides, progress=facts.progress if strides else request_for_tickets(facts))
         # A `concurrent` launch keeps its tickets until the driver has said how many groups it runs at once.
         has_tickets = sweep.progress == "concurrent" if strides else may_be_empty or tuning.tile_order != "launch"
@@ -132,7 +151,7 @@ class SegmentedSweeps:
         job, bits = self._job, self._fitted_bits
         tree_bytes = max(job.keys.size, 4) << bits if bits else 0
         ranking = ranking_bytes(self.shape.threads, bits or DIGIT_BITS)
-        return self.tile_size * (job.keys.size + job.values.size) + ranking + tree_bytes + SEGMENT_BYTES + 16
+        return self.shape.size * (job.keys.size + job.values.size) + ranking + tree_bytes + SEGMENT_BYTES + 16
 
     def histogram_groups(self, tables: SegmentTables, per_unit: int) -> int:
         fewest = divide_up(tables.most_tiles, _MAX_KEYS_PER_HISTOGRAM_GROUP // self.tile_size)

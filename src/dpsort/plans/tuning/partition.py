@@ -32,6 +32,8 @@ class PartitionTuning:
     """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
     bucket_tiles: tuple[TileShape, ...] = ()
     """Smallest first, in place of the sort's own, where one launch finishes all buckets."""
+    quick_length: int = 12_288
+    """The tiles for longer buckets are slow, and a wide round is better."""
     round_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For the rounds of keys that carry nothing, in place of the sort's own."""
     wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
@@ -47,7 +49,7 @@ class PartitionTuning:
     costs: Costs = _USUAL_COSTS
     rounds: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: tuple[int, int] = (0, 112 << 20)
+    least_saved_bytes: tuple[int, int] = (0, 64 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
@@ -64,9 +66,8 @@ _HOPPER = PartitionTuning(
     large_sample=TileShape(1024, 11),
     bucket_tiles=(
         TileShape(256, 12, 3),
-        TileShape(224, 20, 5),
+        TileShape(384, 12, 3),
         TileShape(512, 12, 2),
-        TileShape(512, 20, 2),
         TileShape(1024, 12),
         TileShape(608, 28),
         TileShape(1024, 20),

@@ -51,9 +51,10 @@ class SortTuning:
     """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
     few_keys: int = 0
     """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
-    one_pass_tiles: tuple[TileShape, ...] = ()
-    """Smallest first, for a sort of one pass with so few tiles that each group can sum the counts of them all."""
-    one_pass_tiles_per_unit: int = 1
+    one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """Keyed as `sweep_tiles` is. For inputs that fit one for each compute unit, in sweeps that don't look back."""
+    one_wave_per_unit: int = 1
+    least_wave_tile: int = 2048
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -97,7 +98,7 @@ _HOPPER = SortTuning(
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
     lookback_window=2,
-    one_pass_tiles=(TileShape(512, 4), TileShape(1024, 8), TileShape(1024, 16)),
+    one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
     few_keys=1 << 22,
     prefetched_waves=(1, 0.5),
     histogram_threads=1024,
@@ -150,7 +151,7 @@ TABLE = {
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
         lone_key_tiles={},
         long_sweep_tiles={},
-        one_pass_tiles=(TileShape(512, 4), TileShape(512, 16)),
+        one_wave_tiles={8: TileShape(1024, 7), 16: TileShape(1024, 3)},
         short_sweep_tiles=(TileShape(256, 8, 2),),
         histogram_bytes=64 << 10,
     ),
