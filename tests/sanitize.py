@@ -10,10 +10,19 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort import moe
 from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TileShape
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
-from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, check_sort, check_sort_by_key, check_sort_with_indices
+from tests.sort.checks import (
+    EAGER_PARTITION,
+    ONE_WAVE_GPU,
+    SHORT_PARTITION,
+    SMALL_GPU,
+    check_sort,
+    check_sort_by_key,
+    check_sort_with_indices,
+)
 from tests.sort.test_runs import crowded_rows
 from tests.support import places
 
@@ -34,6 +43,7 @@ def sweeps(place):
         check_sort(place, generate("uniform", 20_001, "uint32"), method=method)
         check_sort_with_indices(place, generate("nans_and_zeros", (9001, 2), "float32"), axis=0, method=method)
         check_sort_by_key(place, generate("zipf", 9001, "uint64"), generate("normal", 9001, "float16"), method=method)
+    check_sort_with_indices(place, generate("zipf", 9001, "uint8"), method="onesweep")
     x = place.put(generate("uniform", 3001, "uint8"))
     dpsort.sort_by_key(x, (x, x), method="onesweep")
     with forced(replace(SMALL_GPU, tile_order="reverse", patience=0, narrow_count_limit=0)):
@@ -60,6 +70,11 @@ def partitions(place):
             check_sort_with_indices(place, x, method="partition")
     with forced(SMALL_GPU, sampling):
         check_sort_with_indices(place, x, segments=segments, method="partition")
+    with forced(ONE_WAVE_GPU, replace(SHORT_PARTITION, rounds=(1,), wide_tiles={16: TileShape(512, 2)})):
+        check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide round.
+    blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
+    with forced(replace(SMALL_GPU, on_chip_tiles=(TileShape(32, 12),)), blind):
+        check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
 
 
 def selections(place):

@@ -80,3 +80,19 @@ def test_a_top_k_tile_that_would_be_wrong_fails_to_compile(tile, complaint):
         (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(3000), 9))
     with pytest.raises(RuntimeError, match=complaint):
         compiler.compile_cubin(entry, 90)
+
+
+def test_a_compiler_that_runs_out_of_predicates_gets_plain_ballots(monkeypatch):
+    real, tried = compiler._try_nvrtc, []
+
+    def failing_once(entry, source, options):
+        tried.append("-DDPSORT_PLAIN_BALLOTS" in options)
+        if len(tried) == 1:
+            raise RuntimeError("ptxas fatal: (C7600) Register allocation failed")
+        return real(entry, source, options)
+
+    monkeypatch.setattr(compiler, "_try_nvrtc", failing_once)
+    monkeypatch.setattr(compiler, "cached", lambda key, build, name: build())
+    (entry,) = entries_of(plan_on(H100, dpsort.sort, floats(1000, 300)))
+    assert compiler.compile_cubin(entry, 90).startswith(b"\x7fELF")
+    assert tried == [False, True]

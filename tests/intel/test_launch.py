@@ -133,5 +133,10 @@ class TestOnTheCpuDevice:
         assert_same_bits(indices, np.argsort(keys, stable=True))
 
     def test_the_drivers_own_count_is_read(self, cpu, concurrent_plan, monkeypatch):
-        monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
-        assert 1 <= cpu.load(concurrent_plan).launches[-1].groups < 1000
+        from dpsort.backends.sycl.device import runtime
+
+        counts, ask = [], runtime.resident_groups
+        monkeypatch.setattr(runtime, "resident_groups", lambda *given: counts.append(ask(*given)) or counts[-1])
+        monkeypatch.setattr(runtime, "SyclProgram", lambda plan, _: plan)
+        cpu.load(concurrent_plan)
+        assert 1 <= min(counts) <= max(counts) < 1000

@@ -25,9 +25,12 @@ SMALL_GPU = replace(
     histogram_bytes=8 << 10,
     tile_order="ticket",
 )
+ONE_WAVE_GPU = replace(SMALL_GPU, one_wave_tiles={24: TileShape(256, 4)}, one_wave_per_unit=16, least_wave_tile=256)
 SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, onesweep_from=0)
 # It splits whatever has two different keys.
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
+SHORT_PARTITION = replace(SMALL_PARTITION, onesweep_from=1 << 30)
+SAMPLED_COUNTS = {"rounds": (2,), "counted_samples": 4096, "least_stride_bytes": 8}
 
 small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids=["serial", "gpu"])
 

@@ -10,9 +10,10 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from dpsort.backends.discovery import device_for_host_arrays
-from dpsort.plans.tuning import forced
+from dpsort.plans.tuning import forced, partition
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import (
+    ONE_WAVE_GPU,
     SMALL_GPU,
     SMALL_SERIAL,
     check_argsort,
@@ -43,14 +44,30 @@ def test_gpu_tunings_around_tile_edges(device, family):
 @pytest.mark.parametrize(("key_type", "value_type"), [("float32", "uint32"), ("int64", "uint8"), ("int64", "uint64")])
 @pytest.mark.parametrize("method", ["onesweep", "partition"])
 def test_long_tiles(device, key_type, value_type, method):
-    tile = TABLE["hopper"].long_sweep_tiles[np.dtype(key_type).itemsize + max(np.dtype(value_type).itemsize, 4)]
+    rounds = replace(partition.TABLE["hopper"], long_tiles_from=(0, 0), rounds=(2,), wide_tiles={})
+    tiles = rounds.long_tiles if method == "partition" else TABLE["hopper"].long_sweep_tiles
+    tile = tiles.get(np.dtype(key_type).itemsize + max(np.dtype(value_type).itemsize, 4))
+    if not tile:
+        pytest.skip("such pairs have no long tile")
     facts = device_for_host_arrays("cuda").facts
     if facts.family != "hopper":
         pytest.skip("needs Hopper's local memory")
     keys = generate("nans_and_zeros", 2 * facts.compute_units * tile.size - 77, key_type)
     values = random_items(keys.shape, value_type)
-    assert f"{tile.threads}, {tile.items}" in str(dpsort.explain(dpsort.sort_by_key, keys, values, method=method))
-    check_sort_by_key(device, keys, values, method=method)
+    with forced(rounds):
+        assert f"{tile.threads}, {tile.items}" in str(dpsort.explain(dpsort.sort_by_key, keys, values, method=method))
+        check_sort_by_key(device, keys, values, method=method)
+
+
+@pytest.mark.parametrize("shape", [(1,), (257,), (20_011,), (3, 5000)], ids=str)
+def test_one_pass_over_one_wave_takes_two_launches(device, shape):
+    options = {"bits": (3, 11), "method": "onesweep"}
+    with forced(ONE_WAVE_GPU):
+        for name in ("uniform", "zipf", "all_equal"):
+            x = generate(name, shape, "int32")
+            plan = dpsort.explain(dpsort.sort_with_indices, device.put(x), **options)
+            assert [each.kernel.name for each in plan.launches] == ["CountTiles", "Sweep"]
+            check_sort_with_indices(device, x, descending=name == "zipf", **options)
 
 
 def test_gpu_tuning_of_keys_alone(device):

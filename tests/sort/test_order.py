@@ -48,7 +48,7 @@ def test_every_length_up_to_1023(device, method):
 
 
 @each_method
-@pytest.mark.parametrize("dtype", ["uint8", "uint32", "uint64"])
+@pytest.mark.parametrize("dtype", ["uint8", "uint32", "int32", "uint64", "int64"])
 def test_bit_ranges(device, dtype, method):
     x = generate("uniform", LENGTH[method], dtype)
     width = 8 * x.itemsize

@@ -7,10 +7,14 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from benchmarks.workloads import HELD_OUT, SUITE
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
     EAGER_PARTITION,
-    SMALL_PARTITION,
+    ONE_WAVE_GPU,
+    SAMPLED_COUNTS,
+    SHORT_PARTITION,
+    SMALL_GPU,
     SMALL_SERIAL,
     check_argsort,
     check_sort,
@@ -22,31 +26,19 @@ from tests.sort.checks import (
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
 
-SAMPLING = {"rounds": (2,), "counted_samples": 4096, "least_stride_bytes": 8}
-
-
-def segments_listed(device, x):
-    """How many segments each round after the first took, and how many were left to onesweep."""
-    on_device = device.put(x)
-    plan = dpsort.explain(dpsort.argsort, on_device, method="partition")
-    workspace = device.junk(plan.scratch_bytes, np.uint8)
-    dpsort.argsort(on_device, method="partition", workspace=workspace.array)
-    scratch = workspace.read()[-device.address(workspace.array) % 256 :]
-    sweeps = [dict(zip(each.fields, each.words, strict=True)) for each in plan.launches if "Sweep" in each.kernel.name]
-    counters = dict.fromkeys(each["tables.in_use"] for each in sweeps[1:])
-    return [int(scratch[each.offset :][:4].view(np.uint32)[0]) for each in counters]
+exhaustive = pytest.mark.exhaustive
 
 
 @small_tunings
-@pytest.mark.parametrize("rounds", [1, 2, 3])
-@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+@pytest.mark.parametrize("rounds", [1, 2, pytest.param(3, marks=exhaustive)])
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("uint64", marks=exhaustive)])
 def test_every_distribution(device, tuning, rounds, dtype):
     with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
             check_sort_with_indices(device, generate(name, 20_011, dtype), descending=rounds == 2, method="partition")
 
 
-@small_tunings
+@pytest.mark.parametrize("tuning", [SMALL_SERIAL, pytest.param(SMALL_GPU, marks=exhaustive)], ids=["serial", "gpu"])
 def test_the_other_results(device, tuning):
     x = generate("nans_and_zeros", (3, 9001), "float32")
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
@@ -73,59 +65,33 @@ def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
             assert_same_bits(device.get(keys), y[order])
 
 
+@pytest.mark.parametrize("dtype", ["float32", pytest.param("uint64", marks=exhaustive)])
+def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
+    with forced(ONE_WAVE_GPU, SHORT_PARTITION):
+        for name in (*DISTRIBUTIONS, *ADVERSARIES):
+            check_sort_with_indices(device, generate(name, 20_011, dtype), method="partition")
+
+
+@pytest.mark.parametrize("workload", [*SUITE.values(), *HELD_OUT.values()], ids=[*SUITE, *HELD_OUT])
+def test_real_keys(device, workload):
+    for length in (131_001, 700_001, 3_000_001) if device.backend == "cuda" else (300_001,):
+        bits = workload.bits and (0, workload.bits)
+        check_sort_by_key(device, workload.keys(length), np.arange(length, dtype=np.int32), bits=bits)
+
+
+@exhaustive
 @small_tunings
-@pytest.mark.parametrize("extra", [0, 1])
-def test_a_bucket_at_and_over_capacity(device, tuning, extra):
-    capacity = tuning.on_chip_tiles[-1].size
-    x = np.random.default_rng(0).permutation(np.repeat([0, 1 << 40, 1 << 60], [capacity + extra, 50, 50])).astype("u8")
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
-        assert segments_listed(device, x) == [extra]
-        check_argsort(device, x, method="partition")
-
-
-@small_tunings
-def test_more_oversized_buckets_than_the_list_takes(device, tuning):
-    length = 40 * (tuning.on_chip_tiles[-1].size + 1)
-    x = np.random.default_rng(0).permutation(np.arange(length, dtype="u8") % 40 << 50)
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
-        assert segments_listed(device, x) == [1]
-        check_argsort(device, x, method="partition")
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
-        assert segments_listed(device, x) == [40, 40]  # Both lists are as full as they can be.
-        check_argsort(device, x, method="partition")
-
-
-@small_tunings
-@pytest.mark.parametrize(("spare_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
-def test_buckets_placed_by_sampled_counts(device, tuning, spare_samples, listed):
-    with forced(tuning, replace(EAGER_PARTITION, **SAMPLING, spare_samples=spare_samples)):
-        x = generate("uniform", 40_000, "uint64")
-        assert "ReserveRoom" in str(dpsort.explain(dpsort.argsort, device.put(x), method="partition"))
-        assert segments_listed(device, x) == listed
-        for name in ("uniform", "normal", "sorted", "sixteen_values", *ADVERSARIES):
+@pytest.mark.parametrize("spare_samples", [200, 0], ids=["roomy", "overflowing"])
+def test_sampled_counts_of_hostile_keys(device, tuning, spare_samples):
+    with forced(tuning, replace(EAGER_PARTITION, **SAMPLED_COUNTS, spare_samples=spare_samples)):
+        for name in ADVERSARIES:
             check_sort_with_indices(device, generate(name, 40_000, "uint64"), method="partition")
-
-
-@pytest.mark.parametrize(
-    ("name", "listed"),
-    [
-        ("uniform", [0]),
-        ("normal", [0]),
-        ("nans_and_zeros", [2]),
-        ("zipf", [1]),
-        ("all_equal", [1]),
-    ],
-)
-def test_the_sample_decides_for_onesweep(device, name, listed):
-    dtype = "float32" if name in ("normal", "nans_and_zeros") else "uint64"
-    with forced(SMALL_SERIAL, SMALL_PARTITION):
-        assert segments_listed(device, generate(name, 30_000, dtype)) == listed
 
 
 @small_tunings
 @pytest.mark.parametrize("tile_order", ["reverse", "shuffled"])
 def test_any_tile_order_with_no_patience(device, tuning, tile_order):
-    with forced(replace(tuning, tile_order=tile_order, patience=0), replace(EAGER_PARTITION, **SAMPLING)):
+    with forced(replace(tuning, tile_order=tile_order, patience=0), replace(EAGER_PARTITION, **SAMPLED_COUNTS)):
         check_argsort(device, generate("nans_and_zeros", 9000, "float32"), method="partition")
 
 
@@ -137,7 +103,7 @@ def test_longer_rows_are_left_to_onesweep():
 
 
 def test_counts_on_one_work_item(device):
-    with forced(SMALL_SERIAL, replace(EAGER_PARTITION, **SAMPLING, counting_threads=1)):
+    with forced(SMALL_SERIAL, replace(EAGER_PARTITION, **SAMPLED_COUNTS, counting_threads=1)):
         for name in ("uniform", "nans_and_zeros", "all_equal"):
             check_argsort(device, generate(name, (2, 20_011), "float32"), method="partition")
 

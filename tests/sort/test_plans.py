@@ -48,6 +48,16 @@ def test_segments_keep_to_that_scratch_too(dtype, count):
     assert plan.scratch_bytes <= 1.1 * 2**26 * size_of(dtype) + 2**20
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "int64", "float64"])
+def test_up_to_two_million_keys_take_six_launches_at_most(dtype):
+    for length in [*(round(2 ** (step / 4)) for step in range(40, 84)), 1 << 21]:
+        keys = Shaped((length,), dtype)
+        calls = [(dpsort.sort,), (dpsort.sort_with_indices,), (dpsort.sort_by_key, Shaped((length,), "int32"))]
+        for function, *values in calls:
+            assert len(plan_on(H100, function, keys, *values).launches) <= 6, (function, length)
+
+
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     from dpsort.backends.cuda.compiler import compile_cubin

@@ -12,13 +12,22 @@ from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort import attention
 from dpsort.plans.tuning import forced
 from tests.select.checks import SMALL, expected_indices
-from tests.sort.checks import EAGER_PARTITION, SMALL_GPU, SMALL_PARTITION, SMALL_SERIAL, expected_order
+from tests.sort.checks import (
+    EAGER_PARTITION,
+    ONE_WAVE_GPU,
+    SHORT_PARTITION,
+    SMALL_GPU,
+    SMALL_PARTITION,
+    SMALL_SERIAL,
+    expected_order,
+)
 from tests.support.reference import assert_same_bits, stable_lexsort, take
 
 CALLS_IN_FLIGHT = 8
 
 _PARTITIONS = [
     SMALL_PARTITION,
+    *(replace(SHORT_PARTITION, rounds=(rounds,)) for rounds in (1, 2)),
     *(replace(EAGER_PARTITION, rounds=(rounds,)) for rounds in (1, 2, 3)),
     *(
         replace(EAGER_PARTITION, rounds=(2,), counted_samples=1024, least_stride_bytes=2, spare_samples=spare)
@@ -38,7 +47,7 @@ class Draw:
         self.length = int(np.exp(random.uniform(0, np.log(30_000))))
         self.rows = 1 if self.flip() else int(random.integers(1, max(2, min(70, 10_000 // self.length))))
         self.order = {"descending": self.flip(), "nan": self.pick(["last", "largest"])}
-        small_sort = SMALL_GPU if place.backend == "cuda" else SMALL_SERIAL
+        small_sort = self.pick([SMALL_GPU, ONE_WAVE_GPU]) if place.backend == "cuda" else SMALL_SERIAL
         self.tunings = [small_sort, self.pick(_PARTITIONS), SMALL] if random.random() < 0.6 else []
 
     def flip(self):
@@ -72,7 +81,7 @@ def _sorts(draw):
     function = draw.pick([dpsort.sort, dpsort.sort, dpsort.argsort, dpsort.sort_with_indices, dpsort.sort_by_key])
     options = draw.order | {"method": draw.pick(_SORT_METHODS)}
     order = dict(draw.order)
-    if draw.dtype.kind == "u" and draw.random.random() < 0.3:
+    if draw.dtype.kind in "iu" and draw.random.random() < 0.3:
         options["bits"] = order["bits"] = tuple(
             sorted(draw.random.integers(0, 8 * draw.dtype.itemsize + 1, 2).tolist())
         )

@@ -13,6 +13,7 @@ def stable_argsort(x, axis=-1, descending=False, nan="last", bits=None):
     if x.dtype == np.bool_:
         numbers = (x.view(np.uint8) != 0).astype(np.uint8)
     elif x.dtype.kind in "iu":
+        x = x if bits is None else x.view(f"u{x.itemsize}")
         numbers = x if bits is None else x % 2 ** bits[1] if bits[1] < 8 * x.itemsize else x
         numbers = numbers if bits is None else numbers // 2 ** bits[0] if bits[0] < 8 * x.itemsize else numbers * 0
     else:

@@ -1,6 +1,5 @@
 """Onesweep over rows."""
 
-
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.plan import Kernel, divide_up

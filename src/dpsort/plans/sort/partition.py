@@ -38,7 +38,8 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     costs, rounds = own.costs, shape.likely_count
     partition = rounds * costs.round + (rounds - shape.gathers) * costs.histogram + costs.finish
     sweeps = digit_passes(job.order) + costs.histogram - partition
-    return sweeps * job.total * (job.keys.size + job.values.size) > own.least_saved_bytes[rounds > 1]
+    saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)
+    return sweeps > own.least_saved_passes[shape.has_onesweep] and saved_bytes > own.least_saved_bytes[rounds > 1]
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
@@ -73,9 +74,8 @@ class Partition:
     def launch(self, **source: Any) -> None:
         if self._shape.has_onesweep and not self.first.in_use:
             describe_rows(self._builder, self.job, self.first, self._counters, self._onesweep.count_type)
-        buckets = self.lists.for_buckets(self._shape.tiles, self._most_buckets())
         for number in range(len(self._rounds)):
-            self._launch_round(number, buckets)
+            self._launch_round(number)
         if self._in_tiles:
             source["bin_starts"] = self._in_tiles.bin_starts(self._rounds[-1])
         self.lists.launch(self.job, parents=self.first.segments, **source)
@@ -108,7 +108,7 @@ class Partition:
         return job.length + job.length // _SPARE_SHARE + DIGIT_VALUES * self._tuning.spare_samples * stride
 
     def _allocate(self, listed: int | None) -> None:
-        """Each round's counts and splits, and then onesweep's counts, take the same memory."""
+        """Onesweep comes last, so its counts take the memory of the rounds' counts, splits and buckets."""
         scratch, shape, onesweep = self._builder.scratch, self._shape, self._onesweep
         segments = [listed or self.job.rows]
         most_oversized = max(self.job.total // (shape.longest_run + 1), segments[0])
@@ -122,8 +122,10 @@ class Partition:
             for most, bits in zip(segments, shape.bits, strict=True)
         ]
         onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep
-        counts = scratch(max(max(counts_bytes) + max(splits_bytes), onesweep_bytes))
+        most_buckets, buckets_start = self._most_buckets(sum(segments)), max(counts_bytes) + max(splits_bytes)
+        counts = scratch(max(buckets_start + self.lists.bucket_bytes(shape.tiles, most_buckets), onesweep_bytes))
         self._splits = counts.plus(max(counts_bytes))
+        self._buckets = self.lists.for_buckets(shape.tiles, most_buckets, counts.plus(buckets_start))
         status_bytes = [each.status_bytes for each in self._sweeps]
         if self._in_tiles:
             status_bytes[-1] = self._in_tiles.starts_bytes(segments[-1])
@@ -139,19 +141,19 @@ class Partition:
         """Onesweep needs counts for each, so it takes a segment whole if that has more oversized buckets."""
         return _RUNS_PER_LEFTOVER * self._shape.longest_run if self._shape.has_onesweep else 1
 
-    def _most_buckets(self) -> int:
+    def _most_buckets(self, segments: int) -> int:
         """A segment's buckets are the leaves of a binary tree of its digits, so they are one more than its inner nodes.
 
         Those are too long to merge. Few of a level hold an oversized bucket, and the others' keys go no further.
         A long bucket of equal keys may come in pieces.
         """
-        total, shape, segments = self.job.total, self._shape, sum(each.most_segments for each in self._rounds)
-        per_level = total // (shape.merged_length + 1) + (len(self._rounds) - 1) * (total // (shape.longest_run + 1))
+        total, shape = self.job.total, self._shape
+        per_level = total // (shape.merged_length + 1) + (len(shape.bits) - 1) * (total // (shape.longest_run + 1))
         unmerged = DIGIT_VALUES if self._stride else 0
         whole = min(segments << shape.bits[0], segments + shape.bits[0] * per_level + unmerged)
         return whole + total // shape.tiles[0].size
 
-    def _launch_round(self, number: int, buckets: dict[str, Any]) -> None:
+    def _launch_round(self, number: int) -> None:
         tables, sweeps, bits = self._rounds[number], self._sweeps[number], self._shape.bits[number]
         is_last = number == len(self._rounds) - 1
         in_tiles = self._in_tiles if is_last else None
@@ -176,7 +178,7 @@ class Partition:
             per_digit(
                 "ListBuckets",
                 columns=self.job.arguments,
-                runs=buckets,
+                runs=self._buckets,
                 oversized=(self._leftovers if is_last else self._rounds[number + 1]).as_list,
                 keys_per_oversized=self._keys_per_leftover() if is_last else 1,
                 merged_length=self._shape.merged_length,

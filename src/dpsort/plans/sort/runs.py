@@ -90,12 +90,17 @@ class RunLists:
         self._buckets: dict[TileShape, _List] = {}
         self._segments: dict[TileShape, _List] = {}
 
-    def for_buckets(self, tiles: Sequence[TileShape], most: int) -> dict[str, Any]:
-        self._buckets = self._allocate(tiles, 1, most, BUCKET_BYTES)
+    def bucket_bytes(self, tiles: Sequence[TileShape], most: int) -> int:
+        return BUCKET_BYTES * sum(self._lengths(tiles, 1, most).values())
+
+    def for_buckets(self, tiles: Sequence[TileShape], most: int, memory: Address) -> dict[str, Any]:
+        for tile, entries in self._lengths(tiles, 1, most).items():
+            self._buckets[tile], memory = _List(memory, entries), memory.plus(entries * BUCKET_BYTES)
         return self._arguments(self._buckets, count_offset=0)
 
     def for_segments(self, shortest: int, most: int) -> dict[str, Any]:
-        self._segments = self._allocate(self.tiles, shortest, most, _NUMBER_BYTES)
+        for tile, entries in self._lengths(self.tiles, shortest, most).items():
+            self._segments[tile] = _List(self._builder.scratch(entries * _NUMBER_BYTES), entries)
         return self._arguments(self._segments, count_offset=4)
 
     def launch(self, job: ColumnSort, **source: Any) -> None:
@@ -105,13 +110,14 @@ class RunLists:
                 entries = {name: each.entries if each else 0 for name, each in lists.items()}
                 launch_runs(self._builder, tile, job, most, listed=self._counts[tile], **entries, **source)
 
-    def _allocate(self, tiles: Sequence[TileShape], shortest: int, most: int, size: int) -> dict[TileShape, _List]:
-        lists = {}
+    def _lengths(self, tiles: Sequence[TileShape], shortest: int, most: int) -> dict[TileShape, int]:
+        """The most runs that each size class can get, if any."""
+        lengths = {}
         for tile in tiles:
             if entries := min(most, self._total // shortest):
-                lists[tile] = _List(self._builder.scratch(entries * size), entries)
+                lengths[tile] = entries
             shortest = tile.size + 1
-        return lists
+        return lengths
 
     def _arguments(self, lists: dict[TileShape, _List], count_offset: int) -> dict[str, Any]:
         """Fills a RunLists of sycl/sort/work_lists.hpp."""

@@ -51,6 +51,8 @@ class PartitionTuning:
     """The first number that leaves buckets short enough is taken."""
     least_saved_bytes: tuple[int, int] = (0, 64 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
+    least_saved_passes: tuple[float, float] = (1.0, 0.3)
+    """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
     counted_samples: int = 1 << 21

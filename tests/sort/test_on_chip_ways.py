@@ -1,0 +1,69 @@
+"""Which keys need which step of the on-chip sort. With a step knocked out, just those rows must come out wrong."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dpsort
+from dpsort.backends.source import DEVICE_CODE
+from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TileShape
+from tests.sort.checks import SMALL_GPU, check_argsort
+
+LENGTH = 3000
+
+
+def rows():
+    random = np.random.default_rng(0)
+    even = random.integers(0, 2**63, LENGTH, np.uint64)
+
+    def with_share(share):
+        return np.where(random.random(LENGTH) < share, even[0], even)
+
+    return {
+        "even": even,
+        "half equal": with_share(0.5),
+        "nearly all equal": with_share(0.99),
+        "power law": even[random.zipf(1.3, LENGTH) % LENGTH],
+        "close pairs": even[np.arange(LENGTH) // 2] ^ random.integers(0, 16, LENGTH, np.uint64),
+        "nested clusters": even >> random.integers(0, 62, LENGTH, np.uint64),
+    }
+
+
+def wrong_rows(device, folder, step, stand_in):
+    source = (DEVICE_CODE / "sort/runs/on_chip.hpp").read_text()
+    assert step in source
+    header = folder / "on_chip.hpp"
+    header.write_text(source.replace(step, stand_in))
+
+    class Altered(TileShape):
+        def kernel(self, _, *others):
+            return super().kernel(str(header), *others)
+
+    x = np.stack(list(rows().values()))
+    with forced(replace(SMALL_GPU, on_chip_tiles=(Altered(256, 12),))):
+        indices = device.get(dpsort.argsort(device.put(x), method="on_chip"))
+    return [name for name, right in zip(rows(), (indices == x.argsort(stable=True)).all(1), strict=True) if not right]
+
+
+def test_all_rows_are_right_with_every_step(device):
+    with forced(replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 12),))):
+        check_argsort(device, np.stack(list(rows().values())), method="on_chip")
+
+
+@pytest.mark.parametrize(
+    ("step", "stand_in", "needed_by"),
+    [
+        (
+            "local_.radix.sort(local_.words, size_, rank_at())",
+            "local_.words.leave_as_they_are(size_)",
+            ["nested clusters"],
+        ),
+        ("ties.final_slot(slot, false)", "slot", ["even"]),  # A few of its keys tie by chance.
+        ("ties.final_slot(slot, true)", "slot", ["power law", "close pairs"]),
+    ],
+    ids=["radix", "ties", "marked ties"],
+)
+def test_the_rows_that_need_a_step(device, tmp_path, step, stand_in, needed_by):
+    assert wrong_rows(device, tmp_path, step, stand_in) == needed_by

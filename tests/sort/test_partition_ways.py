@@ -1,0 +1,142 @@
+"""Forces each way that a bucket can go, and proves from the device's own lists that it went there."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TileShape
+from tests.sort.checks import (
+    EAGER_PARTITION,
+    SAMPLED_COUNTS,
+    SHORT_PARTITION,
+    SMALL_GPU,
+    SMALL_PARTITION,
+    SMALL_SERIAL,
+    check_sort_by_key,
+    check_sort_with_indices,
+    small_tunings,
+)
+from tests.sort.trace import Trace
+from tests.support.reference import assert_same_bits
+
+
+def capacity_of(tuning):
+    return tuning.on_chip_tiles[-1].size
+
+
+def shuffled(keys):
+    return np.random.default_rng(0).permutation(keys).astype(np.uint64)
+
+
+def clumps(lengths):
+    """Distinct keys that a line can't part within a clump. A sample takes each to be as long as the others."""
+    return shuffled(np.concatenate([(number << 50) + np.arange(length) for number, length in enumerate(lengths)]))
+
+
+@small_tunings
+@pytest.mark.parametrize("extra", [0, 1])
+def test_a_bucket_at_and_over_capacity(device, tuning, extra):
+    capacity = capacity_of(tuning)
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
+        assert Trace(device, clumps([capacity + extra] + [capacity - 200] * 255)).segments == [extra]
+
+
+@small_tunings
+def test_more_oversized_buckets_than_the_list_takes(device, tuning):
+    x = clumps([capacity_of(tuning) + 1] * 256)
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
+        assert Trace(device, x).segments == [1]
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+        assert Trace(device, x).segments == [256, 0]  # The list is as full as it can be.
+
+
+@small_tunings
+def test_a_sweep_puts_common_keys_in_their_final_places(device, tuning):
+    x = shuffled(np.append(np.repeat([0, 1 << 30, 2**63 - 1], 9000), np.arange(3000) << 20 | 1))
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+        trace = Trace(device, x)
+    assert trace.segments == [0, 0]
+    assert trace.buckets["length"].sum() == 3000
+
+
+@small_tunings
+def test_common_keys_that_must_wait_are_moved_in_pieces(device, tuning):
+    """In place, the first sweep still reads what it would write over."""
+    x = shuffled(np.append(np.repeat([5, 1 << 30], 9000), np.arange(3000) << 20 | 1))
+    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+        keys = device.put(x)
+        assert_same_bits(
+            device.get(dpsort.argsort(keys, out=keys.view("int64"), method="partition")), x.argsort(stable=True)
+        )
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(1,))):
+        trace = Trace(device, x)
+    assert trace.segments == [0]
+    assert trace.buckets["length"][trace.buckets["is_piece"]].sum() == 18_000
+
+
+@pytest.mark.parametrize("rounds", [1, 2])
+def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
+    """A sample of the first round shows none of the keys' differences, and the second is given no better one."""
+    capacity = capacity_of(SMALL_GPU)
+    x = clumps([capacity + 1] * 3 + [capacity - 200] * 253)
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(rounds,))):
+        trace = Trace(device, x)
+        assert trace.kernels[-1] == "LoneSort"
+        assert trace.segments == ([3] if rounds == 1 else [3, 0])
+        assert trace.buckets["length"][trace.buckets["is_left_over"]].sum() == 3 * (capacity + 1) * (rounds == 1)
+
+
+@pytest.mark.parametrize("varying_bits", [8, 16, 24, 40])
+def test_lone_sorts_end_at_home_after_any_number_of_passes(device, varying_bits):
+    low = generate("uniform", 256 * 900, "uint64") >> np.uint64(64 - varying_bits)
+    x = shuffled(np.arange(len(low), dtype=np.uint64) % 256 << 50 | low)
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(1,))):
+        assert Trace(device, x).segments == [256]
+        check_sort_with_indices(device, x, descending=True, index_dtype="int32", method="partition")
+
+
+def test_a_wide_round_spares_a_second(device):
+    wide = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
+    with forced(SMALL_GPU, wide):
+        for name in ("uniform", "zipf", "and_of_three"):
+            trace = Trace(device, generate(name, 100_000, "uint64"))
+            assert trace.kernels.count("FitDigits") == 1
+            assert trace.buckets["end_bin"].max() > 256
+
+
+@pytest.mark.parametrize("groups", [1, 2, 64])
+def test_groups_that_share_a_sample_agree_on_its_splitters(device, groups, monkeypatch):
+    start = PlanBuilder.__init__
+    monkeypatch.setattr(
+        PlanBuilder, "__init__", lambda self, facts, *rest: start(self, replace(facts, compute_units=64), *rest)
+    )
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, groups_per_sample=groups)):
+        for name in ("zipf", "and_of_three", "half_equal", "one_outlier"):
+            trace = Trace(device, generate(name, 30_000, "uint64"))
+            assert (trace.plan.launches[0].groups, trace.segments) == (groups, [0])
+
+
+@small_tunings
+@pytest.mark.parametrize(("spare_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
+def test_buckets_placed_by_sampled_counts(device, tuning, spare_samples, listed):
+    with forced(tuning, replace(EAGER_PARTITION, **SAMPLED_COUNTS, spare_samples=spare_samples)):
+        trace = Trace(device, generate("uniform", 40_000, "uint64"))
+        assert "ReserveRoom" in trace.kernels
+        assert trace.segments == listed
+        for name in ("normal", "sorted", "sixteen_values", "half_equal", "periodic"):
+            x = generate(name, 40_000, "uint64")
+            check_sort_by_key(device, x, np.arange(len(x), dtype=np.uint32), method="partition")
+
+
+@pytest.mark.parametrize(
+    ("name", "listed"),
+    [("uniform", 0), ("and_of_three", 0), ("nans_and_zeros", 0), ("small_values", 1), ("all_equal", 1)],
+)
+def test_onesweep_takes_the_keys_of_which_few_bytes_vary(device, name, listed):
+    with forced(SMALL_SERIAL, SMALL_PARTITION):
+        assert Trace(device, generate(name, 30_000, "float32" if "nans" in name else "uint64")).segments == [listed]

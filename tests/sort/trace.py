@@ -1,0 +1,58 @@
+"""What a partition sort did on the device, read from the lists that it leaves in its workspace."""
+
+import numpy as np
+
+import dpsort
+from tests.support.reference import assert_same_bits, stable_argsort
+
+# Mirrors Bucket of sycl/sort/columns.hpp.
+BUCKET = np.dtype(
+    {
+        "names": ["length", "end_bin", "is_left_over", "is_piece"],
+        "formats": ["u4", "u2", "?", "?"],
+        "offsets": [4, 22, 24, 25],
+        "itemsize": 32,
+    }
+)
+
+
+class Trace:
+    """Of an argsort, whose result it checks."""
+
+    def __init__(self, device, x):
+        on_device = device.put(x)
+        self.plan = dpsort.explain(dpsort.argsort, on_device, method="partition")
+        workspace = device.junk(self.plan.scratch_bytes, np.uint8)
+        indices = dpsort.argsort(on_device, method="partition", workspace=workspace.array)
+        assert_same_bits(device.get(indices), stable_argsort(x))
+        self._scratch = workspace.read()[-device.address(workspace.array) % 256 :]
+        self._rounds = [
+            dict(zip(each.fields, each.words, strict=True))
+            for each in self.plan.launches
+            if each.kernel.name == "ListBuckets"
+        ]
+
+    @property
+    def kernels(self):
+        return [each.kernel.name for each in self.plan.launches]
+
+    @property
+    def segments(self):
+        """How many each round after the first took, and then how many were left to the way out."""
+        lists = [each["round.tables.in_use"] for each in self._rounds[1:]]
+        return [self._count(each) for each in (*lists, self._rounds[0]["round.leftovers.in_use"])]
+
+    @property
+    def buckets(self):
+        """Those that the finish took."""
+        fields = self._rounds[0]
+        lists = [name.removesuffix("entries") for name, word in fields.items() if name.endswith(".entries") and word]
+        return np.concatenate(
+            [self._read(fields[f"{each}entries"], BUCKET, self._count(fields[f"{each}count"])) for each in lists]
+        )
+
+    def _count(self, address):
+        return int(self._read(address, np.uint32, 1)[0])
+
+    def _read(self, address, dtype, count):
+        return np.frombuffer(self._scratch, dtype, count, address.offset)
