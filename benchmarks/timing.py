@@ -28,7 +28,7 @@ def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True
     import torch
 
     runs[0]()
-    if allow_graph and _event_time(runs[0], 1) < _GRAPH_BELOW_MICROSECONDS:
+    if allow_graph and _event_time(runs[0], 3) < _GRAPH_BELOW_MICROSECONDS:
         calls = list(runs) * -(-_MIN_CALLS_PER_GRAPH // len(runs))
         graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream()
         torch.cuda.synchronize()

@@ -63,7 +63,7 @@ def test_concurrent_processes_then_a_warm_one(folder):
     command = [sys.executable, "-c", f"import logging; logging.basicConfig(level=logging.INFO); {SORT}"]
     children = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(8)]
     outputs, logs = zip(*(child.communicate() for child in children), strict=True)
-    assert outputs == (b"[3 2]\n",) * 8
+    assert outputs == (b"[3 2]\n",) * 8, logs
     written = {path: os.stat(path).st_ino for path in folder.glob("*.kernel")}
     assert b"".join(logs).count(b"dpsort: compiled ") == len(written) > 0
     assert {*folder.iterdir()} == {*written, folder / "locks"}

@@ -21,6 +21,7 @@ SMALL_GPU = replace(
     long_sweep_tiles={},
     most_merged_keys=0,
     one_wave_tiles={},
+    short_wave_tiles=(),
     histogram_threads=256,
     histogram_bytes=8 << 10,
     tile_order="ticket",

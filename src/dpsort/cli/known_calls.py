@@ -46,7 +46,7 @@ def known_calls() -> list[KnownCall]:
         argsort(first(floats, LONG // 2)),
         argsort(values.astype(np.float16)),
         argsort(first(floats, 200_000)),
-        argsort(first(floats, 100_000)),
+        argsort(first(floats, 50_000)),
         argsort(first(floats, 64, 1281)),
         argsort(first(floats, 4096, 30)),
         KnownCall(

@@ -17,7 +17,7 @@ _THREADS = 128
 
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
-    is_short = job.total <= tuning.most_merged_keys and not job.segments
+    is_short = job.total <= tuning.most_merged_keys and job.length <= tuning.longest_merged_row and not job.segments
     is_narrow = digit_passes(job.order) <= tuning.narrow_passes and job.length > runs.capacity(tuning, facts, job)
     return (
         is_short

@@ -16,7 +16,7 @@ from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.in_tiles import InTiles
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
-from dpsort.plans.sort.rounds import choose_rounds, even_reach
+from dpsort.plans.sort.rounds import choose_rounds, even_reach, minds_repeats
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
 from dpsort.plans.sort.tables import SEGMENT_BYTES, SegmentTables, describe_rows, rows_to_describe
 from dpsort.plans.tuning import row_for
@@ -35,7 +35,7 @@ _RUNS_PER_LEFTOVER = 4
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats onesweep on keys whose digits all vary."""
     own, shape = row_for(TABLE, facts), choose_rounds(tuning, facts, job)
-    costs, rounds = own.costs, shape.likely_count
+    costs, rounds = own.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
     partition = rounds * costs.round + (rounds - shape.gathers) * costs.histogram + costs.finish
     sweeps = digit_passes(job.order) + costs.histogram - partition
     saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)

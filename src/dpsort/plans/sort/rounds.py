@@ -5,7 +5,7 @@ from typing import NamedTuple
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES
+from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE, PartitionTuning
 from dpsort.plans.tuning.sort import SortTuning, TileShape
@@ -13,6 +13,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 WIDE_BITS = 9
 
 _EVEN_FILL = 0.85  # Of the longest run, by the buckets of even keys.
+_EXACT_PASSES = 3
 _BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
 
 
@@ -49,12 +50,17 @@ def with_moved_values(job: ColumnSort) -> ColumnSort:
     return job._replace(values=job.values._replace(spare=job.values.home))
 
 
+def minds_repeats(job: ColumnSort) -> bool:
+    """Narrow keys and their places fit one word of the finish, which parts equal ones at no cost."""
+    return job.values.size > 0 and digit_passes(job.order) > _EXACT_PASSES
+
+
 def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Rounds:
     tuning, job = row_for(TABLE, facts), with_moved_values(job)
     has_onesweep = job.total >= tuning.onesweep_from or tuning.sample.threads == 1
-    # A launch for each size suits many buckets, and segments need them anyway. Few buckets are better off with one.
-    by_size = has_onesweep or job.segments is not None
     tiles = runs.size_classes(sorting, facts, job)
+    # A launch for each size suits many buckets, and segments need them anyway. Few buckets are better off with one.
+    by_size = has_onesweep or job.segments is not None or tiles[-1].threads == 1
     if not by_size:
         tiles = [tile for tile in tuning.bucket_tiles if runs.fits(tile, facts, job)] or tiles
     may_widen = not by_size and job.register_bytes <= max(tuning.wide_tiles, default=0)
@@ -66,7 +72,7 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
         and job.length <= even_reach(capacity, 1)
     ):
         may_widen = False
-    bits = _digit_bits(tuning, job.length, tiles[-1].size, may_widen=may_widen)
+    bits = _digit_bits(tuning, job.length, tiles[-1].size, may_widen=may_widen, slack=1 + minds_repeats(job))
     last_is_reserve = len(bits) > 1 and job.length >> sum(bits[:-1]) <= tiles[-1].size
 
     merged_length = tuning.merged_length
@@ -79,12 +85,12 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
     return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
 
 
-def _digit_bits(tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool) -> tuple[int, ...]:
-    """One round must hold the spread of a sample's buckets. A second evens that out, so the mean has to fit."""
+def _digit_bits(tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool, slack: int) -> tuple[int, ...]:
+    """One round must hold the spread of a sample's buckets. A second evens that out, so `slack` times the mean has to fit."""
     longest = min(run_length, tuning.quick_length) if may_widen else run_length
     if 1 in tuning.rounds and tuning.spread * length <= longest * DIGIT_VALUES:
         return (DIGIT_BITS,)
-    if may_widen and length <= run_length << WIDE_BITS:
+    if may_widen and slack * length <= run_length << WIDE_BITS:
         return (WIDE_BITS,) if tuning.spread * length <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)
     enough = (count for count in tuning.rounds if count > 1 and length <= even_reach(run_length, count))
     return (DIGIT_BITS,) * next(enough, tuning.rounds[-1])

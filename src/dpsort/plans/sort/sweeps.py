@@ -48,7 +48,7 @@ class SegmentedSweeps:
         self.digit_passes = 1 << fitted_bits - DIGIT_BITS if fitted_bits else digit_passes(job.order)
         self.passes = round_up(self.digit_passes, 2) if job.in_place else self.digit_passes
         self.tile_size = self.shape.size
-        self.is_one_wave = False
+        self._has_short_tiles = False
         self.count_type = bits_type(self._count_size)
         self.digit_row_bytes = self._count_size << (fitted_bits or DIGIT_BITS)
         self.status_bytes = job.rows * (job.length // self.tile_size) * self.digit_row_bytes
@@ -60,16 +60,18 @@ class SegmentedSweeps:
         tiles_per_row = self._builder.facts.compute_units * tuning.one_wave_per_unit // job.rows
         if not sizes or job.segments or job.length > tiles_per_row * tuning.one_wave_tiles[min(sizes)].size:
             return False
-        self.shape, self.is_one_wave = tuning.one_wave_tiles[min(sizes)], True
+        shapes = (*tuning.short_wave_tiles, tuning.one_wave_tiles[min(sizes)])
+        self.shape = next(shape for shape in shapes if job.length <= tiles_per_row * shape.size)
         even = round_up(divide_up(job.length, tiles_per_row), self.shape.threads)
         self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
+        self._has_short_tiles = self.tile_size < self.shape.size
         self._tuning = replace(
             tuning, lookback_window=0, tile_order="launch", persistent=False, prefetched_waves=(0, 0)
         )
         return True
 
     def turns(self, *, many: bool) -> str:
-        return "Turns::kMany" if many else "Turns::kOneShort" if self.is_one_wave else "Turns::kOne"
+        return "Turns::kMany" if many else "Turns::kOneShort" if self._has_short_tiles else "Turns::kOne"
 
     def allocate(self, listed: int | None = None) -> SegmentTables:
         """For all the rows, or for up to `listed` segments that kernels append."""

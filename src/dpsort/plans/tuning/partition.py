@@ -70,6 +70,8 @@ _HOPPER = PartitionTuning(
         TileShape(256, 12, 3),
         TileShape(384, 12, 3),
         TileShape(512, 12, 2),
+        TileShape(640, 12, 2),
+        TileShape(768, 12),
         TileShape(1024, 12),
         TileShape(608, 28),
         TileShape(1024, 20),

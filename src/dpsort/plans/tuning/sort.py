@@ -43,6 +43,7 @@ class SortTuning:
     """Sorts the pieces that are then merged."""
     most_ways: int = 8
     most_merged_keys: int = 1 << 17
+    longest_merged_row: int = 1 << 17
     narrow_passes: int = 1
     """Onesweep with so few passes beats merging."""
     lookback_window: int = 4
@@ -53,6 +54,8 @@ class SortTuning:
     """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
     one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """Keyed as `sweep_tiles` is. For inputs that fit one for each compute unit, in sweeps that don't look back."""
+    short_wave_tiles: tuple[TileShape, ...] = ()
+    """Smallest first, in place of those where they are enough."""
     one_wave_per_unit: int = 1
     least_wave_tile: int = 2048
     atomic_ranking: bool = False
@@ -83,7 +86,7 @@ _HOPPER = SortTuning(
         24: TileShape(256, 14, 2),
     },
     lone_key_tiles={8: TileShape(512, 16, 2)},
-    long_sweep_tiles={8: TileShape(512, 42), 12: TileShape(512, 28), 16: TileShape(512, 24)},
+    long_sweep_tiles={8: TileShape(1024, 20), 12: TileShape(512, 28), 16: TileShape(512, 24)},
     on_chip_tiles=(
         TileShape(32, 12, 32),
         TileShape(64, 20, 12),
@@ -97,8 +100,10 @@ _HOPPER = SortTuning(
     ),
     short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
     tiny_tile=TileShape(128, 4, 8),
+    longest_merged_row=1 << 16,
     lookback_window=2,
     one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
+    short_wave_tiles=(TileShape(512, 4), TileShape(1024, 4), TileShape(1024, 8)),
     few_keys=1 << 22,
     prefetched_waves=(1, 0.5),
     histogram_threads=1024,
@@ -151,6 +156,7 @@ TABLE = {
         on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
         lone_key_tiles={},
         long_sweep_tiles={},
+        short_wave_tiles=(TileShape(512, 4),),
         one_wave_tiles={8: TileShape(1024, 7), 16: TileShape(1024, 3)},
         short_sweep_tiles=(TileShape(256, 8, 2),),
         histogram_bytes=64 << 10,
