@@ -39,7 +39,13 @@ using GlobalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memo
 }  // namespace sycl_detail
 
 // Who is running.
-inline u32 thread_id() { return sycl_detail::item().get_local_id(0); }
+inline u32 thread_id() {
+  u32 id = sycl_detail::item().get_local_id(0);
+#ifdef DPSORT_SHORT_OF_REGISTERS
+  asm volatile("" : "+rw"(id));  // Or Intel's compiler would keep all that follows from it through a kernel's loops.
+#endif
+  return id;
+}
 inline u32 group_id() { return sycl_detail::item().get_group(0); }
 inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
 inline u32 lane_id() { return thread_id() % kLanes; }

@@ -12,7 +12,11 @@ using i64 = long long;
 
 // The widest load or store.
 struct alignas(16) Bytes16 {
+#if defined(__SYCL_DEVICE_ONLY__) && !defined(DPSORT_CPU)
+  u32 __attribute__((vector_size(16))) words;  // Intel's compiler keeps an array in memory if it is copied whole.
+#else
   u32 words[4];
+#endif
 };
 
 // Stands for the values of a sort that carries none.

@@ -74,5 +74,7 @@ DPSORT_INLINE T* global_pointer(u64 address) {
 
 // Shared headers name these in code that only the SYCL kernels run.
 u32 lanes_agreeing_on(u32 value, u32 bit);
+void prefetch(const Bytes16* first, u32 vectors);
+void prefetch_line(const u8* address);
 
 }  // namespace dpsort

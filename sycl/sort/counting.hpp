@@ -118,9 +118,9 @@ class WriteValues {
     if (place + kKeysPerVector<Key> <= end_) return {{word, word, word, word}};
     Bytes16 vector = {};
     DPSORT_UNROLL
-    for (u32& each : vector.words) {
+    for (u32 each = 0; each < 4; ++each) {
       DPSORT_NO_UNROLL
-      for (u32 shift = 0; shift < 32; shift += kBitsIn<Key>) each |= key_at(place++) << shift;
+      for (u32 shift = 0; shift < 32; shift += kBitsIn<Key>) vector.words[each] |= key_at(place++) << shift;
     }
     return vector;
   }

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dpsort.backends.cache import cached
+from dpsort.backends.sycl.bindings import dpctl
 from dpsort.backends.sycl.compiler import compile_spirv, driver_options
 from dpsort.backends.sycl.spirv import declarations
 from tests.intel import driver, tools
@@ -23,7 +24,13 @@ class MachineCode(NamedTuple):
 
 
 def spirv(entry):
+    if entry.kernel.explicit_simd:  # A CPU's driver refuses their options.
+        return driver.on_card("pvc", _spirv_for_the_card, entry)
     return compile_spirv(entry, tools.cpu_queue(), for_cpu=False)
+
+
+def _spirv_for_the_card(entry):
+    return compile_spirv(entry, dpctl.SyclQueue(), for_cpu=False)
 
 
 def optional_features(module):

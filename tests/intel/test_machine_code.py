@@ -15,7 +15,7 @@ from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
 from tests.intel.devices import ARC_A, ARC_B, PVC, PVC_OPENCL
 from tests.intel.offline import machine_code, optional_features, spirv
 from tests.support import samples
-from tests.support.planning import Shaped, entries_of, plan_on
+from tests.support.planning import NVIDIA, Shaped, entries_of, plan_on
 from tests.support.samples import LONG
 
 exhaustive = pytest.mark.exhaustive
@@ -42,7 +42,7 @@ def plain_entries(target):
 def test_the_samples_leave_out_no_gpu_kernel():
     headers = {str(path.relative_to(DEVICE_CODE)): path.read_text() for path in DEVICE_CODE.rglob("*.hpp")}
     kernels = {name for name, text in headers.items() if "static void run(" in text.replace("DPSORT_INLINE ", "")}
-    for facts in TARGETS.values():
+    for facts in (*TARGETS.values(), *NVIDIA.values()):
         entries = samples.entries_for(facts, ALL_FAMILIES) + samples.entries_for(PVC, samples.ESIMD)
         assert {name for name in kernels if "/serial" not in name} <= {entry.kernel.header for entry in entries}
 

@@ -40,7 +40,7 @@ FAMILIES = {
         call(dpsort.sort, floats(200_000)),
         call(dpsort.sort, floats(200_000), method="partition"),
         call(dpsort.argsort, Shaped((1 << 20,), "float16")),
-        call(dpsort.argsort, Shaped((200_000,), "uint8")),
+        call(dpsort.argsort, Shaped((30_000,), "uint8")),
         call(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG)), segments=Shaped((1000,), "int32")),
         call(dpsort.sort, floats(50_000, 2), axis=0, method="merge"),
         call(dpsort.sort, Shaped((LONG,), "int16")),

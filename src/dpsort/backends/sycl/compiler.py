@@ -78,7 +78,8 @@ def driver_options(kernel: Kernel) -> list[str]:
 
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
     """It is the same for all GPUs. Their drivers make, and cache, the machine code."""
-    source, options = sycl_source(entry), _options(for_cpu=for_cpu)
+    source = sycl_source(entry)
+    options = _options(for_cpu=for_cpu) + ["-DDPSORT_SHORT_OF_REGISTERS"] * entry.kernel.double_registers
     spirv = cached(
         (source, *options, compiler_version()),
         lambda: runtime.spirv_of(queue, source, options, entry.symbol),

@@ -85,8 +85,10 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
     return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
 
 
-def _digit_bits(tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool, slack: int) -> tuple[int, ...]:
-    """One round must hold the spread of a sample's buckets. A second evens that out, so `slack` times the mean has to fit."""
+def _digit_bits(
+    tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool, slack: int
+) -> tuple[int, ...]:
+    """One round must hold the spread of a sample's buckets. With a second, `slack` times their mean must fit."""
     longest = min(run_length, tuning.quick_length) if may_widen else run_length
     if 1 in tuning.rounds and tuning.spread * length <= longest * DIGIT_VALUES:
         return (DIGIT_BITS,)

@@ -10,7 +10,9 @@ from dpsort.plans.plan import Kernel
 
 _FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
-_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|ShortRowSelect|GroupSelect|{_FITTED_SWEEP}|{_LONG_ROUTE}"
+_XE_WIDE = (
+    f"OnChipSort|FitDigits|ListBuckets|LoneSort|PartitionTiles|ShortRowSelect|GroupSelect|{_FITTED_SWEEP}|{_LONG_ROUTE}"
+)
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
 TABLE = {

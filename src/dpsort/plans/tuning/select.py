@@ -63,11 +63,9 @@ _XE_WIDE = replace(
     many_rows_tile=TileShape(512, 10),
     split_tile=TileShape(512, 128, 4),
     sample_sizes=(2048, 8192),
-    short_row_limits=(1024, 96),
+    short_row_limits=(512, 96),
 )
-_XE_WIDE = replace(
-    _XE_WIDE, for_wide_keys=replace(_XE_WIDE, many_rows_tile=TileShape(1024, 6), short_row_limits=(512, 96))
-)
+_XE_WIDE = replace(_XE_WIDE, for_wide_keys=replace(_XE_WIDE, many_rows_tile=TileShape(1024, 6)))
 _XE_NARROW = replace(
     _SYCL_GPU,
     on_chip_tiles=(TileShape(256, 4), TileShape(512, 6)),

@@ -125,12 +125,13 @@ _SYCL_GPU = SortTuning(
     histogram_threads=512,
     histogram_bytes=16 << 10,
     histogram_groups_per_unit=1,
+    one_wave_tiles={8: TileShape(512, 6)},
 )
 
-# Two groups share an Xe-core's 128 KB of local memory. For PVC these compile without spills; 16 keys do not.
+# Two groups share an Xe-core's 128 KB of local memory. These are the longest tiles that compile without spills.
 _XE_WIDE = SortTuning(
     sweep_tiles={
-        4: TileShape(512, 14),
+        4: TileShape(512, 13),
         8: TileShape(512, 11),
         12: TileShape(512, 7),
         16: TileShape(512, 5),
@@ -141,6 +142,7 @@ _XE_WIDE = SortTuning(
     histogram_bytes=32 << 10,
     histogram_groups_per_unit=2,
     wide_count_tile=12,
+    one_wave_tiles=_SYCL_GPU.one_wave_tiles,
 )
 
 # Registers are half as wide here, so a thread holds fewer keys.
