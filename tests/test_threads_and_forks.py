@@ -4,6 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock, PropertyMock
 
 import numpy as np
 import pytest
@@ -97,3 +98,17 @@ class TestSharedQueues:
             pool.submit(dpsort.argsort, HOST).result()
         assert [each.is_in_order for each in used_queues] == [True, True]
         assert used_queues[0] != used_queues[1]
+
+    def test_a_private_queue_is_polled_since_a_wait_beside_dpnps_can_hang(self, place):
+        import dpctl
+
+        from dpsort.backends.sycl.device import sycl_device
+
+        device, states = sycl_device(dpctl.SyclQueue("opencl:cpu")), dpctl.event_status_type
+        event = Mock()
+        type(event).execution_status = PropertyMock(side_effect=[states.running, states.complete, KeyboardInterrupt])
+        device.wait_for(event)
+        event.wait.assert_not_called()
+        with pytest.raises(KeyboardInterrupt):
+            device.wait_for(event)
+        event.wait.assert_called_once()

@@ -50,7 +50,7 @@ def _own_queue(place):
         import dpctl
         import dpnp
 
-        queue = dpctl.SyclQueue()
+        queue = dpctl.SyclQueue(property="in_order")  # With others, dpnp's own waits can hang Intel's CPU driver.
         yield lambda host: dpnp.asarray(host, sycl_queue=queue)
 
 

@@ -60,7 +60,7 @@ class UsmLibrary(Library):
         with _ordering:
             earlier = order.submitted_events
         if device.must_avoid(queue):  # `queue.wait()` won't cover work that is on another, so the call waits for it.
-            program.launch(pointers, (device.own_queue(), earlier)).wait()
+            device.wait_for(program.launch(pointers, (device.own_queue(), earlier)))
             return
         done = program.launch(pointers, (queue, earlier))
         kept_alive = queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done])

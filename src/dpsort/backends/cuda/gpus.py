@@ -33,7 +33,8 @@ def objection_to(ordinal: int) -> str:
     except RuntimeError:
         return f"NVRTC, which compiles for {name}, was not found: install {extra}"
     if major > served:
-        return f"NVRTC {major}.{minor} is too new for the CUDA {served} driver of {name}: install {extra}"
+        way_out = f"install {extra}, and uninstall nvidia-cuda-nvrtc"  # cuda-bindings loads the newest that it finds.
+        return f"NVRTC {major}.{minor} is too new for the CUDA {served} driver of {name}: {way_out}"
     if architecture not in call(nvrtc.nvrtcGetSupportedArchs):
         return f"NVRTC {major}.{minor} is too old for {name}, which is sm_{architecture}: install {extra}, upgraded"
     return ""

@@ -1,7 +1,9 @@
 """A SYCL device in one context."""
 
 import functools
+import sys
 import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -17,6 +19,8 @@ from dpsort.backends.sycl.esimd_check import check_esimd
 from dpsort.backends.sycl.facts import device_facts, objection_to
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 from dpsort.plans.plan import Plan
+
+_POLLING_SHARE = 1 / 32  # Of the time so far.
 
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
 
@@ -93,6 +97,23 @@ class SyclDevice(Device):
             self._only_users[queue] = None
         return self._only_users[queue] is None
 
+    def wait_for(self, event: Any) -> None:
+        """Polls where a plain wait could hang Intel's CPU driver.
+
+        That happens if a thread waits inside it while another waits for an out-of-order queue, as each of dpnp's
+        operations has a background thread do.
+        """
+        if not self._is_opencl_cpu or "dpnp" not in sys.modules:
+            event.wait()
+            return
+        start = time.perf_counter()
+        try:
+            while event.execution_status != dpctl.event_status_type.complete:
+                time.sleep((time.perf_counter() - start) * _POLLING_SHARE)
+        except BaseException:
+            event.wait()  # The caller is about to free the kernels' memory.
+            raise
+
     def load(self, plan: Plan) -> Program:
         if not self._esimd_is_proven and any(launch.kernel.explicit_simd for launch in plan.launches):
             check_esimd(self, super().load)
@@ -111,12 +132,13 @@ class SyclDevice(Device):
         buffers = [allocate(queue, array.nbytes) for array in (*inputs, *outputs)]
         for array, buffer in zip(inputs, buffers, strict=False):
             if array.size:
-                buffer.copy_from_host(_bytes_of(array if array.flags.writeable else array.copy()))
+                source = _bytes_of(array if array.flags.writeable else array.copy())
+                self.wait_for(queue.memcpy_async(buffer, source, array.nbytes))
         pointers = [[part._pointer for part in scratch], *(buffer._pointer for buffer in buffers)]
-        program.launch(pointers, (queue, ())).wait()
+        self.wait_for(program.launch(pointers, (queue, ())))
         for array, buffer in zip(outputs, buffers[len(inputs) :], strict=True):
             if array.size:
-                buffer.copy_to_host(_bytes_of(array))
+                self.wait_for(queue.memcpy_async(_bytes_of(array), buffer, array.nbytes))
 
     def _compile(self, entry: Entry) -> bytes:
         if self._is_opencl_cpu:
