@@ -70,10 +70,10 @@ def partitions(place):
             check_sort_with_indices(place, x, method="partition")
     with forced(SMALL_GPU, sampling):
         check_sort_with_indices(place, x, segments=segments, method="partition")
-    with forced(ONE_WAVE_GPU, replace(SHORT_PARTITION, rounds=(1,), wide_tiles={16: TileShape(512, 2)})):
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(1,), wide_tiles={16: TileShape(512, 2)})):
         check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide round.
     blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
-    with forced(replace(SMALL_GPU, on_chip_tiles=(TileShape(32, 12),)), blind):
+    with forced(replace(ONE_WAVE_GPU, on_chip_tiles=(TileShape(32, 12),), one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
 
 

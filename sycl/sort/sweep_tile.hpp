@@ -114,7 +114,7 @@ struct SweepTile {
   // for now, at the start of the room that their bucket takes in the end.
   bool has_routes() const { return kSplits && !p.room && (fills_wide_home() || split().has_settled); }
   u32 route_of(u32 digit) const {
-    const u32 route = split().by_digit[digit];
+    const u32 route = p.room ? 0 : split().by_digit[digit];
     return route == kSettled || fills_wide_home() ? route : 0;
   }
 

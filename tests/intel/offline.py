@@ -54,8 +54,13 @@ def machine_code(entry, device):
 
 def described_in(binary, entry):
     """The driver's binaries describe each kernel in a section of YAML."""
-    text = binary.split(b"__sycl_kernel_%b\n" % entry.symbol.encode())[1].split(b"payload_arguments:")[0]
-    numbers = dict(re.findall(r"(\w+): +(\d+)", text.decode()))
+    text = binary.split(b"__sycl_kernel_%b\n" % entry.symbol.encode())[1].split(b"\0")[0].decode()
+    numbers = dict(re.findall(r"(\w+): +(\d+)", text.split("payload_arguments:")[0]))
+    # An ESIMD kernel's spills show only among its buffers.
+    buffers = dict(re.findall(r"usage: +(\w+)\s+size: +(\d+)", text)) if entry.kernel.explicit_simd else {}
     return MachineCode(
-        *(int(numbers.get(name, 0)) for name in ("simd_size", "grf_count", "spill_size", "private_size"))
+        int(numbers["simd_size"]),
+        int(numbers["grf_count"]),
+        int(numbers.get("spill_size") or buffers.get("spill_fill_space", 0)),
+        int(numbers.get("private_size") or buffers.get("private_space", 0)),
     )

@@ -52,6 +52,7 @@ def test_all_rows_are_right_with_every_step(device):
         check_argsort(device, np.stack(list(rows().values())), method="on_chip")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("step", "stand_in", "needed_by"),
     [

@@ -34,7 +34,7 @@ def shuffled(keys):
 
 
 def clumps(lengths):
-    """Distinct keys that a line can't part within a clump. A sample takes each to be as long as the others."""
+    """Distinct keys that a line can't part within a clump. The clumps are too even to get splitters."""
     return shuffled(np.concatenate([(number << 50) + np.arange(length) for number, length in enumerate(lengths)]))
 
 
@@ -81,7 +81,7 @@ def test_common_keys_that_must_wait_are_moved_in_pieces(device, tuning):
 
 @pytest.mark.parametrize("rounds", [1, 2])
 def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
-    """A sample of the first round shows none of the keys' differences, and the second is given no better one."""
+    """One round's line can't part a clump. A second round can, and leaves LoneSort nothing."""
     capacity = capacity_of(SMALL_GPU)
     x = clumps([capacity + 1] * 3 + [capacity - 200] * 253)
     with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(rounds,))):

@@ -83,6 +83,7 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("dtypes", [["uint32"], ["uint32", "uint32"], ["float32", "uint32"], ["uint64"]], ids=str)
 def test_the_main_sweeps_keep_their_keys_in_registers(dtypes):
     from dpsort.backends.cuda.compiler import resource_report

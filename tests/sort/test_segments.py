@@ -29,7 +29,7 @@ def offsets_of(lengths, first=0, dtype="int64"):
 
 
 @small_tunings
-@pytest.mark.parametrize("method", ["onesweep", "partition"])
+@pytest.mark.parametrize("method", ["onesweep", pytest.param("partition", marks=pytest.mark.exhaustive)])
 def test_every_size_class_in_one_call(device, tuning, method):
     segments = offsets_of(LENGTHS, first=7)
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
