@@ -2,6 +2,7 @@
 
 import functools
 import re
+import threading
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,8 @@ from dpsort.backends.sycl.spirv import odd_integer_widths
 from dpsort.plans.plan import Kernel
 
 # A kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
-_OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization", "--auto-pch")
+_OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization")
+_precompiling_fails = threading.Event()
 
 # The properties of entry points moved to a header of their own in DPC++ 2026.2.
 _ENTRY_HEADER = """\
@@ -82,7 +84,7 @@ def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
     options = _options(for_cpu=for_cpu) + ["-DDPSORT_SHORT_OF_REGISTERS"] * entry.kernel.double_registers
     spirv = cached(
         (source, *options, compiler_version()),
-        lambda: runtime.spirv_of(queue, source, options, entry.symbol),
+        lambda: _run_dpcpp(queue, source, options, entry.symbol),
         entry.kernel.type_name,
     )
     if not for_cpu and (widths := odd_integer_widths(spirv)):
@@ -97,9 +99,21 @@ def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
     source, options, device = sycl_source(entry), _options(for_cpu=True), queue.sycl_device
     return cached(
         (source, *options, compiler_version(), device.name, device.driver_version, _instruction_sets()),
-        lambda: runtime.machine_code_of(queue, runtime.spirv_of(queue, source, options, entry.symbol), entry.symbol),
+        lambda: runtime.machine_code_of(queue, _run_dpcpp(queue, source, options, entry.symbol), entry.symbol),
         entry.kernel.type_name,
     )
+
+
+def _run_dpcpp(queue: Any, source: str, options: list[str], symbol: str) -> bytes:
+    """Precompiled headers save most of the time, but DPC++ 2026.0 finds the standard library's at odds with its own."""
+    if not _precompiling_fails.is_set():
+        try:
+            return bytes(runtime.spirv_of(queue, source, [*options, "--auto-pch"], symbol))
+        except RuntimeError as error:
+            if "different definitions in different modules" not in str(error):
+                raise
+            _precompiling_fails.set()
+    return bytes(runtime.spirv_of(queue, source, options, symbol))
 
 
 def _options(*, for_cpu: bool) -> list[str]:
