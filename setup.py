@@ -17,7 +17,7 @@ def extension(name: str, **options: list[str]) -> Extension:
         [f"src/dpsort/{name.replace('.', '/')}.pyx"],
         language="c++",
         include_dirs=[BACKENDS],
-        depends=[str(path) for path in Path(BACKENDS).rglob("*.hpp")],
+        depends=[str(path) for path in Path("src").rglob("*.hpp")],
         extra_compile_args=["-std=c++17", "-O2", "-g0", *options.pop("flags", [])],
         **options,
     )
@@ -39,7 +39,7 @@ def sycl_runtime() -> tuple[Path, Path] | None:
     return header.parents[1], library
 
 
-extensions = [extension("calls"), extension("backends.cuda._launcher")]
+extensions = [extension("engine.calls"), extension("engine.size_classes"), extension("backends.cuda._launcher")]
 if found := sycl_runtime():
     headers, library = found
     # No run path is needed: dpctl has loaded the same library by the time that this module is imported.

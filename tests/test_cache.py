@@ -75,7 +75,8 @@ def test_nvrtc_leaves_the_signal_handlers_to_python():
     script = """if True:
         import ctypes, signal, threading, dpsort
         from dpsort.backends.cuda import compiler
-        from tests.support.planning import H100, Shaped, entries_of, plan_on
+        from dpsort.backends.source import entries_of
+        from tests.support.planning import H100, Shaped, plan_on
 
         def handler_and_flags():
             action = (ctypes.c_uint64 * 32)()

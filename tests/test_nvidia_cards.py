@@ -7,11 +7,12 @@ from dataclasses import replace
 import pytest
 
 import dpsort
+from dpsort.backends.source import entries_of
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning import forced, select
 from dpsort.plans.tuning.sort import TileShape
 from tests.support import samples
-from tests.support.planning import H100, NVIDIA, RTX_4090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, NVIDIA, RTX_4090, Shaped, plan_on
 from tests.support.samples import call, floats
 
 compiler = pytest.importorskip("dpsort.backends.cuda.compiler")

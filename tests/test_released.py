@@ -1,4 +1,4 @@
-"""What release 0.1.0 promised: its functions, where they are imported from, and the schemas that saved programs name."""
+"""What release 0.1.0 promised: its functions, where they are imported from, and the schemas of its operators."""
 
 import inspect
 import json

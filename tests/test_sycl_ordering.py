@@ -8,6 +8,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.engine.calls import forget
 from tests.sort.checks import check_argsort
 from tests.support.reference import assert_same_bits
 
@@ -29,7 +30,8 @@ def test_between_pending_dpnp_kernels(place):
 def test_the_host_does_not_wait(place):
     import dpctl.utils
 
-    x = place.put(np.tile(HOST, 4))
+    # A queue of its own, since calls do wait on one that an earlier test has used from a second thread.
+    x = place.put(np.tile(HOST, 4)).to_device(dpctl.SyclQueue())
     for _ in range(5):
         dpsort.sort(x, out=x)
     last = dpctl.utils.SequentialOrderManager[x.sycl_queue].submitted_events[-1]
@@ -75,14 +77,16 @@ def test_refused_scratch(place, monkeypatch):
 
 
 @pytest.mark.parametrize("way", ["allocated", "workspace", "host"])
-def test_scratch_in_several_allocations(place, monkeypatch, way):
+def test_scratch_in_several_allocations(place, monkeypatch, request, way):
     from dpsort.backends.sycl.device import sycl_device
 
-    host = HOST[: 1_000_003 + len(way)]  # A length of its own, so that no cached plan serves.
+    host = HOST[:1_000_003]
     x = host if way == "host" else place.put(host)
     monkeypatch.setenv("DPSORT_DEVICE", place.put(HOST[:1]).sycl_device.filter_string)
     device = sycl_device(place.put(HOST[:1]).sycl_queue)
     monkeypatch.setattr(device, "facts", replace(device.facts, allocation_bytes=5 << 20))
+    forget()
+    request.addfinalizer(forget)
     parts = dpsort.explain(dpsort.argsort, x).scratch_parts
     assert len(parts) >= 3
     assert max(parts) <= 5 << 20

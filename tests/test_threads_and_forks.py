@@ -1,6 +1,8 @@
 """Calls beside other threads' compilations and waits, and beside forks."""
 
 import os
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +15,7 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort.backends.cache import cached
 from dpsort.backends.device import Device
+from dpsort.engine.calls import forget
 from tests.support.reference import assert_same_bits
 
 HOST = generate("normal", 3000, "float32")
@@ -59,23 +62,60 @@ def test_a_fork_during_a_compilation_leaves_the_child_no_lock(tmp_path, monkeypa
 
 
 @pytest.mark.only("dpnp")
+def test_a_forked_child_sorts_without_the_drivers_threads(place):
+    script = """if True:
+        import os, signal, dpsort, dpnp, numpy as np
+        x = np.arange(3000, 0, -1, np.float32)
+        dpsort.argsort(x), dpnp.asnumpy(dpsort.argsort(dpnp.asarray(x) * 2))
+        if os.fork() == 0:
+            signal.alarm(60)
+            os._exit(int(dpsort.argsort(x)[0]) != 2999)
+        os._exit(os.wait()[1] != 0)"""
+    assert subprocess.run([sys.executable, "-c", script], env=os.environ | {"DPSORT_DEVICE": "cpu"}).returncode == 0
+
+
+@pytest.mark.only("dpnp")
+def test_a_call_ends_while_another_thread_holds_the_gil(place):
+    """A wait inside the SYCL runtime can keep out that thread's submission, so no task of ours may need the GIL."""
+    import dpctl
+    import dpnp
+
+    queue = dpctl.SyclQueue(property="in_order")
+    x = dpnp.asarray(np.tile(HOST, 1000), sycl_queue=queue)
+    references = sys.getrefcount(x)
+    dpsort.argsort(x)
+    last = dpctl.utils.SequentialOrderManager[queue].host_task_events
+    interval, deadline = sys.getswitchinterval(), time.monotonic() + 60
+    sys.setswitchinterval(1000)
+    try:
+        while any(each.execution_status != dpctl.event_status_type.complete for each in last):
+            assert time.monotonic() < deadline
+    finally:
+        sys.setswitchinterval(interval)
+    dpsort.argsort(x[:9].copy())
+    queue.wait()
+    assert sys.getrefcount(x) == references
+
+
+@pytest.mark.only("dpnp")
 class TestSharedQueues:
     """Intel's CPU driver can crash if one thread submits to an out-of-order queue while another waits for it."""
 
     @pytest.fixture
     def used_queues(self, monkeypatch):
-        queues, load = [], dpsort.prepared.PreparedCall.load
+        from dpsort.backends.sycl.device import runtime
 
-        class Watched:
-            def __init__(self, call):
-                self.program = load(call)
+        queues = []
 
+        class Watched(runtime.SyclProgram):
             def launch(self, pointers, order):
                 queues.append(order[0])
-                return self.program.launch(pointers, order)
+                return super().launch(pointers, order)
 
-        monkeypatch.setattr(dpsort.prepared.PreparedCall, "load", lambda call: Watched(call))
-        return queues
+        monkeypatch.setattr(runtime, "SyclProgram", Watched)
+        forget()
+        yield queues
+        forget()
 
     @pytest.mark.parametrize("in_order", [False, True])
     def test_an_out_of_order_one_is_left_once_a_second_thread_comes(self, place, used_queues, in_order):

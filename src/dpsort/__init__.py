@@ -1,7 +1,9 @@
 """Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch, JAX and NumPy arrays."""
 
 from dpsort import attention, moe
+from dpsort.arrays.spec import ArraySpec
 from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
+from dpsort.frontends.late_import import import_after as _import_after
 from dpsort.introspection import explain, warmup
 from dpsort.lexical_sorting import lexsort
 from dpsort.plans.plan import Plan
@@ -11,6 +13,7 @@ from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
 
 __version__ = "0.1.0"
 __all__ = [
+    "ArraySpec",
     "KeysAndValues",
     "Plan",
     "ValuesAndIndices",
@@ -28,3 +31,4 @@ __all__ = [
 ]
 
 _register_cpu_driver()
+_import_after("torch", "dpsort.frontends.torch")  # A saved program may name its operators before any call does.

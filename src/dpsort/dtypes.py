@@ -25,20 +25,26 @@ REAL_TYPES = {
     )
 }
 KEY_TYPES = REAL_TYPES | {f"complex{8 * size}": DType(f"complex{8 * size}", size, "complex") for size in (8, 16)}
+BOOL = KEY_TYPES["bool"]
+FLOAT32 = KEY_TYPES["float32"]
 INT32 = KEY_TYPES["int32"]
 INT64 = KEY_TYPES["int64"]
 
 
 def describe(native: Any) -> DType:
-    """Describes a NumPy dtype, which CuPy and dpnp use too, or a PyTorch dtype."""
+    """Describes a NumPy dtype, which CuPy, dpnp and JAX use too, or a PyTorch dtype."""
+    if isinstance(native, DType):
+        return native
     name = str(native.newbyteorder("=")) if isinstance(native, np.dtype) else str(native).removeprefix("torch.")
     return KEY_TYPES.get(name) or DType(name, native.itemsize, "other")
 
 
 def parse(spelling: object) -> DType | None:
     """The type that a string, a scalar type or a library's dtype names, if any."""
+    if isinstance(spelling, str) and spelling in KEY_TYPES:  # NumPy may not know bfloat16.
+        return KEY_TYPES[spelling]
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(spelling, torch.dtype):
+    if isinstance(spelling, DType) or (torch is not None and isinstance(spelling, torch.dtype)):
         return describe(spelling)
     try:
         return None if spelling is None else describe(np.dtype(spelling))  # type: ignore[call-overload]

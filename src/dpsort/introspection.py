@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from dpsort.calls import resolve
+from dpsort.engine.blueprint import load_all
+from dpsort.engine.ranges import blueprints
+from dpsort.frontends.dispatch import operation_of
 from dpsort.plans.plan import Plan
-from dpsort.prepared import PreparedCall
 
 
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
@@ -16,16 +17,15 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Plan:
     >>> plan.path, len(plan.launches)
     ('on_chip', 1)
     """
-    return _prepared(function, args, kwargs).plan
+    return operation_of(function).caller.resolve(args, kwargs).plan
 
 
 def warmup(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> None:
-    """Compiles and loads what `function(*args, **kwargs)` needs, ahead of a graph capture or a first request."""
-    _prepared(function, args, kwargs).load()
+    """Compiles and loads what `function(*args, **kwargs)` needs, ahead of a graph capture or a first request.
 
+    An `ArraySpec` may stand for each array, and a `range` for one of its sizes or for `k`. No size in it then compiles.
 
-def _prepared(function: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> PreparedCall:
-    describe = getattr(function, "describe", None)
-    if describe is None:
-        raise TypeError(f"function must be one of dpsort's, such as dpsort.sort, got {function!r}")
-    return resolve(describe(*args, **kwargs))
+    >>> import dpsort
+    >>> dpsort.warmup(dpsort.top_k, dpsort.ArraySpec((range(1, 65), 5000), "float32"), 50)
+    """
+    load_all(blueprints(operation_of(function).caller, args, kwargs))

@@ -11,3 +11,18 @@ class ValuesAndIndices(NamedTuple):
 class KeysAndValues(NamedTuple):
     keys: Any
     values: Any
+
+
+class WeightsAndIndices(NamedTuple):
+    weights: Any
+    indices: Any
+
+
+class ProbsAndMask(NamedTuple):
+    probs: Any
+    mask: Any
+
+
+class ScoresAndMask(NamedTuple):
+    scores: Any
+    mask: Any

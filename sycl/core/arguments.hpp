@@ -20,6 +20,9 @@ void assign(T*& field, u64 word) {
   field = global_pointer<T>(word);
 }
 
-inline void assign(float& field, u64 word) { field = float_from_bits(static_cast<u32>(word)); }
+inline void assign(float& field, u64 word) { field = static_cast<float>(static_cast<i64>(word)); }
+
+// For a word that holds a float's bits. No other field takes one.
+inline void assign_float(float& field, u64 word) { field = float_from_bits(static_cast<u32>(word)); }
 
 }  // namespace dpsort

@@ -20,8 +20,8 @@ class EmulatedPvc(SyclDevice):
         self.facts = replace(PVC, name="emulated PVC", compute_units=stand_in.RESIDENT_GROUPS)
         self._edit_source = edit_source
 
-    def run_on_host_arrays(self, program, plan, inputs, outputs):
-        program([np.full(plan.scratch_bytes, JUNK, np.uint8), *inputs, *outputs])
+    def run_on_host_arrays(self, program, inputs, outputs):
+        program([np.full(program.scratch_bytes, JUNK, np.uint8), *inputs, *outputs])
 
     def _compile(self, entry):
         if not entry.kernel.explicit_simd:
@@ -43,6 +43,7 @@ class EmulatedPvc(SyclDevice):
                     step = SyclDevice._make_program(self, replace(plan, launches=(launch,)), [kernel])
                     step.launch(pointers, (self.queue, ())).wait()
 
+        program.scratch_bytes = plan.scratch_bytes
         return program
 
 
@@ -65,10 +66,12 @@ class EmulatedLibrary(NumpyLibrary):
         return self._device
 
     def run(self, call, inputs, outputs, workspace, pointers):
+        call.blueprint.load()  # Proves the device. The stand-in takes a plan with true numbers.
+        program = self._device.load(call.plan)
         if workspace is None:
-            self._device.run_on_host_arrays(call.load(), call.plan, inputs, outputs)
+            self._device.run_on_host_arrays(program, inputs, outputs)
         else:
-            call.load()([workspace, *inputs, *outputs])
+            program([workspace, *inputs, *outputs])
 
 
 class EmulatedPlace(NumpyPlace):

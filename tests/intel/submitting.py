@@ -42,7 +42,7 @@ def _call(call):
     if getattr(call.arguments[0], "dtype", "") == "complex128":
         return _launch(call.plan(_facts()))  # dpnp makes no such array on a card without float64.
     arguments, options = _on_device(call.arguments), {name: _on_device(each) for name, each in call.options.items()}
-    with mock.patch("dpsort.backends.sycl.device.check_esimd"):  # It needs results.
+    with mock.patch("dpsort.engine.esimd_check.check_esimd"):  # It needs results.
         call.function(*arguments, **options)
     dpnp.empty(1).sycl_queue.wait()
     return dpsort.explain(call.function, *arguments, **options)

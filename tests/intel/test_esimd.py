@@ -167,7 +167,7 @@ def test_first_use_refuses_a_device_that_sorts_wrongly(monkeypatch, old, new):
 def test_the_check_runs_once(sweeps, monkeypatch):
     x = generate("uniform", 100, "uint32")
     check_argsort(sweeps, x, method="esimd")
-    monkeypatch.setattr("dpsort.backends.sycl.device.check_esimd", lambda *_: pytest.fail("checked again"))
+    monkeypatch.setattr("dpsort.engine.esimd_check.check_esimd", lambda *_: pytest.fail("checked again"))
     check_argsort(sweeps, x[1:], method="esimd")
 
 

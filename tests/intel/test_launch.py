@@ -113,14 +113,17 @@ class TestOnTheCpuDevice:
         keys = np.zeros(512 * 1000, np.uint32)
         program = cpu.load(concurrent_plan)
         with pytest.raises(RuntimeError, match="progress guarantee"):
-            cpu.run_on_host_arrays(program, concurrent_plan, [keys], [keys.astype(np.int64)])
+            cpu.run_on_host_arrays(program, [keys], [keys.astype(np.int64)])
 
     @pytest.mark.parametrize(("drivers_count", "launched"), [(700, 700), (5000, 1000)])
     def test_the_lesser_residency_strides(self, cpu, concurrent_plan, monkeypatch, drivers_count, launched):
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.resident_groups", lambda *_: drivers_count)
         monkeypatch.setattr("dpsort.backends.sycl.device.runtime.SyclProgram", lambda plan, _: plan)
         sweep = cpu.load(concurrent_plan).launches[-1]
-        assert (sweep.groups, sweep.words[sweep.fields.index("schedule.ticket")]) == (launched, 0)
+        assert (min(sweep.groups, sweep.group_limit), sweep.words[sweep.fields.index("schedule.ticket")]) == (
+            launched,
+            0,
+        )
 
     @pytest.mark.parametrize("answer", [0, 1, RuntimeError("unsupported")], ids=["zero", "one", "error"])
     def test_a_driver_that_promises_too_few_groups_sorts_by_tickets(self, cpu, monkeypatch, answer):
@@ -129,7 +132,7 @@ class TestOnTheCpuDevice:
         keys, indices = generate("uniform", 9000, "uint32"), np.empty(9000, np.int64)
         with forced(SMALL_SERIAL):
             plan = plan_on(replace(cpu.facts, progress="concurrent"), dpsort.argsort, Shaped(keys.shape, "uint32"))
-        cpu.run_on_host_arrays(cpu.load(plan), plan, [keys], [indices])
+        cpu.run_on_host_arrays(cpu.load(plan), [keys], [indices])
         assert_same_bits(indices, np.argsort(keys, stable=True))
 
     def test_the_drivers_own_count_is_read(self, cpu, concurrent_plan, monkeypatch):

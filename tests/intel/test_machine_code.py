@@ -8,14 +8,14 @@ import pytest
 pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
 import dpsort
-from dpsort.backends.source import DEVICE_CODE
+from dpsort.backends.source import DEVICE_CODE, entries_of
 from dpsort.backends.sycl import compiler
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
 from tests.intel.devices import ARC_A, ARC_B, PVC, PVC_OPENCL
 from tests.intel.offline import machine_code, optional_features, spirv
 from tests.support import samples
-from tests.support.planning import NVIDIA, Shaped, entries_of, plan_on
+from tests.support.planning import NVIDIA, Shaped, plan_on
 from tests.support.samples import LONG
 
 exhaustive = pytest.mark.exhaustive

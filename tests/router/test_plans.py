@@ -6,7 +6,8 @@ from dataclasses import replace
 import pytest
 
 from dpsort import moe
-from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
+from dpsort.backends.source import entries_of
+from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 
 def floats(*shape):

@@ -65,7 +65,7 @@ def test_balancing_against_autograd(tensors, score):
 
 
 def test_calls_that_need_no_gradient_bypass_the_operators(tensors, monkeypatch):
-    monkeypatch.setattr("dpsort.torch_ops.call_operator", lambda *_, **__: pytest.fail("dispatched"))
+    monkeypatch.setattr("dpsort.frontends.torch.call", lambda *_, **__: pytest.fail("dispatched"))
     logits = leaf(tensors)
     with torch.no_grad():
         assert torch.equal(moe.route(logits, 8).indices, moe.route(logits.detach(), 8).indices)

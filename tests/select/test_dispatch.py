@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import dpsort
+from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
-from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 
 def plan(rows, n, k, dtype="float32", facts=H100, **options):

@@ -6,8 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import dpsort
+from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
-from tests.support.planning import H100, RTX_4090, Shaped, entries_of, plan_on
+from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
 SHAPES = [

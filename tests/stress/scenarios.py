@@ -186,9 +186,9 @@ def _refusing(place, on_host, refused):
         ):
             module.memory.USMAllocationError = dpctl.memory.USMAllocationError
             module.memory.MemoryUSMDevice = guarded(dpctl.memory.MemoryUSMDevice, refuse)
-            dpsort.calls._prepare_once.cache_clear()  # Prepared calls hold on to their allocators.
+            dpsort.engine.calls.forget()  # Families hold on to their allocators.
             yield
-        dpsort.calls._prepare_once.cache_clear()
+        dpsort.engine.calls.forget()
     elif on_host:
         from cuda.bindings import driver
 

@@ -2,12 +2,8 @@
 
 from dataclasses import dataclass
 
-from dpsort import dtypes
-from dpsort.backends.source import Entry
-from dpsort.plans.builder import PlanBuilder
+import dpsort
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.layout import Operand, dense_strides
-from dpsort.plans.plan import Address
 
 
 def _nvidia(name, architecture, units, l2_megabytes, local_kilobytes, unit_threads):
@@ -36,22 +32,18 @@ class Shaped:
     dtype: str
 
 
+def specs_on(device, given, made):
+    """`made` keeps a `Shaped` that is given twice one array."""
+    if isinstance(given, tuple | list):
+        return tuple(specs_on(device, each, made) for each in given)
+    if isinstance(given, dict):
+        return {name: specs_on(device, each, made) for name, each in given.items()}
+    if isinstance(given, Shaped):
+        return made.setdefault(id(given), dpsort.ArraySpec(given.shape, given.dtype, device))
+    return given
+
+
 def plan_on(facts, function, *args, **kwargs):
     """The plan of `function(*args, **kwargs)`, with `Shaped` for its arrays."""
-    request = function.describe(*args, **kwargs)
-
-    def operand(name, slot, shape, dtype, innermost=None):
-        return Operand(name, Address(slot), dtype, shape, dense_strides(shape, dtype, innermost))
-
-    inputs = [
-        operand(name, slot, array.shape, dtypes.KEY_TYPES.get(array.dtype) or dtypes.parse(array.dtype))
-        for slot, (name, array) in enumerate(zip(request.names, request.inputs, strict=True), 1)
-    ]
-    problem = request.state(inputs, *request.options)
-    outputs = [operand("out", slot, *result) for slot, result in enumerate(problem.results, len(inputs) + 1)]
-    return problem.plan(PlanBuilder(facts), outputs)
-
-
-def entries_of(*plans):
-    """The distinct kernels that the plans launch."""
-    return list(dict.fromkeys(Entry(launch.kernel, launch.fields) for plan in plans for launch in plan.launches))
+    args, kwargs = specs_on(facts, (args, kwargs), {})
+    return dpsort.explain(function, *args, **kwargs)

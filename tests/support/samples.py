@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import dpsort
 from dpsort import moe
+from dpsort.backends.source import entries_of
 from dpsort.plans.tuning import forced, row_for, select, sort
-from tests.support.planning import Shaped, entries_of, plan_on
+from tests.support.planning import Shaped, plan_on
 
 LONG = 1 << 24
 KEY_TYPES = ("float32", "bool", "uint8", "int16", "float16", "int32", "int64", "float64", "complex64")

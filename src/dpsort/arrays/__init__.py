@@ -3,11 +3,9 @@
 import functools
 import importlib
 import sys
-from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 from dpsort.arrays.library import Library
-from dpsort.prepared import slot_name
 
 _ACCEPTED = "a dpnp.ndarray, a dpnp.tensor.usm_ndarray, a CuPy or JAX array, a PyTorch tensor or a numpy.ndarray"
 
@@ -21,21 +19,20 @@ _ARRAY_CLASSES = (
     ("jax.core", "Tracer", "jax"),
     ("dpnp", "ndarray", "usm"),
     ("dpnp.tensor", "usm_ndarray", "usm"),
+    ("dpsort.arrays.spec", "ArraySpec", "spec"),
 )
 
 
-def library_of(array: Any, name: str) -> Library:
-    library = _library_of_class(type(array))  # type: ignore[arg-type]
-    if library is None:
+def refuse(array: Any, name: str, expected: tuple[Library, str] | None = None) -> NoReturn:
+    """`expected` is the first input's library and name."""
+    found = library_of(array)
+    if found is None or expected is None:
         raise TypeError(f"{name} must be {_ACCEPTED}, got {type(array).__module__}.{type(array).__qualname__}")
-    return library
+    raise TypeError(f"{name} is a {found.name} array; it must be a {expected[0].name} array, as {expected[1]} is")
 
 
-def check_library(array: Any, expected: Library, input_names: Sequence[str], slot: int) -> None:
-    if _library_of_class(type(array)) is not expected:  # type: ignore[arg-type]
-        name = slot_name(slot, input_names)
-        found = library_of(array, name)
-        raise TypeError(f"{name} is a {found.name} array; it must be a {expected.name} array, as {input_names[0]} is")
+def library_of(array: Any) -> Library | None:
+    return _library_of_class(type(array))  # type: ignore[arg-type]
 
 
 @functools.cache

@@ -1,78 +1,42 @@
-"""JAX arrays on an NVIDIA GPU. JAX has no stream to join, so a call returns when its results are ready."""
+"""JAX arrays. XLA owns their memory and orders their work, so every call goes to the front end."""
 
-import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 
-from dpsort.arrays.dlpack import address_and_strides
-from dpsort.arrays.library import ArrayFacts, Library
-from dpsort.backends.cuda.device import CudaDevice, cuda_device
-from dpsort.prepared import PreparedCall
+from dpsort import dtypes
+from dpsort.arrays.library import Layout
+from dpsort.arrays.spec import SpecLibrary
+from dpsort.backends.device import Device
+from dpsort.backends.discovery import device_for_host_arrays, survey_sycl
+from dpsort.plans.layout import dense_strides
 
-_LEGACY_STREAM = 1
 
-
-class JaxLibrary(Library):
+class JaxLibrary(SpecLibrary):
     name = "JAX"
+    frontend = "jax"
 
-    def inspect(self, array: Any) -> tuple[int, Hashable]:
-        if objection := _objection(array):
-            return 0, objection
-        pointer, steps = _export(array)
-        strides = tuple(step * array.dtype.itemsize for step in steps)
-        return pointer, (_device(array), array.dtype, array.shape, strides, pointer % 16)
+    def inspect(self, array: Any) -> tuple[int, Layout]:
+        """For `explain` and `warmup`. A kernel gets each array C-contiguous."""
+        dtype = dtypes.describe(array.dtype)
+        place = jax.local_devices()[0] if isinstance(array, jax.core.Tracer) else array.addressable_shards[0].device
+        return self.address_of(array), ((place, dtype, 0, False), array.shape, dense_strides(array.shape, dtype))
 
-    def pointer(self, array: Any) -> int:
-        return _export(array)[0]
+    def device(self, place: Any) -> Device:
+        if "cuda" in place.client.platform_version:
+            return device_for_host_arrays(f"cuda:{place.local_hardware_id}")
+        if place.platform != "cpu":
+            raise TypeError(f"JAX arrays on an NVIDIA GPU or the CPU are accepted, got one on {place}")
+        if not any(":cpu:" in selector for selector in survey_sycl().selectors):
+            raise TypeError(
+                f"JAX arrays on the CPU need the SYCL CPU device ({survey_sycl().reasons or 'it was not found'}); "
+                "numpy.asarray of one is accepted without it"
+            )
+        return device_for_host_arrays("cpu")
 
-    def describe(self, signature: Any) -> ArrayFacts:
-        if isinstance(signature, str):
-            return ArrayFacts(None, None, (), (), 0, objection=signature)
-        return ArrayFacts(*signature)._replace(writable=False)
-
-    def device(self, place: Any) -> CudaDevice:
-        return cuda_device(place.local_hardware_id)
-
-    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
-        return functools.partial(_new_array, shape, dtype, model.place)
-
-    def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
-    ) -> None:
-        if call.plan.scratch_bytes:
-            workspace = _new_array((call.plan.scratch_bytes,), "uint8", call.place)
-            pointers[0] = self.pointer(workspace)
-        try:
-            call.load().launch(pointers, _LEGACY_STREAM)
-        finally:
-            self.device(call.place).wait_for(_LEGACY_STREAM)
-
-
-def _objection(array: Any) -> str:
-    if isinstance(array, jax.core.Tracer):
-        return "is being traced by JAX; call dpsort outside jax.jit, jax.grad and jax.vmap"
-    if len(array.devices()) != 1:
-        return f"is spread over {len(array.devices())} devices; JAX arrays on one NVIDIA GPU are accepted"
-    if "cuda" not in _device(array).client.platform_version:
-        return f"is a JAX array on {_device(array)}; those on an NVIDIA GPU are accepted, and so is numpy.asarray of it"
-    return ""
-
-
-def _device(array: Any) -> Any:
-    return next(iter(array.devices()))
-
-
-def _export(array: Any) -> tuple[int, tuple[int, ...]]:
-    """Makes our stream wait for whatever still writes the array."""
-    return address_and_strides(array.__dlpack__(stream=_LEGACY_STREAM))
-
-
-def _new_array(shape: tuple[int, ...], dtype: Any, device: Any) -> Any:
-    """Nobody else has seen it yet, so it may be written. 64-bit types stay so, whatever JAX's setting."""
-    with jax.enable_x64():
-        return jax.numpy.zeros(shape, dtype, device=device)
+    def defers(self, differentiable: Sequence[Any]) -> bool:
+        return True
 
 
 LIBRARY = JaxLibrary()

@@ -2,13 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from dpsort.backends.device import Device
+from dpsort.backends.device import Device, Program
 from dpsort.backends.discovery import selector_for_host_arrays
-from dpsort.prepared import PreparedCall
+
+Layout = tuple[Hashable, tuple[int, ...], tuple[int, ...]]
+"""An array's kind, which is all that matters of it but its address and sizes, then its shape and its strides."""
+Allocator = Callable[[tuple[int, ...], tuple[int, ...]], Any]
+"""Makes a C-contiguous array, given its shape and its strides in items."""
 
 
 class Host(NamedTuple):
@@ -24,13 +28,10 @@ def host() -> Host:
     return Host(selector_for_host_arrays())
 
 
-class ArrayFacts(NamedTuple):
+class ArrayKind(NamedTuple):
     place: Any
     """The device or queue. All arrays of a call must have equal ones."""
     dtype: Any
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    """In bytes."""
     misalignment: int
     writable: bool = True
     flavour: Any = None
@@ -39,32 +40,47 @@ class ArrayFacts(NamedTuple):
     """Why the array can't be used, to follow its name in a TypeError."""
 
 
+class BoundCall(Protocol):
+    place: Any
+    device: Device
+    scratch_bytes: int
+
+    def load(self) -> Program: ...
+
+
 class Library(ABC):
     name: str
+    counts_strides_in_items = False
+    frontend: str | None = None
+    """The module under frontends/ that takes the calls which the library `defers`."""
 
     @abstractmethod
-    def inspect(self, array: Any) -> tuple[int, Hashable]:
-        """The first item's address, and a signature of all else that matters. Runs on every call, so it is quick."""
+    def inspect(self, array: Any) -> tuple[int, Layout]:
+        """The first item's address, and all else that matters. Runs on every call, so it is quick."""
 
-    @abstractmethod
     def pointer(self, array: Any) -> int:
         """The first item's address."""
+        return self.inspect(array)[0]
 
-    @abstractmethod
-    def describe(self, signature: Any) -> ArrayFacts: ...
+    def describe(self, kind: Any) -> ArrayKind:
+        return ArrayKind(*kind)
 
     @abstractmethod
     def device(self, place: Any) -> Device: ...
 
     @abstractmethod
-    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
-        """A function that makes a C-contiguous array where `model` is."""
+    def allocator(self, model: ArrayKind, dtype: Any) -> Allocator:
+        """For arrays that lie where `model` does."""
 
     @abstractmethod
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
+        self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         """Launches in order with the caller's work. Without a workspace, first puts scratch into `pointers[0]`."""
+
+    def defers(self, differentiable: Sequence[Any]) -> bool:
+        """Whether the library must see the call, to record or transform it."""
+        return False
 
     def is_on_host(self, place: Any) -> bool:
         return isinstance(place, Host)

@@ -1,29 +1,27 @@
 """NumPy arrays, which are copied to a device and back."""
 
-import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from dpsort.arrays.library import ArrayFacts, Library, host
+from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Layout, Library, host
 from dpsort.backends.device import Device
 from dpsort.backends.discovery import device_for_host_arrays
-from dpsort.prepared import PreparedCall
 
 
 class NumpyLibrary(Library):
     name = "NumPy"
 
-    def inspect(self, array: Any) -> tuple[int, Hashable]:
+    def inspect(self, array: Any) -> tuple[int, Layout]:
         pointer = self.pointer(array)
-        return pointer, (host(), array.dtype, array.shape, array.strides, pointer % 16, array.flags.writeable)
+        return pointer, ((host(), array.dtype, pointer % 16, array.flags.writeable), array.shape, array.strides)
 
     def pointer(self, array: Any) -> int:
         return int(array.ctypes.data)
 
-    def describe(self, signature: Any) -> ArrayFacts:
-        facts = ArrayFacts(*signature)
+    def describe(self, kind: Any) -> ArrayKind:
+        facts = ArrayKind(*kind)
         if facts.dtype.hasobject:
             return facts._replace(objection=f"has dtype {facts.dtype}, whose items refer to host memory")
         return facts
@@ -31,18 +29,18 @@ class NumpyLibrary(Library):
     def device(self, place: Any) -> Device:
         return device_for_host_arrays(place.selector)
 
-    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
+    def allocator(self, model: ArrayKind, dtype: Any) -> Allocator:
         native = _native(dtype)
-        return functools.partial(np.empty, shape, native)
+        return lambda shape, _: np.empty(shape, native)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
+        self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         dense_inputs = [np.ascontiguousarray(array, _native(array.dtype)) for array in inputs]
         dense_outputs = [
             array if _is_dense(array) else np.empty(array.shape, _native(array.dtype)) for array in outputs
         ]
-        call.device.run_on_host_arrays(call.load(), call.plan, dense_inputs, dense_outputs)
+        call.device.run_on_host_arrays(call.load(), dense_inputs, dense_outputs)
         for output, dense in zip(outputs, dense_outputs, strict=True):
             if dense is not output:
                 output[...] = dense

@@ -1,15 +1,14 @@
-"""PyTorch tensors: those on an NVIDIA GPU, and those on the host, which go the way of NumPy arrays."""
+"""PyTorch tensors: on an NVIDIA GPU, on an Intel GPU, or on the host, where they go the way of NumPy arrays."""
 
-import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
+from torch.autograd import forward_ad
 
 from dpsort.arrays import numpy
-from dpsort.arrays.library import ArrayFacts, Host, Library, host
+from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Host, Layout, Library, host
 from dpsort.backends.device import Device
-from dpsort.prepared import PreparedCall
 
 # The public route builds a Stream object, which costs more than a launch.
 _current_stream = getattr(
@@ -17,66 +16,90 @@ _current_stream = getattr(
 )
 # What torch.compile's own code allocates with, on the current device. torch.empty takes three times as long.
 _quick_empty = getattr(getattr(torch._C._dynamo, "guards", None), "_empty_strided_cuda", None)
+_count_modes, _is_transforming = torch._C._len_torch_dispatch_stack, torch._C._are_functorch_transforms_active
+_is_jit_tracing, _has_function_mode = torch._C._is_tracing, torch._C._is_torch_function_mode_enabled
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _Tensor = torch.Tensor
 _WAYS_TO_UNWRAP = {
     "DTensor": "pass tensor.full_tensor(), or tensor.to_local() for this rank's part",
     "AsyncCollectiveTensor": "pass tensor.wait()",
-    "FakeTensor": "trace with torch.compile or torch.export",
+    "FakeTensor": "call inside its FakeTensorMode, or trace with torch.compile or torch.export",
+    "NestedTensor": "for a jagged tensor, pass tensor.values(), and sort with segments=tensor.offsets()",
 }
 
 
 class TorchLibrary(Library):
     name = "PyTorch"
+    counts_strides_in_items = True
+    frontend = "torch"
     pointer = staticmethod(torch.Tensor.data_ptr)
 
-    def inspect(self, array: Any) -> tuple[int, Hashable]:
-        if type(array) is not _Tensor and type(array).__torch_dispatch__ is not _Tensor.__torch_dispatch__:
-            return 0, _objection_to_wrapper(type(array))
+    def defers(self, differentiable: Sequence[Any]) -> bool:
+        if _count_modes() or _is_transforming() or _is_jit_tracing():
+            return True
+        if _has_function_mode() and torch._ops._len_torch_dispatch_stack_pre_dispatch():
+            return True
+        for tensor in differentiable:
+            if getattr(tensor, "requires_grad", False) and torch.is_grad_enabled():
+                return True
+        return forward_ad._current_level >= 0 and any(map(has_tangent, differentiable))
+
+    def inspect(self, array: Any) -> tuple[int, Layout]:
+        if type(array) is not _Tensor and (objection := objection_to_wrapper(array)):
+            return 0, (objection, (), ())
         try:
             pointer, strides = array.data_ptr(), array.stride()
         except RuntimeError as error:
-            raise TypeError(f"tensors must be dense and strided, got one with layout {array.layout}: {error}") from None
+            return 0, (_objection_to_layout(array, error), (), ())
         if pointer == array.storage_offset() * array.itemsize:  # It counts from a null pointer.
             pointer = 0
-        return pointer, (
+        kind = (
             host() if array.is_cpu else array.device,
             array.dtype,
-            array.shape,
-            strides,
             pointer % 16,
-            array.requires_grad,
+            not (array.requires_grad and torch.is_grad_enabled()),
             array.is_neg() or array.is_conj(),
         )
+        return pointer, (kind, array.shape, strides)
 
-    def describe(self, signature: Any) -> ArrayFacts:
-        if isinstance(signature, str):
-            return ArrayFacts(None, None, (), (), 0, objection=signature)
-        device, dtype, shape, strides, misalignment, requires_grad, is_lazy = signature
-        byte_strides = tuple(stride * dtype.itemsize for stride in strides)
-        objection = _objection(device, is_lazy)
-        return ArrayFacts(device, dtype, tuple(shape), byte_strides, misalignment, not requires_grad, None, objection)
+    def describe(self, kind: Any) -> ArrayKind:
+        if isinstance(kind, str):
+            return ArrayKind(None, None, 0, objection=kind)
+        *facts, is_lazy = kind
+        return ArrayKind(*facts)._replace(objection=_objection(facts[0], is_lazy))
 
     def device(self, place: Any) -> Device:
         if isinstance(place, Host):
             return numpy.LIBRARY.device(place)
+        if place.type == "xpu":
+            from dpsort.backends.sycl.device import borrowed_queue, sycl_device
+
+            return sycl_device(borrowed_queue(torch.xpu.current_stream(place).sycl_queue))
         from dpsort.backends.cuda.device import cuda_device
 
         return cuda_device(place.index)
 
-    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
-        if isinstance(model.place, Host):
-            return functools.partial(torch.empty, shape, dtype=dtype, device="cpu")
-        return _cuda_allocator(model.place, shape, dtype)
+    def allocator(self, model: ArrayKind, dtype: Any) -> Allocator:
+        device = torch.device("cpu") if isinstance(model.place, Host) else model.place
+
+        def usual(shape: tuple[int, ...], _: object) -> Any:
+            return torch.empty(shape, dtype=dtype, device=device)
+
+        if device.type != "cuda" or _quick_empty is None:
+            return usual
+        index, current = device.index, torch._C._cuda_getDevice
+        return lambda shape, strides: _quick_empty(shape, strides, dtype) if current() == index else usual(shape, None)
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
+        self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         if type(call.place) is Host:
             return numpy.LIBRARY.run(call, [*map(_as_numpy, inputs)], [*map(_as_numpy, outputs)], None, pointers)
-        if workspace is None and call.plan.scratch_bytes:
+        if call.device.facts.backend == "sycl":
+            return _run_on_xpu(call, workspace, pointers)
+        if workspace is None and call.scratch_bytes:
             # PyTorch reuses a freed block on this stream alone, and under capture keeps it in the graph's own pool.
-            workspace = torch.empty(call.plan.scratch_bytes, dtype=torch.uint8, device=call.place)
+            workspace = torch.empty(call.scratch_bytes, dtype=torch.uint8, device=call.place)
             pointers[0] = workspace.data_ptr()
         call.load().launch(pointers, _current_stream(call.place.index))
 
@@ -90,12 +113,27 @@ class TorchLibrary(Library):
         torch.autograd.graph.increment_version(outputs)
 
 
-def _cuda_allocator(device: Any, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
-    usual = functools.partial(torch.empty, shape, dtype=dtype, device=device)
-    if _quick_empty is None:
-        return usual
-    strides, index, current = torch.empty(shape, device="meta").stride(), device.index, torch._C._cuda_getDevice
-    return lambda: _quick_empty(shape, strides, dtype) if current() == index else usual()
+def has_tangent(tensor: Any) -> bool:
+    return isinstance(tensor, _Tensor) and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def objection_to_wrapper(tensor: Any) -> str:
+    kind = type(tensor)
+    if kind.__torch_dispatch__ is _Tensor.__torch_dispatch__:
+        return ""
+    way_out = _WAYS_TO_UNWRAP.get(kind.__name__, "pass the plain tensor that it stands for")
+    return f"is a {kind.__name__}, whose items only PyTorch's dispatcher can reach; {way_out}"
+
+
+def _run_on_xpu(call: BoundCall, workspace: Any, pointers: list[Any]) -> None:
+    """PyTorch's queues are in order, and it reuses a freed block on the same one alone."""
+    from dpsort.backends.sycl.device import borrowed_queue
+
+    program = call.load()
+    if workspace is None and call.scratch_bytes:
+        workspace = [torch.empty(size, dtype=torch.uint8, device=call.place) for size in program.scratch_parts]
+        pointers[0] = [part.data_ptr() for part in workspace]
+    program.launch(pointers, (borrowed_queue(torch.xpu.current_stream(call.place).sycl_queue), ()))
 
 
 def _as_numpy(tensor: Any) -> Any:
@@ -103,24 +141,20 @@ def _as_numpy(tensor: Any) -> Any:
     return tensor.detach().view(_BITS[tensor.itemsize]).numpy()
 
 
-def _objection_to_wrapper(kind: type) -> str:
-    way_out = _WAYS_TO_UNWRAP.get(kind.__name__, "pass the plain tensor that it stands for")
-    return f"is a {kind.__name__}, whose items only PyTorch's dispatcher can reach; {way_out}"
+def _objection_to_layout(tensor: Any, error: RuntimeError) -> str:
+    if tensor.is_nested:
+        return "is a nested tensor; pass each of tensor.unbind(), or join them and sort with segments"
+    if tensor.layout != torch.strided:
+        return f"has layout {tensor.layout}; tensors must be dense and strided, so pass tensor.to_dense()"
+    return f"has no memory of its own, as when it has escaped from a torch.func transform: {error}"
 
 
 def _objection(device: Any, is_lazy: bool) -> str:
     if is_lazy:
         return "is a lazily negated or conjugated view; pass tensor.resolve_neg().resolve_conj()"
-    if isinstance(device, Host):
+    if isinstance(device, Host) or device.type == "xpu" or (device.type == "cuda" and not torch.version.hip):
         return ""
-    if device.type == "xpu":
-        return (
-            "is a PyTorch XPU tensor; call torch.xpu.synchronize(), pass dpnp.from_dlpack(tensor), and call "
-            "result.sycl_queue.wait() before torch.from_dlpack(result): neither library waits for the other's queue"
-        )
-    if device.type != "cuda" or torch.version.hip:
-        return f"is a PyTorch tensor on {device}; tensors on an NVIDIA GPU or the host are accepted"
-    return ""
+    return f"is a PyTorch tensor on {device}; tensors on an NVIDIA GPU, an Intel GPU or the host are accepted"
 
 
 LIBRARY = TorchLibrary()

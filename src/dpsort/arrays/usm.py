@@ -2,16 +2,16 @@
 
 import math
 import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import dpctl.utils
 import dpnp
 import dpnp.tensor
 
-from dpsort.arrays.library import ArrayFacts, Library
+from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Layout, Library
+from dpsort.backends.sycl.bindings import runtime
 from dpsort.backends.sycl.device import SyclDevice, allocate, allocation_errors, sycl_device
-from dpsort.prepared import PreparedCall
 
 # dpctl's and dpnp's extension modules set themselves up on first use, and can deadlock if two threads race to it.
 _ordering = threading.Lock()
@@ -19,30 +19,26 @@ _ordering = threading.Lock()
 
 class UsmLibrary(Library):
     name = "dpnp"
+    counts_strides_in_items = True
 
-    def inspect(self, array: Any) -> tuple[int, Hashable]:
+    def inspect(self, array: Any) -> tuple[int, Layout]:
         usm = dpnp.get_usm_ndarray(array)
         pointer = usm._pointer
         flavour = (usm is not array, usm.usm_type)
-        return pointer, (usm.sycl_queue, usm.dtype, usm.shape, usm.strides, pointer % 16, usm.flags.writable, flavour)
+        return pointer, ((usm.sycl_queue, usm.dtype, pointer % 16, usm.flags.writable, flavour), usm.shape, usm.strides)
 
     def pointer(self, array: Any) -> int:
         return int(dpnp.get_usm_ndarray(array)._pointer)
 
-    def describe(self, signature: Any) -> ArrayFacts:
-        facts = ArrayFacts(*signature)
-        return facts._replace(strides=tuple(stride * facts.dtype.itemsize for stride in facts.strides))
-
     def device(self, place: Any) -> SyclDevice:
         return sycl_device(place)
 
-    def allocator(self, model: ArrayFacts, shape: tuple[int, ...], dtype: Any) -> Callable[[], Any]:
+    def allocator(self, model: ArrayKind, dtype: Any) -> Allocator:
         is_dpnp, usm_type = model.flavour
         empty, device = dpnp.empty if is_dpnp else dpnp.tensor.empty, sycl_device(model.place)
-        size = math.prod(shape) * dtype.itemsize
 
-        def make() -> Any:
-            with allocation_errors(model.place, size):
+        def make(shape: tuple[int, ...], _: object) -> Any:
+            with allocation_errors(model.place, math.prod(shape) * dtype.itemsize):
                 array = empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
             device.note_allocation(dpnp.get_usm_ndarray(array).usm_data)
             return array
@@ -50,11 +46,11 @@ class UsmLibrary(Library):
         return make
 
     def run(
-        self, call: PreparedCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
+        self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         queue, program, device = call.place, call.load(), sycl_device(call.place)
-        if workspace is None and call.plan.scratch_bytes:
-            workspace = [allocate(queue, size) for size in call.plan.scratch_parts]
+        if workspace is None and call.scratch_bytes:
+            workspace = [allocate(queue, size) for size in program.scratch_parts]
             pointers[0] = [part._pointer for part in workspace]
         order = dpctl.utils.SequentialOrderManager[queue]
         with _ordering:
@@ -63,7 +59,7 @@ class UsmLibrary(Library):
             device.wait_for(program.launch(pointers, (device.own_queue(), earlier)))
             return
         done = program.launch(pointers, (queue, earlier))
-        kept_alive = queue._submit_keep_args_alive((*inputs, *outputs, workspace), [done])
+        kept_alive = runtime.keep_alive(queue, (*inputs, *outputs, workspace), done)
         with _ordering:
             order.add_event_pair(kept_alive, done)
 

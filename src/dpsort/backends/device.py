@@ -12,12 +12,18 @@ import numpy as np
 from dpsort import messages
 from dpsort.backends.cache import cache_folder
 from dpsort.backends.forks import holding_off_forks
-from dpsort.backends.source import Entry
+from dpsort.backends.source import Entry, entries_of
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
 
 
 class Program(Protocol):
+    @property
+    def scratch_parts(self) -> list[int]: ...
+
+    def sized(self, registers: bytes) -> "Program":
+        """A copy in which a size class's variables have these values. Its own program can't be launched."""
+
     def launch(self, pointers: list[Any], order: Any) -> Any:
         """Enqueues the plan's launches. `order` is a CUDA stream, or a SYCL queue and the events to wait for.
 
@@ -32,21 +38,25 @@ class Device(ABC):
         self._loaded: dict[Entry, Any] = {}
 
     def load(self, plan: Plan) -> Program:
+        self.load_kernels(entries_of(plan))
+        return self._make_program(plan, [self._loaded[Entry(each.kernel, each.fields)] for each in plan.launches])
+
+    def load_kernels(self, entries: Sequence[Entry]) -> None:
         """Takes no lock, so a call whose kernels are loaded never waits. The cache prevents compiling twice."""
-        entries = [Entry(launch.kernel, launch.fields) for launch in plan.launches]
-        if missing := list(dict.fromkeys(entry for entry in entries if entry not in self._loaded)):
+        if missing := [entry for entry in entries if entry not in self._loaded]:
             with messages.warning_if_slow(f"compiling kernels on their first use; they are kept in {cache_folder()}"):
                 for entry, binary in zip(missing, self._compile_all(missing), strict=True):
                     if entry not in self._loaded:
                         with holding_off_forks():
                             self._loaded[entry] = self._load_kernel(entry, binary)
-        return self._make_program(plan, [self._loaded[entry] for entry in entries])
 
     @abstractmethod
-    def run_on_host_arrays(
-        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
-    ) -> None:
+    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         """Copies C-contiguous arrays in, runs the program, and waits for the outputs."""
+
+    def offer_to_xla(self, program: Any, name: str) -> object:
+        """Lets XLA run the program under that name, and returns the handler that does it, in a capsule."""
+        return program.offer_to_xla(name)
 
     @abstractmethod
     def _compile(self, entry: Entry) -> bytes: ...

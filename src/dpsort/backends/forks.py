@@ -8,7 +8,12 @@ from collections.abc import Iterator
 _LONGEST_WAIT_SECONDS = 120
 
 _entrance = threading.Lock()
+_importing_process = os.getpid()
 _under_way: set[threading.Event] = set()
+
+
+def is_forked() -> bool:
+    return os.getpid() != _importing_process
 
 
 @contextlib.contextmanager

@@ -1,9 +1,12 @@
 # Turns a plan into the launches of launch_list.hpp. Both backends' modules include this.
 
+from cpython.pycapsule cimport PyCapsule_New
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
+from libcpp.string cimport string
 from libcpp.vector cimport vector
 
-from dpsort.plans.plan import SCRATCH_ALIGNMENT, Address
+from dpsort.plans.plan import Address
+from dpsort.plans.variables import Variable
 
 
 cdef extern from "launch_list.hpp" namespace "dpsort":
@@ -20,54 +23,92 @@ cdef extern from "launch_list.hpp" namespace "dpsort":
         uint32_t local_bytes
         vector[Word] words
 
+    cdef cppclass Launches:
+        vector[Launch] launches
+        vector[uint64_t] part_sizes
+        size_t slots
+        bint place_scratch(const uint64_t* starts, bint is_whole, uint64_t* addresses)
 
-cdef uint64_t scratch_slack = SCRATCH_ALIGNMENT - 1
+
+cdef struct Patch:  # Where a register of a size class's tape goes.
+    size_t source
+    size_t launch
+    size_t item
 
 
 cdef class LaunchList:
-    """Addresses are listed from the lowest slot up: the scratch's parts, last to first, then the call's arrays."""
+    cdef Launches own
+    cdef vector[Patch] word_patches, group_patches, part_patches
+    cdef bint has_variables
 
-    cdef vector[Launch] launches
-    cdef vector[uint64_t] part_sizes
-    cdef size_t slots
+    @property
+    def scratch_parts(self):
+        return self.own.part_sizes
+
+    def sized(self, bytes registers):
+        cdef const double* values = <const double*><const char*>registers
+        cdef LaunchList copy = self.without_launches()
+        cdef Patch patch
+        cdef uint32_t* groups
+        copy.own = self.own
+        for patch in self.word_patches:
+            copy.own.launches[patch.launch].words[patch.item].value = <uint64_t><int64_t>values[patch.source]
+        for patch in self.group_patches:
+            groups = &copy.own.launches[patch.launch].groups
+            groups[0] = <uint32_t>min(<double>groups[0], values[patch.source])
+        for patch in self.part_patches:
+            copy.own.part_sizes[patch.item] = <uint64_t>values[patch.source]
+        return copy
+
+    cdef LaunchList without_launches(self):
+        return type(self).__new__(type(self))
 
     cdef int fill(self, plan, handles) except -1:
-        cdef Launch launch
-        self.part_sizes = plan.scratch_parts
-        self.slots = 1
+        self.own.slots = 1
+        for size in plan.scratch_parts:
+            self.own.part_sizes.push_back(self.number(size, self.part_patches, self.own.part_sizes.size()))
         for planned, handle in zip(plan.launches, handles, strict=True):
-            if <size_t>len(planned.words) > kMaxWords:
-                raise ValueError(f"{planned.kernel.name} got {len(planned.words)} arguments; {kMaxWords} is the most")
-            launch.kernel = <void*><uintptr_t>handle
-            launch.groups = planned.groups
-            launch.threads = planned.kernel.threads
-            launch.local_bytes = planned.kernel.local_bytes
-            launch.words.clear()
-            for value in planned.words:
-                launch.words.push_back(self.word_for(value))
-            self.launches.push_back(launch)
+            self.add(planned, handle)
         return 0
 
-    cdef Word word_for(self, value) except *:
-        if not isinstance(value, Address):
-            return Word(-1, value)
-        self.slots = max(self.slots, <size_t>max(value.slot + 1, 0))
-        # An offset is negative where a view's strides are.
-        return Word(value.slot + <int64_t>self.part_sizes.size() - 1, <uint64_t><int64_t>value.offset)
+    cdef int add(self, planned, uintptr_t handle) except -1:
+        cdef Launch launch
+        cdef int64_t slot
+        if <size_t>len(planned.words) > kMaxWords:
+            raise ValueError(f"{planned.kernel.name} got {len(planned.words)} arguments; {kMaxWords} is the most")
+        launch.kernel = <void*>handle
+        launch.groups = min(self.number(planned.groups, self.group_patches, 0), <uint64_t>planned.group_limit)
+        launch.threads = planned.kernel.threads
+        launch.local_bytes = planned.kernel.local_bytes
+        for value in planned.words:
+            slot = -1
+            if isinstance(value, Address):
+                self.own.slots = max(self.own.slots, <size_t>max(value.slot + 1, 0))
+                slot, value = value.slot + <int64_t>self.own.part_sizes.size() - 1, value.offset
+            launch.words.push_back(Word(slot, self.number(value, self.word_patches, launch.words.size())))
+        self.own.launches.push_back(launch)
+        return 0
+
+    cdef uint64_t number(self, value, vector[Patch]& patches, size_t item) except? 0:
+        """A variable has the highest value until it is patched."""
+        if isinstance(value, Variable):
+            patches.push_back(Patch(value.register, self.own.launches.size(), item))
+            self.has_variables, value = True, -1
+        return value % 2**64  # An offset is negative where a view's strides are.
 
     cdef int read_pointers(self, list pointers, vector[uint64_t]& addresses) except -1:
-        cdef size_t parts = self.part_sizes.size(), part, slot
-        cdef uint64_t start = 0, offset = 0
-        if <size_t>len(pointers) < self.slots:
-            raise ValueError(f"the plan uses {self.slots} arrays, got {len(pointers)}")
+        cdef size_t parts = self.own.part_sizes.size(), slot
+        cdef vector[uint64_t] starts
+        cdef bint is_whole = type(pointers[0]) is not list
+        if self.has_variables:
+            raise ValueError("a size class's program needs sizes")
+        if <size_t>len(pointers) < self.own.slots:
+            raise ValueError(f"the plan uses {self.own.slots} arrays, got {len(pointers)}")
         addresses.resize(parts - 1 + len(pointers))
-        scratch = pointers[0]
-        for part in range(parts):
-            start = <uint64_t>scratch[part] if type(scratch) is list else <uint64_t>scratch + offset
-            if start == 0 and self.part_sizes[part] > 0:
-                raise TypeError("the array library gave no memory for scratch; it may be tracing with fake arrays")
-            addresses[parts - 1 - part] = (start + scratch_slack) & ~scratch_slack
-            offset += self.part_sizes[part]
+        for slot in range(1 if is_whole else parts):
+            starts.push_back(pointers[0] if is_whole else pointers[0][slot])
+        if not self.own.place_scratch(starts.data(), is_whole, addresses.data()):
+            raise TypeError("the array library gave no memory for scratch; it may be tracing with fake arrays")
         for slot in range(1, <size_t>len(pointers)):
             addresses[parts - 1 + slot] = pointers[slot]
         return 0

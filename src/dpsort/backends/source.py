@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from dpsort.plans.plan import Kernel
+from dpsort.plans.plan import Kernel, Plan
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the headers inside the package, a checkout at its top level.
@@ -26,6 +26,11 @@ class Entry(NamedTuple):
         return f"dpsort_{self.kernel.name}"
 
 
+def entries_of(*plans: Plan) -> list[Entry]:
+    """The distinct kernels that the plans launch."""
+    return list(dict.fromkeys(Entry(launch.kernel, launch.fields) for plan in plans for launch in plan.launches))
+
+
 def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[str, Path]) -> str:
     """The kernel's headers, inlined, then `entry_point`, which can use `Words`, `Kernel` and `unpack`."""
     kernel = entry.kernel
@@ -43,9 +48,12 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
                 lines.append("" if line == "#pragma once" else line)
         return "\n".join(lines)
 
-    assignments = "\n".join(f"  assign(p.{field}, given.words[{index}]);" for index, field in enumerate(entry.fields))
     # Zeros are left to `p{}`, since a compiler can't tell that a pointer made from one is null.
-    assignments += "".join(f"\n  assign(p.{field}, {word}ull);" for field, word in kernel.constants if word)
+    words = [(field, f"given.words[{index}]") for index, field in enumerate(entry.fields)]
+    words += [(field, f"{word}ull") for field, word in kernel.constants if word]
+    assignments = "\n".join(
+        f"  {'assign_float' if field in kernel.float_fields else 'assign'}(p.{field}, {word});" for field, word in words
+    )
     return f"""{inline("core/arguments.hpp")}
 {inline(kernel.header)}
 #line 1 "entry"

@@ -1,18 +1,5 @@
 """The named tuples that the router's functions return."""
 
-from typing import Any, NamedTuple
+from dpsort.results import ProbsAndMask, ScoresAndMask, WeightsAndIndices
 
-
-class WeightsAndIndices(NamedTuple):
-    weights: Any
-    indices: Any
-
-
-class ProbsAndMask(NamedTuple):
-    probs: Any
-    mask: Any
-
-
-class ScoresAndMask(NamedTuple):
-    scores: Any
-    mask: Any
+__all__ = ["ProbsAndMask", "ScoresAndMask", "WeightsAndIndices"]

@@ -1,18 +1,17 @@
 """Collects a plan's launches, scratch and layout copies."""
 
-import struct
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import accumulate
 from typing import Any
 
 from dpsort.plans.copy import strided_copy
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
-from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, round_up
+from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, batch_starts, round_up
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning.registers import doubles_registers
+from dpsort.plans.variables import Variable, first_value, float32_bits, settled
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
 
@@ -88,16 +87,21 @@ class PlanBuilder:
                 f"{facts.name} can't run {kernel.name}, which needs {kernel.threads} threads and {kernel.local_bytes} "
                 f"bytes of local memory in a work-group; the device has {facts.max_threads} and {facts.local_bytes}"
             )
-        words = dict(pair for name, value in arguments.items() for pair in _flatten(name, value))
+        numbers = dict(pair for name, value in arguments.items() for pair in _flatten(name, value))
+        words = {field: _word(number) for field, number in numbers.items()}
         prefixes = tuple(f"{name}." for name in compiled_in)
-        constants: Any = tuple((field, words.pop(field)) for field in list(words) if f"{field}.".startswith(prefixes))
-        # A bound for more groups than fit would take registers away for nothing.
-        resident, doubles = (
-            min(kernel.resident_groups, groups_per_unit(facts, kernel)),
-            doubles_registers(facts, kernel),
+        constants = [field for field in words if f"{field}.".startswith(prefixes)]
+        kernel = replace(
+            kernel,
+            parameters=tuple(map(settled, kernel.parameters)),
+            threads=int(kernel.threads),
+            local_bytes=int(kernel.local_bytes),
+            # A bound for more groups than fit would take registers away for nothing.
+            resident_groups=int(min(kernel.resident_groups, groups_per_unit(facts, kernel))),
+            constants=tuple((field, settled(words.pop(field)) % 2**64) for field in constants),
+            float_fields=tuple(field for field, number in numbers.items() if isinstance(first_value(number), float)),
+            double_registers=doubles_registers(facts, kernel),
         )
-        if (constants, resident, doubles) != ((), kernel.resident_groups, False):
-            kernel = replace(kernel, constants=constants, resident_groups=resident, double_registers=doubles)
         self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
@@ -107,15 +111,15 @@ class PlanBuilder:
     def launch_batches(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
         """For a kernel that has no registers to spare for striding. It adds `first_group` to its group's id."""
         batch = _MAX_THREADS_PER_LAUNCH // (1 if self.facts.backend == "cuda" else kernel.threads)
-        for first in range(0, groups, batch):
+        for first in batch_starts(groups, batch):
             self.launch(kernel, min(batch, groups - first), first_group=first, **arguments)
 
     def finish(self, path: str, reason: str) -> Plan:
         for staged, operand in self._final_copies:
             self._copy(staged, operand)
         # The slack lets a workspace start at any address.
-        *cuts, size = accumulate(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
-        return Plan(path, reason, self.facts.name, tuple(self._launches), size, tuple(self._copies), tuple(cuts))
+        parts = tuple(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
+        return Plan(path, reason, self.facts.name, tuple(self._launches), sum(parts), tuple(self._copies), parts)
 
     def _stage(self, operand: Operand, axis: int | None) -> tuple[Operand, Rows]:
         self._copies.append(operand.name)
@@ -127,13 +131,15 @@ class PlanBuilder:
         self.launch_striding(kernel, patches, **arguments)
 
 
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, int | Address]]:
-    if isinstance(value, Address):
+def _word(number: Any) -> Any:
+    if isinstance(first_value(number), float):
+        return float32_bits(number)
+    return number % 2**64 if isinstance(number, int) else number
+
+
+def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(value, Address | Variable | int | float):
         yield name, value
-    elif isinstance(value, int):
-        yield name, value % 2**64
-    elif isinstance(value, float):
-        yield name, int.from_bytes(struct.pack("<f", value), "little")
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _flatten(f"{name}[{index}]", item)

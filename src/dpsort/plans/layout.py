@@ -66,16 +66,8 @@ class Operand:
     @property
     def access_unit(self) -> int:
         """The widest access, in bytes, by which every item can be moved."""
-        strides = (stride for stride, size in zip(self.strides, self.shape, strict=True) if size > 1)
-        return math.gcd(WIDEST_ACCESS, self.dtype.size, self.misalignment, *strides)
-
-    @property
-    def span(self) -> tuple[int, int]:
-        """The bytes touched, as a half-open range around the first item."""
-        if self.size == 0:
-            return 0, 0
-        reaches = [stride * (size - 1) for stride, size in zip(self.strides, self.shape, strict=True)]
-        return sum(min(reach, 0) for reach in reaches), sum(max(reach, 0) for reach in reaches) + self.dtype.size
+        unit = math.gcd(WIDEST_ACCESS, self.dtype.size, self.misalignment)
+        return math.gcd(unit, *(step % unit for step, size in zip(self.strides, self.shape, strict=True) if size > 1))
 
     def length(self, axis: int | None) -> int:
         return self.size if axis is None else self.shape[axis]

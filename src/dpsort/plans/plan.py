@@ -1,7 +1,6 @@
 """A plan is plain data: kernels, their arguments, and the scratch that they need."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import NamedTuple
 
 from dpsort.plans.facts import Progress
@@ -45,6 +44,8 @@ class Kernel:
     """The guarantee that its launches ask for."""
     constants: tuple[tuple[str, int], ...] = ()
     """Fields of `Params` whose words are compiled in."""
+    float_fields: tuple[str, ...] = ()
+    """Those whose words are floats. They must be floats in `Params` too, or the kernel doesn't compile."""
     double_registers: bool = False
     """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
 
@@ -54,17 +55,26 @@ class Kernel:
         return f"{self.name}<{', '.join(spelled)}>"
 
 
+class Choice(NamedTuple):
+    """What a planner tells of the launches that it has added."""
+
+    path: str
+    reason: str
+
+
 class Launch(NamedTuple):
     kernel: Kernel
     groups: int
     fields: tuple[str, ...]
     """The fields of the kernel's `Params` that are set. The others are zero."""
     words: tuple[int | Address, ...]
+    group_limit: int = 2**32 - 1
+    """Applied when `groups` is known, which in a size class's plan is after loading."""
 
     def striding(self, resident_groups: int) -> "Launch":
         """A persistent launch, once a driver has promised that so many groups run at once: it needs no tickets."""
         words = tuple(0 if field == _TICKET else word for field, word in zip(self.fields, self.words, strict=True))
-        return self._replace(groups=min(self.groups, resident_groups), words=words)
+        return self._replace(group_limit=resident_groups, words=words)
 
     def __str__(self) -> str:
         kernel = self.kernel
@@ -83,12 +93,8 @@ class Plan:
     scratch_bytes: int
     copies: tuple[str, ...]
     """The arguments that pass through a layout copy."""
-    scratch_cuts: tuple[int, ...] = ()
-    """Where the scratch may be cut, on a device that can't allocate it in one piece."""
-
-    @property
-    def scratch_parts(self) -> list[int]:
-        return [end - begin for begin, end in pairwise((0, *self.scratch_cuts, self.scratch_bytes))]
+    scratch_parts: tuple[int, ...]
+    """The sizes that the scratch may be cut into, on a device that can't allocate it in one piece."""
 
     def __str__(self) -> str:
         lines = [f"{self.path} on {self.device}: {self.reason}", f"scratch: {self.scratch_bytes} bytes"]
@@ -103,6 +109,11 @@ def divide_up(dividend: int, divisor: int) -> int:
 
 def round_up(value: int, step: int) -> int:
     return divide_up(value, step) * step
+
+
+def batch_starts(total: int, batch: int) -> range:
+    """As `range(0, total, batch)`, but it settles only the number of batches."""
+    return range(0, divide_up(total, batch) * batch, batch)
 
 
 def bits_type(size: int) -> str:

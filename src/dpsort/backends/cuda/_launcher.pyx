@@ -16,6 +16,11 @@ cdef extern from "cuda/launcher.hpp" namespace "dpsort":
     int replay(const Target&, const vector[Launch]&, const uint64_t*, void*) nogil
 
 
+cdef extern from "cuda/xla_device.hpp" namespace "dpsort":
+    void add_for_xla(const string&, const Target&, const Launches&) except +
+    void* xla_handler()
+
+
 cdef class CudaProgram(LaunchList):
     cdef Target target
     cdef object on_error
@@ -25,11 +30,20 @@ cdef class CudaProgram(LaunchList):
         self.target = target
         self.on_error = on_error
 
+    cdef LaunchList without_launches(self):
+        cdef CudaProgram copy = CudaProgram.__new__(CudaProgram)
+        copy.target, copy.on_error = self.target, self.on_error
+        return copy
+
+    def offer_to_xla(self, str name):
+        add_for_xla(name.encode(), self.target, self.own)
+        return PyCapsule_New(xla_handler(), NULL, NULL)
+
     def launch(self, list pointers, uintptr_t order):
         cdef vector[uint64_t] addresses
         cdef int status
         self.read_pointers(pointers, addresses)
         with nogil:  # A launch blocks when the stream's queue is full.
-            status = replay(self.target, self.launches, addresses.data(), <void*>order)
+            status = replay(self.target, self.own.launches, addresses.data(), <void*>order)
         if status != 0:
             self.on_error(status)

@@ -68,15 +68,13 @@ class CudaDevice(Device):
             finally:
                 call(driver.cuMemFreeAsync, pointer, stream)
 
-    def run_on_host_arrays(
-        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
-    ) -> None:
+    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         with self._current(), _beside_captures(), ExitStack() as stack:
             # A stream of its own is in nobody's capture, and doesn't join the legacy stream.
             stream = int(call(driver.cuStreamCreate, int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)))
             stack.callback(call, driver.cuStreamDestroy, stream)
             stack.callback(call, driver.cuStreamSynchronize, stream)
-            sizes = [plan.scratch_bytes, *(array.nbytes for array in (*inputs, *outputs))]
+            sizes = [sum(program.scratch_parts), *(array.nbytes for array in (*inputs, *outputs))]
             pointers = [stack.enter_context(self.stream_ordered_memory(max(size, 1), stream)) for size in sizes]
             for array, pointer in zip(inputs, pointers[1:], strict=False):
                 call(driver.cuMemcpyHtoDAsync, pointer, array.ctypes.data, array.nbytes, stream)

@@ -1,8 +1,7 @@
 """Compiles, loads and replays kernels on dpctl's queues. dpctl must be imported first: it loads the SYCL runtime."""
 
-from cpython.pycapsule cimport PyCapsule_New
+from cpython.ref cimport Py_INCREF, PyObject
 from cython.operator cimport dereference
-from libcpp.string cimport string
 
 import dpctl
 
@@ -39,8 +38,42 @@ cdef extern from "sycl/queries.hpp" namespace "dpsort":
     size_t most_resident_groups(const queue&, const kernel&, size_t, size_t) except +
 
 
+cdef extern from "sycl/xla_device.hpp" namespace "dpsort":
+    void add_for_xla(const string&, const queue&, const Launches&) except +
+    void* xla_cpu_handler()
+
+
+cdef extern from "sycl/keep_alive.hpp" namespace "dpsort":
+    int release_finished()
+    event* submit_keep_alive "dpsort::keep_alive"(queue&, PyObject*, const event&) except + nogil
+
+
 cdef queue* native_queue(dpctl_queue) except NULL:
     return <queue*><uintptr_t>dpctl_queue.addressof_ref()
+
+
+cdef python_event(event* owned):
+    try:
+        return dpctl.SyclEvent(PyCapsule_New(owned, "SyclEventRef", NULL))  # It keeps a copy.
+    finally:
+        del owned
+
+
+def keep_alive(dpctl_queue, objects, done):
+    cdef queue* target = native_queue(dpctl_queue)
+    cdef event* awaited = <event*><uintptr_t>done.addressof_ref()
+    cdef PyObject* reference = <PyObject*>objects
+    cdef event* released
+    Py_INCREF(objects)
+    with nogil:
+        released = submit_keep_alive(dereference(target), reference, dereference(awaited))
+    release_finished()
+    return python_event(released)
+
+
+def queue_at(uintptr_t address):
+    """dpctl's copy of another library's `sycl::queue`, which is the same queue."""
+    return dpctl.SyclQueue(PyCapsule_New(<void*>address, "SyclQueueRef", NULL))
 
 
 def architecture(dpctl_queue):
@@ -93,6 +126,10 @@ cdef class SyclProgram(LaunchList):
     def __init__(self, plan, kernels):
         self.fill(plan, kernels)
 
+    def offer_to_xla(self, str name, dpctl_queue):
+        add_for_xla(name.encode(), dereference(native_queue(dpctl_queue)), self.own)
+        return PyCapsule_New(xla_cpu_handler(), NULL, NULL)
+
     def launch(self, list pointers, tuple order):
         dpctl_queue, dependencies = order
         cdef queue* target = native_queue(dpctl_queue)
@@ -103,8 +140,5 @@ cdef class SyclProgram(LaunchList):
         for dependency in dependencies:
             events.push_back(dereference(<event*><uintptr_t>dependency.addressof_ref()))
         with nogil:
-            done = replay(dereference(target), self.launches, addresses.data(), events)
-        try:
-            return dpctl.SyclEvent(PyCapsule_New(done, "SyclEventRef", NULL))  # It keeps a copy.
-        finally:
-            del done
+            done = replay(dereference(target), self.own.launches, addresses.data(), events)
+        return python_event(done)

@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 
 from dpsort.backends.device import Device, Program
+from dpsort.backends.forks import is_forked
 from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
 from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv, driver_options
-from dpsort.backends.sycl.esimd_check import check_esimd
 from dpsort.backends.sycl.facts import device_facts, objection_to
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 from dpsort.plans.plan import Plan
@@ -41,6 +41,12 @@ def select_device(filter_string: str) -> "SyclDevice | None":
         return sycl_device(dpctl.SyclQueue(filter_string))
     except dpctl.SyclQueueCreationError:
         return None
+
+
+@functools.cache
+def borrowed_queue(address: int) -> Any:
+    """Another library's `sycl::queue`, which must never be freed, as PyTorch's aren't."""
+    return runtime.queue_at(address)
 
 
 def sycl_device(queue: Any) -> "SyclDevice":
@@ -76,17 +82,15 @@ class SyclDevice(Device):
         intel_info = dpctl.utils.intel_device_info(device) if device.is_gpu else {}
         self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
-        self._esimd_is_proven = False
         self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
+        self._xla_queue = self._new_queue()
         self._per_thread = threading.local()
         self._only_users: dict[Any, int | None] = {}  # Of each queue, until a second thread comes.
 
     def own_queue(self) -> Any:
         """The calling thread's in-order queue, which no other code knows."""
         if not hasattr(self._per_thread, "queue"):
-            self._per_thread.queue = dpctl.SyclQueue(
-                self.queue.sycl_context, self.queue.sycl_device, property="in_order"
-            )
+            self._per_thread.queue = self._new_queue()
         return self._per_thread.queue
 
     def must_avoid(self, queue: Any) -> bool:
@@ -101,9 +105,10 @@ class SyclDevice(Device):
         """Polls where a plain wait could hang Intel's CPU driver.
 
         That happens if a thread waits inside it while another waits for an out-of-order queue, as each of dpnp's
-        operations has a background thread do.
+        operations has a background thread do. A forked child may have lost that thread and the driver's own, and then
+        only a wait gets the work done.
         """
-        if not self._is_opencl_cpu or "dpnp" not in sys.modules:
+        if not self._is_opencl_cpu or "dpnp" not in sys.modules or is_forked():
             event.wait()
             return
         start = time.perf_counter()
@@ -114,21 +119,13 @@ class SyclDevice(Device):
             event.wait()  # The caller is about to free the kernels' memory.
             raise
 
-    def load(self, plan: Plan) -> Program:
-        if not self._esimd_is_proven and any(launch.kernel.explicit_simd for launch in plan.launches):
-            check_esimd(self, super().load)
-            self._esimd_is_proven = True
-        return super().load(plan)
-
     def note_allocation(self, memory: Any) -> None:
         if self.facts.family == "cpu":
             ask_for_huge_pages(memory._pointer, memory.nbytes)
 
-    def run_on_host_arrays(
-        self, program: Program, plan: Plan, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]
-    ) -> None:
+    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         queue = self.own_queue()
-        scratch = [allocate(queue, size) for size in plan.scratch_parts]
+        scratch = [allocate(queue, size) for size in program.scratch_parts]
         buffers = [allocate(queue, array.nbytes) for array in (*inputs, *outputs)]
         for array, buffer in zip(inputs, buffers, strict=False):
             if array.size:
@@ -139,6 +136,12 @@ class SyclDevice(Device):
         for array, buffer in zip(outputs, buffers[len(inputs) :], strict=True):
             if array.size:
                 self.wait_for(queue.memcpy_async(_bytes_of(array), buffer, array.nbytes))
+
+    def offer_to_xla(self, program: Any, name: str) -> object:
+        return program.offer_to_xla(name, self._xla_queue)
+
+    def _new_queue(self) -> Any:
+        return dpctl.SyclQueue(self.queue.sycl_context, self.queue.sycl_device, property="in_order")
 
     def _compile(self, entry: Entry) -> bytes:
         if self._is_opencl_cpu:

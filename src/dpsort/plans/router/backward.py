@@ -5,7 +5,7 @@ from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
-from dpsort.plans.plan import Plan, round_up
+from dpsort.plans.plan import Choice, round_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
 from dpsort.plans.router.rows import LANES
@@ -20,7 +20,7 @@ _SETTINGS = ("weighting.score", "weighting.over_all")
 
 def plan_route_backward(
     weighting: Weighting, inputs: Sequence[Operand], builder: PlanBuilder, outputs: Sequence[Operand]
-) -> Plan:
+) -> Choice:
     """`inputs` are the gradient, the logits, and either indices or a mask."""
     tuning = row_for(TABLE, builder.facts)
     grad, logits, choice = inputs
@@ -43,13 +43,13 @@ def plan_route_backward(
         settings=_SETTINGS,
     )
     if weighting.over_all:
-        return builder.finish("all experts", "a softmax over all experts gives each of them a gradient")
-    return builder.finish("chosen experts", "the others' gradients are zero, so their logits aren't read")
+        return Choice("all experts", "a softmax over all experts gives each of them a gradient")
+    return Choice("chosen experts", "the others' gradients are zero, so their logits aren't read")
 
 
 def plan_aux_scores_backward(
     weighting: Weighting, inputs: Sequence[Operand], builder: PlanBuilder, outputs: Sequence[Operand]
-) -> Plan:
+) -> Choice:
     tuning = row_for(TABLE, builder.facts)
     grad, logits = inputs
     items = _tile_items(tuning, logits.shape[-1])
@@ -65,7 +65,7 @@ def plan_aux_scores_backward(
         cached_bytes=logits.shape[-1] * (grad.dtype.size + logits.dtype.size),
         settings=_SETTINGS,
     )
-    return builder.finish("all experts", "every score has a gradient")
+    return Choice("all experts", "every score has a gradient")
 
 
 def _tile_items(tuning: RouterTuning, experts: int) -> int:

@@ -5,7 +5,7 @@ from itertools import accumulate
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
-from dpsort.plans.plan import Plan, divide_up, round_up
+from dpsort.plans.plan import Choice, divide_up, round_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
 from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
@@ -22,7 +22,7 @@ _SETTINGS = (
 
 def plan_route(
     routing: Routing, logits: Operand, bias: Operand | None, builder: PlanBuilder, outputs: Sequence[Operand]
-) -> Plan:
+) -> Choice:
     """`outputs` are the weights, and either indices or a mask."""
     tuning = row_for(TABLE, builder.facts)
     (weights, choice), experts, k = outputs, logits.shape[-1], routing.k
@@ -58,7 +58,7 @@ def plan_route(
         settings=(*_SETTINGS, "weights.length") if dense else _SETTINGS,
     )
     where = "registers" if in_registers else "local memory"
-    return builder.finish("rounds" if by_rounds else "radix", f"k = {k} of {experts} experts, held in {where}")
+    return Choice("rounds" if by_rounds else "radix", f"k = {k} of {experts} experts, held in {where}")
 
 
 def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in_registers: bool) -> dict[str, int]:

@@ -1,12 +1,13 @@
 """Launches of kernels whose sub-groups work alone, each on its own task."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows
-from dpsort.plans.plan import Kernel, divide_up, round_up
+from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
 from dpsort.plans.router.rows import LANES, FloatRows, MaskRows
 from dpsort.plans.tuning.router import RouterTuning
 
@@ -37,7 +38,7 @@ def launch_subgroups(
     """
     header, name, *parameters = template
     limit, subgroups = builder.facts.local_bytes, tuning.subgroups
-    local_bytes = max(local_bytes, _ballast(builder.facts, tuning, cached_bytes))
+    local_bytes = max(local_bytes, _padding_bytes(builder.facts, tuning, cached_bytes))
     while subgroups > 1 and subgroups * local_bytes > limit // tuning.fewest_groups_per_unit:
         subgroups //= 2
     needed = subgroups * local_bytes
@@ -46,18 +47,18 @@ def launch_subgroups(
     resident_groups = max(1, min(resident // subgroups, limit // max(asked, 1)))
     kernel = Kernel(f"router/{header}", name, (subgroups, *parameters), subgroups * LANES, asked, resident_groups)
     compiled_in = [*settings, *_array_settings(arguments)] if tuning.specializes else []
-    for first in range(0, tasks, tuning.tasks_per_launch):
+    for first in batch_starts(tasks, tuning.tasks_per_launch):
         count = min(tasks - first, tuning.tasks_per_launch)
         builder.launch(
             kernel, divide_up(count, subgroups), compiled_in, tasks={"first": first, "count": count}, **arguments
         )
 
 
-def _ballast(facts: DeviceFacts, tuning: RouterTuning, cached_bytes: int) -> int:
+def _padding_bytes(facts: DeviceFacts, tuning: RouterTuning, cached_bytes: int) -> int:
     """Local memory that a sub-group asks for just to keep others off its compute unit."""
     if tuning.l2_share is None or cached_bytes == 0:
         return 0
-    resident = int(tuning.l2_share * facts.l2_bytes / (facts.compute_units * cached_bytes))
+    resident = math.floor(tuning.l2_share * facts.l2_bytes / (facts.compute_units * cached_bytes))
     return 0 if resident >= _MOST_RESIDENT else facts.local_bytes // max(resident, _FEWEST_RESIDENT)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IndexRows, Operand
-from dpsort.plans.plan import Kernel, Plan, divide_up
+from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups
 from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
@@ -18,7 +18,7 @@ _FINISH_SUBGROUPS = 8
 
 def plan_aux_loss(
     factor: float, scores: Operand, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
-) -> Plan:
+) -> Choice:
     count, patches = _patches(builder, scores)
     sums = builder.scratch(_FLOAT_BYTES * count)
     if count:
@@ -29,12 +29,12 @@ def plan_aux_loss(
     finish = Kernel("router/aux_loss.hpp", "FinishLoss", (_FINISH_SUBGROUPS,), threads, local_bytes)
     loss = builder.write_rows(outputs[0], None).base
     builder.launch(finish, 1, sums=sums, count=count, factor=factor, loss=loss)
-    return builder.finish("patches", f"{count} partial sums, added in a fixed order")
+    return Choice("patches", f"{count} partial sums, added in a fixed order")
 
 
 def plan_aux_loss_backward(
     factor: float, grad: Operand | None, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
-) -> Plan:
+) -> Choice:
     count, patches = _patches(builder, outputs[0])
     arguments = {
         "grad": builder.read_rows(grad, None, preserve=True).base if grad else 0,
@@ -45,7 +45,7 @@ def plan_aux_loss_backward(
     }
     template = ("aux_loss.hpp", "AuxLossBackward")
     launch_subgroups(builder, row_for(TABLE, builder.facts), template, count, arguments)
-    return builder.finish("patches", "every token gets the same row")
+    return Choice("patches", "every token gets the same row")
 
 
 def _patches(builder: PlanBuilder, scores: Operand) -> tuple[int, dict[str, int]]:

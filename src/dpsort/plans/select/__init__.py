@@ -2,7 +2,7 @@
 
 from dpsort import messages, settings
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.plan import Plan
+from dpsort.plans.plan import Choice
 from dpsort.plans.select import kernels
 from dpsort.plans.select.arrange import select_then_sort
 from dpsort.plans.select.by_sorting import select_by_sorting
@@ -13,12 +13,12 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 
 
-def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Plan:
+def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Choice:
     if task.order.takes_two_words:
         if method != "auto":
             raise ValueError(f"method must be 'auto' for {task.dtype.name} keys, got {method!r}")
         select_by_sorting(builder, task)
-        return builder.finish("sort", "the selection kernels take keys of up to 64 bits")
+        return Choice("sort", "the selection kernels take keys of up to 64 bits")
     tuning, facts = row_for(TABLE, builder.facts), builder.facts
     tuning = (task.dtype.size == 8 and tuning.for_wide_keys) or tuning
     path, reason = choose(tuning, facts, task, method)
@@ -43,4 +43,4 @@ def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Plan:
         select(task)
     else:
         select_then_sort(builder, task, select, comes_by_index=path == "serial")
-    return builder.finish(path, reason)
+    return Choice(path, reason)

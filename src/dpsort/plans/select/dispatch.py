@@ -1,19 +1,13 @@
 """Chooses the path of a selection from its shape and the device's facts."""
 
-from typing import NamedTuple
-
 from dpsort import settings
 from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.plan import Choice
 from dpsort.plans.select import kernels, split
 from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial")
-
-
-class Choice(NamedTuple):
-    path: str
-    reason: str
 
 
 def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:

@@ -1,7 +1,5 @@
 """The paths that take one launch."""
 
-import math
-
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up
@@ -57,8 +55,8 @@ def sample_size(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> in
     capacity, columns = streaming_tile(tuning, facts, task).size, max(task.columns, 1)
     for size in tuning.sample_sizes:
         expected = task.winners * size / columns
-        admitted = expected + 4 * math.sqrt(expected + 1) + 2
-        if (admitted + 3 * math.sqrt(admitted)) * columns / size <= capacity:
+        admitted = expected + 4 * (expected + 1) ** 0.5 + 2
+        if (admitted + 3 * admitted**0.5) * columns / size <= capacity:
             return size
     return None
 

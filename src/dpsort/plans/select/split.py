@@ -1,5 +1,7 @@
 """Many groups to a row: the launches of sycl/select/split_select.hpp."""
 
+import math
+
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
 from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
@@ -69,5 +71,5 @@ def _rounds(task: RowSelect) -> int:
 def _buffer_capacity(tuning: SelectTuning, task: RowSelect, candidate_bytes: int) -> int:
     """Twice the winners and the sample's uncertainty, as far as the limit on scratch allows."""
     useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.columns, tuning.sample_sizes[-1])
-    affordable = int(_BUFFER_SHARE_OF_INPUT * task.columns * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
+    affordable = math.floor(_BUFFER_SHARE_OF_INPUT * task.columns * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
     return min(useful, affordable // candidate_bytes, task.columns)

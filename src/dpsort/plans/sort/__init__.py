@@ -5,6 +5,7 @@ from functools import partial
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.plan import Choice
 from dpsort.plans.sort import counting, esimd, lexical, merge, onesweep, partition, runs, segments
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.task import RowSort
@@ -21,7 +22,7 @@ _PLANS = {
 METHODS: Sequence[str] = ("auto", *_PLANS, "esimd")
 
 
-def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tuple[str, str]:
+def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> Choice:
     """Adds the sort's launches, and returns the path and the reason for it."""
     facts, tuning = builder.facts, row_for(TABLE, builder.facts)
     if method == "esimd":  # `auto` won't take it until it has been measured on the card.
@@ -29,15 +30,15 @@ def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> tupl
     if task.order.takes_two_words:
         return lexical.sort_two_words(builder, task, partial(plan_sort, builder, method=method))
 
-    def sort(job: ColumnSort) -> tuple[str, str]:
+    def sort(job: ColumnSort) -> Choice:
         if objection := _objection(tuning, facts, job, method):
             raise ValueError(f"method {method!r} sorts {objection}")
         path, reason = _choose(tuning, facts, job) if method == "auto" else (method, "asked for")
         if job.segments:
             segments.plan(builder, tuning, job, job.segments, path)
-            return path, f"for the longest segments: {reason}"
+            return Choice(path, f"for the longest segments: {reason}")
         _PLANS[path](builder, tuning, job)
-        return path, reason
+        return Choice(path, reason)
 
     return sort_columns(builder, task, sort)
 
@@ -53,17 +54,17 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
     return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
 
 
-def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> tuple[str, str]:
+def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Choice:
     capacity = runs.capacity(tuning, facts, job)
     if merge.pays(tuning, facts, job):
-        return "merge", f"{job.total} keys are too few to fill the device, so launches count for more than work"
+        return Choice("merge", f"{job.total} keys are too few to fill the device, so launches count for more than work")
     if job.length <= capacity:
-        return "on_chip", f"{job.length} keys fit the {capacity} that one work-group sorts"
+        return Choice("on_chip", f"{job.length} keys fit the {capacity} that one work-group sorts")
     if not counting.objection(facts, job) and counting.pays(job):
-        return "counting", "there are few possible keys, and equal ones have equal bits"
+        return Choice("counting", "there are few possible keys, and equal ones have equal bits")
     too_long = f"{job.length} keys exceed the {capacity} that one work-group sorts"
     if job.length > tuning.narrow_count_limit:
-        return "onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has"
+        return Choice("onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has")
     if partition.pays(tuning, facts, job):
-        return "partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker"
-    return "onesweep", f"{too_long}, and partitions would save too little"
+        return Choice("partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker")
+    return Choice("onesweep", f"{too_long}, and partitions would save too little")

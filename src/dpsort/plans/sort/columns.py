@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Rows
+from dpsort.plans.plan import Choice
 from dpsort.plans.sort.gather import launch_gather, prepare_gather
 from dpsort.plans.sort.task import RowSort, Segments
 from dpsort.plans.tuning import row_for
@@ -79,12 +80,12 @@ def _index_size(builder: PlanBuilder, task: RowSort) -> int:
 def sort_columns(
     builder: PlanBuilder,
     task: RowSort,
-    sort: Callable[[ColumnSort], tuple[str, str]],
+    sort: Callable[[ColumnSort], Choice],
     carried_sizes: Collection[int] = CARRIED_SIZES,
-) -> tuple[str, str]:
+) -> Choice:
     """Calls `sort` with the indices or the one payload. Other payloads are gathered afterwards, by sorted indices."""
 
-    def sort_with(values: Column) -> tuple[str, str]:
+    def sort_with(values: Column) -> Choice:
         size = task.order.key_size
         keys = Column(size, size, task.keys, task.sorted_keys or Rows())
         in_place = builder.is_overwritten(keys.source.base) or builder.is_overwritten(values.source.base)

@@ -3,7 +3,7 @@
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, Rows
-from dpsort.plans.plan import Kernel, bits_type
+from dpsort.plans.plan import Choice, Kernel, bits_type
 from dpsort.plans.sort import onesweep
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.gather import Gather, launch_gather, prepare_gather
@@ -17,14 +17,14 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 ARCHITECTURES = ("pvc", "pvc_vg")
 THREADS = 64
 
-_CHOICE = ("esimd", "asked for")
+_CHOICE = Choice("esimd", "asked for")
 _CARRIED_SIZES = (1, 2, 4, 8)
 _PLACE_BYTES = 2
 _RANKING_BYTES = 2 * DIGIT_VALUES * (THREADS + 8) + 4 * THREADS
 _SLACK_BYTES = 256  # For the few scalars behind the arrays.
 
 
-def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> tuple[str, str]:
+def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
     facts = builder.facts
     if facts.architecture not in ARCHITECTURES:
         found = f"is {facts.architecture}" if facts.architecture else "is none of them"
@@ -32,7 +32,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> tuple[str, 
     if task.segments or task.order.type_name.startswith("Complex"):
         raise ValueError("method 'esimd' sorts real keys, with no segments")
 
-    def sweep(job: ColumnSort) -> tuple[str, str]:
+    def sweep(job: ColumnSort) -> Choice:
         onesweep.plan(builder, tuning, job, _EsimdSweeps)
         return _CHOICE
 

@@ -6,12 +6,12 @@ from dpsort.dtypes import KEY_TYPES
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder, key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, ItemMover, Rows
-from dpsort.plans.plan import Kernel, divide_up
+from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.gather import Gather, launch_gather, prepare_gather
 from dpsort.plans.sort.task import RowSort
 
-Sort = Callable[[RowSort], tuple[str, str]]
+Sort = Callable[[RowSort], Choice]
 Key = tuple[KeyOrder, Rows]
 
 _THREADS = 256
@@ -37,7 +37,7 @@ def narrow_keys(builder: PlanBuilder, task: RowSort, ends: IntegerRows | None = 
     return [(_WORD_ORDER, minors), (_WORD_ORDER, majors)]
 
 
-def argsort_by(builder: PlanBuilder, task: RowSort, keys: Sequence[Key], sort: Sort) -> tuple[str, str]:
+def argsort_by(builder: PlanBuilder, task: RowSort, keys: Sequence[Key], sort: Sort) -> Choice:
     """Fills the task's indices. Each sort takes its keys in the order that the one before has left."""
     between = [scratch_indices(builder, task) for _ in keys[1:3]]
     targets = [*(between[number % 2] for number in range(len(keys) - 1)), task.indices]
@@ -48,10 +48,10 @@ def argsort_by(builder: PlanBuilder, task: RowSort, keys: Sequence[Key], sort: S
                 launch_gather(builder, task, Gather(rows, ordered, ItemMover(order.key_size, order.key_size)), earlier)
             own = RowSort(order, task.rows, task.length, task.axis, ordered, indices=target, segments=task.segments)
             path, reason = sort(own._replace(permutation=earlier.rows if earlier else Rows()))
-    return path, f"{len(keys)} sorts, of which the last: {reason}" if len(keys) > 1 else reason
+    return Choice(path, f"{len(keys)} sorts, of which the last: {reason}" if len(keys) > 1 else reason)
 
 
-def sort_two_words(builder: PlanBuilder, task: RowSort, sort: Sort) -> tuple[str, str]:
+def sort_two_words(builder: PlanBuilder, task: RowSort, sort: Sort) -> Choice:
     """No output may overwrite the task's keys, since they are gathered last."""
     gathers = [prepare_gather(builder, task, payload) for payload in task.payloads]
     if task.sorted_keys:

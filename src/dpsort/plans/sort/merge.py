@@ -1,6 +1,6 @@
 """Inputs too short to fill the device: pieces sorted on chip, then a launch or two that merge them."""
 
-import math
+import itertools
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
@@ -49,7 +49,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
         builder, tuning.piece_tile, step(levels), job.rows * pieces, pieces=pieces, piece_length=piece_length
     )
     for levels_left in range(levels, 0, -1):
-        ways = max(math.ceil(pieces ** (1 / levels_left) - 1e-9), 2)
+        ways = next(ways for ways in itertools.count(2) if ways**levels_left >= pieces)
         parameters = (job.order.type_name, bits_type(job.values.size), _THREADS, ways)
         builder.launch(
             Kernel("sort/merge.hpp", "MergePieces", parameters, _THREADS),

@@ -1,0 +1,34 @@
+from typing import Any
+
+from dpsort.arrays.library import Library
+from dpsort.backends.device import Device, Program
+from dpsort.engine.blueprint import Blueprint
+from dpsort.engine.definition import Definition
+from dpsort.plans.plan import Plan
+
+def forget() -> None:
+    """Drops all plans, but no kernel."""
+
+class Call:
+    place: Any
+    device: Device
+    scratch_bytes: int
+    """Once it is bound."""
+
+    @property
+    def plan(self) -> Plan:
+        """Planned for these sizes alone, so it has true numbers."""
+
+    def bind(self) -> Blueprint: ...
+    def load(self) -> Program: ...
+
+class Caller:
+    definition: Definition
+
+    def __init__(self, definition: Definition) -> None: ...
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """As `execute`, but gives `NotImplemented` if the arrays' library must see the call."""
+
+    def execute(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+    def resolve(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call: ...
+    def library(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Library: ...

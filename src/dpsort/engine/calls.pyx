@@ -1,0 +1,383 @@
+"""The way of every call: look at its arguments, find its plan, allocate the results, launch.
+
+It is compiled because small calls cost the host more than the device. Sizes met before find their `Call` in a dict.
+New ones find their family in another, and get their plan from its size classes. No planner runs for either.
+"""
+
+cimport cython
+from libc.stdint cimport int64_t
+from libc.stdlib cimport getenv
+from libcpp.vector cimport vector
+
+from dpsort import arrays, settings
+from dpsort.engine import outputs as forms
+from dpsort.engine.family import Family, array_names, forget_plans
+from dpsort.engine.overlap import overwritten_inputs
+from dpsort.plans.tuning import forced_rows
+from dpsort.plans.variables import EXACT_BELOW, is_real
+
+
+cdef enum Role:
+    OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
+
+cdef Py_ssize_t MOST_CALLS = 2048
+cdef frozenset NOTHING_OVERWRITTEN = frozenset()
+cdef object NOT_GIVEN = object(), LARGEST_SIZE = EXACT_BELOW - 1
+cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
+cdef dict calls = {}, families = {}
+
+
+def forget():
+    calls.clear()
+    families.clear()
+    forget_plans()
+
+
+@cython.final
+cdef class Caller:
+    cdef readonly object definition
+    cdef vector[int] roles
+    cdef vector[char] are_required, are_differentiable
+    cdef dict keywords
+    cdef Py_ssize_t positional
+
+    def __init__(self, definition):
+        names = [each.name for each in definition.parameters]
+        self.definition, self.positional = definition, len(definition.positional)
+        self.roles = [each.role for each in definition.parameters]
+        self.are_required = [each.is_required for each in definition.parameters]
+        self.are_differentiable = [name in definition.differentiable for name in names]
+        self.keywords = {name: names.index(name) for name in definition.keywords}
+
+    def run(self, tuple args, dict kwargs):
+        cdef Request request = Request.of(self, args, kwargs)
+        if request.library.frontend is not None and request.library.defers(request.differentiable):
+            return NotImplemented
+        return request.execute()
+
+    def execute(self, tuple args, dict kwargs):
+        return Request.of(self, args, kwargs).execute()
+
+    def resolve(self, tuple args, dict kwargs):
+        return Request.of(self, args, kwargs).find_call([])
+
+    def library(self, tuple args, dict kwargs):
+        return Request.of(self, args, kwargs).library
+
+    cdef list bind(self, tuple args, dict kwargs):
+        cdef list values = list(args)
+        cdef Py_ssize_t index, given = len(args)
+        cdef bint is_valid = given <= self.positional
+        for index in range(given, <Py_ssize_t>self.roles.size()):
+            values.append(NOT_GIVEN)
+        for name, value in kwargs.items():
+            index = self.keywords.get(name, -1)
+            is_valid = is_valid and index >= given
+            values[index] = value
+        for index in range(given, <Py_ssize_t>self.roles.size()):
+            is_valid = is_valid and not (self.are_required[index] and values[index] is NOT_GIVEN)
+        if not is_valid:
+            self.definition.bind(args, kwargs)  # Raises.
+        return values
+
+
+@cython.final
+@cython.freelist(8)
+cdef class Request:
+    """A call's arguments, sorted by their roles, with nothing checked yet."""
+
+    cdef Caller caller
+    cdef tuple args
+    cdef dict kwargs
+    cdef list options, scalars, scalar_indices, inputs, differentiable, outputs
+    cdef object workspace, library
+
+    @staticmethod
+    cdef Request of(Caller caller, tuple args, dict kwargs):
+        cdef Request self = Request.__new__(Request)
+        cdef list values = caller.bind(args, kwargs)
+        cdef Py_ssize_t index
+        self.caller, self.args, self.kwargs = caller, args, kwargs
+        self.options, self.scalars, self.scalar_indices = [caller, forced_rows.get()], [], []
+        self.inputs, self.differentiable = [], []
+        for index in range(len(values)):
+            if values[index] is not NOT_GIVEN:
+                self.take(index, values[index])
+        if not self.inputs:
+            caller.definition.check(caller.definition.bind(args, kwargs))  # Raises.
+        self.library = arrays.library_of(self.inputs[0])
+        if self.library is None:
+            arrays.refuse(self.inputs[0], self.names()[1])
+        return self
+
+    cdef int take(self, Py_ssize_t index, value) except -1:
+        cdef int role = self.caller.roles[index]
+        if role == ARRAY_OR_SCALAR:
+            role = SCALAR if isinstance(value, (int, float)) or is_real(value) else ARRAY
+        if role >= ARRAY and value is None and not self.caller.are_required[index]:
+            return 0
+        self.options.append(index)
+        if role == SCALAR and (type(value) is float or (type(value) is int and abs(value) <= LARGEST_SIZE)):
+            self.options.append(<object>type(value))
+            self.scalars.append(value)
+            self.scalar_indices.append(index)
+        elif role <= SCALAR:
+            self.options.append(typed(value))
+        elif role == WORKSPACE:
+            self.workspace = value
+        elif role == OUT:
+            self.outputs = []
+            self.options.append(flatten(value, self.outputs))
+        elif isinstance(value, tuple) and role >= ARRAY_OR_TUPLE or isinstance(value, list) and role == ARRAY_OR_SEQUENCE:
+            self.options.append(-1 - len(value))
+            self.inputs.extend(value)
+            if self.caller.are_differentiable[index]:
+                self.differentiable.extend(value)
+        else:
+            self.inputs.append(value)
+            if self.caller.are_differentiable[index]:
+                self.differentiable.append(value)
+        return 0
+
+    cdef execute(self):
+        cdef list pointers = [], outputs = self.outputs
+        cdef Call call = self.find_call(pointers)
+        library = self.library
+        if call.blueprint is None:
+            call.bind()
+        if outputs is None:
+            outputs = call.allocate()
+            pointer_of = library.pointer
+            for output in outputs:
+                pointers.append(pointer_of(output))
+        else:
+            library.note_overwritten(outputs)
+        if call.has_launches:
+            if pointers.count(0) > (self.workspace is None):
+                call.refuse_null_pointers(pointers)
+            library.run(call, self.inputs, outputs, self.workspace, pointers)
+        return call.pack(outputs)
+
+    cdef Call find_call(self, list pointers):
+        """Also appends the addresses of the workspace (or 0), the inputs and the given outputs."""
+        cdef list layouts = []
+        cdef Call call
+        inspect, first = self.library.inspect, self.inputs[0]
+        for array in [self.workspace] + self.inputs + (self.outputs or []):
+            if array is None and not pointers:
+                pointer, layout = 0, None
+            else:
+                if type(array) is not type(first) and arrays.library_of(array) is not self.library:
+                    names = self.names()
+                    arrays.refuse(array, names[len(pointers)], (self.library, names[1]))
+                pointer, layout = inspect(array)
+            pointers.append(pointer)
+            layouts.append(layout)
+
+        key = (self.library, tuple(self.options), tuple(layouts), tuple(self.scalars))
+        try:
+            call = calls.get(key)
+        except TypeError:  # An option can't be hashed. Its check gets to say what is wrong with it.
+            call = Call.of(self.new_family(layouts, None), layouts, self.scalars)
+        if call is None:
+            call = remember(calls, key, Call.of(self.find_family(key[1], layouts), layouts, self.scalars))
+        if self.outputs is not None or self.workspace is not None:
+            return call.for_overlaps(len(self.inputs), pointers)
+        return call
+
+    cdef find_family(self, tuple options, list layouts):
+        cdef list key = [self.library]
+        cdef const char* setting
+        for name in PLANNING_VARIABLES:
+            setting = getenv(<bytes>name)
+            options += (<bytes>setting if setting != NULL else None,)
+        key.append(options)
+        for layout in layouts:
+            key.append(None if layout is None else ((<tuple>layout)[0], len((<tuple>layout)[1])))
+        return families.get(tuple(key)) or remember(families, tuple(key), self.new_family(layouts, options))
+
+    cdef new_family(self, list layouts, tuple options):
+        definition = self.caller.definition
+        scalars = [definition.parameters[index].name for index in self.scalar_indices]
+        kinds = [(slot, layout[0], len(layout[1])) for slot, layout in enumerate(layouts) if layout is not None]
+        return Family(definition, definition.bind(self.args, self.kwargs), scalars, self.library, kinds, options)
+
+    cdef list names(self):
+        return array_names(self.caller.definition, self.caller.definition.bind(self.args, self.kwargs))
+
+
+cdef typed(value):
+    """Keeps 1.0 and True from passing as the 1 that was checked before them."""
+    if isinstance(value, (tuple, list)):
+        return <object>type(value), tuple([typed(each) for each in value])
+    return <object>type(value), value
+
+
+cdef flatten(out, list arrays):
+    """Returns its form."""
+    if isinstance(out, (tuple, list)):
+        return tuple([flatten(each, arrays) for each in out])
+    arrays.append(out)
+
+
+cdef remember(dict cache, key, value):
+    if len(cache) >= MOST_CALLS:
+        cache.pop(next(iter(cache)), None)
+    cache[key] = value
+    return value
+
+
+cdef struct Span:
+    Py_ssize_t slot
+    int64_t low
+    int64_t high
+
+
+@cython.final
+cdef class Call:
+    """A family with its sizes. All else is worked out on first need."""
+
+    cdef readonly object family, blueprint, place, device, scratch_bytes
+    cdef list sizes, allocations, _operands
+    cdef frozenset overwritten
+    cdef dict in_place
+    cdef bytes registers
+    cdef bint has_launches, is_flat
+    cdef vector[Span] spans
+    cdef object form, program, _plan
+
+    @staticmethod
+    cdef Call of(family, list layouts, list scalars):
+        cdef list sizes = [], units = family.stride_units
+        cdef Py_ssize_t number = 0
+        for layout in layouts:
+            if layout is not None:
+                sizes.extend(layout[1])
+                for stride in (<tuple>layout)[2]:
+                    sizes.append(stride * units[number])
+                number += 1
+        return Call.sized(family, sizes + scalars, NOTHING_OVERWRITTEN)
+
+    @staticmethod
+    cdef Call sized(family, list sizes, frozenset overwritten):
+        cdef Call self = Call.__new__(Call)
+        self.family, self.sizes, self.overwritten = family, sizes, overwritten
+        self.place, self.device = family.place, family.device
+        return self
+
+    @property
+    def plan(self):
+        if self._plan is None:
+            self._plan = self.family.prepare(self.sizes, self.overwritten).plan
+        return self._plan
+
+    cpdef bind(self):
+        blueprint, registers = self.family.blueprint(self.sizes, self.overwritten)
+        cdef const double* values = <const double*><const char*><bytes>registers
+        cdef list allocations = []
+        for sizes, axes in <list>blueprint.allocations:
+            shape = tuple([<int64_t>values[<size_t>register] for register in <tuple>sizes])
+            allocations.append((shape, dense_steps(shape), axes))
+        self.allocations, self.registers, self.form = allocations, registers, blueprint.form
+        self.scratch_bytes, self.has_launches = <int64_t>values[<size_t>blueprint.scratch_bytes], blueprint.has_launches
+        self.is_flat = blueprint.is_flat
+        self.blueprint = blueprint
+        return blueprint
+
+    def load(self):
+        if self.program is None:
+            self.program = (self.blueprint or self.bind()).load().sized(self.registers)
+        return self.program
+
+    cdef list allocate(self):
+        cdef list outputs = []
+        family = self.family
+        if family.allocators is None:
+            family.make_allocators(self.blueprint.results)
+        cdef tuple allocators = family.allocators
+        for shape, steps, axes in self.allocations:
+            output = allocators[len(outputs)](shape, steps)
+            outputs.append(output if axes is None else family.library.permute(output, axes))
+        return outputs
+
+    cdef pack(self, list outputs):
+        if not isinstance(self.form, tuple):
+            return outputs[0]
+        if self.is_flat:  # A named tuple's own constructor is Python code.
+            return tuple.__new__(type(self.form), outputs)
+        return forms.in_form(self.form, outputs)
+
+    cdef list operands(self):
+        if self._operands is None:
+            self._operands = self.family.operands(self.sizes)
+        return self._operands
+
+    cdef int refuse_null_pointers(self, list pointers) except -1:
+        shapes = [(each.address.slot, each.name, each.shape) for each in self.operands()]
+        first_output = len(pointers) - len(self.allocations)
+        shapes += [(slot, "out", each[0]) for slot, each in enumerate(self.allocations, first_output)]
+        for slot, name, shape in shapes:
+            if all(shape) and not pointers[slot]:
+                raise TypeError(
+                    f"{name} has no memory: its storage was freed, or it stands for an array while tracing. "
+                    "Pass an array with contents, or trace with torch.compile or torch.export"
+                )
+        return 0
+
+    cdef Call for_overlaps(self, Py_ssize_t inputs, list pointers):
+        """This call, or the one whose plan knows which inputs are overwritten."""
+        if not self.may_overlap(inputs, pointers):
+            return self
+        spans = {span.slot: (span.low, span.high) for span in self.spans}
+        overwritten = overwritten_inputs(self.operands(), spans, self.family.definition.may_overlap_out, inputs, pointers)
+        if not overwritten:
+            return self
+        if self.in_place is None:
+            self.in_place = {}
+        if overwritten not in self.in_place:
+            self.in_place[overwritten] = Call.sized(self.family, self.sizes, overwritten)
+        return self.in_place[overwritten]
+
+    cdef bint may_overlap(self, Py_ssize_t inputs, list pointers) except -1:
+        cdef Span one, other
+        cdef object distance
+        if self.spans.empty():
+            self.spans = spans_of(self.family, self.sizes)
+        for one in self.spans:
+            for other in self.spans:
+                if one.slot < other.slot and (one.slot == 0 or other.slot > inputs):
+                    distance = pointers[other.slot] - pointers[one.slot]
+                    if one.low - other.high < distance < one.high - other.low:
+                        return True
+        return False
+
+
+cdef vector[Span] spans_of(family, list sizes) except *:
+    """The bytes that each array with items touches, as a half-open range around its first."""
+    cdef vector[Span] spans
+    cdef Span span
+    cdef Py_ssize_t start = 0, ndim, axis
+    cdef int64_t size, reach
+    cdef bint has_items
+    for (slot, _, _, ndim), item_size in zip(family.given, family.item_sizes):
+        span, has_items = Span(slot, 0, item_size), True
+        for axis in range(start, start + ndim):
+            size = sizes[axis]
+            reach = (size - 1) * <int64_t>sizes[axis + ndim] if size > 1 else 0
+            span.low += min(reach, 0)
+            span.high += max(reach, 0)
+            has_items = has_items and size > 0
+        if has_items:
+            spans.push_back(span)
+        start += 2 * ndim
+    return spans
+
+
+cdef tuple dense_steps(tuple shape):
+    cdef list steps = []
+    cdef int64_t step = 1
+    for size in reversed(shape):
+        steps.append(step)
+        step *= max(<int64_t>size, 1)
+    steps.reverse()
+    return tuple(steps)

@@ -1,0 +1,150 @@
+"""What the engine needs to know of an operation. It reads most of that from the signature."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Annotated, Any, NamedTuple
+
+from dpsort.dtypes import DType
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Choice
+from dpsort.plans.variables import is_real
+
+Arguments = dict[str, Any]
+"""Every parameter's value, by name."""
+Planner = Callable[[PlanBuilder, Sequence[Operand]], Choice]
+"""Adds the launches, given the arrays that take the results. Not called if all results are empty."""
+
+
+class Role(IntEnum):
+    """Mirrors Role in calls.pyx."""
+
+    OPTION = 0
+    SCALAR = 1
+    ARRAY = 2
+    ARRAY_OR_SCALAR = 3
+    ARRAY_OR_TUPLE = 4
+    ARRAY_OR_SEQUENCE = 5
+    OUT = 6
+    WORKSPACE = 7
+
+
+Array = Annotated[Any, Role.ARRAY]
+"""Optional if its default is None. The operation's own code gets an `Operand` for it."""
+ArrayOrScalar = Annotated[Any, Role.ARRAY_OR_SCALAR]
+ArrayOrTuple = Annotated[Any, Role.ARRAY_OR_TUPLE]
+ArrayOrSequence = Annotated[Any, Role.ARRAY_OR_SEQUENCE]
+Count = Annotated[int, Role.SCALAR]
+"""Like a length, and unlike an option, a new value of a `Count` or a `Number` needs no new plan."""
+OptionalCount = Annotated[int | None, Role.SCALAR]
+Number = Annotated[float, Role.SCALAR]
+
+_NAMED_ROLES = {"out": Role.OUT, "workspace": Role.WORKSPACE}
+
+
+class Parameter(NamedTuple):
+    name: str
+    role: Role
+    is_required: bool
+    default: Any
+    annotation: Any
+
+
+@dataclass(frozen=True)
+class Result:
+    shape: tuple[int, ...]
+    dtype: DType
+    along: tuple[Operand, int] | None = None
+    """An input and an axis. If that has unit stride, so does the result's, to spare a layout copy."""
+
+    @property
+    def innermost(self) -> int | None:
+        if self.along is None:
+            return None
+        model, axis = self.along
+        return axis if model.shape[axis] > 1 and model.has_unit_stride(axis) else None
+
+
+class Definition:
+    """`function` checks the arguments and returns the planner. `results` gives a `Result`, or a named tuple of them.
+
+    Both take all arguments, with operands for arrays. `results` may get PyTorch's symbolic sizes and unchecked
+    options, so it must take no decision by a size.
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Planner],
+        results: Callable[..., Any],
+        differentiable: tuple[str, ...] = (),
+        may_overlap_out: tuple[str, ...] = (),
+    ) -> None:
+        self.name, self.function, self.results = function.__name__, function, results
+        self.differentiable = differentiable
+        self.may_overlap_out = frozenset(may_overlap_out)
+        """Inputs that may share memory with the outputs in any way. The others must be the same view, or apart."""
+        declared = inspect.signature(function).parameters.values()
+        self.parameters = tuple(map(_parameter, declared))
+        self.positional = tuple(each.name for each in declared if each.kind <= each.POSITIONAL_OR_KEYWORD)
+        self.keywords = tuple(each.name for each in declared if each.kind != each.POSITIONAL_ONLY)
+
+    def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        """`torch.compile` traces this and `map_arrays`, so they keep to plain Python."""
+        given = dict(zip(self.positional, args, strict=False))
+        is_valid = len(args) <= len(self.positional) and all(n in self.keywords and n not in given for n in kwargs)
+        given.update(kwargs)
+        if not is_valid or any(each.is_required and each.name not in given for each in self.parameters):
+            self.function(*args, **kwargs)  # Python says what is wrong.
+        return {each.name: given.get(each.name, each.default) for each in self.parameters}
+
+    def unbind(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        args = tuple(arguments[name] for name in self.positional)
+        return args, {name: value for name, value in arguments.items() if name not in self.positional}
+
+    def map_arrays(self, arguments: Arguments, replace: Callable[[str, Any], Any]) -> Arguments:
+        """Replaces each input, in order. `replace` takes its name, such as `values[1]`, and the array."""
+        mapped = dict(arguments)
+        for parameter in self.parameters:
+            name, value = parameter.name, arguments[parameter.name]
+            if _holds_several(parameter, value):
+                mapped[name] = tuple([replace(f"{name}[{index}]", each) for index, each in enumerate(value)])
+            elif _holds_one(parameter, value):
+                mapped[name] = replace(name, value)
+        return mapped
+
+    def arrays(self, arguments: Arguments) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        self.map_arrays(arguments, lambda name, array: found.update({name: array}))
+        return found
+
+    def with_arrays(self, arguments: Arguments, arrays: Sequence[Any]) -> Arguments:
+        by_name = dict(zip(self.arrays(arguments), arrays, strict=True))
+        return self.map_arrays(arguments, lambda name, _: by_name[name])
+
+    def check(self, arguments: Arguments) -> Planner:
+        args, kwargs = self.unbind(arguments)
+        return self.function(*args, **kwargs)
+
+
+def parameter_of(array_name: str) -> str:
+    return array_name.partition("[")[0]
+
+
+def _parameter(declared: inspect.Parameter) -> Parameter:
+    role = _NAMED_ROLES.get(declared.name) or getattr(declared.annotation, "__metadata__", [Role.OPTION])[0]
+    is_required = declared.default is declared.empty
+    return Parameter(declared.name, role, is_required, None if is_required else declared.default, declared.annotation)
+
+
+def _holds_several(parameter: Parameter, value: Any) -> bool:
+    if parameter.role == Role.ARRAY_OR_SEQUENCE:
+        return isinstance(value, tuple | list)
+    return parameter.role == Role.ARRAY_OR_TUPLE and isinstance(value, tuple)
+
+
+def _holds_one(parameter: Parameter, value: Any) -> bool:
+    if parameter.role == Role.ARRAY_OR_SCALAR and (isinstance(value, int | float) or is_real(value)):
+        return False
+    return Role.ARRAY <= parameter.role <= Role.ARRAY_OR_SEQUENCE and (parameter.is_required or value is not None)

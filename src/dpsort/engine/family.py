@@ -1,0 +1,173 @@
+"""A family is the calls that differ only in their sizes: the arrays' shapes and strides, and the scalars."""
+
+import itertools
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+from dpsort import dtypes, settings
+from dpsort.arrays.library import ArrayKind, Library
+from dpsort.engine.blueprint import Blueprint, Prepared
+from dpsort.engine.definition import Arguments, Definition, Result
+from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
+from dpsort.engine.overlap import overlaps_itself
+from dpsort.engine.size_classes import SizeClasses
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import Operand, dense_strides
+from dpsort.plans.plan import SCRATCH_SLOT, Address, Choice, Plan
+from dpsort.plans.variables import Tape
+
+_MOST_BLUEPRINTS = 4096
+
+_size_classes: dict[Hashable, SizeClasses] = {}
+_blueprints = itertools.count(1)
+
+
+class Given(NamedTuple):
+    """An array of a call."""
+
+    slot: int
+    name: str
+    kind: ArrayKind
+    ndim: int
+
+
+def array_names(definition: Definition, arguments: Arguments) -> list[str]:
+    """By slot."""
+    outputs = [] if arguments["out"] is None else output_names(len(leaves(arguments["out"])))
+    return ["workspace", *definition.arrays(arguments), *outputs]
+
+
+def forget_plans() -> None:
+    for classes in list(_size_classes.values()):
+        classes.clear()
+
+
+class Family:
+    """Its sizes are a list: each array's shape and strides in bytes, by slot, then the values of `scalars`."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        arguments: Arguments,
+        scalars: Sequence[str],
+        library: Library,
+        layouts: Sequence[tuple[int, Hashable, int]],
+        options_key: Hashable,
+    ) -> None:
+        """`layouts` has each array's slot, kind and number of dimensions. `options_key` is None if there is none."""
+        names = array_names(definition, arguments)
+        self.definition, self.library, self._scalars = definition, library, scalars
+        self.given = [Given(slot, names[slot], library.describe(kind), ndim) for slot, kind, ndim in layouts]
+        self._inputs = len(definition.arrays(arguments))
+        self._out = None if arguments["out"] is None else map_leaves(type, arguments["out"])
+        self._arguments = definition.map_arrays(arguments, lambda name, _: name) | {"out": None, "workspace": None}
+        self._first = next(each for each in self.given if each.slot != SCRATCH_SLOT)
+        self.place = self._first.kind.place
+        for _, name, kind, _ in self.given:
+            if kind.objection:
+                raise TypeError(f"{name} {kind.objection}")
+        for _, name, kind, _ in self.given:
+            if kind.place != self.place:
+                raise ValueError(f"{name} is on {kind.place}, but must be with {self._first.name} on {self.place}")
+
+        self.device, self._is_on_host = library.device(self.place), library.is_on_host(self.place)
+        self._dtypes = [dtypes.describe(each.kind.dtype) for each in self.given]
+        self.item_sizes = [dtype.size for dtype in self._dtypes]
+        self.stride_units = [size if library.counts_strides_in_items else 1 for size in self.item_sizes]
+        self.allocators: tuple[Callable[..., Any], ...] | None = None
+        # Plans don't depend on the library, so that `warmup` can make them from descriptions.
+        arrays = [(each.slot, each.ndim, each.kind.misalignment, each.kind.writable) for each in self.given]
+        self._key = (options_key or object(), self.device, self._is_on_host, *arrays, *self._dtypes)
+        self._is_kept = options_key is not None
+        self._classes: dict[frozenset[int], SizeClasses] = {}
+
+    def operands(self, sizes: Sequence[Any]) -> list[Operand]:
+        operands, start = [], 0
+        for (slot, name, kind, ndim), dtype in zip(self.given, self._dtypes, strict=True):
+            shape, strides = tuple(sizes[start : start + ndim]), tuple(sizes[start + ndim : start + 2 * ndim])
+            operands.append(Operand(name, Address(slot), dtype, shape, strides, kind.misalignment))
+            start += 2 * ndim
+        return operands
+
+    def prepare(self, sizes: Sequence[Any], overwritten: frozenset[int]) -> Prepared:
+        """Checks the call and plans it."""
+        given = {each.address.slot: each for each in self.operands(sizes)}
+        # Host arrays reach the device as dense copies, which overlap nothing.
+        seen = {slot: each.packed(each.address) if self._is_on_host else each for slot, each in given.items()}
+        arguments = self.definition.with_arrays(self._arguments, [seen[1 + each] for each in range(self._inputs)])
+        arguments.update(zip(reversed(self._scalars), reversed(sizes), strict=False))
+        planner, form = self.definition.check(arguments), self.definition.results(**arguments)
+        results = dict(enumerate(leaves(form), 1 + self._inputs))
+        if self._out is None:
+            outputs = [_new_output(slot, result) for slot, result in results.items()]
+        else:
+            check_form(self._out, form)
+            for slot, result in results.items():
+                check_output(given[slot], result)
+                self._check_writable(given[slot])
+            outputs = [seen[slot] for slot in results]
+
+        builder = PlanBuilder(self.device.facts, frozenset() if self._is_on_host else overwritten)
+        has_work = any(output.size for output in outputs)
+        plan = builder.finish(*planner(builder, outputs) if has_work else Choice("none", "the result is empty"))
+        if SCRATCH_SLOT in given:
+            _check_workspace(given[SCRATCH_SLOT], plan)
+            self._check_writable(given[SCRATCH_SLOT])
+        return Prepared(plan, form)
+
+    def blueprint(self, sizes: list[Any], overwritten: frozenset[int]) -> tuple[Blueprint, bytes]:
+        """The plan of these sizes' class, and the registers that complete it."""
+        classes = self._classes.get(overwritten)
+        if classes is None:
+            classes = self._classes[overwritten] = self._shared_classes(overwritten)
+        return classes.find(sizes) or self._make_blueprint(classes, sizes, overwritten)
+
+    def make_allocators(self, results: Sequence[Result]) -> None:
+        def native(result: Result) -> Any:
+            pairs = zip(self.given, self._dtypes, strict=True)
+            alike = [each.kind.dtype for each, dtype in pairs if dtype == result.dtype]
+            return alike[0] if alike else self.library.dtype_named(result.dtype.name)
+
+        self.allocators = tuple(self.library.allocator(self._first.kind, native(each)) for each in results)
+
+    def _shared_classes(self, overwritten: frozenset[int]) -> SizeClasses:
+        if len(_size_classes) > _MOST_BLUEPRINTS:
+            _size_classes.clear()
+        return _size_classes.setdefault((self._key, overwritten), SizeClasses()) if self._is_kept else SizeClasses()
+
+    def _make_blueprint(
+        self, classes: SizeClasses, sizes: list[Any], overwritten: frozenset[int]
+    ) -> tuple[Blueprint, bytes]:
+        if not settings.is_tracing():
+            tape = Tape()
+            blueprint = Blueprint(self.device, self.prepare([*map(tape.variable, sizes)], overwritten), tape)
+            if next(_blueprints) % _MOST_BLUEPRINTS == 0:
+                forget_plans()
+            classes.add(tape.close(), blueprint)
+            if found := classes.find(sizes):
+                return found
+        # Each shape is to be reported, or a number has outgrown a tape: a class of one.
+        tape, alone = Tape(), SizeClasses()
+        blueprint = Blueprint(self.device, self.prepare(sizes, overwritten), tape)
+        alone.add(tape.close(), blueprint)
+        return alone.find([])  # type: ignore[return-value]
+
+    def _check_writable(self, operand: Operand) -> None:
+        if not next(each.kind.writable for each in self.given if each.slot == operand.address.slot):
+            raise ValueError(f"{operand.name} is read-only, immutable or requires gradients; it must be writable")
+        if overlaps_itself(operand):
+            raise ValueError(f"{operand.name} has strides {operand.strides}, by which its items share memory")
+
+
+def _new_output(slot: int, result: Result) -> Operand:
+    strides = dense_strides(result.shape, result.dtype, result.innermost)
+    return Operand("out", Address(slot), result.dtype, result.shape, strides)
+
+
+def _check_workspace(workspace: Operand, plan: Plan) -> None:
+    if workspace.dtype.name not in ("uint8", "int8"):
+        raise TypeError(f"workspace has dtype {workspace.dtype.name}; it must be uint8 or int8")
+    if workspace.size and not workspace.has_unit_stride(None):
+        raise ValueError(f"workspace has strides {workspace.strides}; it must be contiguous")
+    if workspace.size < plan.scratch_bytes:
+        raise ValueError(f"workspace has {workspace.size} bytes; this call needs {plan.scratch_bytes}")

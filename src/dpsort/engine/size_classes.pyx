@@ -1,0 +1,93 @@
+"""Finds the plan for new sizes without running a planner.
+
+A size class is all the sizes for which a planner takes the same decisions, and has one tape. Two tapes are the same up
+to the first decision that differs, so they form a tree, and a search replays just one tape's worth of steps.
+"""
+
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport uint8_t, uint32_t
+from libcpp cimport bool as boolean
+from libcpp.vector cimport vector
+
+
+cdef extern from "tape.hpp" namespace "dpsort":
+    cdef struct Step:
+        uint8_t which
+        boolean is_integer
+        boolean is_decision
+        uint32_t left
+        uint32_t right
+        double value
+
+    cdef enum class Stop:
+        kEnd
+        kOtherOutcome
+        kInexact
+
+    bint are_same(const Step&, const Step&)
+    Stop replay_tape(const vector[Step]&, double*, size_t&)
+
+
+cdef class _SizeClass:
+    cdef vector[Step] steps
+    cdef object blueprint
+    cdef dict branches  # By a decision's step and its other outcome.
+
+
+cdef class SizeClasses:
+    """No method runs Python code while it uses the registers, so threads can share them."""
+
+    cdef _SizeClass first
+    cdef vector[double] registers
+
+    def find(self, list sizes):
+        cdef size_t number = 0
+        cdef _SizeClass found
+        if self.first is None:
+            return None
+        self.load(sizes)
+        found = self.first
+        while (stop := replay_tape(found.steps, self.registers.data(), number)) == Stop.kOtherOutcome:
+            found = found.branches.get((number, self.registers[number]))
+            if found is None:
+                return None
+            number += 1
+        if stop == Stop.kInexact:
+            return None
+        size = found.steps.size() * sizeof(double)
+        return found.blueprint, PyBytes_FromStringAndSize(<char*>self.registers.data(), size)
+
+    def clear(self):
+        self.first = None
+
+    def add(self, list steps, blueprint):
+        cdef _SizeClass new = _SizeClass(), known
+        cdef size_t number = 0
+        for which, left, right, is_integer, is_decision, value in steps:
+            new.steps.push_back(Step(which, is_integer, is_decision, left, right, value))
+        new.blueprint, new.branches = blueprint, {}
+        self.registers.resize(max(self.registers.size(), new.steps.size()))
+        if self.first is None:
+            self.first = new
+        known = self.first
+        while known is not new:
+            while number < min(new.steps.size(), known.steps.size()) and are_same(new.steps[number], known.steps[number]):
+                number += 1
+            if not differ_in_outcome(new, known, number):  # Another thread has added it.
+                return
+            known = known.branches.setdefault((number, new.steps[number].value), new)
+            number += 1
+
+    cdef int load(self, list sizes) except -1:
+        cdef size_t number
+        for number in range(<size_t>len(sizes)):
+            self.registers[number] = sizes[number]
+        return 0
+
+
+cdef bint differ_in_outcome(_SizeClass one, _SizeClass other, size_t number):
+    if number == min(one.steps.size(), other.steps.size()):
+        return False
+    cdef Step step = one.steps[number]
+    step.value = other.steps[number].value
+    return step.is_decision and are_same(step, other.steps[number])

@@ -1,0 +1,1 @@
+"""The ways into an operation: a plain call, PyTorch's dispatcher, and JAX's tracing."""

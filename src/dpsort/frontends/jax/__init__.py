@@ -1,0 +1,41 @@
+"""Calls on JAX arrays. Eager or traced, each is one primitive, which XLA runs as a foreign function."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from dpsort import arrays
+from dpsort.arrays.jax import LIBRARY
+from dpsort.frontends.jax import gradients, lowering
+from dpsort.frontends.jax.primitive import bind, with_jaxs_indices
+from dpsort.frontends.shapes import with_operands
+from dpsort.ops.operation import Operation
+
+
+def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    arguments = operation.bind(args, kwargs)
+    for name in ("out", "workspace"):
+        if arguments[name] is not None:
+            raise ValueError(f"{name} is read-only, immutable as all of JAX's arrays are; leave it out")
+    given = operation.arrays(arguments)
+    for name, array in given.items():
+        if arrays.library_of(array) is not LIBRARY:
+            arrays.refuse(array, name, (LIBRARY, next(iter(given))))
+    for name, value in arguments.items():
+        if isinstance(value, jax.core.Tracer) and name not in given:
+            raise TypeError(f"{name} is being traced by JAX; it must be static, as with jit's static_argnames")
+    operation.check(with_operands(operation, arguments))
+    if _is_tracing(given.values()):
+        return operation.pack(arguments, gradients.differentiate(operation, with_jaxs_indices(arguments)))
+    with jax.enable_x64():  # Outside a trace, int64 indices stay so, whatever JAX's setting.
+        return operation.pack(arguments, bind(operation, arguments))
+
+
+def _is_tracing(given: Any) -> bool:
+    """Inside `jit`, even a call on constants is traced."""
+    return any(isinstance(each, jax.core.Tracer) for each in (*given, jax.lax.stop_gradient(jnp.zeros((), bool))))
+
+
+gradients.register()
+lowering.register()

@@ -1,0 +1,96 @@
+"""Every operation as one JAX primitive: its results' shapes, and its batches."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import batching
+
+from dpsort.engine.definition import Arguments
+from dpsort.frontends.shapes import results_of, run_as_batch
+from dpsort.ops.operation import Operation
+
+PRIMITIVE = Primitive("dpsort")
+PRIMITIVE.multiple_results = True
+
+
+class Settings:
+    """A call less its arrays: the primitive's one parameter."""
+
+    def __init__(self, operation: Operation, arguments: Arguments) -> None:
+        self.operation, self.arguments = operation, operation.map_arrays(arguments, lambda name, _: name)
+
+    def with_arrays(self, given: Any) -> Arguments:
+        return self.operation.with_arrays(self.arguments, given)
+
+    def __repr__(self) -> str:
+        return f"{self.operation.name}({', '.join(f'{name}={each!r}' for name, each in self.arguments.items())})"
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+
+def with_jaxs_indices(arguments: Arguments) -> Arguments:
+    """Without `jax_enable_x64`, a trace can hold no int64."""
+    return (
+        {**arguments, "index_dtype": "int32"}
+        if "index_dtype" in arguments and not jax.config.jax_enable_x64
+        else arguments
+    )
+
+
+def bind(operation: Operation, arguments: Arguments) -> list[Any]:
+    given = varying_alike(list(operation.arrays(arguments).values()))
+    return list(PRIMITIVE.bind(*given, settings=Settings(operation, arguments)))
+
+
+def varying_alike(given: list[Any]) -> list[Any]:
+    """Under `shard_map`, each input must vary along the same axes of the mesh as the results."""
+    axes = [_varying_axes(jax.typeof(each)) for each in given]
+    union = frozenset().union(*axes)
+    return [
+        each if own == union else jax.lax.pcast(each, tuple(union - own), to="varying")
+        for each, own in zip(given, axes, strict=True)
+    ]
+
+
+def _varying_axes(aval: Any) -> frozenset[Any]:
+    return frozenset(aval.manual_axis_type.varying if hasattr(aval, "manual_axis_type") else aval.vma)
+
+
+def _abstract_results(*avals: Any, settings: Settings) -> list[Any]:
+    model = avals[0]
+    whole = model.sharding.update(spec=jax.sharding.PartitionSpec())
+    return [
+        model.update(shape=each.shape, dtype=jnp.dtype(each.dtype.name), weak_type=False, sharding=whole)
+        for each in results_of(settings.operation, settings.with_arrays(avals))
+    ]
+
+
+def _batch(given: Any, dims: Any, *, settings: Settings) -> tuple[list[Any], list[int]]:
+    operation, arguments = settings.operation, settings.with_arrays(given)
+    size = next(each.shape[axis] for each, axis in zip(given, dims, strict=True) if axis is not None)
+
+    def to_front(array: Any, axis: int | None) -> Any:
+        return jnp.broadcast_to(array, (size, *array.shape)) if axis is None else jnp.moveaxis(array, axis, 0)
+
+    axes = dict(zip(operation.arrays(arguments), dims, strict=True))
+    results = run_as_batch(operation, arguments, axes, size, to_front, functools.partial(bind, operation))
+    if results is None:
+        results = jax.lax.map(lambda own: PRIMITIVE.bind(*own, settings=settings), list(map(to_front, given, dims)))
+    return results, [0] * len(results)
+
+
+@functools.lru_cache(maxsize=1024)
+def _jitted(settings: Settings) -> Any:
+    return jax.jit(functools.partial(PRIMITIVE.bind, settings=settings))
+
+
+PRIMITIVE.def_impl(lambda *given, settings: _jitted(settings)(*given))
+PRIMITIVE.def_abstract_eval(_abstract_results)
+batching.primitive_batchers[PRIMITIVE] = _batch

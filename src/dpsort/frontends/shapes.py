@@ -1,0 +1,47 @@
+"""A call as its shapes alone, for front ends whose arrays have no memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+from dpsort import dtypes
+from dpsort.engine.definition import Arguments, Result, parameter_of
+from dpsort.engine.outputs import leaves
+from dpsort.ops.operation import Operation
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Address
+
+
+def with_operands(operation: Operation, arguments: Arguments, axes: dict[str, int | None] | None = None) -> Arguments:
+    """`axes` names the batch's axis in each array, to leave it out."""
+
+    def operand(name: str, array: Any) -> Operand:
+        shape = tuple(size for axis, size in enumerate(array.shape) if not axes or axis != axes[name])
+        return Operand(name, Address(0), dtypes.describe(array.dtype), shape, (0,) * len(shape))
+
+    return operation.map_arrays(arguments, operand)
+
+
+def results_of(operation: Operation, arguments: Arguments, axes: dict[str, int | None] | None = None) -> list[Result]:
+    return leaves(operation.results(**with_operands(operation, arguments, axes)))
+
+
+def run_as_batch(
+    operation: Operation,
+    arguments: Arguments,
+    axes: dict[str, int | None],
+    size: Any,
+    to_front: Callable[[Any, int | None], Any],
+    run: Callable[[Arguments], list[Any]],
+) -> list[Any] | None:
+    """The results, with the batch's axis first, of one call. None if each member needs its own.
+
+    `to_front` moves an array's batch axis to the front, or gives it one by broadcasting.
+    """
+    rule = operation.batching
+    if rule is None or not rule.serves({name: axis is not None for name, axis in axes.items()}):
+        return None
+    batched = operation.map_arrays(
+        arguments, lambda name, array: array if parameter_of(name) in rule.shared else to_front(array, axes[name])
+    )
+    pairs = zip(run(rule.merge(operation, batched)), results_of(operation, arguments, axes), strict=True)
+    return [array.reshape((size, *result.shape)) for array, result in pairs]

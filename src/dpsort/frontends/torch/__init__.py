@@ -1,0 +1,98 @@
+"""Calls that PyTorch must see, to record, transform or compile them. Importing this registers the operators."""
+
+from typing import Any
+
+import torch
+from torch.autograd import forward_ad
+from torch.utils._pytree import _register_namedtuple
+
+from dpsort import arrays, dtypes
+from dpsort.engine.definition import Arguments, Result
+from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
+from dpsort.frontends.shapes import with_operands
+from dpsort.frontends.torch import batching, gradients
+from dpsort.frontends.torch.operators import LIBRARY, OPERATORS, Operator
+from dpsort.ops.operation import OPERATIONS, Operation
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Address
+
+
+def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Scratch comes from PyTorch, so `workspace` goes unused."""
+    arguments = operation.bind(args, kwargs)
+    out, is_compiling = arguments["out"], torch.compiler.is_dynamo_compiling()
+    arguments.update(out=None, workspace=None)
+    if not is_compiling:
+        _check(operation, arguments)
+    if out is not None and gradients.is_recorded(operation, arguments):
+        raise ValueError("out can't be given when the input requires gradients; leave it out, or use torch.no_grad()")
+    # An operator's float is a constant of the graph, so one that changes is applied outside it.
+    factor = arguments["coeff"] if is_compiling and "coeff" in arguments and _varies(arguments["coeff"]) else None
+    if factor is None:
+        results = _differentiate(operation, arguments)
+    else:
+        results = [_differentiate(operation, {**arguments, "coeff": 1.0})[0] * factor]
+    return operation.pack(arguments, results if out is None else _written(operation, arguments, results, out))
+
+
+def _differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
+    is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
+    if not (is_transformed and torch.compiler.is_dynamo_compiling()):
+        return gradients.differentiate(operation, arguments)
+    from dpsort.frontends.torch.compiled_transforms import differentiate_unseen
+
+    args, kwargs = OPERATORS[operation.name].spelled(arguments)
+    return list(differentiate_unseen(operation.name, *args, **kwargs))
+
+
+def _varies(number: Any) -> bool:
+    return not torch.fx.experimental.symbolic_shapes.has_static_value(number)
+
+
+def _check(operation: Operation, arguments: Arguments) -> None:
+    """Its errors say more than a schema's would. Symbolic sizes are checked when the operator runs."""
+    if torch._C._is_tracing():
+        raise RuntimeError(f"torch.jit.trace can't record dpsort's {operation.name}; use torch.export or torch.compile")
+    library = operation.caller.library(*operation.unbind(arguments))
+    if not library.defers(()):
+        operation.caller.resolve(*operation.unbind(arguments)).bind()
+        return
+    tensors = operation.arrays(arguments)
+    for name, tensor in tensors.items():
+        if not isinstance(tensor, torch.Tensor):
+            arrays.refuse(tensor, name, (library, next(iter(tensors))))
+    sizes = [*arguments.values(), *(size for tensor in tensors.values() for size in tensor.shape)]
+    if not any(isinstance(size, torch.SymInt | torch.SymFloat) for size in sizes):
+        operation.check(with_operands(operation, arguments))
+
+
+def _written(operation: Operation, arguments: Arguments, results: list[Any], out: Any) -> list[Any]:
+    check_form(map_leaves(type, out), operation.pack(arguments, results))
+    targets = leaves(out)
+    for name, target, result in zip(output_names(len(targets)), targets, results, strict=True):
+        if target.dtype != result.dtype or target.shape != result.shape:
+            # An error raised while compiling would be the compiler's. This one comes when the graph runs.
+            refuse = torch.ops.dpsort._refuse_out if torch.compiler.is_dynamo_compiling() else _refuse_out
+            refuse(target, result, name)
+            return targets
+    return [target.copy_(result) for target, result in zip(targets, results, strict=True)]
+
+
+def _refuse_out(out: Any, result: Any, name: str) -> None:
+    given = Operand(name, Address(0), dtypes.describe(out.dtype), tuple(out.shape), ())
+    check_output(given, Result(tuple(result.shape), dtypes.describe(result.dtype)))
+
+
+def _register() -> None:
+    for operation in OPERATIONS.values():
+        operator = Operator(operation)
+        gradients.register_formula(operator)
+        batching.register_rule(operator)
+    for kind in dict.fromkeys(each.returns for each in OPERATIONS.values() if hasattr(each.returns, "_fields")):
+        _register_namedtuple(kind, serialized_type_name=f"dpsort.{kind.__name__}")
+    LIBRARY.define("_refuse_out(Tensor(a!) out, Tensor result, str name) -> ()")
+    LIBRARY.impl("_refuse_out", _refuse_out, "CompositeExplicitAutograd")
+    torch.library.register_fake("dpsort::_refuse_out", lambda *_: None, lib=LIBRARY)
+
+
+_register()

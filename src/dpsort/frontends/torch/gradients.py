@@ -1,0 +1,156 @@
+"""The rules of ops/gradients.py in PyTorch.
+
+An operator's own formula serves plain autograd, `torch.compile` and saved programs. `torch.func` and forward mode
+ignore such formulas, so there a reordering takes its items with `gather`, and the others use an `autograd.Function`.
+"""
+
+from typing import Any
+
+import torch
+from torch._C._functorch import TransformType, get_interpreter_stack
+from torch.autograd import forward_ad
+
+from dpsort.engine.definition import Arguments, parameter_of
+from dpsort.frontends.torch.operators import LIBRARY, OPERATORS, Operator
+from dpsort.ops.gradients import Adjoint, Reordering
+from dpsort.ops.operation import Operation
+
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+
+
+def differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
+    """Calls the operator, in a way that whatever records gradients just now can follow."""
+    rule, is_transformed = operation.gradient, _is_transformed()
+    if rule is None or not (is_transformed or is_recorded(operation, arguments)):
+        return OPERATORS[operation.name].call(arguments)
+    if isinstance(rule, Reordering):
+        return _reorder(operation, rule, arguments, is_transformed)
+    if not is_transformed:
+        return OPERATORS[operation.name].call(arguments)
+    tensors = list(operation.arrays(arguments).values())
+    return list(
+        _ReverseAlone.apply(_Settings(operation, operation.map_arrays(arguments, lambda name, _: name)), *tensors)
+    )
+
+
+def is_recorded(operation: Operation, arguments: Arguments) -> bool:
+    return torch.is_grad_enabled() and any(each.requires_grad for each in _differentiable(operation, arguments))
+
+
+def register_formula(operator: Operator) -> None:
+    operation, rule = operator.operation, operator.operation.gradient
+    if rule is None or (isinstance(rule, Reordering) and rule.indexed):
+        return
+
+    def save(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
+        _save(ctx, operation, operator.arguments(inputs, keyword_only_inputs or {}), output)
+
+    def save_without_keywords(ctx: Any, inputs: Any, output: Any) -> None:
+        save(ctx, inputs, output)
+
+    def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
+        found = _gradient(ctx, grad)
+        return tuple(found if name == rule.inputs[0] else None for name in operator.positional)
+
+    setup = save if operator.keywords else save_without_keywords
+    torch.library.register_autograd(operator.qualified_name, backward, setup_context=setup, lib=LIBRARY)
+
+
+def _differentiable(operation: Operation, arguments: Arguments) -> list[Any]:
+    arrays = operation.arrays(arguments)
+    return [arrays[name] for name in arrays if parameter_of(name) in operation.differentiable]
+
+
+def _is_transformed() -> bool:
+    if torch.compiler.is_dynamo_compiling():
+        return False  # See compiled_transforms.py.
+    kinds = [each.key() for each in get_interpreter_stack() or ()]
+    return TransformType.Grad in kinds or TransformType.Jvp in kinds or forward_ad._current_level >= 0
+
+
+def _reorder(operation: Operation, rule: Reordering, arguments: Arguments, is_transformed: bool) -> list[Any]:
+    keys, *others = _differentiable(operation, arguments)
+    axis, indexed = arguments["axis"], rule.indexed or operation
+    own = {**arguments, rule.inputs[0]: keys.detach() if is_transformed else keys}
+    values, indices = OPERATORS[indexed.name].call(rule.indexed_arguments(own) if rule.indexed else own)
+    if is_transformed and (keys.is_floating_point() or keys.is_complex()):
+        values = torch.where(indices < 0, values, _take(keys, indices.clamp(min=0), axis))
+    return [values, *[_take(each, indices, axis) for each in others]] if rule.indexed else [values, indices]
+
+
+def _take(tensor: Any, indices: Any, axis: int | None) -> Any:
+    if tensor.dtype in _SIGNED:  # PyTorch gathers no such type.
+        return _take(tensor.view(_SIGNED[tensor.dtype]), indices, axis).view(tensor.dtype)
+    source, places, axis = _aligned(tensor, indices, axis)
+    return source.gather(axis, places.long()).reshape(indices.shape)
+
+
+def _aligned(source: Any, indices: Any, axis: int | None) -> tuple[Any, Any, int]:
+    """As `gather` and `scatter` take them."""
+    if axis is None or source.ndim == 0:
+        return source.reshape(-1), indices.reshape(-1), 0
+    return source, indices.unsqueeze(axis) if indices.ndim < source.ndim else indices, axis
+
+
+def _save(ctx: Any, operation: Operation, arguments: Arguments, results: Any) -> None:
+    rule, kept = operation.gradient, {}
+    ctx.operation, ctx.arguments = operation, operation.map_arrays(arguments, lambda name, _: name)
+    if isinstance(rule, Reordering):
+        kept = {"indices": results[1]}
+    elif isinstance(rule, Adjoint):
+        wanted = [each.name for each in rule.backward.parameters if rule.reads_input or each.name not in rule.inputs]
+        kept = {name: tensor for name, tensor in operation.arrays(arguments).items() if name in wanted}
+        if rule.choice:
+            kept[rule.choice] = results[1]
+    source = arguments[operation.differentiable[0]]
+    ctx.names, ctx.shape, ctx.dtype = list(kept), source.shape, source.dtype
+    ctx.save_for_backward(*kept.values())
+    ctx.set_materialize_grads(False)  # Or the indices would get a gradient of zeros, as large as themselves.
+
+
+def _gradient(ctx: Any, grad: Any) -> Any:
+    rule, kept = ctx.operation.gradient, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
+    if grad is None:
+        return None
+    if isinstance(rule, Reordering):
+        total, places, axis = _aligned(grad.new_zeros(ctx.shape), kept["indices"], ctx.arguments["axis"])
+        items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
+        return total.scatter_add(axis, places.long().clamp(min=0), items).reshape(ctx.shape)
+    if not isinstance(rule, Adjoint):
+        raise RuntimeError(f"dpsort.moe has no second derivatives, which {ctx.operation.name} was asked for")
+    if not rule.reads_input:
+        kept[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
+    arguments = rule.backward_arguments({**ctx.arguments, **kept}, grad, kept.get(rule.choice))
+    return differentiate(rule.backward, arguments)[0]
+
+
+class _Settings:
+    """A call less its tensors, in one object that `torch.func` doesn't look into."""
+
+    def __init__(self, operation: Operation, arguments: Arguments) -> None:
+        self.operation, self.arguments = operation, arguments
+
+    def with_tensors(self, tensors: Any) -> Arguments:
+        return self.operation.with_arrays(self.arguments, tensors)
+
+
+class _ReverseAlone(torch.autograd.Function):  # type: ignore[misc]
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(settings: _Settings, *tensors: Any) -> tuple[Any, ...]:
+        arguments = settings.with_tensors([each.detach() for each in tensors])
+        return tuple(OPERATORS[settings.operation.name].call(arguments))
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        _save(ctx, inputs[0].operation, inputs[0].with_tensors(inputs[1:]), output)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
+        found, source = _gradient(ctx, grad), ctx.operation.differentiable[0]
+        return None, *[found if name == source else None for name in ctx.operation.arrays(ctx.arguments)]
+
+    @staticmethod
+    def jvp(ctx: Any, *_: Any) -> None:
+        raise NotImplementedError(f"dpsort.moe.{ctx.operation.name} has no forward-mode derivative; use reverse mode")

@@ -1,0 +1,65 @@
+"""An operation as `torch.ops.dpsort.*`: its kernel, and the fake kernel that gives its results' shapes."""
+
+from typing import Any
+
+import torch
+
+from dpsort.engine.definition import Arguments, parameter_of
+from dpsort.engine.outputs import leaves
+from dpsort.frontends.shapes import results_of
+from dpsort.frontends.torch import schemas
+from dpsort.ops.operation import Operation
+
+LIBRARY = torch.library.Library("dpsort", "FRAGMENT")
+OPERATORS: dict[str, "Operator"] = {}
+
+
+class Operator:
+    def __init__(self, operation: Operation) -> None:
+        self.operation, self.qualified_name = operation, f"dpsort::{operation.name}"
+        LIBRARY.define(operation.name + schemas.schema_of(operation), tags=(torch.Tag.pt2_compliant_tag,))
+        self.overload = getattr(torch.ops.dpsort, operation.name).default
+        declared = self.overload._schema.arguments
+        self.positional = tuple(each.name for each in declared if not each.kwarg_only)
+        self.keywords = tuple(each.name for each in declared if each.kwarg_only)
+        self._returns_list = str(self.overload._schema.returns[0].type) != "Tensor"
+        LIBRARY.impl(operation.name, self._run, "CompositeExplicitAutograd")
+        torch.library.register_fake(self.qualified_name, lambda *a, **k: self._run_fake(*a, **k), lib=LIBRARY)
+        OPERATORS[operation.name] = self
+
+    def call(self, arguments: Arguments) -> list[Any]:
+        """Only the inputs that a gradient rule names are seen by autograd."""
+        operation = self.operation
+        arguments = operation.map_arrays(
+            arguments, lambda name, tensor: tensor if parameter_of(name) in operation.differentiable else _cut(tensor)
+        )
+        args, kwargs = self.spelled(arguments)
+        results = self.overload(*args, **kwargs)
+        return list(results) if isinstance(results, tuple | list) else [results]
+
+    def spelled(self, arguments: Arguments) -> tuple[list[Any], dict[str, Any]]:
+        values = schemas.spelled(self.operation, arguments)
+        return [values[name] for name in self.positional], {name: values[name] for name in self.keywords}
+
+    def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
+        return schemas.unspelled(self.operation, dict(zip(self.positional, args, strict=False)) | kwargs)
+
+    def returned(self, results: list[Any]) -> Any:
+        return results if self._returns_list else tuple(results) if len(results) > 1 else results[0]
+
+    def _run(self, *args: Any, **kwargs: Any) -> Any:
+        """Results are laid out as the fake kernel says, whatever the input's layout."""
+        results = self.operation.caller.execute(*self.operation.unbind(self.arguments(args, kwargs)))
+        return self.returned([each.contiguous() for each in leaves(results)])
+
+    def _run_fake(self, *args: Any, **kwargs: Any) -> Any:
+        arguments = self.arguments(args, kwargs)
+        tensors = list(self.operation.arrays(arguments).values())
+        results = results_of(self.operation, arguments)
+        return self.returned(
+            [tensors[0].new_empty(each.shape, dtype=getattr(torch, each.dtype.name)) for each in results]
+        )
+
+
+def _cut(tensor: Any) -> Any:
+    return tensor.detach() if tensor.is_floating_point() or tensor.is_complex() else tensor

@@ -1,0 +1,111 @@
+"""An operator's schema, and how a call's arguments are spelled in it. `torch.compile` traces the spelling."""
+
+from typing import Any
+
+import torch
+
+from dpsort import dtypes
+from dpsort.engine.definition import Arguments, Count, Number, OptionalCount, Parameter, Role
+from dpsort.ops.operation import Operation
+
+_SORT = 'int? axis=-1, bool descending=False, bool stable=True, str nan="last", int[]? bits=None, str method="auto"'
+_INDEX = 'str index_dtype="int64"'
+_SELECT = f'int? axis=-1, str nan="last", {_INDEX}, str method="auto"'
+_WEIGHTING = 'str score="softmax", bool normalize=True, float scale=1.0'
+_GROUPS = "int? groups=None, int? top_groups=None, int? group_score_k=None"
+_ROUTING = f"Tensor logits, int k, Tensor? bias, *, {_WEIGHTING}, {_GROUPS}"
+_LOSS = "Tensor scores, Tensor tokens_per_expert, int k, SymInt? total_tokens, *, float coeff=1.0"
+
+_FIRST_RELEASE = {
+    "sort": f"Tensor x, Tensor? segments, *, {_SORT}",
+    "argsort": f"Tensor x, Tensor? segments, *, {_SORT}, {_INDEX}",
+    "sort_with_indices": f"Tensor x, Tensor? segments, *, {_SORT}, {_INDEX}",
+    "sort_by_key": f"Tensor[] columns, Tensor? segments, *, {_SORT}",
+    "lexsort": f'Tensor[] keys, *, bool[] descending, int? axis=-1, str nan="last", {_INDEX}',
+    "top_k": f'Tensor x, SymInt k, Tensor? lengths, Tensor? hint, *, str sorted, str mode="largest", {_SELECT}',
+    "kth_value": f'Tensor x, SymInt k, *, str mode="smallest", {_SELECT}',
+    "decode_top_k": (
+        'Tensor logits, Tensor seq_lens, SymInt k, Tensor? previous, *, str sorted, int next_n=1, str method="auto"'
+    ),
+    "prefill_top_k": 'Tensor logits, Tensor starts, Tensor ends, SymInt k, *, str sorted, str method="auto"',
+    "route": f'{_ROUTING}, str index_dtype="int32"',
+    "route_dense": _ROUTING,
+    "route_backward": f"Tensor grad, Tensor logits, Tensor indices, *, {_WEIGHTING}",
+    "route_dense_backward": f"Tensor grad, Tensor logits, Tensor mask, *, {_WEIGHTING}",
+    "aux_scores": 'Tensor logits, int k, *, str score="softmax"',
+    "aux_scores_backward": 'Tensor grad, Tensor logits, *, str score="softmax"',
+    "aux_loss": _LOSS,
+    "aux_loss_backward": f"Tensor grad, {_LOSS}",
+}
+"""Written by hand before schemas were inferred. Saved programs name them, so they never change."""
+
+_TYPES = {
+    bool: "bool",
+    int: "int",
+    int | None: "int?",
+    str: "str",
+    Count: "SymInt",
+    OptionalCount: "SymInt?",
+    Number: "float",
+}
+_SPELLED_AS_TEXT = ("index_dtype", "sorted")
+_FLAGS = {"True": True, "False": False}
+
+
+def schema_of(operation: Operation) -> str:
+    if any(each.role == Role.ARRAY_OR_TUPLE for each in operation.parameters):
+        returns = "Tensor[]"
+    else:
+        returns = f"({', '.join(['Tensor'] * len(getattr(operation.returns, '_fields', [None])))})"
+    return f"({_FIRST_RELEASE.get(operation.name) or _inferred(operation)}) -> {returns}"
+
+
+def _inferred(operation: Operation) -> str:
+    """Tensors come first, since PyTorch gives none by keyword a gradient."""
+    arrays = [
+        f"Tensor{'?' * (not each.is_required)} {each.name}" for each in operation.parameters if each.role == Role.ARRAY
+    ]
+    others = [
+        _declared(each) for each in operation.parameters if each.role not in (Role.ARRAY, Role.OUT, Role.WORKSPACE)
+    ]
+    return ", ".join([*arrays, *["*"] * bool(others), *others])
+
+
+def _declared(parameter: Parameter) -> str:
+    kind = "str" if parameter.name in _SPELLED_AS_TEXT else _TYPES.get(parameter.annotation)
+    if kind is None:
+        raise TypeError(f"{parameter.name} has an annotation that no schema's type is known for; add one to _TYPES")
+    return f"{kind} {parameter.name}"
+
+
+def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
+    """The operator's arguments, by name."""
+    values = dict(arguments)
+    if "index_dtype" in values:
+        values["index_dtype"] = _type_name(values["index_dtype"])
+    if "sorted" in values:
+        values["sorted"] = str(values["sorted"])
+    if operation.name == "sort_by_key":
+        given = values["values"]
+        values["columns"] = [values["keys"], *given] if isinstance(given, tuple) else [values["keys"], given]
+    if operation.name == "lexsort":
+        keys, flags = values["keys"], values["descending"]
+        values["keys"] = list(keys if isinstance(keys, tuple | list) else keys.unbind())
+        values["descending"] = list(flags) if isinstance(flags, tuple | list) else [flags] * len(values["keys"])
+    if operation.name == "aux_loss_backward" and not isinstance(values["grad"], torch.Tensor):
+        values["grad"] = values["scores"].new_full((), values["grad"], dtype=torch.float32)
+    return values
+
+
+def unspelled(operation: Operation, values: dict[str, Any]) -> Arguments:
+    if "columns" in values:
+        values = {**values, "keys": values["columns"][0], "values": tuple(values["columns"][1:])}
+    if "sorted" in values:
+        values = {**values, "sorted": _FLAGS.get(values["sorted"], values["sorted"])}
+    return {each.name: values.get(each.name, each.default) for each in operation.parameters}
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def _type_name(spelling: object) -> str:
+    dtype = dtypes.parse(spelling)
+    return dtype.name if dtype else repr(spelling)

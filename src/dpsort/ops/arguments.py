@@ -1,0 +1,87 @@
+"""Checks of the public functions' arguments. Each error names the argument, what came and what is accepted."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+
+from dpsort import dtypes
+from dpsort.dtypes import DType
+from dpsort.plans.layout import Operand
+from dpsort.plans.variables import Variable, is_integer
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def integer(name: str, value: Any, low: int | None = None, high: int | None = None) -> int:
+    if not is_integer(value):
+        raise TypeError(f"{name} must be an integer, got {value!r}")
+    number: Any = value if isinstance(value, Variable) else int(value)
+    if (low is not None and number < low) or (high is not None and number > high):
+        accepted = f"at least {low}" if high is None else f"from {low} to {high}"
+        raise ValueError(f"{name} must be {accepted}, got {number}")
+    return number  # type: ignore[no-any-return]
+
+
+def one_of(name: str, value: object, accepted: Collection[str]) -> str:
+    if isinstance(value, str) and value in accepted:
+        return value
+    error = ValueError if isinstance(value, str) else TypeError
+    raise error(f"{name} must be one of {', '.join(map(repr, accepted))}, got {value!r}")
+
+
+def axis_of(array: Operand, value: object) -> int | None:
+    """The axis counted from 0, or None for all axes at once. A 0-d array acts as one of length 1."""
+    if value is None:
+        return None
+    axis, dimensions = integer("axis", value), max(array.ndim, 1)
+    if not -dimensions <= axis < dimensions:
+        raise np.exceptions.AxisError(axis, array.ndim)
+    return axis % dimensions if array.ndim else None
+
+
+def key_type(array: Operand) -> DType:
+    if array.dtype.kind == "other":
+        raise TypeError(f"{array.name} has dtype {array.dtype.name}; keys must be one of {', '.join(dtypes.KEY_TYPES)}")
+    return array.dtype
+
+
+def index_type(value: object, length: int = 0) -> DType:
+    dtype = dtypes.parse(value)
+    if dtype is None or dtype not in (dtypes.INT32, dtypes.INT64):
+        raise TypeError(f"index_dtype must be int32 or int64, got {value!r}")
+    if dtype == dtypes.INT32 and length > 2**31:
+        raise ValueError(f"index_dtype int32 can't index a length of {length}; use int64")
+    return dtype
+
+
+def nan_is_largest(value: object) -> bool:
+    return one_of("nan", value, ("last", "largest")) == "largest"
+
+
+def same_shape(array: Operand, model: Operand) -> None:
+    if array.shape != model.shape:
+        raise ValueError(f"{array.name} has shape {array.shape}; it must have the shape of {model.name}, {model.shape}")
+
+
+def integer_array(array: Operand, *shapes: tuple[int | None, ...]) -> None:
+    """None in a shape stands for any size."""
+    if array.dtype.kind not in ("signed", "unsigned"):
+        raise TypeError(f"{array.name} has dtype {array.dtype.name}; it must have an integer dtype")
+    for shape in shapes:
+        if len(shape) == array.ndim and all(size in (None, got) for size, got in zip(shape, array.shape, strict=True)):
+            return
+    accepted = " or ".join(dict.fromkeys(str(shape).replace("None", "any") for shape in shapes))
+    raise ValueError(f"{array.name} has shape {array.shape}; it must have shape {accepted}")
+
+
+def sequence(name: str, value: object, length: int, meaning: str) -> tuple[object, ...]:
+    if not isinstance(value, tuple | list):
+        raise TypeError(f"{name} must be {meaning}, got {type(value).__name__}")
+    if len(value) != length:
+        raise ValueError(f"{name} must be {meaning}, got {len(value)} items")
+    return tuple(value)

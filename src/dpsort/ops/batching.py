@@ -1,0 +1,52 @@
+"""How one call does the work of a batch of calls, for `vmap`.
+
+A rule gets the arguments with a batch axis in front of every array that it doesn't share, and returns those of the one
+call. It uses only what all libraries' arrays have: `shape`, `ndim`, indexing and `reshape`. That call's results,
+reshaped, are the batch's.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from dpsort.engine.definition import Arguments, Definition, Role, parameter_of
+
+
+class Batching(NamedTuple):
+    merge: Callable[[Definition, Arguments], Arguments]
+    shared: tuple[str, ...] = ()
+    """Arrays that serve all of a call's rows. If one differs within the batch, each member needs a call of its own."""
+    unserved: tuple[str, ...] = ()
+    """So does each member if one of these is given at all."""
+
+    def serves(self, are_batched: dict[str, bool]) -> bool:
+        names = {parameter_of(name): is_batched for name, is_batched in are_batched.items()}
+        return not any(names.get(name) for name in self.shared) and names.keys().isdisjoint(self.unserved)
+
+
+def _merge_rows(definition: Definition, arguments: Arguments) -> Arguments:
+    """The batch's axis is one more that runs over rows."""
+    first = definition.parameters[0]
+    if first.role == Role.ARRAY_OR_SEQUENCE and not isinstance(stack := arguments[first.name], tuple):
+        arguments = {**arguments, first.name: tuple(stack[:, index] for index in range(stack.shape[1]))}
+    model = next(iter(definition.arrays(arguments).values()))
+    axis = None if model.ndim == 1 else arguments["axis"]
+
+    def reshaped(name: str, array: Any) -> Any:
+        if name == "lengths":
+            return array.reshape(math.prod(array.shape))
+        return array.reshape(array.shape[0], math.prod(array.shape[1:])) if axis is None else array
+
+    return {**definition.map_arrays(arguments, reshaped), "axis": -1 if axis is None else axis % (model.ndim - 1) + 1}
+
+
+def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments:
+    return definition.map_arrays(arguments, lambda _, x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]))
+
+
+ROWS = Batching(_merge_rows, unserved=("segments",))
+"""For an operation along an `axis`."""
+FIRST_AXES = Batching(_merge_first_axes)
+"""For one whose arrays all run over rows, or over runs of rows, along their first axis."""
+TOKENS = Batching(lambda _, arguments: arguments, shared=("bias",))
+"""For one that takes any number of leading axes."""

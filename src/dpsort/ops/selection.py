@@ -1,0 +1,145 @@
+"""Top-k and k-th value."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from dpsort.engine.definition import Array, Count, Planner, Result
+from dpsort.ops import arguments, batching
+from dpsort.ops import selection_arguments as checks
+from dpsort.ops.gradients import Reordering
+from dpsort.ops.operation import operation
+from dpsort.ops.shapes import along, without_axis
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Choice
+from dpsort.plans.select import plan_select
+from dpsort.plans.select.dispatch import METHODS
+from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.results import ValuesAndIndices
+
+
+def _winners(x: Operand, k: Any, axis: object, index_dtype: object, **_: Any) -> ValuesAndIndices:
+    return ValuesAndIndices(along(x, axis, x.dtype, k), along(x, axis, arguments.index_type(index_dtype), k))
+
+
+def _one_of_each_row(x: Operand, axis: object, index_dtype: object, **_: Any) -> ValuesAndIndices:
+    shape = without_axis(x, axis)
+    return ValuesAndIndices(Result(shape, x.dtype), Result(shape, arguments.index_type(index_dtype)))
+
+
+@operation(_winners, batching=batching.ROWS, gradient=Reordering(("x",)), may_overlap_out=("hint",))
+def top_k(
+    x: Array,
+    /,
+    k: Count,
+    *,
+    axis: int | None = -1,
+    mode: str = "largest",
+    sorted: bool | Literal["index"] = True,
+    nan: str = "last",
+    lengths: Array = None,
+    hint: Array = None,
+    index_dtype: Any = "int64",
+    out: tuple[Any, Any] | None = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Returns the first `k` values and indices of the stable sort along `axis`, so ties go to the lower index.
+
+    Args:
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
+        k: From 0 to the length of the axis.
+        axis: The axis to select along. None flattens `x`.
+        mode: "largest" or "smallest".
+        sorted: True gives the best first, "index" gives ascending indices, False any order, which may vary.
+        nan: "last" picks NaNs only when the numbers run out; "largest" treats NaN as greater than +inf.
+        lengths: An integer for each row; only that many keys compete. A row with fewer than `k` is padded with index
+            -1 and the mode's worst value.
+        hint: Indices of likely winners, shaped like the result but for their number. They never change the result.
+        index_dtype: int32 or int64.
+        out: A pair of arrays that take the values and the indices.
+        workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
+        method: "auto", or the name of a path, which raises if it can't serve the call.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.top_k(np.array([1, 7, 3, 7, 3]), 3)
+    ValuesAndIndices(values=array([7, 7, 3]), indices=array([1, 3, 2]))
+    """
+    order, arrangement = checks.order_of(x, mode, nan), checks.arrangement_of(sorted)
+    method = arguments.one_of("method", method, METHODS)
+    axis = arguments.axis_of(x, axis)
+    rows, columns = x.row_count(axis), x.length(axis)
+    k = arguments.integer("k", k, 0, columns)
+    arguments.index_type(index_dtype, columns)
+    if lengths is not None:
+        arguments.integer_array(lengths, without_axis(x, axis), (rows,))
+    if hint is not None:
+        arguments.integer_array(hint, (None,) if axis is None else (*x.shape[:axis], None, *x.shape[axis + 1 :]))
+
+    def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+        task = RowSelect(
+            x.dtype,
+            order,
+            builder.read_rows(x, axis, preserve=True),
+            rows,
+            columns,
+            k,
+            arrangement,
+            values=builder.write_rows(outputs[0], axis),
+            indices=builder.write_indices(outputs[1], axis),
+            padding=order.worst_number,
+            ends=checks.read_bounds(builder, lengths),
+            hints=checks.read_hints(builder, hint, axis),
+            hint_count=checks.hint_count(hint, axis),
+        )
+        return plan_select(builder, task, method)
+
+    return plan
+
+
+@operation(_one_of_each_row, batching=batching.ROWS, gradient=Reordering(("x",)))
+def kth_value(
+    x: Array,
+    /,
+    k: Count,
+    *,
+    axis: int | None = -1,
+    mode: str = "smallest",
+    nan: str = "last",
+    index_dtype: Any = "int64",
+    out: tuple[Any, Any] | None = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Returns the value and index at place `k`, from 0, of the stable sort. The axis is dropped.
+
+    The other arguments are those of `top_k`.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.kth_value(np.array([[5, 1, 3], [2, 2, 2]]), 1)
+    ValuesAndIndices(values=array([3, 2]), indices=array([2, 1]))
+    """
+    order, method = checks.order_of(x, mode, nan), arguments.one_of("method", method, METHODS)
+    axis = arguments.axis_of(x, axis)
+    columns = x.length(axis)
+    if columns == 0:
+        raise ValueError(f"x has shape {x.shape}; kth_value needs at least one key along the axis")
+    k = arguments.integer("k", k, 0, columns - 1)
+    arguments.index_type(index_dtype, columns)
+
+    def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+        values, indices = map(checks.as_column, outputs)
+        task = RowSelect(
+            x.dtype,
+            order,
+            builder.read_rows(x, axis, preserve=True),
+            x.row_count(axis),
+            columns,
+            k + 1,
+            Arrangement.LAST_ONLY,
+            values=builder.write_rows(values, values.ndim - 1),
+            indices=builder.write_indices(indices, indices.ndim - 1),
+        )
+        return plan_select(builder, task, method)
+
+    return plan

@@ -1,0 +1,47 @@
+"""Argument checks that `top_k`, `kth_value` and the attention functions share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dpsort.ops import arguments
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import KeyOrder, key_order
+from dpsort.plans.layout import IntegerRows, Operand
+from dpsort.plans.select.task import Arrangement
+
+
+def order_of(keys: Operand, mode: object, nan: object) -> KeyOrder:
+    largest = arguments.one_of("mode", mode, ("largest", "smallest")) == "largest"
+    return key_order(arguments.key_type(keys), descending=largest, nan_largest=arguments.nan_is_largest(nan))
+
+
+def arrangement_of(value: object) -> Arrangement:
+    if isinstance(value, bool | np.bool_):
+        return Arrangement.BEST_FIRST if value else Arrangement.ANY_ORDER
+    if isinstance(value, str) and value == "index":
+        return Arrangement.BY_INDEX
+    raise (ValueError if isinstance(value, str) else TypeError)(f"sorted must be True, False or 'index', got {value!r}")
+
+
+def as_column(array: Operand) -> Operand:
+    """Each item as a row of its own, along a new last axis."""
+    return replace(array, shape=(*array.shape, 1), strides=(*array.strides, array.dtype.size))
+
+
+def read_bounds(builder: PlanBuilder, array: Operand | None, shared_by: int = 1) -> IntegerRows:
+    """One integer for each row, or for each `shared_by` rows."""
+    if array is None:
+        return IntegerRows()
+    return builder.read_integers(as_column(array), array.ndim, preserve=True, shared_by=shared_by)
+
+
+def read_hints(builder: PlanBuilder, array: Operand | None, axis: int | None, shared_by: int = 1) -> IntegerRows:
+    """Results may overwrite hints while they are read, since no hint can change a result."""
+    if array is None:
+        return IntegerRows()
+    return builder.read_integers(array, axis, preserve=False, shared_by=shared_by)
+
+
+def hint_count(array: Operand | None, axis: int | None) -> int:
+    return 0 if array is None else min(array.length(axis), 2**31)

@@ -1,0 +1,223 @@
+"""The sorts by one key."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from dpsort.engine.definition import Array, ArrayOrTuple, Planner
+from dpsort.engine.outputs import leaves, map_leaves
+from dpsort.ops import arguments, batching
+from dpsort.ops.gradients import Reordering
+from dpsort.ops.operation import operation
+from dpsort.ops.shapes import along
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import key_order
+from dpsort.plans.layout import WIDEST_ACCESS, Operand
+from dpsort.plans.plan import Choice
+from dpsort.plans.sort import METHODS, plan_sort
+from dpsort.plans.sort.task import Payload, RowSort, Segments
+from dpsort.results import KeysAndValues, ValuesAndIndices
+
+_MOST_SEGMENTS = 2**31
+
+
+def _values(x: Operand, axis: object, **_: Any) -> Any:
+    return along(x, axis, x.dtype)
+
+
+def _indices(x: Operand, axis: object, index_dtype: object, **_: Any) -> Any:
+    return along(x, axis, arguments.index_type(index_dtype))
+
+
+def _values_and_indices(**given: Any) -> ValuesAndIndices:
+    return ValuesAndIndices(_values(**given), _indices(**given))
+
+
+def _keys_and_values(keys: Operand, values: Any, axis: object, **_: Any) -> KeysAndValues:
+    return KeysAndValues(_values(keys, axis), map_leaves(lambda each: _values(each, axis), values))
+
+
+@operation(_indices, batching=batching.ROWS)
+def argsort(
+    x: Array,
+    /,
+    *,
+    axis: int | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    nan: str = "last",
+    segments: Array = None,
+    bits: tuple[int, int] | None = None,
+    index_dtype: Any = "int64",
+    out: Any = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Returns the indices that sort `x`, as `index_dtype` (int32 or int64). The other arguments are those of `sort`.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.argsort(np.array([0, 1, 0]), descending=True)
+    array([1, 0, 2])
+    """
+    planner = _planner(x, (), segments, axis, descending, stable, nan, bits, method, keeps_keys=False, has_indices=True)
+    arguments.index_type(index_dtype, x.length(arguments.axis_of(x, axis)))
+    return planner
+
+
+@operation(_values_and_indices, batching=batching.ROWS, gradient=Reordering(("x",)))
+def sort_with_indices(
+    x: Array,
+    /,
+    *,
+    axis: int | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    nan: str = "last",
+    segments: Array = None,
+    bits: tuple[int, int] | None = None,
+    index_dtype: Any = "int64",
+    out: tuple[Any, Any] | None = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Returns the results of `sort` and `argsort` from one sort. `out` is a pair.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.sort_with_indices(np.array([30, 10, 20]))
+    ValuesAndIndices(values=array([10, 20, 30]), indices=array([1, 2, 0]))
+    """
+    planner = _planner(x, (), segments, axis, descending, stable, nan, bits, method, has_indices=True)
+    arguments.index_type(index_dtype, x.length(arguments.axis_of(x, axis)))
+    return planner
+
+
+@operation(_values, batching=batching.ROWS, gradient=Reordering(("x",), sort_with_indices))
+def sort(
+    x: Array,
+    /,
+    *,
+    axis: int | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    nan: str = "last",
+    segments: Array = None,
+    bits: tuple[int, int] | None = None,
+    out: Any = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Returns `x` sorted along `axis`, as an array of the same library, on the same device.
+
+    Args:
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
+        axis: The axis to sort along. None flattens `x`.
+        descending: Largest first. Equal keys keep their input order in both directions.
+        stable: False permits any order of equal keys.
+        nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
+        segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
+            offset up to the next is sorted on its own, and items outside all runs stay in place.
+        bits: `(begin, end)` orders integer keys by those bits alone, as if they were unsigned.
+        out: The array that takes the result. `out=x` sorts in place.
+        workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
+        method: "auto", or the name of a path, which raises if it can't serve the call.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.sort(np.array([3.0, np.nan, -1.0, 2.0]), descending=True)
+    array([ 3.,  2., -1., nan])
+    """
+    return _planner(x, (), segments, axis, descending, stable, nan, bits, method)
+
+
+@operation(_keys_and_values, batching=batching.ROWS, gradient=Reordering(("keys", "values"), sort_with_indices))
+def sort_by_key(
+    keys: Array,
+    values: ArrayOrTuple,
+    /,
+    *,
+    axis: int | None = -1,
+    descending: bool = False,
+    stable: bool = True,
+    nan: str = "last",
+    segments: Array = None,
+    bits: tuple[int, int] | None = None,
+    out: tuple[Any, Any] | None = None,
+    workspace: Any = None,
+    method: str = "auto",
+) -> Planner:
+    """Sorts `keys` and reorders `values` with them. The other arguments are those of `sort`.
+
+    `values` is an array of the keys' shape with items of 1 to 16 bytes, or a tuple of such arrays. `out` has the form
+    of the result, and `out=(keys, values)` sorts in place.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.sort_by_key(np.array([2, 1, 2]), np.array([0.5, 1.5, 2.5]))
+    KeysAndValues(keys=array([1, 2, 2]), values=array([1.5, 0.5, 2.5]))
+    """
+    return _planner(keys, leaves(values), segments, axis, descending, stable, nan, bits, method)
+
+
+def _planner(
+    keys: Operand,
+    values: Sequence[Operand],
+    offsets: Operand | None,
+    given_axis: object,
+    descending: object,
+    stable: object,
+    nan: object,
+    bits: object,
+    given_method: object,
+    *,
+    keeps_keys: bool = True,
+    has_indices: bool = False,
+) -> Planner:
+    if offsets is not None:
+        _check_offsets(keys, offsets)
+    order = key_order(
+        arguments.key_type(keys),
+        descending=arguments.flag("descending", descending),
+        nan_largest=arguments.nan_is_largest(nan),
+        bits=_checked_bits(keys, bits),
+    )
+    arguments.flag("stable", stable)
+    method = arguments.one_of("method", given_method, METHODS)
+    axis = arguments.axis_of(keys, given_axis)
+    length = keys.length(axis)
+    for payload in values:
+        arguments.same_shape(payload, keys)
+        if not 1 <= payload.dtype.size <= WIDEST_ACCESS:
+            raise TypeError(f"{payload.name} has items of {payload.dtype.size} bytes; 1 to 16 are accepted")
+
+    def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+        task = RowSort(
+            order,
+            keys.row_count(axis),
+            length,
+            axis,
+            keys=builder.read_rows(keys, axis, preserve=order.takes_two_words),
+            sorted_keys=builder.write_rows(outputs[0], axis) if keeps_keys else None,
+            indices=builder.write_indices(outputs[-1], axis) if has_indices else None,
+            payloads=tuple(map(Payload, values, outputs[1:])),
+            segments=Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size) if offsets else None,
+        )
+        return plan_sort(builder, task, method)
+
+    return plan
+
+
+def _check_offsets(keys: Operand, offsets: Operand) -> None:
+    if keys.ndim != 1:
+        raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
+    arguments.integer_array(offsets, (None,))
+    if offsets.size > _MOST_SEGMENTS:
+        raise ValueError(f"segments has {offsets.size} offsets; up to {_MOST_SEGMENTS} are accepted")
+
+
+def _checked_bits(keys: Operand, given: object) -> tuple[int, int] | None:
+    if given is None:
+        return None
+    begin, end = (arguments.integer("bits", bit) for bit in arguments.sequence("bits", given, 2, "a pair (begin, end)"))
+    if keys.dtype.kind not in ("signed", "unsigned"):
+        raise TypeError(f"bits needs integer keys, but {keys.name} has dtype {keys.dtype.name}")
+    width = 8 * keys.dtype.size
+    if not 0 <= begin <= end <= width:
+        raise ValueError(f"bits must be (begin, end) with 0 <= begin <= end <= {width}, got {(begin, end)}")
+    return begin, end

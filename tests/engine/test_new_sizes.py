@@ -1,0 +1,159 @@
+"""A size class's plan gives each of its sizes the very launches that a planner would, and no planner runs for it."""
+
+import math
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort import attention, moe
+from dpsort.engine.family import Family
+from dpsort.ops.operation import OPERATIONS
+from tests.intel import devices
+from tests.support.planning import H100, RTX_4090, Shaped, specs_on
+from tests.support.recording_gpu import RecordingGpu, expected_launches
+from tests.support.reference import assert_same_bits
+from tests.support.samples import call, floats
+
+
+def ints(*shape):
+    return Shaped(shape, "int32")
+
+
+def in_place(n):
+    keys = Shaped((n,), "uint64")
+    return call(dpsort.sort, keys, out=keys)
+
+
+# Each takes two sizes: one from 1 to 2^33, and one from 1 to 2^11.
+CALLS = {
+    "sort": lambda n, m: call(dpsort.sort, floats(n)),
+    "sort of bytes": lambda n, m: call(dpsort.sort, Shaped((m, n), "uint8")),
+    "sort in place": lambda n, m: in_place(n),
+    "sort along the first axis": lambda n, m: call(dpsort.sort, floats(n // m + 1, m), axis=0),
+    "argsort": lambda n, m: call(dpsort.argsort, floats(n)),
+    "argsort of rows": lambda n, m: call(
+        dpsort.argsort, Shaped((n // m + 1, m), "int64"), out=Shaped((n // m + 1, m), "int64")
+    ),
+    "sort_with_indices": lambda n, m: call(dpsort.sort_with_indices, Shaped((n,), "complex128")),
+    "sort_by_key": lambda n, m: call(dpsort.sort_by_key, ints(n), (floats(n), ints(n)), segments=ints(m)),
+    "lexsort": lambda n, m: call(dpsort.lexsort, ints(3, n)),
+    "top_k": lambda n, m: call(dpsort.top_k, floats(1, n), min(n, m)),
+    "top_k of rows": lambda n, m: call(dpsort.top_k, floats(m, n // m + 1), n // m // 7, lengths=ints(m)),
+    "kth_value": lambda n, m: call(dpsort.kth_value, floats(m, n), n // 2),
+    "decode_top_k": lambda n, m: call(attention.decode_top_k, floats(2 * m, n // 8), ints(m), m, next_n=2),
+    "prefill_top_k": lambda n, m: call(attention.prefill_top_k, floats(m, n // 8), ints(m), ints(m), 2048),
+    "route": lambda n, m: call(moe.route, floats(n, 2048), m, scale=1 / n),
+    "route with groups": lambda n, m: call(moe.route, floats(n, 8 * m), 2, bias=floats(8 * m), groups=8, top_groups=4),
+    "route_dense": lambda n, m: call(moe.route_dense, floats(n, m), 1, scale=m),
+    "route_backward": lambda n, m: call(moe.route_backward, floats(n, m), floats(n, 2048), ints(n, m)),
+    "route_dense_backward": lambda n, m: call(
+        moe.route_dense_backward, floats(n, m), floats(n, m), Shaped((n, m), "bool")
+    ),
+    "aux_scores": lambda n, m: call(moe.aux_scores, floats(n, m), m),
+    "aux_scores_backward": lambda n, m: call(moe.aux_scores_backward, floats(n, m), floats(n, m)),
+    "aux_loss": lambda n, m: call(moe.aux_loss, floats(n, 256), ints(256), 8, coeff=1 / m, total_tokens=n + m),
+    "aux_loss_backward": lambda n, m: call(moe.aux_loss_backward, -0.3 * m, floats(n, m), ints(m), 1),
+}
+CARDS = {
+    "H100": H100,
+    "RTX 4090": RTX_4090,
+    "Arc A": devices.ARC_A,
+    "one unit": replace(H100, family="cpu", compute_units=1),
+}
+
+
+def resolve(gpu, sample):
+    return sample.function.operation.caller.resolve(*specs_on(gpu, (sample.arguments, sample.options), {}))
+
+
+@pytest.fixture
+def plannings(monkeypatch):
+    """The sizes that planners have run for."""
+    sizes, prepare = [], Family.prepare
+    monkeypatch.setattr(Family, "prepare", lambda family, *given: sizes.append(given) or prepare(family, *given))
+    return sizes
+
+
+def test_every_operation_is_among_the_calls():
+    assert {make(9, 3).function.__name__ for make in CALLS.values()} == OPERATIONS.keys()
+
+
+@pytest.mark.parametrize("card", ["H100", *(pytest.param(each, marks=pytest.mark.exhaustive) for each in [*CARDS][1:])])
+@pytest.mark.parametrize("name", CALLS)
+def test_the_driver_gets_the_launches_of_a_plan_made_for_those_sizes(name, card):
+    gpu, draw, blueprints, calls = RecordingGpu(CARDS[card]), random.Random(0), set(), 0
+    pointers = [(slot + 1 << 44) + 16 for slot in range(12)]
+    for _ in range(30):
+        n, m = 2 ** draw.uniform(0, 33), 2 ** draw.uniform(0, 11)
+        for spread in (0, 0.001, 0.01, 0.01, 0.1, 0.5):
+            sizes = math.ceil(n * (1 + spread * draw.random())), min(math.ceil(m * (1 + spread / 9)), 2048)
+            bound = resolve(gpu, CALLS[name](*sizes))
+            try:
+                plan = bound.plan
+            except ValueError as error:
+                with pytest.raises(ValueError, match=str(error)[:30]):
+                    bound.bind()
+                continue
+            gpu.launched.clear()
+            bound.load().launch(pointers, 5)
+            assert gpu.launched == expected_launches(plan, pointers), sizes
+            assert (bound.scratch_bytes, bound.load().scratch_parts) == (plan.scratch_bytes, list(plan.scratch_parts))
+            blueprints.add(bound.blueprint)
+            calls += 1
+    assert len(blueprints) < 0.8 * calls  # Or nothing was replayed for other sizes.
+    assert gpu.streams == {5}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        *(lambda step, n=n: call(dpsort.argsort, floats(n + step * n // 1000)) for n in (1000, 300_000, 3_000_000)),
+        lambda step: call(dpsort.sort_by_key, *[ints(20_000_000 + 19_997 * step)] * 2),
+        lambda step: call(dpsort.sort, floats(1000 + step, 5000)),
+        lambda step: call(dpsort.top_k, floats(64, 70_000 + 61 * step), 2048),
+        lambda step: call(dpsort.top_k, floats(64, 70_000), 1024 + step),
+        lambda step: call(moe.route, floats(1000 + step, 256), 8),
+        lambda step: call(moe.aux_loss, floats(4096, 256), ints(256), 8, coeff=0.999**step),
+    ],
+)
+def test_a_thousand_new_sizes_take_few_plannings(make, plannings):
+    gpu = RecordingGpu(H100)
+    for step in range(1000):
+        resolve(gpu, make(step)).load()
+    assert 1 <= len(plannings) <= 40
+
+
+def test_a_known_size_class_lets_no_bad_size_through(device):
+    x = device.put(np.zeros(50, np.float32))
+    for k in (3, 50, 0):
+        dpsort.top_k(x, k)
+    for k, error in ((51, ValueError), (-1, ValueError), (2**70, ValueError), (3.0, TypeError), (True, TypeError)):
+        with pytest.raises(error, match=f"k must be .*, got {k}"):
+            dpsort.top_k(x, k)
+    assert dpsort.top_k(x, k=np.int8(4)).values.shape == (4,)
+
+
+def test_results_are_exact_at_each_new_length(place):
+    host = generate("normal", 3000, "float32")
+    x = place.put(host)
+    for n in (*range(0, 9), *range(2000, 3000, 83)):
+        assert_same_bits(place.get(dpsort.argsort(x[:n])), host[:n].argsort(stable=True))
+        rows = dpsort.sort(place.put(host[: n // 4 * 4].reshape(-1, 4).T), axis=0)
+        assert_same_bits(place.get(rows), np.sort(host[: n // 4 * 4].reshape(-1, 4).T, axis=0))
+
+
+def test_pythons_own_errors_for_a_call_that_does_not_bind():
+    x = np.zeros(3)
+    for args, kwargs, message in [
+        ((), {}, "missing 2 required"),
+        ((x, 1, 2), {}, "takes 2 positional"),
+        ((x, 1), {"k": 1}, "multiple values"),
+        ((x, 1), {"dim": 0}, "unexpected keyword argument 'dim'"),
+        ((), {"x": x, "k": 1}, "positional-only"),
+    ]:
+        with pytest.raises(TypeError, match=message):
+            dpsort.top_k(*args, **kwargs)

@@ -1,0 +1,72 @@
+"""A call of each operation for `vmap`. The first axis of every array is the batch's."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import dpsort
+from dpsort import attention, moe
+
+BATCH = 3
+_random = np.random.default_rng(0)
+
+
+def tied(*shape):
+    return _random.normal(size=(BATCH, *shape)).round(1).astype(np.float32)
+
+
+def integers(end, *shape):
+    return _random.integers(0, end, (BATCH, *shape), np.int32)
+
+
+class Batch(NamedTuple):
+    run: object
+    arrays: tuple
+    is_one_call: bool = True
+
+
+_X, _LOGITS = tied(4, 40), tied(5, 16)
+_CHOSEN = np.argsort(-_LOGITS, stable=True)[..., :2].astype(np.int32)
+
+BATCHES = {
+    "sort": Batch(lambda x: dpsort.sort(x, axis=0), (_X,)),
+    "sort, flattened": Batch(lambda x: dpsort.sort(x, axis=None, descending=True), (_X,)),
+    "sort, 0-d": Batch(dpsort.sort, (tied(),)),
+    "argsort": Batch(lambda x: dpsort.argsort(x, index_dtype="int32"), (_X,)),
+    "argsort, segments": Batch(
+        lambda x, cuts: dpsort.argsort(x, segments=cuts), (tied(40), np.sort(integers(40, 4))), False
+    ),
+    "sort_with_indices": Batch(lambda x: dpsort.sort_with_indices(x, axis=-2), (_X,)),
+    "sort_by_key": Batch(lambda x, y, z: dpsort.sort_by_key(x, (y, z)), (_X, tied(4, 40), integers(9, 4, 40))),
+    "lexsort": Batch(lambda x, y: dpsort.lexsort((x, y), descending=(True, False)), (_X, tied(4, 40).round())),
+    "lexsort, stacked": Batch(dpsort.lexsort, (_X.round(),)),
+    "top_k": Batch(
+        lambda x, n, hint: dpsort.top_k(x, 5, lengths=n, hint=hint), (_X, integers(9, 4), integers(40, 4, 3))
+    ),
+    "top_k, flattened": Batch(lambda x, n: dpsort.top_k(x, 5, axis=None, lengths=n), (_X, integers(99))),
+    "kth_value": Batch(lambda x: dpsort.kth_value(x, 2, axis=0), (_X,)),
+    "decode_top_k": Batch(
+        lambda x, n, last: attention.decode_top_k(x, n, 6, next_n=2, previous=last, sorted=True),
+        (_X, integers(40, 2), integers(40, 2, 6)),
+    ),
+    "prefill_top_k": Batch(
+        lambda *a: attention.prefill_top_k(*a, 6, sorted="index"), (_X, integers(9, 4), integers(40, 4))
+    ),
+    "route": Batch(lambda x: moe.route(x, 2), (_LOGITS,)),
+    "route, a bias for each": Batch(lambda x, bias: moe.route(x, 2, bias=bias), (_LOGITS, tied(16)), False),
+    "route_dense": Batch(lambda x: moe.route_dense(x, 2), (_LOGITS,)),
+    "route_backward": Batch(moe.route_backward, (tied(5, 2), _LOGITS, _CHOSEN)),
+    "route_dense_backward": Batch(moe.route_dense_backward, (tied(5, 16), _LOGITS, _LOGITS > 0)),
+    "aux_scores": Batch(lambda x: moe.aux_scores(x, 2), (_LOGITS,)),
+    "aux_scores_backward": Batch(moe.aux_scores_backward, (tied(5, 16), _LOGITS)),
+    "aux_loss": Batch(lambda x, counts: moe.aux_loss(x, counts, 2), (_LOGITS, integers(5, 16)), False),
+    "aux_loss_backward": Batch(lambda *a: moe.aux_loss_backward(*a, 2), (tied(), _LOGITS, integers(5, 16)), False),
+}
+
+
+def one_by_one(batch, shared=()):
+    """The results of plain calls on NumPy arrays, stacked. The arrays numbered in `shared` give all their first."""
+    members = [
+        batch.run(*(np.asarray(x[0 if i in shared else n]) for i, x in enumerate(batch.arrays))) for n in range(BATCH)
+    ]
+    return [np.stack(each) for each in zip(*map(dpsort.engine.outputs.leaves, members), strict=True)]
