@@ -54,6 +54,6 @@ device_code = {
 setup(
     packages=[*find_packages("src"), *device_code],
     package_dir={"": "src", **device_code},
-    package_data={"": ["*.hpp", "*.cuh", "*.pyi", "py.typed"]},
+    package_data={"": ["*.hpp", "*.cuh", "*.json", "*.pyi", "py.typed"]},
     ext_modules=cythonize(extensions, build_dir="build", language_level=3),
 )

@@ -3,6 +3,7 @@
 import argparse
 import importlib
 import importlib.metadata
+import os
 import re
 from pathlib import Path
 
@@ -12,13 +13,14 @@ import dpsort
 from benchmarks import report
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda
 
-SUITES = ("real_keys", "sort", "top_k", "router")
+SUITES = ("real_keys", "sort", "top_k", "router", "calling")
 """Modules with `cuda_cases()`, `sycl_cases()` or both, which yield `report.Case`."""
 
-_PEER_PACKAGES = re.compile(r"torch|cupy.*|flashinfer.python|nvidia.cuda.cccl|dpnp|numpy")
+_PEER_PACKAGES = re.compile(r"torch|jax|cupy.*|flashinfer.python|nvidia.cuda.cccl|dpnp|numpy")
 
 
 def main() -> None:
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or JAX would take most of the GPU.
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--backend", choices=("cuda", "sycl"), help="cuda by default, where there is such a GPU")

@@ -72,6 +72,7 @@ def test_concurrent_processes_then_a_warm_one(folder):
 
 
 def test_nvrtc_leaves_the_signal_handlers_to_python():
+    """After the first compilation, in which some versions swap them for an instant."""
     script = """if True:
         import ctypes, signal, threading, dpsort
         from dpsort.backends.cuda import compiler
@@ -84,8 +85,8 @@ def test_nvrtc_leaves_the_signal_handlers_to_python():
             return action[0], action[17] & 0xFFFFFFFF
 
         seen = {handler_and_flags()}
-        compiler._start_nvrtc()
         (entry,) = entries_of(plan_on(H100, dpsort.sort, Shaped((9,), "uint32")))
+        compiler.compile_cubin(entry, 80)
         worker = threading.Thread(target=compiler.compile_cubin, args=(entry, 90))
         worker.start()
         while worker.is_alive():

@@ -1,6 +1,7 @@
 // target[row, i] = source[row, indices[row, i]], for items of any size.
 #pragma once
 
+#include "core/grid.hpp"
 #include "core/items.hpp"
 #include "core/rows.hpp"
 
@@ -19,12 +20,11 @@ struct Gather {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u64 stride = u64(group_count()) * Threads;
-    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.length; item += stride) {
+    for_each_item<Threads>(p.rows * p.length, [&](u64 item) {
       const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;
       const u64 index = p.indices.row(row).load_unsigned(place);
       p.items.move(p.target.address(row) + place * p.items.size, p.source.address(row) + index * p.items.size);
-    }
+    });
   }
 };
 

@@ -85,7 +85,7 @@ struct Bracket {
  private:
   template <class T>
   static u32 bin_shift(T span) {
-    return greater(kBitsIn<T> - leading_zeros(span), BinBits) - BinBits;
+    return greater(bit_width(span), BinBits) - BinBits;
   }
 
   template <class T>

@@ -1,6 +1,7 @@
 // Writes the results of a selection of complex128 keys, whose winners a sort has found.
 #pragma once
 
+#include "core/grid.hpp"
 #include "core/rows.hpp"
 
 namespace dpsort {
@@ -20,15 +21,14 @@ struct ComplexWinners {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u64 stride = u64(group_count()) * Threads;
-    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.k; item += stride) {
+    for_each_item<Threads>(p.rows * p.k, [&](u64 item) {
       const u64 row = item / p.k, slot = item - row * p.k, index = p.winners.row(row).load_unsigned(slot);
       const bool competes = !p.ends.present() || i64(index) < p.ends.load(p.ends.address(row), 0);
       const u64* key = p.keys.template row<u64>(row) + 2 * index;
       u64* value = p.values.template row<u64>(row) + 2 * slot;
       for (u32 part = 0; part < 2; ++part) value[part] = competes ? key[part] : p.padding;
       p.indices.row(row).store(slot, competes ? i64(index) : -1);
-    }
+    });
   }
 };
 

@@ -1,4 +1,5 @@
-// A work-group shrinks a bracket, 11 bits a round.
+// A work-group shrinks a bracket, 11 bits a round. All threads count the bracket's items into bins, each thread sums a
+// few neighbouring bins, and the one sub-group whose bins hold the wanted item scans them to name it.
 #pragma once
 
 #include "core/scan.hpp"
@@ -13,6 +14,7 @@ inline constexpr u32 kSearchBins = 1 << kSearchBinBits;
 // Lives in local memory. The whole group calls each function.
 template <class Rank, class Index, u32 Threads>
 class GroupSearch {
+  static_assert(kIsWholeSubgroups<Threads>, "a lane reads each sub-group's total");
   static_assert(kSearchBins % Threads == 0, "the threads share the bins evenly");
 
  public:

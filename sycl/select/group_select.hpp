@@ -40,7 +40,7 @@ class GroupSelect {
 
   static void run(const Params& p, Local& local) {
     const Row row(p.task, p.first_group + group_id());
-    row.write_foregone_results(thread_id(), Threads);
+    row.write_padding_or_whole_row(thread_id(), Threads);
     if (row.needs_no_choice()) return;
     local.search.clear();
     if (thread_id() == 0) local.emitted = 0;

@@ -82,7 +82,7 @@ class Guess {
 
   // One Newton step from a power of two: never under the root, and at most a quarter over.
   static u32 rough_root(u32 value) {
-    const u32 half_bits = (kBitsIn<u32> - leading_zeros(value)) / 2;
+    const u32 half_bits = bit_width(value) / 2;
     return ((value >> half_bits) + (1u << half_bits) + 1) / 2;
   }
 

@@ -56,6 +56,7 @@ u32 count_preceding(const Ranked<Rank>* run, u32 size, u32 run_capacity, const R
 // For any items: sub-groups sort runs of 32, then each merge finds places by binary search.
 template <u32 Threads, u32 Items, class Rank>
 DPSORT_INLINE void sort_by_merging(Ranked<Rank>* items, u32 count) {
+  static_assert(kIsWholeSubgroups<Threads>);
   for (u32 first = subgroup_id() * kLanes; first < count; first += Threads) {
     SubgroupSort<Rank, 1> run;
     run.load(items + first, count - first);

@@ -1,6 +1,7 @@
 // Puts the contract's padding value where a sort of the winners needed one that ranks after NaN.
 #pragma once
 
+#include "core/grid.hpp"
 #include "core/rows.hpp"
 
 namespace dpsort {
@@ -17,11 +18,10 @@ struct Repad {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u64 stride = u64(group_count()) * Threads;
-    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.k; item += stride) {
+    for_each_item<Threads>(p.rows * p.k, [&](u64 item) {
       const u64 row = item / p.k, slot = item % p.k;
       if (p.indices.row(row).load(slot) < 0) p.values.template row<Key>(row)[slot] = p.padding;
-    }
+    });
   }
 };
 

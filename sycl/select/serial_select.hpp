@@ -10,6 +10,8 @@ namespace dpsort {
 // k may be up to half the capacity.
 template <class Order, u32 Capacity>
 class SerialSelect {
+  static_assert(Capacity >= 2, "half of it holds the winners, and the rest newcomers");
+
  public:
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;
@@ -26,7 +28,7 @@ class SerialSelect {
     const SelectTask<Order> task = p.task;  // A private copy, which no store can be suspected of changing.
     for (u64 number = group_id(); number < task.rows; number += group_count()) {
       const Row row(task, number);
-      row.write_foregone_results(0, 1);
+      row.write_padding_or_whole_row(0, 1);
       if (!row.needs_no_choice()) select(row, local);
     }
   }

@@ -27,7 +27,7 @@ class ShortRowSelect {
     const u64 number = (p.first_group + group_id()) * kSubgroups + subgroup_id();
     if (number >= p.task.rows) return;
     const Row row(p.task, number);
-    row.write_foregone_results(lane_id(), kLanes);
+    row.write_padding_or_whole_row(lane_id(), kLanes);
     if (!row.needs_no_choice()) select(row, local.staging[subgroup_id()]);
   }
 

@@ -210,7 +210,7 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
     const auto& row = share.row;
-    row.write_foregone_results(u64(share.member) * Threads + thread_id(), u64(p.groups_per_row) * Threads);
+    row.write_padding_or_whole_row(u64(share.member) * Threads + thread_id(), u64(p.groups_per_row) * Threads);
     if (row.needs_no_choice()) return;
     const auto bracket = share.bracket_after(p.rounds);
     const auto out = row.output();

@@ -85,7 +85,7 @@ class RowTask {
   }
 
   // Writes what needs no selection, as worker `worker` of `workers`: the padding, and a row that wins whole.
-  DPSORT_INLINE void write_foregone_results(u64 worker, u64 workers) const {
+  DPSORT_INLINE void write_padding_or_whole_row(u64 worker, u64 workers) const {
     if (wants_last_only()) return;
     DPSORT_NO_UNROLL
     for (u64 slot = (needs_no_choice() ? 0 : k) + worker; slot < task.k; slot += workers) {

@@ -1,4 +1,8 @@
 // Turns a segment's digit counts into starts, and decides which of its passes run.
+//
+// A pass in which all keys have one digit would move nothing, so it is skipped. But each pass that runs goes from one
+// buffer to the other, and the keys must end at home. Where the passes left are the wrong number for that, a skipped
+// one runs after all, as a plain copy. The host can't know which, so it launches every pass, and idle ones end at once.
 #pragma once
 
 #include "core/scan.hpp"
@@ -8,6 +12,8 @@ namespace dpsort {
 
 template <class Count, u32 Passes>
 struct ChoosePasses {
+  static_assert(Passes < 16, "a segment has 16 bits to mark its passes, and a copy may add one");
+
   struct Params {
     SegmentTables<Count> tables;
     bool in_place;

@@ -1,6 +1,7 @@
 // Ranks complex128 keys, as two 64-bit words each that are then sorted one after the other.
 #pragma once
 
+#include "core/grid.hpp"
 #include "core/key_order.hpp"
 #include "core/rows.hpp"
 
@@ -20,15 +21,14 @@ struct ComplexWords {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u64 stride = u64(group_count()) * Threads;
-    for (u64 item = u64(group_id()) * Threads + thread_id(); item < p.rows * p.length; item += stride) {
+    for_each_item<Threads>(p.rows * p.length, [&](u64 item) {
       const u64 row = item / p.length, place = item - row * p.length;
       const u64* parts = p.keys.template row<u64>(row) + 2 * place;
       const auto words = p.order.words(parts[0], parts[1]);
       const bool competes = !p.ends.present() || i64(place) < p.ends.load(p.ends.address(row), 0);
       p.majors[item] = competes ? words.major : ~u64(0);
       p.minors[item] = competes ? words.minor : ~u64(0);
-    }
+    });
   }
 };
 

@@ -2,12 +2,10 @@
 
 import json
 from dataclasses import asdict, replace
-from pathlib import Path
 
-from dpsort.plans.facts import DeviceFacts
+from dpsort.backends.sycl.cards import RECORD, RECORDED
 from tests.intel import driver
 
-RECORD = Path(__file__).with_suffix(".json")
 CARDS = [*((card, "level_zero") for card in ("pvc", "dg2", "bmg", "tgllp", "mtl", "lnl", "ptl")), ("pvc", "opencl")]
 
 
@@ -29,7 +27,6 @@ def _record():
 if __name__ == "__main__":
     _record()
 
-RECORDED = {tuple(name.split()): DeviceFacts(**facts) for name, facts in json.loads(RECORD.read_text()).items()}
 PVC, ARC_A, ARC_B, IRIS_XE, METEOR_LAKE, LUNAR_LAKE, PANTHER_LAKE, PVC_OPENCL = (RECORDED[card] for card in CARDS)
 UNLISTED = replace(IRIS_XE, name="an unlisted GPU", family="sycl-gpu", architecture="", progress="weakly_parallel")
 ALL = (*RECORDED.values(), UNLISTED)

@@ -3,24 +3,10 @@
 from dataclasses import dataclass
 
 import dpsort
-from dpsort.plans.facts import DeviceFacts
+from dpsort.backends.cuda.cards import CARDS
 
-
-def _nvidia(name, architecture, units, l2_megabytes, local_kilobytes, unit_threads):
-    family = {90: "hopper", 100: "blackwell"}.get(architecture, "cuda")
-    sizes = (units, l2_megabytes << 20, local_kilobytes << 10, 1024)
-    return architecture, DeviceFacts(name, "cuda", family, *sizes, unit_threads=unit_threads)
-
-
-NVIDIA = dict(
-    [
-        _nvidia("A100", 80, 108, 40, 163, 2048),
-        _nvidia("RTX 4090", 89, 128, 72, 99, 1536),
-        _nvidia("H100", 90, 132, 50, 227, 2048),
-        _nvidia("B200", 100, 148, 126, 227, 2048),
-        _nvidia("RTX 5090", 120, 170, 96, 99, 1536),
-    ]
-)
+NVIDIA = dict(CARDS[name] for name in ("A100", "RTX 4090", "H100", "B200", "RTX 5090"))
+"""A card's facts for each architecture."""
 H100, RTX_4090 = NVIDIA[90], NVIDIA[89]
 
 

@@ -68,6 +68,9 @@ class SpecLibrary(Library):
     ) -> None:
         self._refuse()
 
+    def note_overwritten(self, outputs: Sequence[Any]) -> None:
+        self._refuse()
+
     def _refuse(self) -> NoReturn:
         raise TypeError("an ArraySpec has no contents; it is for dpsort.explain and dpsort.warmup")
 

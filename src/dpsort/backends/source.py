@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dpsort.plans.plan import Kernel, Plan
+from dpsort.plans.structs import ASSERTIONS
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the headers inside the package, a checkout at its top level.
@@ -54,14 +55,16 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
     assignments = "\n".join(
         f"  {'assign_float' if field in kernel.float_fields else 'assign'}(p.{field}, {word});" for field, word in words
     )
-    return f"""{inline("core/arguments.hpp")}
-{inline(kernel.header)}
+    headers = f"{inline('core/arguments.hpp')}\n{inline(kernel.header)}"
+    stated = (condition for header in ASSERTIONS if header in included for condition in ASSERTIONS[header])
+    assertions = "".join(f'static_assert({condition}, "see plans/structs.py");\n' for condition in stated)
+    return f"""{headers}
 #line 1 "entry"
 using namespace dpsort;
 using Kernel = {kernel.type_name};
 using Words = ArgumentWords<{len(entry.fields)}>;
 static_assert(sizeof(Kernel::Local) <= {max(kernel.local_bytes, 1)}, "the plan gives too little local memory");
-
+{assertions}
 DPSORT_INLINE Kernel::Params unpack(const Words& given) {{
   Kernel::Params p{{}};
 {assignments}

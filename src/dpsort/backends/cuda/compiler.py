@@ -1,17 +1,14 @@
 """Compiles a kernel to a cubin with NVRTC, which needs no GPU."""
 
 import functools
-import threading
 from pathlib import Path
 
 from dpsort.backends.cache import cached
 from dpsort.backends.cuda.bindings import call, nvrtc
-from dpsort.backends.cuda.signals import keep_handlers_during
 from dpsort.backends.source import Entry, translation_unit
 
 _REPLACED_HEADERS = {f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math")}
 _OUT_OF_PREDICATES = "C7600"  # See `lanes_agreeing_on` in group.cuh.
-_starting = threading.Lock()
 
 
 @functools.cache
@@ -48,21 +45,7 @@ def _options(architecture: int) -> list[str]:
     return [f"--gpu-architecture=sm_{architecture}", "--std=c++20", "--device-as-default-execution-space"]
 
 
-@functools.cache
-def _start_nvrtc() -> None:
-    def compile_nothing() -> None:
-        program = call(nvrtc.nvrtcCreateProgram, b"", b"empty.cu", 0, [], [])
-        nvrtc.nvrtcCompileProgram(program, 1, [b"--minimal"])  # Any failure shows in the compilation that follows.
-        call(nvrtc.nvrtcDestroyProgram, program)
-
-    compiler_version()  # Loads the library, which takes long.
-    if threading.main_thread().is_alive():  # No thread can start while Python exits.
-        keep_handlers_during(compile_nothing)
-
-
 def _run_nvrtc(entry: Entry, source: str, options: list[str]) -> tuple[bytes, str]:
-    with _starting:
-        _start_nvrtc()
     try:
         return _try_nvrtc(entry, source, options)
     except RuntimeError as error:

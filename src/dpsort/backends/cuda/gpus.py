@@ -1,11 +1,11 @@
 """Which NVIDIA GPUs can run the kernels, and their facts. Nothing here makes a context."""
 
 from dpsort.backends.cuda.bindings import call, driver, nvrtc
+from dpsort.backends.cuda.cards import family_of
 from dpsort.plans.facts import DeviceFacts
 
 _OLDEST_ARCHITECTURE = 80
 _OLDEST_DRIVER = 12
-_FAMILIES = {90: "hopper", 100: "blackwell", 103: "blackwell"}  # Those with 227 KB of local memory for a group.
 
 
 def objections() -> list[str]:
@@ -48,10 +48,6 @@ def current_ordinal() -> int:
 
 def architecture_of(ordinal: int) -> int:
     return 10 * _attribute(ordinal, "COMPUTE_CAPABILITY_MAJOR") + _attribute(ordinal, "COMPUTE_CAPABILITY_MINOR")
-
-
-def family_of(architecture: int) -> str:
-    return _FAMILIES.get(architecture, "cuda")
 
 
 def facts_of(ordinal: int) -> DeviceFacts:

@@ -10,10 +10,11 @@ from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
 from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
 from dpsort.plans.router.task import Groups, Routing
+from dpsort.plans.structs import RANKED_BYTES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
-_RANKED_BYTES, _RANK_BYTES, _EXPERT_BYTES = 8, 4, 2
+_RANK_BYTES, _EXPERT_BYTES = 4, 2
 _SETTINGS = (
     *("logits.length", "bias.length", "mask.length", "limit", "layout", "weighting.score"),
     *("sums_all", "weighs_all", "by_rounds", "in_one_batch"),
@@ -65,7 +66,7 @@ def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in
     """Where each part of a sub-group's local memory starts, as drawn in sycl/router/route.hpp."""
     groups = routing.groups
     sizes = (
-        _RANKED_BYTES * batch if sorts else 0,
+        RANKED_BYTES * batch if sorts else 0,
         _EXPERT_BYTES * round_up(routing.k, batch),
         _RANK_BYTES * round_up(experts, STRIPE) if groups or not in_registers else 0,
         _RANK_BYTES * round_up(groups.number, STRIPE) if groups else 0,

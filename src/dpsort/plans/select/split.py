@@ -2,6 +2,7 @@
 
 import math
 
+from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
 from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
@@ -9,8 +10,6 @@ from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 _STAGED_CANDIDATES = 2048
-_ROW_STATE_BYTES = 32
-_BRACKET_BYTES = 64
 _KEYS_PER_THREAD_STEP = 16
 _BUFFER_SHARE_OF_INPUT = 0.2
 _BUFFER_ALLOWANCE = 4 << 20
@@ -19,7 +18,7 @@ _SAMPLES_OF_SLACK = 64
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
     """Scratch for each row's rounds."""
-    return _rounds(task) * (_BRACKET_BYTES + (_index_size(tuning, task) << SEARCH_BIN_BITS))
+    return _rounds(task) * (structs.BRACKET_BYTES + (_index_size(tuning, task) << SEARCH_BIN_BITS))
 
 
 def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
@@ -31,11 +30,11 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     columns = max(task.columns, 1)
     chunk_size = min(tile.size, round_up(divide_up(columns, resident_per_row), tile.threads * _KEYS_PER_THREAD_STEP))
     chunks = divide_up(columns, chunk_size)
-    candidate_bytes = max(task.candidate_bytes, 2 * index_size)
+    candidate_bytes = structs.candidate_bytes(index_size, task.dtype.size)
     capacity = _buffer_capacity(tuning, task, candidate_bytes) if guesses else 0
     shared = {
         "task": task.arguments(),
-        "row_states": builder.scratch(task.rows * _ROW_STATE_BYTES),
+        "row_states": builder.scratch(task.rows * structs.ROW_STATE_BYTES),
         "round_states": builder.scratch(task.rows * state_bytes(tuning, task)),
         "candidates": builder.scratch(task.rows * capacity * candidate_bytes),
         "capacity": capacity,

@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
+from dpsort.plans import structs
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, IntegerRows, Rows
 
@@ -43,7 +44,7 @@ class RowSelect(NamedTuple):
     @property
     def candidate_bytes(self) -> int:
         """The size of a key with a 32-bit index."""
-        return 16 if self.dtype.size == 8 else 8
+        return structs.candidate_bytes(4, self.dtype.size)
 
     def arguments(self) -> dict[str, Any]:
         fields = self._asdict() | {"order": self.order.arguments, "values": self.values or Rows()}

@@ -6,7 +6,8 @@ from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_VALUES
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
-from dpsort.plans.sort.tables import SEGMENT_BYTES, describe_rows, rows_to_describe
+from dpsort.plans.sort.tables import describe_rows, rows_to_describe
+from dpsort.plans.structs import SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning
 
 _COUNTING_BYTES = 8 << 10

@@ -18,12 +18,12 @@ from dpsort.plans.sort.in_tiles import InTiles
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
 from dpsort.plans.sort.rounds import choose_rounds, even_reach, minds_repeats
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
-from dpsort.plans.sort.tables import SEGMENT_BYTES, SegmentTables, describe_rows, rows_to_describe
+from dpsort.plans.sort.tables import SegmentTables, describe_rows, rows_to_describe
+from dpsort.plans.structs import SEGMENT_BYTES, SPLIT_SCALARS_BYTES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
 from dpsort.plans.tuning.sort import SortTuning
 
-_SPLIT_SCALARS_BYTES = 32
 _COUNTING_BYTES = 32 << 10
 _LEAST_SAMPLES_PER_RUN = 48  # Then chance adds less than half a run to any bucket.
 _EVENED_SAMPLES = 2048
@@ -118,7 +118,7 @@ class Partition:
 
         counts_bytes = [most * sweeps.digit_row_bytes for most, sweeps in zip(segments, self._sweeps, strict=True)]
         splits_bytes = [
-            most * ((self._rank_size + 4 << bits) + _SPLIT_SCALARS_BYTES)
+            most * ((self._rank_size + 4 << bits) + SPLIT_SCALARS_BYTES)
             for most, bits in zip(segments, shape.bits, strict=True)
         ]
         onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep

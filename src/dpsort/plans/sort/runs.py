@@ -10,10 +10,9 @@ from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_VALUES, LANES
-from dpsort.plans.sort.tables import SEGMENT_BYTES
+from dpsort.plans.structs import BUCKET_BYTES, SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-BUCKET_BYTES = 32
 _RUN_BYTES = SEGMENT_BYTES + 32
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8

@@ -11,7 +11,8 @@ from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 from dpsort.plans.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, LANES, digit_passes, ranking_bytes
-from dpsort.plans.sort.tables import IN_USE_WORDS, SEGMENT_BYTES, SegmentTables
+from dpsort.plans.sort.tables import SegmentTables
+from dpsort.plans.structs import IN_USE_WORDS, SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31

@@ -7,9 +7,6 @@ from dpsort.plans.counters import Counters
 from dpsort.plans.plan import Address, Kernel
 from dpsort.plans.sort.columns import ColumnSort
 
-SEGMENT_BYTES = 80
-IN_USE_WORDS = 4
-
 _DESCRIBE_THREADS = 256
 
 
