@@ -96,7 +96,7 @@ def _compiled_but_unplanned(runs: Sequence[Run]) -> Sequence[Run]:
 def _host_cost(changing: _Changing, put: Callable[[np.ndarray], Any], wait: Run) -> Row:
     x = put(generate("normal", changing.shape, "float32"))
     runs = _compiled_but_unplanned([changing.make(x, size) for size in _new_sizes(changing, 0)])
-    return Row(_median_time(runs, wait), {"the same sizes again": _median_time(runs, wait)})
+    return Row(_median_time(runs, wait), {"one of them, repeated": _median_time(runs[:1] * _CALLS, wait)})
 
 
 def _beside_torch(changing: _Changing, put: Callable[[np.ndarray], Any]) -> Row:

@@ -33,9 +33,15 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "only(*names): run on these backends or array libraries alone")
     config.addinivalue_line("markers", "exhaustive: run only with --exhaustive")
+    config.addinivalue_line("markers", "exhaustive_for(*ids): so do the cases with one of these among their parameters")
     for backend in config.getoption("--require"):
         if not SURVEYS[backend]().selectors:
             raise pytest.UsageError(f"--require={backend}: {SURVEYS[backend]().advice}")
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a worker idles while another compiles a kernel that both need."""
+    return len(os.sched_getaffinity(0)) + 1
 
 
 def pytest_report_header():
@@ -46,6 +52,9 @@ def pytest_report_header():
 def pytest_collection_modifyitems(config, items):
     # Most of the time goes into compiling. A file's tests share kernels, so one worker takes them all.
     for item in items:
+        slow = item.get_closest_marker("exhaustive_for")
+        if slow and any(f"-{each}-" in f"-{item.callspec.id}-" for each in slow.args):
+            item.add_marker(pytest.mark.exhaustive)
         if not item.get_closest_marker("xdist_group"):
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
     if not config.getoption("--exhaustive"):

@@ -14,6 +14,7 @@ from dpsort.plans.tuning.sort import TileShape
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
+from tests.select.test_paging import check_paged_prefill
 from tests.sort.checks import (
     EAGER_PARTITION,
     ONE_WAVE_GPU,
@@ -87,6 +88,8 @@ def selections(place):
             check_kth_value(place, x, 200, method=path)
             if path != "subgroup":
                 check_top_k(place, x, 3000, method=path)
+    for path in ("gvr", "split_gvr"):
+        check_paged_prefill(place, path, sorted=True)
     check_top_k(place, generate("normal", (2, 30_001), "float32"), 2048, sorted=True)
 
 

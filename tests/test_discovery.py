@@ -10,6 +10,7 @@ import dpsort
 from dpsort import messages
 from dpsort.backends import discovery
 from dpsort.cli.info import print_info
+from dpsort.engine.calls import forget
 from tests.support.planning import NVIDIA
 
 gpus = pytest.importorskip("dpsort.backends.cuda.gpus")
@@ -42,8 +43,10 @@ def machine(monkeypatch):
     monkeypatch.setattr(messages, "_warned", {})
     monkeypatch.delenv("DPSORT_DEVICE", raising=False)
     discovery.survey_cuda.cache_clear()
+    forget()
     yield state
     discovery.survey_cuda.cache_clear()
+    forget()
 
 
 def test_the_families_of_the_cards_that_are_compiled_for():

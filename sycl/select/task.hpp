@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/key_order.hpp"
-#include "core/rows.hpp"
+#include "select/position_map.hpp"
 
 namespace dpsort {
 
@@ -16,6 +16,7 @@ struct SelectTask {
   u64 columns;
   IntegerRows starts;
   IntegerRows ends;  // Of the rows that share an end, the last has it, and each earlier one a key less.
+  u32 end_divisor;   // If not 0, it divides those.
   IntegerRows hints;
   u32 hint_count;
   u64 k;
@@ -23,6 +24,9 @@ struct SelectTask {
   Rows values;
   IndexRows indices;
   typename Order::Rank padding;
+  PositionMap map;
+  bool defers_map;         // MapPositions comes later. The table still bounds the rows.
+  bool counts_from_first;  // Indices count from the first key of all, not from the row's start.
 };
 
 template <class Index, class Rank>
@@ -40,17 +44,17 @@ class RowTask {
   const SelectTask<Order>& task;
   const u64 number;
   const Key* keys;
+  i64 first_index;
   Index length;
   Index k;  // No more than the length.
 
   RowTask(const SelectTask<Order>& all, u64 row) : task(all), number(row) {
     i64 start = 0, end = task.columns;
-    if (task.ends.present()) {
-      const u32 later_rows = task.ends.shared_by == 1 ? 0 : task.ends.shared_by - 1 - row % task.ends.shared_by;
-      end = clamped<i64>(task.ends.load(task.ends.address(row), 0) - later_rows, 0, end);
-    }
+    if (task.ends.present()) end = clamped<i64>(given_end(), 0, end);
     if (task.starts.present()) start = clamped<i64>(task.starts.load(task.starts.address(row), 0), 0, end);
+    if (task.map.page_size) end = start + lesser<u64>(end - start, task.map.longest(row));
     keys = task.keys.template row<Key>(row) + start;
+    first_index = task.counts_from_first ? start : 0;
     length = end - start;
     k = lesser<u64>(task.k, length);
   }
@@ -68,15 +72,19 @@ class RowTask {
     Key* values;
     IndexRows::Row indices;
     bool has_values;
+    bool maps;
+    PositionMap::Row map;
 
     void put(u64 slot, Rank key, i64 index) const {
       if (has_values) values[slot] = key;
-      indices.store(slot, index);
+      indices.store(slot, maps ? map(index) : index);
     }
   };
 
   Output output() const {
-    return {task.values.template row<Key>(number), task.indices.row(number), task.values.present()};
+    const bool maps = !task.defers_map && (task.map.page_size || task.map.offsets.present() || task.counts_from_first);
+    return {task.values.template row<Key>(number), task.indices.row(number), task.values.present(), maps,
+            task.map.row(number, first_index)};
   }
 
   // For a winner whose key is no longer at hand.
@@ -95,6 +103,18 @@ class RowTask {
         output().put(slot, task.padding, -1);
       }
     }
+  }
+
+ private:
+  i64 given_end() const {
+    u64 shared_row = number;
+    u32 later_rows = 0;
+    if (task.ends.shared_by != 1) {
+      shared_row = number / task.ends.shared_by;
+      later_rows = task.ends.shared_by - 1 - (number - shared_row * task.ends.shared_by);
+    }
+    const i64 end = task.ends.load(task.ends.rows.address(shared_row), 0) - later_rows;
+    return task.end_divisor ? end / task.end_divisor : end;
   }
 };
 

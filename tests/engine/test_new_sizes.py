@@ -43,6 +43,10 @@ CALLS = {
     "lexsort": lambda n, m: call(dpsort.lexsort, ints(3, n)),
     "top_k": lambda n, m: call(dpsort.top_k, floats(1, n), min(n, m)),
     "top_k of rows": lambda n, m: call(dpsort.top_k, floats(m, n // m + 1), n // m // 7, lengths=ints(m)),
+    "top_k of segments": lambda n, m: call(dpsort.top_k, floats(n), m, segments=ints(m + 1)),
+    "paged decode_top_k": lambda n, m: call(
+        attention.decode_top_k, floats(m, n // 8), ints(m), m, page_table=ints(m, n // 512), page_size=64
+    ),
     "kth_value": lambda n, m: call(dpsort.kth_value, floats(m, n), n // 2),
     "decode_top_k": lambda n, m: call(attention.decode_top_k, floats(2 * m, n // 8), ints(m), m, next_n=2),
     "prefill_top_k": lambda n, m: call(attention.prefill_top_k, floats(m, n // 8), ints(m), ints(m), 2048),
@@ -99,10 +103,10 @@ def test_the_driver_gets_the_launches_of_a_plan_made_for_those_sizes(name, card)
                     bound.bind()
                 continue
             gpu.launched.clear()
+            blueprints.add(bound.bind())
             bound.load().launch(pointers, 5)
             assert gpu.launched == expected_launches(plan, pointers), sizes
             assert (bound.scratch_bytes, bound.load().scratch_parts) == (plan.scratch_bytes, list(plan.scratch_parts))
-            blueprints.add(bound.blueprint)
             calls += 1
     assert len(blueprints) < 0.8 * calls  # Or nothing was replayed for other sizes.
     assert gpu.streams == {5}

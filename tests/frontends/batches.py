@@ -44,6 +44,9 @@ BATCHES = {
         lambda x, n, hint: dpsort.top_k(x, 5, lengths=n, hint=hint), (_X, integers(9, 4), integers(40, 4, 3))
     ),
     "top_k, flattened": Batch(lambda x, n: dpsort.top_k(x, 5, axis=None, lengths=n), (_X, integers(99))),
+    "top_k, segments": Batch(
+        lambda x, cuts: dpsort.top_k(x, 9, segments=cuts), (tied(40), np.sort(integers(40, 4))), False
+    ),
     "kth_value": Batch(lambda x: dpsort.kth_value(x, 2, axis=0), (_X,)),
     "decode_top_k": Batch(
         lambda x, n, last: attention.decode_top_k(x, n, 6, next_n=2, previous=last, sorted=True),
@@ -51,6 +54,17 @@ BATCHES = {
     ),
     "prefill_top_k": Batch(
         lambda *a: attention.prefill_top_k(*a, 6, sorted="index"), (_X, integers(9, 4), integers(40, 4))
+    ),
+    "decode_top_k, paged": Batch(
+        lambda x, n, table: attention.decode_top_k(
+            x, n, 6, compress_ratio=2, page_table=table, page_size=4, sorted=True
+        ),
+        (_X, integers(80, 4), integers(99, 3, 8)),
+        is_one_call=False,
+    ),
+    "prefill_top_k, offsets": Batch(
+        lambda x, n, offsets: attention.prefill_top_k(x, n // 4, n, 6, offsets=offsets, sorted=True),
+        (_X, integers(40, 4), integers(99, 4)),
     ),
     "route": Batch(lambda x: moe.route(x, 2), (_LOGITS,)),
     "route, a bias for each": Batch(lambda x, bias: moe.route(x, 2, bias=bias), (_LOGITS, tied(16)), False),

@@ -122,6 +122,10 @@ TWINS = {
     ),
     "top_k": (lambda x: dpsort.top_k(x, 3).values, lambda x: descending(x)[..., :3]),
     "kth_value": (lambda x: dpsort.kth_value(x, 1, mode="largest").values, lambda x: descending(x)[..., 1]),
+    "segments": (
+        lambda x: dpsort.top_k(x.ravel(), 2, segments=jnp.array([0, 3, 6])).values,
+        lambda x: descending(x.ravel()[:6].reshape(2, 3))[:, :2],
+    ),
     "argsort": (lambda x: dpsort.argsort(x) * x, lambda x: jnp.argsort(x, stable=True) * x),
 }
 

@@ -33,6 +33,10 @@ TWINS = {
     "sort_by_key": (lambda x: dpsort.sort_by_key(x, x * x, descending=True).values, lambda x: stable(x).values ** 2),
     "top_k": (lambda x: dpsort.top_k(x, 3, index_dtype="int32").values, lambda x: stable(x).values[..., :3]),
     "kth_value": (lambda x: dpsort.kth_value(x, 1, mode="largest").values, lambda x: stable(x).values[..., 1]),
+    "segments": (
+        lambda x: dpsort.top_k(x.flatten(), 2, segments=torch.tensor([0, 3, 6], device=x.device)).values,
+        lambda x: stable(x.flatten()[:6].reshape(2, 3)).values[:, :2],
+    ),
     "argsort": (lambda x: dpsort.argsort(x, descending=True) * x, lambda x: stable(x).indices * x),
 }
 
@@ -80,7 +84,7 @@ TRANSFORMS = {
 @pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize("name", TWINS)
 def test_a_transform_gives_what_pytorchs_own_sort_does(where, name, transform):
-    x = torch.from_numpy(tied(4, 6)).to(where)
+    x = torch.from_numpy(tied(6, 6)).to(where)
     ours, theirs = (TRANSFORMS[transform](function, x) for function in TWINS[name])
     torch.testing.assert_close(ours, theirs)
 
@@ -103,6 +107,35 @@ def test_padding_has_no_tangent(where):
     x, lengths = torch.ones(2, 4, device=where), torch.tensor([1, 0], device=where)
     values, tangents = func.jvp(lambda x: dpsort.top_k(x, 2, lengths=lengths).values, (x,), (2 * x,))
     assert (values.tolist(), tangents.tolist()) == ([[1, -torch.inf], [-torch.inf] * 2], [[2, 0], [0, 0]])
+    nothing = x[:, :0].requires_grad_()
+    assert (
+        func.jvp(lambda x: dpsort.top_k(x, 2, lengths=lengths).values, (nothing,), (nothing,))[1].tolist()
+        == [[0, 0]] * 2
+    )
+    assert torch.autograd.grad(dpsort.top_k(nothing, 2, lengths=lengths).values.sum(), nothing)[0].shape == (2, 0)
+
+
+def test_later_parameters_compile_through_an_overload(where):
+    def step(x, lengths, table):
+        paged = dpsort.attention.decode_top_k(x, lengths, 3, page_table=table, page_size=8, sorted=True)
+        return paged, dpsort.top_k(x.flatten(), 3, segments=lengths).values
+
+    x, lengths = torch.from_numpy(tied(16)).to(where), torch.tensor([2, 9, 16], device=where)
+    table = torch.arange(6, 0, -1, device=where).reshape(3, 2)
+    same(torch.compile(step, fullgraph=True, backend="aot_eager")(x, lengths, table), step(x, lengths, table))
+    torch.library.opcheck(
+        torch.ops.dpsort.top_k.v2,
+        (x[0].clone().requires_grad_(), None, lengths, None),
+        {
+            "k": 3,
+            "axis": -1,
+            "mode": "largest",
+            "sorted": "True",
+            "nan": "last",
+            "index_dtype": "int64",
+            "method": "auto",
+        },
+    )
 
 
 def test_every_operation_has_a_batch():

@@ -42,6 +42,7 @@ def test_persistent_groups_stride_over_the_tiles(device, tuning, tile, tile_orde
 
 
 @pytest.mark.parametrize("family", ["pvc", "arc-a"])  # Arc B has the row of PVC.
+@pytest.mark.exhaustive
 def test_the_other_intel_sweeps(device, family):
     tile = TABLE[family].sweep_tiles[4].size
     with forced(replace(TABLE[family], persistent=True)):
@@ -49,6 +50,7 @@ def test_the_other_intel_sweeps(device, family):
             check_sort(device, generate("nans_and_zeros", length, "float32"), method="onesweep")
 
 
+@pytest.mark.exhaustive
 def test_the_largest_intel_on_chip_tile(device):
     with forced(TABLE["pvc"]):
         length = TABLE["pvc"].on_chip_tiles[-1].size
@@ -57,6 +59,7 @@ def test_the_largest_intel_on_chip_tile(device):
 
 @pytest.mark.only("sycl")
 @pytest.mark.parametrize("family", ["pvc", "arc-a"])
+@pytest.mark.exhaustive
 def test_the_intel_rows_of_top_k_and_the_router(device, family):
     with forced(select.TABLE[family], router.TABLE[family]):
         check_top_k(device, generate("nans_and_zeros", (3, 40_000), "float32"), 500, method="gvr")

@@ -7,6 +7,7 @@ import pytest
 import dpsort
 from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
+from dpsort.engine.calls import forget
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 
@@ -47,6 +48,12 @@ def test_bad_settings_are_named(monkeypatch, name, value):
         plan(1, 100, 5)
 
 
+@pytest.fixture(autouse=True)
+def no_known_shapes():
+    """The environment is read only for new ones."""
+    forget()
+
+
 def test_trace(monkeypatch, capsys):
     monkeypatch.setenv("DPSORT_TRACE", "1")
     chosen = plan(64, 70_688, 2048)
@@ -67,6 +74,7 @@ def test_scratch_stays_under_a_quarter_of_the_input(dtype):
 
 
 @pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
+@pytest.mark.exhaustive_for("sm_80")
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
     from dpsort.backends.cuda.compiler import compile_cubin
 

@@ -33,6 +33,7 @@ def hazard_rows(n):
 
 @pytest.mark.parametrize("path", LONG_PATHS)
 @pytest.mark.parametrize("n", [16_385, 70_688])
+@pytest.mark.exhaustive
 def test_long_hazards_in_the_h100_tuning(device, path, n):
     x = hazard_rows(n)
     if path == "serial" and device.backend == "cuda":

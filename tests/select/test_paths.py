@@ -53,6 +53,7 @@ def test_kth_value(device, path):
 
 @each_path
 @pytest.mark.parametrize("name", REAL_TYPES)
+@pytest.mark.exhaustive_for("gvr", "split_gvr")
 def test_every_key_type(device, path, name):
     # Compiling for the CPU device is slow, so there the types take turns over the paths.
     on_cpu = {"int64": ("subgroup", "gvr", "split_gvr"), "bfloat16": ("gvr",), "uint8": ("gvr",)}

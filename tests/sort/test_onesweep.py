@@ -32,6 +32,7 @@ def tile_size_for(x):
 
 
 @pytest.mark.parametrize("family", ["hopper", "sycl-gpu"])
+@pytest.mark.exhaustive
 def test_gpu_tunings_around_tile_edges(device, family):
     with forced(replace(TABLE[family], short_sweep_tiles=())):
         tile = tile_size_for(device.put(np.zeros(9, np.float32)))

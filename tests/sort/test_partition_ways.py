@@ -40,6 +40,7 @@ def clumps(lengths):
 
 @small_tunings
 @pytest.mark.parametrize("extra", [0, 1])
+@pytest.mark.exhaustive_for("gpu")
 def test_a_bucket_at_and_over_capacity(device, tuning, extra):
     capacity = capacity_of(tuning)
     with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):

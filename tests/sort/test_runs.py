@@ -59,6 +59,9 @@ def test_tiny_rows_of_every_length(device, dtype):
     [(TileShape(32, 12), "float32"), (TileShape(96, 28), "uint64"), (TileShape(256, 20), "float32")],
     ids=str,
 )
+@pytest.mark.exhaustive_for(
+    "TileShape(threads=96, items=28, resident_groups=1)", "TileShape(threads=256, items=20, resident_groups=1)"
+)
 def test_crowded_rows_on_chip(device, tile, dtype):
     with forced(replace(SMALL_GPU, on_chip_tiles=(tile,), tiny_length=0)):
         for length in (1, 2, tile.items + 1, tile.size // 2 + 3, tile.size - 1, tile.size):
@@ -93,6 +96,7 @@ def test_merged_pieces(device, pieces):
 @pytest.mark.parametrize(
     ("method", "length"), [("on_chip", 50), ("on_chip", 700), ("merge", 3000), ("partition", 9000)]
 )
+@pytest.mark.exhaustive
 def test_indices_may_take_the_place_of_their_keys(device, method, length):
     host = generate("normal", (3, length), "int64")
     with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), most_ways=3), replace(EAGER_PARTITION, rounds=(2,))):
@@ -119,6 +123,7 @@ def test_wide_digits_on_one_work_item(device):
 
 @pytest.mark.parametrize("length", [7, 300])
 @pytest.mark.parametrize("value_type", ["uint8", "complex128"])
+@pytest.mark.exhaustive_for("complex128", "uint8")
 def test_gpu_runs_carry_values(device, length, value_type):
     keys = generate("zipf", (200, length), "int16")
     with forced(SMALL_GPU):

@@ -42,6 +42,7 @@ def test_every_size_class_in_one_call(device, tuning, method):
 
 @small_tunings
 @pytest.mark.parametrize("length", [1, 65, 385, 769])
+@pytest.mark.exhaustive_for("gpu")
 def test_lists_as_full_as_they_can_be(device, tuning, length):
     x = generate("normal", 33 * length, "float32")
     with forced(tuning, EAGER_PARTITION):

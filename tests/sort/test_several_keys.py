@@ -54,6 +54,7 @@ def test_complex_order(device, dtype, descending, nan):
         check_sort_with_indices(device, x, descending=descending, nan=nan)
 
 
+@pytest.mark.exhaustive
 def test_complex_in_gpu_shape(device):
     with forced(SMALL_GPU):
         check_argsort(device, special_numbers((3, 300), "complex64"), descending=True)
@@ -80,6 +81,7 @@ def test_complex_selection(device, dtype, largest, nan):
     check_kth_value(device, x, 300, **options)
 
 
+@pytest.mark.exhaustive
 def test_complex64_through_the_selection_kernels(device):
     with small_tuning():
         check_top_k(device, generate("nans_and_zeros", (2, 9001), "complex64"), 200, sorted=True, method="gvr")
@@ -116,6 +118,7 @@ def test_lexsort_of_mixed_types_and_directions(device, length, index_dtype):
 
 
 @pytest.mark.parametrize("length", [40, 300, 5000])
+@pytest.mark.exhaustive
 def test_lexsort_in_gpu_shape(device, length):
     with forced(SMALL_GPU):
         check_lexsort(device, generate("normal", (3, 2, length), "float32").round())

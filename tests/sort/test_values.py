@@ -18,6 +18,7 @@ def test_carried_item_sizes(device, dtype, method):
     check_sort_by_key(device, KEYS, random_items(KEYS.shape, dtype), method=method)
 
 
+@pytest.mark.exhaustive
 def test_widest_items_in_gpu_shape(device, method):
     keys = KEYS[..., :700]
     with forced(SMALL_GPU):

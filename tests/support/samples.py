@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import dpsort
-from dpsort import moe
+from dpsort import attention, moe
 from dpsort.backends.source import entries_of
 from dpsort.plans.tuning import forced, row_for, select, sort
 from tests.support.planning import Shaped, plan_on
@@ -53,6 +53,14 @@ FAMILIES = {
         call(dpsort.top_k, Shaped((9,), "complex128"), 8),
         call(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
         call(dpsort.top_k, floats(1, LONG), 2000, lengths=Shaped((1,), "int32"), method="split_gvr"),
+        call(
+            attention.decode_top_k,
+            floats(1, LONG),
+            Shaped((1,), "int32"),
+            9,
+            page_table=Shaped((1, 9), "int32"),
+            sorted=True,
+        ),
     ],
     "router": [
         DEEPSEEK_ROUTING,

@@ -329,7 +329,12 @@ cdef class Call:
         if not self.may_overlap(inputs, pointers):
             return self
         spans = {span.slot: (span.low, span.high) for span in self.spans}
-        overwritten = overwritten_inputs(self.operands(), spans, self.family.definition.may_overlap_out, inputs, pointers)
+        may_overlap_out = self.family.definition.may_overlap_out
+        try:
+            overwritten = overwritten_inputs(self.operands(), spans, may_overlap_out, inputs, pointers)
+        except ValueError:
+            self.plan  # An `out` of the wrong form or shape is the likelier mistake, so it is named first.
+            raise
         if not overwritten:
             return self
         if self.in_place is None:

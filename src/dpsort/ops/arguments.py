@@ -10,6 +10,8 @@ from dpsort.dtypes import DType
 from dpsort.plans.layout import Operand
 from dpsort.plans.variables import Variable, is_integer
 
+_MOST_SEGMENTS = 2**31
+
 
 def flag(name: str, value: object) -> bool:
     if not isinstance(value, bool | np.bool_):
@@ -85,3 +87,11 @@ def sequence(name: str, value: object, length: int, meaning: str) -> tuple[objec
     if len(value) != length:
         raise ValueError(f"{name} must be {meaning}, got {len(value)} items")
     return tuple(value)
+
+
+def segments_of(keys: Operand, offsets: Operand) -> None:
+    if keys.ndim != 1:
+        raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
+    integer_array(offsets, (None,))
+    if offsets.size > _MOST_SEGMENTS:
+        raise ValueError(f"segments has {offsets.size} offsets; up to {_MOST_SEGMENTS} are accepted")

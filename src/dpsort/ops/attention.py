@@ -15,6 +15,8 @@ from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS
 from dpsort.plans.select.task import RowSelect
 
+_MOST_COLUMNS = 2**31
+
 
 def _positions(logits: Operand, k: Any, **_: Any) -> Any:
     return Result((*logits.shape[:1], k), dtypes.INT32)
@@ -28,6 +30,9 @@ def decode_top_k(
     k: Count,
     *,
     next_n: int = 1,
+    compress_ratio: int = 1,
+    page_table: Array = None,
+    page_size: int = 1,
     previous: Array = None,
     sorted: bool | Literal["index"] = False,
     out: Any = None,
@@ -38,10 +43,14 @@ def decode_top_k(
 
     Args:
         logits: `[batch * next_n, columns]`. Row r holds `seq_lens[r // next_n] - next_n + r % next_n + 1` scores.
-        seq_lens: `[batch]` integers.
+        seq_lens: `[batch]` integers, or `[batch, next_n]` with each row's own length.
         k: Any number, even past `columns`.
         next_n: Tokens per request.
-        previous: The last step's result, `[rows, m]` or `[batch, m]`, as a hint. It may overlap `out`.
+        compress_ratio: Divides each row's length, rounding down.
+        page_table: `[requests, pages]`. Position i is then written as `page * page_size + i % page_size`, where
+            `page = page_table[r // next_n, i // page_size]`. A row ends where its table does.
+        page_size: Positions in a page.
+        previous: The last step's positions, `[rows, m]` or `[batch, m]`, as a hint. It may overlap `out`.
         sorted: As for `top_k`, and so are `out`, `workspace` and `method`.
 
     >>> import dpsort, numpy as np
@@ -50,19 +59,23 @@ def decode_top_k(
     array([[ 1,  3],
            [ 0, -1]], dtype=int32)
     """
-    rows, next_n = _row_count(logits), arguments.integer("next_n", next_n, 1, 2**31)
+    rows, next_n = _row_count(logits), arguments.integer("next_n", next_n, 1, _MOST_COLUMNS)
     if rows % next_n:
         raise ValueError(f"logits has {rows} rows; that must be a multiple of next_n, {next_n}")
-    arguments.integer_array(seq_lens, (rows // next_n,))
+    arguments.integer_array(seq_lens, (rows // next_n,), (rows // next_n, next_n))
+    ratio = arguments.integer("compress_ratio", compress_ratio, 1, _MOST_COLUMNS)
+    page_size = _checked_page_size(page_table, page_size)
     if previous is not None:
         arguments.integer_array(previous, (rows, None), (rows // next_n, None))
 
     def add_bounds(builder: PlanBuilder, task: RowSelect) -> RowSelect:
         shared_by = next_n if previous is not None and previous.shape[0] != rows else 1
         return task._replace(
-            ends=checks.read_bounds(builder, seq_lens, next_n),
+            ends=checks.read_bounds(builder, seq_lens, next_n if seq_lens.ndim == 1 else 1),
+            end_divisor=ratio,
             hints=checks.read_hints(builder, previous, 1, shared_by),
             hint_count=checks.hint_count(previous, 1),
+            map=_paging(builder, page_table, page_size, next_n) if page_table else None,
         )
 
     return _planner(logits, add_bounds, k, sorted, method)
@@ -76,6 +89,10 @@ def prefill_top_k(
     /,
     k: Count,
     *,
+    offsets: Array = None,
+    page_table: Array = None,
+    page_size: int = 1,
+    requests: Array = None,
     sorted: bool | Literal["index"] = False,
     out: Any = None,
     workspace: Any = None,
@@ -83,24 +100,56 @@ def prefill_top_k(
 ) -> Planner:
     """Returns `[rows, k]` indices into `logits[r, starts[r]:ends[r]]`, counted from the start and padded with -1.
 
+    With `offsets`, position i is written as `i + offsets[r]`. With `page_table` instead, it is looked up as in
+    `decode_top_k`, in the table's row `requests[r]`, or by default r. A row whose request is out of range is empty.
+
     >>> import dpsort, numpy as np
     >>> logits = np.array([[0.1, 0.9, 0.5, 0.7]])
     >>> dpsort.attention.prefill_top_k(logits, np.array([2]), np.array([4]), 1)
     array([[1]], dtype=int32)
     """
-    for bounds in (starts, ends):
-        arguments.integer_array(bounds, (_row_count(logits),))
+    for each in filter(None, (starts, ends, offsets, requests)):
+        arguments.integer_array(each, (_row_count(logits),))
+    page_size = _checked_page_size(page_table, page_size)
+    if offsets and page_table:
+        raise ValueError("offsets and page_table are both given; positions are mapped by one or the other")
+    if requests and not page_table:
+        raise ValueError("requests is given, but page_table is None; give page_table too, or neither")
 
     def add_bounds(builder: PlanBuilder, task: RowSelect) -> RowSelect:
-        return task._replace(starts=checks.read_bounds(builder, starts), ends=checks.read_bounds(builder, ends))
+        arrays = {"offsets": offsets, "requests": requests}
+        fields = {name: checks.read_bounds(builder, each) for name, each in arrays.items() if each}
+        return task._replace(
+            starts=checks.read_bounds(builder, starts),
+            ends=checks.read_bounds(builder, ends),
+            map=fields | (_paging(builder, page_table, page_size) if page_table else {}),
+        )
 
     return _planner(logits, add_bounds, k, sorted, method)
 
 
 def _row_count(logits: Operand) -> int:
-    if logits.ndim != 2 or logits.shape[1] > 2**31:
+    if logits.ndim != 2 or logits.shape[1] > _MOST_COLUMNS:
         raise ValueError(f"logits has shape {logits.shape}; it must be [rows, columns], with at most 2^31 columns")
     return logits.shape[0]
+
+
+def _checked_page_size(page_table: Operand | None, given: object) -> int:
+    page_size = arguments.integer("page_size", given, 1, _MOST_COLUMNS)
+    if page_table:
+        arguments.integer_array(page_table, (None, None))
+    elif page_size != 1:
+        raise ValueError(f"page_size is {page_size}, but page_table is None; give page_table too, or neither")
+    return page_size
+
+
+def _paging(builder: PlanBuilder, page_table: Operand, page_size: int, shared_by: int = 1) -> dict[str, Any]:
+    return {
+        "page_table": builder.read_integers(page_table, 1, preserve=True, shared_by=shared_by),
+        "page_size": page_size,
+        "pages": min(page_table.shape[1], _MOST_COLUMNS),
+        "request_count": page_table.shape[0],
+    }
 
 
 def _planner(

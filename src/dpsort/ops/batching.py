@@ -46,7 +46,7 @@ def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments
 
 ROWS = Batching(_merge_rows, unserved=("segments",))
 """For an operation along an `axis`."""
-FIRST_AXES = Batching(_merge_first_axes)
+FIRST_AXES = Batching(_merge_first_axes, unserved=("page_table",))
 """For one whose arrays all run over rows, or over runs of rows, along their first axis."""
 TOKENS = Batching(lambda _, arguments: arguments, shared=("bias",))
 """For one that takes any number of leading axes."""

@@ -18,7 +18,10 @@ from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.results import ValuesAndIndices
 
 
-def _winners(x: Operand, k: Any, axis: object, index_dtype: object, **_: Any) -> ValuesAndIndices:
+def _winners(x: Operand, k: Any, axis: object, segments: Any, index_dtype: object, **_: Any) -> ValuesAndIndices:
+    if segments is not None:
+        shape = (segments.size - 1, k)
+        return ValuesAndIndices(Result(shape, x.dtype), Result(shape, arguments.index_type(index_dtype)))
     return ValuesAndIndices(along(x, axis, x.dtype, k), along(x, axis, arguments.index_type(index_dtype), k))
 
 
@@ -38,6 +41,7 @@ def top_k(
     sorted: bool | Literal["index"] = True,
     nan: str = "last",
     lengths: Array = None,
+    segments: Array = None,
     hint: Array = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
@@ -48,13 +52,15 @@ def top_k(
 
     Args:
         x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
-        k: From 0 to the length of the axis.
+        k: From 0 to the length of the axis, or with `lengths` or `segments`, any number.
         axis: The axis to select along. None flattens `x`.
         mode: "largest" or "smallest".
         sorted: True gives the best first, "index" gives ascending indices, False any order, which may vary.
         nan: "last" picks NaNs only when the numbers run out; "largest" treats NaN as greater than +inf.
         lengths: An integer for each row; only that many keys compete. A row with fewer than `k` is padded with index
             -1 and the mode's worst value.
+        segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`. The result is then `[m, k]`: the winners from each offset
+            up to the next, with indices from the start of `x`, padded as with `lengths`.
         hint: Indices of likely winners, shaped like the result but for their number. They never change the result.
         index_dtype: int32 or int64.
         out: A pair of arrays that take the values and the indices.
@@ -69,8 +75,10 @@ def top_k(
     method = arguments.one_of("method", method, METHODS)
     axis = arguments.axis_of(x, axis)
     rows, columns = x.row_count(axis), x.length(axis)
-    k = arguments.integer("k", k, 0, columns)
+    k = arguments.integer("k", k, 0, columns if lengths is None and segments is None else None)
     arguments.index_type(index_dtype, columns)
+    if segments is not None:
+        _check_segments(x, segments, lengths, hint)
     if lengths is not None:
         arguments.integer_array(lengths, without_axis(x, axis), (rows,))
     if hint is not None:
@@ -85,14 +93,14 @@ def top_k(
             columns,
             k,
             arrangement,
-            values=builder.write_rows(outputs[0], axis),
-            indices=builder.write_indices(outputs[1], axis),
+            values=builder.write_rows(outputs[0], 1 if segments else axis),
+            indices=builder.write_indices(outputs[1], 1 if segments else axis),
             padding=order.worst_number,
             ends=checks.read_bounds(builder, lengths),
             hints=checks.read_hints(builder, hint, axis),
             hint_count=checks.hint_count(hint, axis),
         )
-        return plan_select(builder, task, method)
+        return plan_select(builder, _in_segments(builder, task, segments) if segments else task, method)
 
     return plan
 
@@ -143,3 +151,21 @@ def kth_value(
         return plan_select(builder, task, method)
 
     return plan
+
+
+def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint: Operand | None) -> None:
+    arguments.segments_of(x, segments)
+    if segments.size == 0:
+        raise ValueError("segments is empty; it must hold at least the first offset")
+    if other := lengths or hint:
+        raise ValueError(f"segments and {other.name} are both given; top_k takes one or the other")
+    if x.dtype.size > 8:
+        raise TypeError(f"segments needs keys of up to 64 bits, but x has dtype {x.dtype.name}")
+
+
+def _in_segments(builder: PlanBuilder, task: RowSelect, segments: Operand) -> RowSelect:
+    """Each segment is the whole of x, between two neighbouring offsets."""
+    starts = checks.read_bounds(builder, segments)
+    first: Any = starts.rows.base
+    ends = starts._replace(rows=starts.rows._replace(base=first.plus(starts.rows.inner_stride)))
+    return task._replace(rows=segments.size - 1, starts=starts, ends=ends, has_segments=True)

@@ -17,8 +17,6 @@ from dpsort.plans.sort import METHODS, plan_sort
 from dpsort.plans.sort.task import Payload, RowSort, Segments
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
-_MOST_SEGMENTS = 2**31
-
 
 def _values(x: Operand, axis: object, **_: Any) -> Any:
     return along(x, axis, x.dtype)
@@ -170,7 +168,7 @@ def _planner(
     has_indices: bool = False,
 ) -> Planner:
     if offsets is not None:
-        _check_offsets(keys, offsets)
+        arguments.segments_of(keys, offsets)
     order = key_order(
         arguments.key_type(keys),
         descending=arguments.flag("descending", descending),
@@ -201,14 +199,6 @@ def _planner(
         return plan_sort(builder, task, method)
 
     return plan
-
-
-def _check_offsets(keys: Operand, offsets: Operand) -> None:
-    if keys.ndim != 1:
-        raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
-    arguments.integer_array(offsets, (None,))
-    if offsets.size > _MOST_SEGMENTS:
-        raise ValueError(f"segments has {offsets.size} offsets; up to {_MOST_SEGMENTS} are accepted")
 
 
 def _checked_bits(keys: Operand, given: object) -> tuple[int, int] | None:

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "core/digits.hpp"
-#include "core/rank_range.hpp"
 
 namespace dpsort {
 
@@ -20,7 +19,7 @@ struct DigitLine {
 
   static DigitLine through(Rank low, Rank high, u32 digits) {
     const Rank span = greater<Rank>(high - low, digits);
-    const u32 shift = greater(bit_width(span), 32u) - 32;
+    const u32 shift = greater(kBitsIn<Rank> - leading_zeros(span), 32u) - 32;
     return {low, span, shift, u32((u64(digits) << 32) / (u64(span >> shift) + 1))};
   }
 

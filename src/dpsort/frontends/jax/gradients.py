@@ -50,14 +50,14 @@ def _push_tangents(primals: Any, tangents: Any, *, settings: Settings) -> tuple[
         indices = results[-1]
     moved = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     for number, tangent in moving.items():
-        if tangent.dtype != jax.dtypes.float0:
+        if tangent.dtype != jax.dtypes.float0 and tangent.size:
             moved[number] = jnp.where(indices < 0, 0, _take(tangent, indices, arguments["axis"]))
     return results, moved
 
 
 def _take(array: Any, indices: Any, axis: int | None) -> Any:
     places = jnp.maximum(indices, 0)
-    if axis is None or array.ndim == 0:
+    if axis is None or array.ndim <= 1:
         array, places, axis = array.reshape(-1), places.reshape(-1), 0
     elif places.ndim < array.ndim:
         places = jnp.expand_dims(places, axis)

@@ -10,8 +10,8 @@ from dpsort import arrays, dtypes
 from dpsort.engine.definition import Arguments, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
 from dpsort.frontends.shapes import with_operands
-from dpsort.frontends.torch import batching, gradients
-from dpsort.frontends.torch.operators import LIBRARY, OPERATORS, Operator
+from dpsort.frontends.torch import batching, gradients, schemas
+from dpsort.frontends.torch.operators import LIBRARY, Operator, operator_for
 from dpsort.ops.operation import OPERATIONS, Operation
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Address
@@ -41,8 +41,9 @@ def _differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
         return gradients.differentiate(operation, arguments)
     from dpsort.frontends.torch.compiled_transforms import differentiate_unseen
 
-    args, kwargs = OPERATORS[operation.name].spelled(arguments)
-    return list(differentiate_unseen(operation.name, *args, **kwargs))
+    operator = operator_for(operation, arguments)
+    args, kwargs = operator.spelled(arguments)
+    return list(differentiate_unseen(operator.name, *args, **kwargs))
 
 
 def _varies(number: Any) -> bool:
@@ -85,9 +86,10 @@ def _refuse_out(out: Any, result: Any, name: str) -> None:
 
 def _register() -> None:
     for operation in OPERATIONS.values():
-        operator = Operator(operation)
-        gradients.register_formula(operator)
-        batching.register_rule(operator)
+        for name, schema in schemas.schemas_of(operation).items():
+            operator = Operator(operation, name, schema)
+            gradients.register_formula(operator)
+            batching.register_rule(operator)
     for kind in dict.fromkeys(each.returns for each in OPERATIONS.values() if hasattr(each.returns, "_fields")):
         _register_namedtuple(kind, serialized_type_name=f"dpsort.{kind.__name__}")
     LIBRARY.define("_refuse_out(Tensor(a!) out, Tensor result, str name) -> ()")

@@ -11,7 +11,7 @@ from torch._C._functorch import TransformType, get_interpreter_stack
 from torch.autograd import forward_ad
 
 from dpsort.engine.definition import Arguments, parameter_of
-from dpsort.frontends.torch.operators import LIBRARY, OPERATORS, Operator
+from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
 
@@ -22,11 +22,11 @@ def differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
     """Calls the operator, in a way that whatever records gradients just now can follow."""
     rule, is_transformed = operation.gradient, _is_transformed()
     if rule is None or not (is_transformed or is_recorded(operation, arguments)):
-        return OPERATORS[operation.name].call(arguments)
+        return call_operator(operation, arguments)
     if isinstance(rule, Reordering):
         return _reorder(operation, rule, arguments, is_transformed)
     if not is_transformed:
-        return OPERATORS[operation.name].call(arguments)
+        return call_operator(operation, arguments)
     tensors = list(operation.arrays(arguments).values())
     return list(
         _ReverseAlone.apply(_Settings(operation, operation.map_arrays(arguments, lambda name, _: name)), *tensors)
@@ -72,8 +72,8 @@ def _reorder(operation: Operation, rule: Reordering, arguments: Arguments, is_tr
     keys, *others = _differentiable(operation, arguments)
     axis, indexed = arguments["axis"], rule.indexed or operation
     own = {**arguments, rule.inputs[0]: keys.detach() if is_transformed else keys}
-    values, indices = OPERATORS[indexed.name].call(rule.indexed_arguments(own) if rule.indexed else own)
-    if is_transformed and (keys.is_floating_point() or keys.is_complex()):
+    values, indices = call_operator(indexed, rule.indexed_arguments(own) if rule.indexed else own)
+    if is_transformed and not _is_empty(keys.shape) and (keys.is_floating_point() or keys.is_complex()):
         values = torch.where(indices < 0, values, _take(keys, indices.clamp(min=0), axis))
     return [values, *[_take(each, indices, axis) for each in others]] if rule.indexed else [values, indices]
 
@@ -85,9 +85,14 @@ def _take(tensor: Any, indices: Any, axis: int | None) -> Any:
     return source.gather(axis, places.long()).reshape(indices.shape)
 
 
+def _is_empty(shape: Any) -> bool:
+    """There may be padding all the same. A symbolic size is never 0, or else not to be asked about."""
+    return any(isinstance(size, int) and size == 0 for size in shape)
+
+
 def _aligned(source: Any, indices: Any, axis: int | None) -> tuple[Any, Any, int]:
     """As `gather` and `scatter` take them."""
-    if axis is None or source.ndim == 0:
+    if axis is None or source.ndim <= 1:
         return source.reshape(-1), indices.reshape(-1), 0
     return source, indices.unsqueeze(axis) if indices.ndim < source.ndim else indices, axis
 
@@ -112,6 +117,8 @@ def _gradient(ctx: Any, grad: Any) -> Any:
     rule, kept = ctx.operation.gradient, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
     if grad is None:
         return None
+    if isinstance(rule, Reordering) and _is_empty(ctx.shape):
+        return grad.new_zeros(ctx.shape)
     if isinstance(rule, Reordering):
         total, places, axis = _aligned(grad.new_zeros(ctx.shape), kept["indices"], ctx.arguments["axis"])
         items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
@@ -140,7 +147,7 @@ class _ReverseAlone(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(settings: _Settings, *tensors: Any) -> tuple[Any, ...]:
         arguments = settings.with_tensors([each.detach() for each in tensors])
-        return tuple(OPERATORS[settings.operation.name].call(arguments))
+        return tuple(call_operator(settings.operation, arguments))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:

@@ -15,17 +15,17 @@ OPERATORS: dict[str, "Operator"] = {}
 
 
 class Operator:
-    def __init__(self, operation: Operation) -> None:
-        self.operation, self.qualified_name = operation, f"dpsort::{operation.name}"
-        LIBRARY.define(operation.name + schemas.schema_of(operation), tags=(torch.Tag.pt2_compliant_tag,))
-        self.overload = getattr(torch.ops.dpsort, operation.name).default
+    def __init__(self, operation: Operation, name: str, schema: str) -> None:
+        self.operation, self.name, self.qualified_name = operation, name, f"dpsort::{name}"
+        LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
+        self.overload = getattr(getattr(torch.ops.dpsort, operation.name), name.partition(".")[2] or "default")
         declared = self.overload._schema.arguments
         self.positional = tuple(each.name for each in declared if not each.kwarg_only)
         self.keywords = tuple(each.name for each in declared if each.kwarg_only)
         self._returns_list = str(self.overload._schema.returns[0].type) != "Tensor"
-        LIBRARY.impl(operation.name, self._run, "CompositeExplicitAutograd")
+        LIBRARY.impl(name, self._run, "CompositeExplicitAutograd")
         torch.library.register_fake(self.qualified_name, lambda *a, **k: self._run_fake(*a, **k), lib=LIBRARY)
-        OPERATORS[operation.name] = self
+        OPERATORS[name] = self
 
     def call(self, arguments: Arguments) -> list[Any]:
         """Only the inputs that a gradient rule names are seen by autograd."""
@@ -59,6 +59,14 @@ class Operator:
         return self.returned(
             [tensors[0].new_empty(each.shape, dtype=getattr(torch, each.dtype.name)) for each in results]
         )
+
+
+def operator_for(operation: Operation, arguments: Arguments) -> Operator:
+    return OPERATORS[schemas.overload_for(operation, arguments)]
+
+
+def call_operator(operation: Operation, arguments: Arguments) -> list[Any]:
+    return operator_for(operation, arguments).call(arguments)
 
 
 def _cut(tensor: Any) -> Any:

@@ -38,6 +38,11 @@ _FIRST_RELEASE = {
     "aux_loss_backward": f"Tensor grad, {_LOSS}",
 }
 """Written by hand before schemas were inferred. Saved programs name them, so they never change."""
+_GROWN = {
+    "top_k": ("segments",),
+    "decode_top_k": ("compress_ratio", "page_table", "page_size"),
+    "prefill_top_k": ("offsets", "page_table", "page_size", "requests"),
+}
 
 _TYPES = {
     bool: "bool",
@@ -52,12 +57,27 @@ _SPELLED_AS_TEXT = ("index_dtype", "sorted")
 _FLAGS = {"True": True, "False": False}
 
 
-def schema_of(operation: Operation) -> str:
+def schemas_of(operation: Operation) -> dict[str, str]:
+    """By overload. Parameters that came after an operator's release are in a further one."""
+    name, released = operation.name, _FIRST_RELEASE.get(operation.name)
+    overloads = {name: released or _inferred(operation)}
+    if name in _GROWN:
+        overloads[f"{name}.v2"] = _inferred(operation)
     if any(each.role == Role.ARRAY_OR_TUPLE for each in operation.parameters):
         returns = "Tensor[]"
     else:
         returns = f"({', '.join(['Tensor'] * len(getattr(operation.returns, '_fields', [None])))})"
-    return f"({_FIRST_RELEASE.get(operation.name) or _inferred(operation)}) -> {returns}"
+    return {overload: f"({parameters}) -> {returns}" for overload, parameters in overloads.items()}
+
+
+def overload_for(operation: Operation, arguments: Arguments) -> str:
+    """The oldest that takes the call, so that a saved program needs no newer release than it must."""
+    for each in operation.parameters:
+        if each.name in _GROWN.get(operation.name, ()):
+            value = arguments[each.name]
+            if value is not None if each.default is None else value != each.default:
+                return f"{operation.name}.v2"
+    return operation.name
 
 
 def _inferred(operation: Operation) -> str:

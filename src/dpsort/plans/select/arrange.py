@@ -11,7 +11,7 @@ from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.task import Payload, RowSort
 
-_REPAD_THREADS = 256
+_THREADS = 256
 
 
 def select_then_sort(
@@ -33,10 +33,14 @@ def select_then_sort(
 
     values, indices = scratch()
     padding = task.order.worst_key if by_rank else task.padding
-    unsorted = Arrangement.ANY_ORDER
+    unsorted, defers_map = Arrangement.ANY_ORDER, bool(task.map) and not comes_by_index
     select(
         task._replace(
-            arrangement=unsorted, values=values, indices=IndexRows(indices, task.indices.wide), padding=padding
+            arrangement=unsorted,
+            values=values,
+            indices=IndexRows(indices, task.indices.wide),
+            padding=padding,
+            defers_map=defers_map,
         )
     )
 
@@ -54,11 +58,17 @@ def select_then_sort(
     if by_rank:
         sort(task.order, values, task.values, payload(indices, task.indices.rows, index_type))
     if task.values and task.ends.size and padding != task.padding:
-        parameters = (bits_type(task.dtype.size), _REPAD_THREADS)
+        parameters = (bits_type(task.dtype.size), _THREADS)
         builder.launch_striding(
-            Kernel("select/repad.hpp", "Repad", parameters, _REPAD_THREADS),
-            divide_up(task.rows * task.k, _REPAD_THREADS),
+            Kernel("select/repad.hpp", "Repad", parameters, _THREADS),
+            divide_up(task.rows * task.k, _THREADS),
             **{name: getattr(task, name) for name in ("values", "indices", "rows", "k", "padding")},
+        )
+    if defers_map:
+        builder.launch_striding(
+            Kernel("select/position_map.hpp", "MapPositions", (_THREADS,), _THREADS),
+            divide_up(task.rows * task.k, _THREADS),
+            **{name: getattr(task, name) for name in ("map", "indices", "rows", "k")},
         )
 
 

@@ -18,21 +18,25 @@ _THREADS = 256
 def select_by_sorting(builder: PlanBuilder, task: RowSelect) -> None:
     whole = RowSort(task.order, task.rows, task.columns, None, task.keys)
     winners, k = scratch_indices(builder, whole), task.k
-    with builder.passing_scratch():
-        keys = lexical.narrow_keys(builder, whole, task.ends)
-        lexical.argsort_by(builder, whole._replace(indices=winners), keys, partial(plan_sort, builder))
+    if task.columns:
+        with builder.passing_scratch():
+            keys = lexical.narrow_keys(builder, whole, task.ends)
+            lexical.argsort_by(builder, whole._replace(indices=winners), keys, partial(plan_sort, builder))
 
     index_type = KEY_TYPES["uint64" if winners.wide else "uint32"]
-    if task.arrangement == Arrangement.BY_INDEX:
-        in_order = builder.scratch_rows(task.rows, k * index_type.size)
-        plan_sort(builder, RowSort(key_order(index_type, descending=False), task.rows, k, None, winners.rows, in_order))
+    if task.arrangement == Arrangement.BY_INDEX and task.columns:
+        in_order = builder.scratch_rows(task.rows, task.winners * index_type.size)
+        plan_sort(
+            builder,
+            RowSort(key_order(index_type, descending=False), task.rows, task.winners, None, winners.rows, in_order),
+        )
         winners = IndexRows(in_order, winners.wide)
     elif task.arrangement == Arrangement.LAST_ONLY and isinstance(first := winners.rows.base, Address):
         winners, k = IndexRows(winners.rows._replace(base=first.plus((k - 1) * index_type.size)), winners.wide), 1
     builder.launch_striding(
         Kernel("select/complex_winners.hpp", "ComplexWinners", (_THREADS,), _THREADS),
         divide_up(task.rows * k, _THREADS),
-        **{name: getattr(task, name) for name in ("keys", "ends", "indices", "padding", "rows")},
+        **{name: getattr(task, name) for name in ("keys", "ends", "indices", "padding", "rows", "columns")},
         winners=winners,
         values=task.values or Rows(),
         k=k,

@@ -26,6 +26,7 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
         return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
     if not _exceeded_limit("on_chip", tuning, facts, task):
         return Choice("on_chip", f"a row of {n} keys fits one work-group")
+    n = task.usual_length
     if reason := _why_split(tuning, facts, task):
         if n >= gvr_min_n and task.rows * n * task.dtype.size > tuning.split_radix_bytes:
             return Choice("split_gvr", reason)
@@ -56,9 +57,9 @@ def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: R
 
 
 def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
-    n, row_bytes = task.columns, task.columns * task.dtype.size
-    if n >= tuning.narrow_index_limit:
-        return f"a row of {n} keys needs 64-bit indices"
+    n, row_bytes = task.usual_length, task.usual_length * task.dtype.size
+    if task.columns >= tuning.narrow_index_limit:
+        return f"a row of {task.columns} keys needs 64-bit indices"
     idle_share = 1 - task.rows / (tuning.saturating_units * facts.compute_units)
     if row_bytes * idle_share > tuning.split_min_bytes:
         return f"occupancy bound: {task.rows} rows of {n} keys would leave most of {facts.compute_units} units idle"

@@ -52,7 +52,7 @@ def streaming_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 def sample_size(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int | None:
     """The smallest sample whose guess, with the margin of sycl/select/guess.hpp, is likely to fit on chip."""
-    capacity, columns = streaming_tile(tuning, facts, task).size, max(task.columns, 1)
+    capacity, columns = streaming_tile(tuning, facts, task).size, max(task.usual_length, 1)
     for size in tuning.sample_sizes:
         expected = task.winners * size / columns
         admitted = expected + 4 * (expected + 1) ** 0.5 + 2

@@ -27,7 +27,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         raise ValueError(f"{facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys")
 
     resident_per_row = divide_up(facts.compute_units * tile.resident_groups, task.rows)
-    columns = max(task.columns, 1)
+    columns = max(task.usual_length, 1)
     chunk_size = min(tile.size, round_up(divide_up(columns, resident_per_row), tile.threads * _KEYS_PER_THREAD_STEP))
     chunks = divide_up(columns, chunk_size)
     candidate_bytes = structs.candidate_bytes(index_size, task.dtype.size)
@@ -69,6 +69,8 @@ def _rounds(task: RowSelect) -> int:
 
 def _buffer_capacity(tuning: SelectTuning, task: RowSelect, candidate_bytes: int) -> int:
     """Twice the winners and the sample's uncertainty, as far as the limit on scratch allows."""
-    useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.columns, tuning.sample_sizes[-1])
-    affordable = math.floor(_BUFFER_SHARE_OF_INPUT * task.columns * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
+    useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.usual_length, tuning.sample_sizes[-1])
+    affordable = (
+        math.floor(_BUFFER_SHARE_OF_INPUT * task.usual_length * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
+    )
     return min(useful, affordable // candidate_bytes, task.columns)

@@ -35,6 +35,17 @@ class RowSelect(NamedTuple):
     ends: IntegerRows = IntegerRows()
     hints: IntegerRows = IntegerRows()
     hint_count: int = 0
+    end_divisor: int = 1
+    map: dict[str, Any] | None = None
+    """The fields in use of a PositionMap of sycl/select/position_map.hpp."""
+    defers_map: bool = False
+    has_segments: bool = False
+    """The rows are parts of one row, from whose start their indices count."""
+
+    @property
+    def usual_length(self) -> int:
+        """For choices of speed alone. Any one row may have all the columns."""
+        return self.columns // self.rows if self.has_segments else self.columns
 
     @property
     def winners(self) -> int:
@@ -48,5 +59,12 @@ class RowSelect(NamedTuple):
 
     def arguments(self) -> dict[str, Any]:
         fields = self._asdict() | {"order": self.order.arguments, "values": self.values or Rows()}
-        del fields["dtype"]
-        return fields
+        # A field that isn't set is a constant zero, so the code for it is left out.
+        optional = {
+            "end_divisor": self.end_divisor * (self.end_divisor > 1),
+            "map": self.map,
+            "defers_map": self.defers_map,
+            "counts_from_first": self.has_segments,
+        }
+        always = {name: each for name, each in fields.items() if name not in (*optional, "dtype", "has_segments")}
+        return always | {name: each for name, each in optional.items() if each}

@@ -1,0 +1,65 @@
+// What is written for a winner's position in its row: a slot of a paged cache, or the position plus an offset.
+// A plan sets only the fields that a call uses, so the rest compiles to nothing.
+#pragma once
+
+#include "core/grid.hpp"
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+struct PositionMap {
+  IntegerRows page_table;  // A row for each request, shared by that request's rows of keys unless `requests` is given.
+  u32 page_size;           // 0 without a table.
+  u64 pages;
+  u64 request_count;
+  IntegerRows requests;
+  IntegerRows offsets;
+
+  struct Row {
+    const PositionMap& map;
+    u64 table;
+    i64 offset;
+
+    // Positions are under 2^31 where there is a table. Padding stays -1.
+    i64 operator()(i64 position) const {
+      if (position < 0 || map.page_size == 0) return position < 0 ? position : position + offset;
+      const u32 page = u32(position) / map.page_size;
+      return u64(map.page_table.load(table, page)) * map.page_size + (u32(position) - page * map.page_size);
+    }
+  };
+
+  // A row ends where its table does, and one whose request is out of range is empty.
+  u64 longest(u64 row) const { return request_of(row) < request_count ? pages * page_size : 0; }
+
+  Row row(u64 number, i64 offset) const {
+    if (offsets.present()) offset = offsets.load(offsets.address(number), 0);
+    return {*this, page_size ? page_table.rows.address(request_of(number)) : 0, offset};
+  }
+
+ private:
+  u64 request_of(u64 row) const {
+    if (requests.present()) return requests.load(requests.address(row), 0);
+    return page_table.shared_by == 1 ? row : row / page_table.shared_by;
+  }
+};
+
+// For winners that had to be sorted by their positions first.
+template <u32 Threads>
+struct MapPositions {
+  struct Params {
+    PositionMap map;
+    IndexRows indices;
+    u64 rows;
+    u64 k;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    for_each_item<Threads>(p.rows * p.k, [&](u64 item) {
+      const u64 row = item / p.k, slot = item - row * p.k;
+      p.indices.row(row).store(slot, p.map.row(row, 0)(p.indices.row(row).load(slot)));
+    });
+  }
+};
+
+}  // namespace dpsort
