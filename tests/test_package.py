@@ -129,3 +129,11 @@ def test_the_readme_example(place):
     names = {}
     exec(example, names)
     assert place.get(names["values"]).tolist() == sorted(place.get(names["x"]).tolist(), reverse=True)[:10]
+
+
+def test_a_call_while_pytorch_is_half_imported(device):
+    script = """if True:
+        import sys, types, dpsort, numpy
+        sys.modules["torch"] = types.ModuleType("torch")
+        print(dpsort.argsort(numpy.array([3, 1, 2], "float32")))"""
+    assert python("-c", script) == "[1 2 0]\n"

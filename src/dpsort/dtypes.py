@@ -43,10 +43,15 @@ def parse(spelling: object) -> DType | None:
     """The type that a string, a scalar type or a library's dtype names, if any."""
     if isinstance(spelling, str) and spelling in KEY_TYPES:  # NumPy may not know bfloat16.
         return KEY_TYPES[spelling]
-    torch = sys.modules.get("torch")
-    if isinstance(spelling, DType) or (torch is not None and isinstance(spelling, torch.dtype)):
+    if isinstance(spelling, (DType, getattr(sys.modules.get("torch"), "dtype", DType))):
         return describe(spelling)
     try:
         return None if spelling is None else describe(np.dtype(spelling))  # type: ignore[call-overload]
     except (TypeError, ValueError):
         return None
+
+
+def name_of(spelling: object) -> str:
+    """For what names no type, a text that names none either."""
+    dtype = parse(spelling)
+    return dtype.name if dtype else repr(spelling)

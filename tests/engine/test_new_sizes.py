@@ -161,3 +161,17 @@ def test_pythons_own_errors_for_a_call_that_does_not_bind():
     ]:
         with pytest.raises(TypeError, match=message):
             dpsort.top_k(*args, **kwargs)
+
+
+def test_numpys_numbers_are_sizes_too(device, plannings):
+    x = device.put(generate("normal", (3, 40), "float32"))
+    assert [dpsort.top_k(x, k).indices.shape for k in np.arange(2, 12)] == [(3, k) for k in range(2, 12)]
+    assert len(plannings) < 5
+    assert dpsort.explain(moe.route, x, np.int8(2), scale=np.float32(2)) == dpsort.explain(moe.route, x, 2, scale=2.0)
+
+
+def test_a_list_that_changes_after_a_call_changes_no_later_one(device):
+    keys, flags = device.put(np.zeros((2, 8), np.float32) + np.arange(8, dtype=np.float32)), [False, False]
+    dpsort.lexsort(keys[:, :1], descending=flags)
+    flags[1] = True
+    assert device.get(dpsort.lexsort(keys, descending=[False, False])).tolist() == list(range(8))

@@ -1,5 +1,6 @@
 """A tape's replay gives Python's own numbers, or says that it can't."""
 
+import gc
 import math
 import struct
 
@@ -17,6 +18,7 @@ FORMULAS = {
     "shifts": lambda a, b: (a >> 3) + (b % 1000 << 5) + (1 << b % 5),
     "bit lengths": lambda a, b: a.bit_length() + b,
     "floats": lambda a, b: math.floor(0.37 * a + (abs(b) + 1) ** 0.5 / 3),
+    "division of floats": lambda a, b: a % 9 // 0.1 + b % 9 * 0.7 % 2,
     "float32": lambda a, b: float32_bits(a / 7),
     "decisions": lambda a, b: min(a, b) + (5 if a == b else 9 if a >= 2 * b else bool(b % 2)),
     "settling": lambda a, b: len(range(a % 4)) + b + (a % 2**64 & 1),
@@ -49,3 +51,22 @@ def test_a_variable_that_outlives_its_tape_raises():
     tape.close()
     with pytest.raises(AttributeError):
         min(size, 3)
+
+
+def test_a_search_that_another_interrupts_keeps_its_own_sizes():
+    """A garbage collection, and so another thread, may run wherever Python allocates."""
+    classes = SizeClasses()
+    for size in (1, 700):
+        tape = Tape()
+        register = tape.register_of(max(tape.variable(size), 5))
+        classes.add(tape.close(), register)
+    thresholds, kept = gc.get_threshold(), []
+    gc.callbacks.append(lambda *_: classes.find([900]))
+    gc.set_threshold(1)
+    try:
+        for _ in range(5000):
+            kept.append((classes.find([700]), len(kept)))
+    finally:
+        gc.set_threshold(*thresholds)
+        gc.callbacks.pop()
+    assert {struct.unpack_from("d", registers, 8 * number) for (number, registers), _ in kept} == {(700,)}

@@ -204,3 +204,13 @@ def test_explain_and_warmup_take_jax_arrays(put):
     x = put(tied(100))
     dpsort.warmup(dpsort.sort, x)
     assert dpsort.explain(dpsort.sort, x).path == "on_chip"
+
+
+@pytest.mark.parametrize(
+    "mode", [jax.disable_jit, lambda: jax.debug_nans(True), lambda: jax.transfer_guard("disallow")]
+)
+def test_jaxs_debugging_modes(put, mode):
+    x = put(np.array([np.nan, 2, 1], np.float32))
+    with mode():
+        found = dpsort.top_k(x, np.int64(3), mode="smallest").values
+    np.testing.assert_array_equal(found, [1, 2, np.nan])

@@ -115,7 +115,7 @@ def test_padding_has_no_tangent(where):
     assert torch.autograd.grad(dpsort.top_k(nothing, 2, lengths=lengths).values.sum(), nothing)[0].shape == (2, 0)
 
 
-def test_later_parameters_compile_through_an_overload(where):
+def test_later_parameters_compile_through_a_second_operator(where):
     def step(x, lengths, table):
         paged = dpsort.attention.decode_top_k(x, lengths, 3, page_table=table, page_size=8, sorted=True)
         return paged, dpsort.top_k(x.flatten(), 3, segments=lengths).values
@@ -124,7 +124,7 @@ def test_later_parameters_compile_through_an_overload(where):
     table = torch.arange(6, 0, -1, device=where).reshape(3, 2)
     same(torch.compile(step, fullgraph=True, backend="aot_eager")(x, lengths, table), step(x, lengths, table))
     torch.library.opcheck(
-        torch.ops.dpsort.top_k.v2,
+        torch.ops.dpsort.top_k_v2,
         (x[0].clone().requires_grad_(), None, lengths, None),
         {
             "k": 3,
@@ -256,3 +256,24 @@ def test_an_exported_program_loads_after_a_plain_import(tmp_path, imports):
         print(pair.values.tolist(), pair.indices.tolist(), rest.tolist())"""
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert result.stdout == "[5.0, 3.0] [3, 0] [2.0, 3.0, 5.0]\n", result.stderr
+
+
+def test_a_program_exported_without_gradients_has_them_all_the_same(where):
+    class Sorts(torch.nn.Module):
+        def forward(self, x):
+            keys, (values, _) = dpsort.sort_by_key(x, (x * x, x > 0), axis=0)
+            return dpsort.sort(x, axis=None).reshape(x.shape) + 2 * keys + 3 * values
+
+    x = torch.from_numpy(tied(6)).to(where)
+    program = torch.export.export(Sorts(), (x,)).module()
+    x.requires_grad_()
+    torch.testing.assert_close(*(torch.autograd.grad(loss_of(each)(x), x) for each in (program, Sorts())))
+
+
+def test_registering_the_operators_loads_no_compiler():
+    script = """if True:
+        import importlib, sys, dpsort
+        importlib.reload(dpsort)
+        import torch
+        print(torch.ops.dpsort.sort, "torch._dynamo" in sys.modules)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "dpsort.sort False\n"

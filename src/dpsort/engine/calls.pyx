@@ -11,6 +11,7 @@ from libcpp.vector cimport vector
 
 from dpsort import arrays, settings
 from dpsort.engine import outputs as forms
+from dpsort.engine.definition import plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
 from dpsort.engine.overlap import overwritten_inputs
 from dpsort.plans.tuning import forced_rows
@@ -117,6 +118,8 @@ cdef class Request:
         if role >= ARRAY and value is None and not self.caller.are_required[index]:
             return 0
         self.options.append(index)
+        if role == SCALAR and type(value) is not int and type(value) is not float:
+            value = plain_number(value)
         if role == SCALAR and (type(value) is float or (type(value) is int and abs(value) <= LARGEST_SIZE)):
             self.options.append(<object>type(value))
             self.scalars.append(value)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Any, NamedTuple
 
+import numpy as np
+
 from dpsort.dtypes import DType
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
@@ -97,7 +99,7 @@ class Definition:
         given.update(kwargs)
         if not is_valid or any(each.is_required and each.name not in given for each in self.parameters):
             self.function(*args, **kwargs)  # Python says what is wrong.
-        return {each.name: given.get(each.name, each.default) for each in self.parameters}
+        return {each.name: _plain(each, given.get(each.name, each.default)) for each in self.parameters}
 
     def unbind(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
         args = tuple(arguments[name] for name in self.positional)
@@ -136,6 +138,19 @@ def _parameter(declared: inspect.Parameter) -> Parameter:
     role = _NAMED_ROLES.get(declared.name) or getattr(declared.annotation, "__metadata__", [Role.OPTION])[0]
     is_required = declared.default is declared.empty
     return Parameter(declared.name, role, is_required, None if is_required else declared.default, declared.annotation)
+
+
+def _plain(parameter: Parameter, value: Any) -> Any:
+    """Python's number for NumPy's, and a copy of a list, since plans are made from it long after the call."""
+    if parameter.role == Role.OPTION and isinstance(value, list):
+        return list(value)
+    if parameter.role == Role.SCALAR and value is not None and type(value) not in (int, float):
+        return plain_number(value)
+    return value
+
+
+def plain_number(value: Any) -> Any:
+    return int(value) if isinstance(value, np.integer) else float(value) if isinstance(value, np.floating) else value
 
 
 def _holds_several(parameter: Parameter, value: Any) -> bool:

@@ -35,27 +35,22 @@ cdef class _SizeClass:
 
 
 cdef class SizeClasses:
-    """No method runs Python code while it uses the registers, so threads can share them."""
-
     cdef _SizeClass first
-    cdef vector[double] registers
 
     def find(self, list sizes):
+        cdef vector[double] registers = sizes  # Its own, since any allocation may let another thread in.
         cdef size_t number = 0
-        cdef _SizeClass found
-        if self.first is None:
-            return None
-        self.load(sizes)
-        found = self.first
-        while (stop := replay_tape(found.steps, self.registers.data(), number)) == Stop.kOtherOutcome:
-            found = found.branches.get((number, self.registers[number]))
-            if found is None:
+        cdef _SizeClass found = self.first
+        while found is not None:
+            registers.resize(max(registers.size(), found.steps.size()))
+            stop = replay_tape(found.steps, registers.data(), number)
+            if stop == Stop.kEnd:
+                return found.blueprint, PyBytes_FromStringAndSize(<char*>registers.data(), registers.size() * sizeof(double))
+            if stop == Stop.kInexact:
                 return None
+            found = found.branches.get((number, registers[number]))
             number += 1
-        if stop == Stop.kInexact:
-            return None
-        size = found.steps.size() * sizeof(double)
-        return found.blueprint, PyBytes_FromStringAndSize(<char*>self.registers.data(), size)
+        return None
 
     def clear(self):
         self.first = None
@@ -66,7 +61,6 @@ cdef class SizeClasses:
         for which, left, right, is_integer, is_decision, value in steps:
             new.steps.push_back(Step(which, is_integer, is_decision, left, right, value))
         new.blueprint, new.branches = blueprint, {}
-        self.registers.resize(max(self.registers.size(), new.steps.size()))
         if self.first is None:
             self.first = new
         known = self.first
@@ -77,12 +71,6 @@ cdef class SizeClasses:
                 return
             known = known.branches.setdefault((number, new.steps[number].value), new)
             number += 1
-
-    cdef int load(self, list sizes) except -1:
-        cdef size_t number
-        for number in range(<size_t>len(sizes)):
-            self.registers[number] = sizes[number]
-        return 0
 
 
 cdef bint differ_in_outcome(_SizeClass one, _SizeClass other, size_t number):

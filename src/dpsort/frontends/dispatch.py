@@ -16,7 +16,7 @@ def public(operation: Operation[Parameters, Returned], module: str) -> Callable[
 
     @functools.wraps(operation.function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
-        torch = sys.modules.get("torch")
+        torch = sys.modules["torch"] if "torch._dynamo" in sys.modules else None  # By then its import is complete.
         if torch is not None and torch.compiler.is_dynamo_compiling() and _holds(args, torch.Tensor):
             from dpsort.frontends.torch import call
 

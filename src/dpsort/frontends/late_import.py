@@ -31,7 +31,7 @@ class _Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != self._awaited:
             return None
-        others = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        others = (each.find_spec(name, path, target) for each in sys.meta_path if each.__module__ != __name__)
         spec = next(filter(None, others), None)
         if spec and spec.loader:
             spec.loader = _Loader(spec.loader, self._follower)  # type: ignore[assignment]

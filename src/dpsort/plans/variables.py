@@ -131,7 +131,9 @@ class Variable:
         """A decision gives a true number. The operands are this variable unless named."""
         left, right = (self, self) if left is None else (left, right)
         values = first_value(left), first_value(right)
-        if which < Operator.LESS and any(type(each) is int and abs(each) >= EXACT_BELOW for each in (left, right)):
+        is_huge = any(type(each) is int and abs(each) >= EXACT_BELOW for each in (left, right))
+        divides_floats = which in (Operator.FLOOR_DIVIDE, Operator.REMAINDER) and float in map(type, values)
+        if (is_huge and which < Operator.LESS) or divides_floats:  # A replay could differ from Python.
             return _ARITHMETIC[which](settled(left), settled(right))
         result, tape = _ARITHMETIC[which](*values), self.tape
         operands = tape.register_of(left), tape.register_of(right)

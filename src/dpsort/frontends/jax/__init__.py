@@ -34,7 +34,8 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 def _is_tracing(given: Any) -> bool:
     """Inside `jit`, even a call on constants is traced."""
-    return any(isinstance(each, jax.core.Tracer) for each in (*given, jax.lax.stop_gradient(jnp.zeros((), bool))))
+    with jax.transfer_guard("allow"):
+        return any(isinstance(each, jax.core.Tracer) for each in given) or isinstance(jnp.zeros(1), jax.core.Tracer)
 
 
 gradients.register()

@@ -91,6 +91,12 @@ def _jitted(settings: Settings) -> Any:
     return jax.jit(functools.partial(PRIMITIVE.bind, settings=settings))
 
 
-PRIMITIVE.def_impl(lambda *given, settings: _jitted(settings)(*given))
+def _run_eagerly(*given: Any, settings: Settings) -> Any:
+    """Each of these modes would send the `jit` straight back here."""
+    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+        return _jitted(settings)(*given)
+
+
+PRIMITIVE.def_impl(_run_eagerly)
 PRIMITIVE.def_abstract_eval(_abstract_results)
 batching.primitive_batchers[PRIMITIVE] = _batch

@@ -11,6 +11,7 @@ from torch._C._functorch import TransformType, get_interpreter_stack
 from torch.autograd import forward_ad
 
 from dpsort.engine.definition import Arguments, parameter_of
+from dpsort.engine.outputs import leaves
 from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
@@ -39,8 +40,10 @@ def is_recorded(operation: Operation, arguments: Arguments) -> bool:
 
 def register_formula(operator: Operator) -> None:
     operation, rule = operator.operation, operator.operation.gradient
-    if rule is None or (isinstance(rule, Reordering) and rule.indexed):
+    if rule is None:
         return
+    if isinstance(rule, Reordering) and rule.indexed:
+        return _register_sorting_again(operator, rule)
 
     def save(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
         _save(ctx, operation, operator.arguments(inputs, keyword_only_inputs or {}), output)
@@ -54,6 +57,27 @@ def register_formula(operator: Operator) -> None:
 
     setup = save if operator.keywords else save_without_keywords
     torch.library.register_autograd(operator.qualified_name, backward, setup_context=setup, lib=LIBRARY)
+
+
+def _register_sorting_again(operator: Operator, rule: Reordering) -> None:
+    """A program that was exported without gradients holds such an operator, and has kept no indices."""
+    operation = operator.operation
+
+    def save(ctx: Any, inputs: Any, keyword_only_inputs: Any, output: Any) -> None:
+        arguments = operator.arguments(inputs, keyword_only_inputs)
+        ctx.arguments = operation.map_arrays(arguments, lambda name, _: name)
+        ctx.save_for_backward(*operation.arrays(arguments).values())
+
+    def backward(ctx: Any, grads: Any) -> tuple[Any, ...]:
+        arguments = operation.with_arrays(ctx.arguments, [each.detach() for each in ctx.saved_tensors])
+        indices, sources = call_operator(rule.indexed, rule.indexed_arguments(arguments))[-1], ctx.saved_tensors
+        found = [
+            _scatter(grad, indices, source.shape, arguments["axis"]) if source.requires_grad else None
+            for grad, source in zip(leaves(grads), sources, strict=False)
+        ]
+        return operator.returned(found), *[None] * (len(operator.positional) - 1)
+
+    torch.library.register_autograd(operator.qualified_name, backward, setup_context=save, lib=LIBRARY)
 
 
 def _differentiable(operation: Operation, arguments: Arguments) -> list[Any]:
@@ -83,6 +107,14 @@ def _take(tensor: Any, indices: Any, axis: int | None) -> Any:
         return _take(tensor.view(_SIGNED[tensor.dtype]), indices, axis).view(tensor.dtype)
     source, places, axis = _aligned(tensor, indices, axis)
     return source.gather(axis, places.long()).reshape(indices.shape)
+
+
+def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None) -> Any:
+    if _is_empty(shape):
+        return grad.new_zeros(shape)
+    total, places, axis = _aligned(grad.new_zeros(shape), indices, axis)
+    items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
+    return total.scatter_add(axis, places.long().clamp(min=0), items).reshape(shape)
 
 
 def _is_empty(shape: Any) -> bool:
@@ -117,12 +149,8 @@ def _gradient(ctx: Any, grad: Any) -> Any:
     rule, kept = ctx.operation.gradient, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
     if grad is None:
         return None
-    if isinstance(rule, Reordering) and _is_empty(ctx.shape):
-        return grad.new_zeros(ctx.shape)
     if isinstance(rule, Reordering):
-        total, places, axis = _aligned(grad.new_zeros(ctx.shape), kept["indices"], ctx.arguments["axis"])
-        items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
-        return total.scatter_add(axis, places.long().clamp(min=0), items).reshape(ctx.shape)
+        return _scatter(grad, kept["indices"], ctx.shape, ctx.arguments["axis"])
     if not isinstance(rule, Adjoint):
         raise RuntimeError(f"dpsort.moe has no second derivatives, which {ctx.operation.name} was asked for")
     if not rule.reads_input:

@@ -18,7 +18,7 @@ class Operator:
     def __init__(self, operation: Operation, name: str, schema: str) -> None:
         self.operation, self.name, self.qualified_name = operation, name, f"dpsort::{name}"
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
-        self.overload = getattr(getattr(torch.ops.dpsort, operation.name), name.partition(".")[2] or "default")
+        self.overload = getattr(torch.ops.dpsort, name).default
         declared = self.overload._schema.arguments
         self.positional = tuple(each.name for each in declared if not each.kwarg_only)
         self.keywords = tuple(each.name for each in declared if each.kwarg_only)
@@ -62,7 +62,7 @@ class Operator:
 
 
 def operator_for(operation: Operation, arguments: Arguments) -> Operator:
-    return OPERATORS[schemas.overload_for(operation, arguments)]
+    return OPERATORS[schemas.operator_name(operation, arguments)]
 
 
 def call_operator(operation: Operation, arguments: Arguments) -> list[Any]:

@@ -58,25 +58,25 @@ _FLAGS = {"True": True, "False": False}
 
 
 def schemas_of(operation: Operation) -> dict[str, str]:
-    """By overload. Parameters that came after an operator's release are in a further one."""
+    """By operator. Parameters that came after one's release go to another: an overload would break `opcheck` of it."""
     name, released = operation.name, _FIRST_RELEASE.get(operation.name)
-    overloads = {name: released or _inferred(operation)}
+    operators = {name: released or _inferred(operation)}
     if name in _GROWN:
-        overloads[f"{name}.v2"] = _inferred(operation)
+        operators[f"{name}_v2"] = _inferred(operation)
     if any(each.role == Role.ARRAY_OR_TUPLE for each in operation.parameters):
         returns = "Tensor[]"
     else:
         returns = f"({', '.join(['Tensor'] * len(getattr(operation.returns, '_fields', [None])))})"
-    return {overload: f"({parameters}) -> {returns}" for overload, parameters in overloads.items()}
+    return {each: f"({parameters}) -> {returns}" for each, parameters in operators.items()}
 
 
-def overload_for(operation: Operation, arguments: Arguments) -> str:
+def operator_name(operation: Operation, arguments: Arguments) -> str:
     """The oldest that takes the call, so that a saved program needs no newer release than it must."""
     for each in operation.parameters:
         if each.name in _GROWN.get(operation.name, ()):
             value = arguments[each.name]
             if value is not None if each.default is None else value != each.default:
-                return f"{operation.name}.v2"
+                return f"{operation.name}_v2"
     return operation.name
 
 
@@ -125,7 +125,9 @@ def unspelled(operation: Operation, values: dict[str, Any]) -> Arguments:
     return {each.name: values.get(each.name, each.default) for each in operation.parameters}
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def _type_name(spelling: object) -> str:
-    dtype = dtypes.parse(spelling)
-    return dtype.name if dtype else repr(spelling)
+def _type_name(spelling: object) -> Any:
+    if not torch.compiler.is_dynamo_compiling():
+        return dtypes.name_of(spelling)
+    from dpsort.frontends.torch.compiled_dtypes import type_name
+
+    return type_name(spelling)
