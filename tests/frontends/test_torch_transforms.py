@@ -156,6 +156,12 @@ def test_vmap_makes_one_call_with_the_results_of_many(where, name, monkeypatch):
         same([each.cpu() for each in leaves(found)], [*map(torch.from_numpy, one_by_one(batch, [shared]))])
 
 
+def test_a_batch_with_no_members(where):
+    offsets = torch.tensor([0, 2, 4], device=where)
+    found = torch.vmap(lambda x: dpsort.top_k(x, 3, segments=offsets))(torch.ones(0, 4, device=where))
+    assert [(each.shape, each.dtype) for each in found] == [((0, 2, 3), torch.float32), ((0, 2, 3), torch.int64)]
+
+
 def test_errors_under_a_transform_speak_of_one_member(where):
     with pytest.raises(ValueError, match="k must be from 0 to 4, got 5"):
         torch.vmap(lambda x: dpsort.top_k(x, 5))(torch.ones(9, 4, device=where))
@@ -274,6 +280,7 @@ def test_registering_the_operators_loads_no_compiler():
     script = """if True:
         import importlib, sys, dpsort
         importlib.reload(dpsort)
+        sys.meta_path.insert(2, type("OldFinder", (), {"find_module": lambda *_: None})())
         import torch
         print(torch.ops.dpsort.sort, "torch._dynamo" in sys.modules)"""
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "dpsort.sort False\n"

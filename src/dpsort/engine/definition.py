@@ -121,6 +121,10 @@ class Definition:
         self.map_arrays(arguments, lambda name, array: found.update({name: array}))
         return found
 
+    def without_arrays(self, arguments: Arguments) -> Arguments:
+        """Names take their places, so that keeping the call keeps no memory. `with_arrays` undoes it."""
+        return self.map_arrays(arguments, lambda name, _: name)
+
     def with_arrays(self, arguments: Arguments, arrays: Sequence[Any]) -> Arguments:
         by_name = dict(zip(self.arrays(arguments), arrays, strict=True))
         return self.map_arrays(arguments, lambda name, _: by_name[name])

@@ -60,7 +60,7 @@ class Family:
         self.given = [Given(slot, names[slot], library.describe(kind), ndim) for slot, kind, ndim in layouts]
         self._inputs = len(definition.arrays(arguments))
         self._out = None if arguments["out"] is None else map_leaves(type, arguments["out"])
-        self._arguments = definition.map_arrays(arguments, lambda name, _: name) | {"out": None, "workspace": None}
+        self._arguments = definition.without_arrays(arguments) | {"out": None, "workspace": None}
         self._first = next(each for each in self.given if each.slot != SCRATCH_SLOT)
         self.place = self._first.kind.place
         for _, name, kind, _ in self.given:
@@ -77,8 +77,7 @@ class Family:
         self.allocators: tuple[Callable[..., Any], ...] | None = None
         # Plans don't depend on the library, so that `warmup` can make them from descriptions.
         arrays = [(each.slot, each.ndim, each.kind.misalignment, each.kind.writable) for each in self.given]
-        self._key = (options_key or object(), self.device, self._is_on_host, *arrays, *self._dtypes)
-        self._is_kept = options_key is not None
+        self._key = options_key and (options_key, self.device, self._is_on_host, *arrays, *self._dtypes)
         self._classes: dict[frozenset[int], SizeClasses] = {}
 
     def operands(self, sizes: Sequence[Any]) -> list[Operand]:
@@ -133,7 +132,7 @@ class Family:
     def _shared_classes(self, overwritten: frozenset[int]) -> SizeClasses:
         if len(_size_classes) > _MOST_BLUEPRINTS:
             _size_classes.clear()
-        return _size_classes.setdefault((self._key, overwritten), SizeClasses()) if self._is_kept else SizeClasses()
+        return _size_classes.setdefault((self._key, overwritten), SizeClasses()) if self._key else SizeClasses()
 
     def _make_blueprint(
         self, classes: SizeClasses, sizes: list[Any], overwritten: frozenset[int]

@@ -31,8 +31,9 @@ class _Finder:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name != self._awaited:
             return None
-        others = (each.find_spec(name, path, target) for each in sys.meta_path if each.__module__ != __name__)
-        spec = next(filter(None, others), None)
+        # Python 3.11 still takes finders that have no `find_spec`.
+        others = (each for each in sys.meta_path if hasattr(each, "find_spec") and type(each).__module__ != __name__)
+        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
         if spec and spec.loader:
             spec.loader = _Loader(spec.loader, self._follower)  # type: ignore[assignment]
         return spec

@@ -11,6 +11,25 @@ from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Address
 
 
+class Settings:
+    """A call less its arrays, in one object that a library's transforms don't look into."""
+
+    def __init__(self, operation: Operation, arguments: Arguments) -> None:
+        self.operation, self.arguments = operation, operation.without_arrays(arguments)
+
+    def with_arrays(self, given: Any) -> Arguments:
+        return self.operation.with_arrays(self.arguments, given)
+
+    def __repr__(self) -> str:
+        return f"{self.operation.name}({', '.join(f'{name}={each!r}' for name, each in self.arguments.items())})"
+
+    def __hash__(self) -> int:
+        return hash(repr(self))
+
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
+
 def with_operands(operation: Operation, arguments: Arguments, axes: dict[str, int | None] | None = None) -> Arguments:
     """`axes` names the batch's axis in each array, to leave it out."""
 

@@ -83,7 +83,6 @@ class SyclDevice(Device):
         self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
         self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
-        self._xla_queue = self._new_queue()
         self._per_thread = threading.local()
         self._only_users: dict[Any, int | None] = {}  # Of each queue, until a second thread comes.
 
@@ -139,6 +138,10 @@ class SyclDevice(Device):
 
     def offer_to_xla(self, program: Any, name: str) -> object:
         return program.offer_to_xla(name, self._xla_queue)
+
+    @functools.cached_property
+    def _xla_queue(self) -> Any:
+        return self._new_queue()
 
     def _new_queue(self) -> Any:
         return dpctl.SyclQueue(self.queue.sycl_context, self.queue.sycl_device, property="in_order")

@@ -7,7 +7,8 @@ import jax.numpy as jnp
 from jax.interpreters import ad
 
 from dpsort.engine.definition import Arguments, parameter_of
-from dpsort.frontends.jax.primitive import PRIMITIVE, Settings, bind, varying_alike, with_jaxs_indices
+from dpsort.frontends.jax.primitive import PRIMITIVE, bind, varying_alike, with_jaxs_indices
+from dpsort.frontends.shapes import Settings
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
 

@@ -13,7 +13,8 @@ from jax.interpreters import mlir
 
 from dpsort.arrays.jax import LIBRARY
 from dpsort.arrays.spec import ArraySpec
-from dpsort.frontends.jax.primitive import PRIMITIVE, Settings
+from dpsort.frontends.jax.primitive import PRIMITIVE
+from dpsort.frontends.shapes import Settings
 
 _TARGET = "dpsort"
 

@@ -9,30 +9,11 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching
 
 from dpsort.engine.definition import Arguments
-from dpsort.frontends.shapes import results_of, run_as_batch
+from dpsort.frontends.shapes import Settings, results_of, run_as_batch
 from dpsort.ops.operation import Operation
 
 PRIMITIVE = Primitive("dpsort")
 PRIMITIVE.multiple_results = True
-
-
-class Settings:
-    """A call less its arrays: the primitive's one parameter."""
-
-    def __init__(self, operation: Operation, arguments: Arguments) -> None:
-        self.operation, self.arguments = operation, operation.map_arrays(arguments, lambda name, _: name)
-
-    def with_arrays(self, given: Any) -> Arguments:
-        return self.operation.with_arrays(self.arguments, given)
-
-    def __repr__(self) -> str:
-        return f"{self.operation.name}({', '.join(f'{name}={each!r}' for name, each in self.arguments.items())})"
-
-    def __hash__(self) -> int:
-        return hash(repr(self))
-
-    def __eq__(self, other: object) -> bool:
-        return repr(self) == repr(other)
 
 
 def with_jaxs_indices(arguments: Arguments) -> Arguments:

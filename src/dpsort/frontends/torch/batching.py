@@ -6,9 +6,9 @@ import torch
 
 from dpsort.engine.definition import parameter_of
 from dpsort.engine.outputs import leaves
-from dpsort.frontends.shapes import results_of, run_as_batch
+from dpsort.frontends.shapes import run_as_batch
 from dpsort.frontends.torch.gradients import differentiate
-from dpsort.frontends.torch.operators import LIBRARY, Operator
+from dpsort.frontends.torch.operators import LIBRARY, Operator, empty_results
 
 
 def register_rule(operator: Operator) -> None:
@@ -29,9 +29,7 @@ def register_rule(operator: Operator) -> None:
 
         results = run_as_batch(operation, arguments, axes, size, to_front, lambda own: differentiate(operation, own))
         if results is None and size == 0:
-            first = next(iter(operation.arrays(arguments).values()))
-            shapes = results_of(operation, arguments, axes)
-            results = [first.new_empty((0, *each.shape), dtype=getattr(torch, each.dtype.name)) for each in shapes]
+            results = empty_results(operation, arguments, axes)
         elif results is None:
             results = [torch.stack(each) for each in zip(*map(member, range(size)), strict=True)]
         return operator.returned(results), operator.returned([0] * len(results))

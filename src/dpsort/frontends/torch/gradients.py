@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 
 from dpsort.engine.definition import Arguments, parameter_of
 from dpsort.engine.outputs import leaves
+from dpsort.frontends.shapes import Settings
 from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
@@ -29,9 +30,7 @@ def differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
     if not is_transformed:
         return call_operator(operation, arguments)
     tensors = list(operation.arrays(arguments).values())
-    return list(
-        _ReverseAlone.apply(_Settings(operation, operation.map_arrays(arguments, lambda name, _: name)), *tensors)
-    )
+    return list(_ReverseAlone.apply(Settings(operation, arguments), *tensors))
 
 
 def is_recorded(operation: Operation, arguments: Arguments) -> bool:
@@ -65,7 +64,7 @@ def _register_sorting_again(operator: Operator, rule: Reordering) -> None:
 
     def save(ctx: Any, inputs: Any, keyword_only_inputs: Any, output: Any) -> None:
         arguments = operator.arguments(inputs, keyword_only_inputs)
-        ctx.arguments = operation.map_arrays(arguments, lambda name, _: name)
+        ctx.arguments = operation.without_arrays(arguments)
         ctx.save_for_backward(*operation.arrays(arguments).values())
 
     def backward(ctx: Any, grads: Any) -> tuple[Any, ...]:
@@ -131,7 +130,7 @@ def _aligned(source: Any, indices: Any, axis: int | None) -> tuple[Any, Any, int
 
 def _save(ctx: Any, operation: Operation, arguments: Arguments, results: Any) -> None:
     rule, kept = operation.gradient, {}
-    ctx.operation, ctx.arguments = operation, operation.map_arrays(arguments, lambda name, _: name)
+    ctx.operation, ctx.arguments = operation, operation.without_arrays(arguments)
     if isinstance(rule, Reordering):
         kept = {"indices": results[1]}
     elif isinstance(rule, Adjoint):
@@ -159,27 +158,17 @@ def _gradient(ctx: Any, grad: Any) -> Any:
     return differentiate(rule.backward, arguments)[0]
 
 
-class _Settings:
-    """A call less its tensors, in one object that `torch.func` doesn't look into."""
-
-    def __init__(self, operation: Operation, arguments: Arguments) -> None:
-        self.operation, self.arguments = operation, arguments
-
-    def with_tensors(self, tensors: Any) -> Arguments:
-        return self.operation.with_arrays(self.arguments, tensors)
-
-
 class _ReverseAlone(torch.autograd.Function):  # type: ignore[misc]
     generate_vmap_rule = True
 
     @staticmethod
-    def forward(settings: _Settings, *tensors: Any) -> tuple[Any, ...]:
-        arguments = settings.with_tensors([each.detach() for each in tensors])
+    def forward(settings: Settings, *tensors: Any) -> tuple[Any, ...]:
+        arguments = settings.with_arrays([each.detach() for each in tensors])
         return tuple(call_operator(settings.operation, arguments))
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        _save(ctx, inputs[0].operation, inputs[0].with_tensors(inputs[1:]), output)
+        _save(ctx, inputs[0].operation, inputs[0].with_arrays(inputs[1:]), output)
 
     @staticmethod
     def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:

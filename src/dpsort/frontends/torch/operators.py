@@ -53,12 +53,14 @@ class Operator:
         return self.returned([each.contiguous() for each in leaves(results)])
 
     def _run_fake(self, *args: Any, **kwargs: Any) -> Any:
-        arguments = self.arguments(args, kwargs)
-        tensors = list(self.operation.arrays(arguments).values())
-        results = results_of(self.operation, arguments)
-        return self.returned(
-            [tensors[0].new_empty(each.shape, dtype=getattr(torch, each.dtype.name)) for each in results]
-        )
+        return self.returned(empty_results(self.operation, self.arguments(args, kwargs)))
+
+
+def empty_results(operation: Operation, arguments: Arguments, axes: dict[str, int | None] | None = None) -> list[Any]:
+    """With `axes`, those of a batch that has no members."""
+    first, batch = next(iter(operation.arrays(arguments).values())), (0,) if axes else ()
+    results = results_of(operation, arguments, axes)
+    return [first.new_empty((*batch, *each.shape), dtype=getattr(torch, each.dtype.name)) for each in results]
 
 
 def operator_for(operation: Operation, arguments: Arguments) -> Operator:
