@@ -103,8 +103,10 @@ struct alignas(16) Split {
   template <class Order>
   DPSORT_INLINE void find_digits(const Order order, const typename Order::Key* keys, u32 count, u8* digits) const {
     static_assert(Bits <= 8);
-    u32 done = 0;
-    for (constexpr u32 kAtOnce = 8; has_tree && done + kAtOnce <= count; done += kAtOnce) {
+    constexpr u32 kAtOnce = 8;
+    // Intel's CPU compiler of 2026.0 would run a step too many with `done + kAtOnce <= count` as the condition.
+    const u32 in_step = has_tree ? count - count % kAtOnce : 0;
+    for (u32 done = 0; done < in_step; done += kAtOnce) {
       Rank ranks[kAtOnce];
       u64 turns[kAtOnce];
       DPSORT_ALWAYS_UNROLL
@@ -118,7 +120,7 @@ struct alignas(16) Split {
       for (u32 each = 0; each < kAtOnce; ++each) digits[done + each] = reversed_bits<Bits>(turns[each]);
     }
     with_digits(order, tree, [&](auto digit_of) {
-      for (u32 place = done; place < count; ++place) digits[place] = digit_of(keys[place]);
+      for (u32 place = in_step; place < count; ++place) digits[place] = digit_of(keys[place]);
     });
   }
 };
