@@ -13,6 +13,8 @@ import numpy as np
 import pytest
 from packaging.requirements import Requirement
 
+import dpsort
+from dpsort import attention, moe, sampling
 from dpsort.backends.discovery import survey_cuda, survey_sycl
 from dpsort.cli import self_check
 from dpsort.cli.known_calls import known_calls
@@ -21,6 +23,7 @@ from tests.support import samples
 from tests.support.planning import NVIDIA, Shaped, plan_on
 
 ROOT = Path(__file__).parents[1]
+PUBLIC = [each for module in (dpsort, attention, moe, sampling) for each in vars(module).values()]
 
 
 def python(*arguments, **environment):
@@ -116,10 +119,10 @@ def test_info_says_why_a_device_is_passed_over(device):
 
 
 @pytest.mark.parametrize(
-    "module", ["sorting", "lexical_sorting", "selection", "attention", "introspection", "moe.routing", "moe.balancing"]
+    "module", [*sorted({each.__module__ for each in PUBLIC if hasattr(each, "operation")}), "dpsort.introspection"]
 )
 def test_docstring_examples(module):
-    failed, attempted = doctest.testmod(importlib.import_module(f"dpsort.{module}"))
+    failed, attempted = doctest.testmod(importlib.import_module(module))
     assert (failed, attempted > 0) == (0, True)
 
 

@@ -1,6 +1,6 @@
 """Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch, JAX and NumPy arrays."""
 
-from dpsort import attention, moe
+from dpsort import attention, moe, sampling
 from dpsort.arrays.spec import ArraySpec
 from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
 from dpsort.frontends.late_import import import_after as _import_after
@@ -23,6 +23,7 @@ __all__ = [
     "kth_value",
     "lexsort",
     "moe",
+    "sampling",
     "sort",
     "sort_by_key",
     "sort_with_indices",

@@ -25,6 +25,8 @@ REAL_TYPES = {
     )
 }
 KEY_TYPES = REAL_TYPES | {f"complex{8 * size}": DType(f"complex{8 * size}", size, "complex") for size in (8, 16)}
+FLOAT_FORMATS = ("float32", "float16", "bfloat16", "float64")
+"""In the order of FloatFormat in sycl/core/float_formats.hpp."""
 BOOL = KEY_TYPES["bool"]
 FLOAT32 = KEY_TYPES["float32"]
 INT32 = KEY_TYPES["int32"]

@@ -26,3 +26,9 @@ class ProbsAndMask(NamedTuple):
 class ScoresAndMask(NamedTuple):
     scores: Any
     mask: Any
+
+
+class ExpertGroups(NamedTuple):
+    order: Any
+    offsets: Any
+    block_experts: Any

@@ -9,6 +9,7 @@ namespace dpsort {
 
 // Each is good to a few units in the last place, and may flush subnormal numbers to zero.
 inline float exponential(float x) { return sycl::exp(x); }
+inline float logarithm(float x) { return sycl::log(x); }
 inline float log_one_plus(float x) { return sycl::log1p(x); }
 inline float square_root(float x) { return sycl::sqrt(x); }
 inline float reciprocal(float x) { return 1.0f / x; }

@@ -1,7 +1,7 @@
 // A sub-group reads and writes a row in tiles. Lanes take turns holding a quad: four adjacent experts.
 #pragma once
 
-#include "core/float_math.hpp"
+#include "core/float_formats.hpp"
 #include "core/rows.hpp"
 
 namespace dpsort {
@@ -16,8 +16,6 @@ struct alignas(kQuad * sizeof(T)) Quad {
 
 // Where a lane's item lies in a tile.
 inline u32 place_in_tile(u32 item) { return item / kQuad * kStripe + item % kQuad + lane_id() * kQuad; }
-
-inline float minus_infinity() { return float_from_bits(0xff800000); }
 
 // The shuffle tells the compiler that all lanes agree, which spares a test for divergence at each later exchange.
 inline u32 uniform_subgroup_id() { return shuffle(subgroup_id(), 0); }
@@ -34,28 +32,7 @@ struct Tasks {
   }
 };
 
-enum class FloatFormat : u32 { kFloat32, kFloat16, kBfloat16 };
-
-struct Float32Codec {
-  using Stored = float;
-  static float decode(float stored) { return stored; }
-  static float encode(float value) { return value; }
-  static float lowest() { return minus_infinity(); }
-};
-struct Float16Codec {
-  using Stored = u16;
-  static float decode(u16 stored) { return from_float16(stored); }
-  static u16 encode(float value) { return to_float16(value); }
-  static u16 lowest() { return 0xfc00; }
-};
-struct Bfloat16Codec {
-  using Stored = u16;
-  static float decode(u16 stored) { return float_from_bits(u32(stored) << 16); }
-  static u16 encode(float value) { return to_bfloat16(value); }
-  static u16 lowest() { return 0xff80; }
-};
-
-// A row of any float format, told apart at run time to save compilations. Places past its end read as -inf.
+// A row of 16- or 32-bit floats, told apart at run time to save compilations. Places past its end read as -inf.
 struct FloatRow {
   u64 address;
   u32 length;

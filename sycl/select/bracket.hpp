@@ -56,6 +56,8 @@ struct Bracket {
   }
   bool holds(Rank rank, Index index) const { return rank - low <= high - low && index - first <= last - first; }
 
+  u32 bin_of(Rank rank) const { return (rank - low) >> bin_shift(high - low); }
+
   // Calls add(is_inside, bin) for each of the source's items.
   template <class Source, class Add>
   DPSORT_INLINE void bin_items(const Source& source, Add add) const {

@@ -1,13 +1,11 @@
 // One work-group selects from each row: it gets a superset of the winners on chip, then refines that.
 //
-// A row that fits is loaded whole. A longer one is filtered by a guessed cutoff, whose exact count verifies it
-// (Guess-Verify-Refine, after NVIDIA's kernel for sparse attention). Radix select gives the cutoff where guesses fail.
+// A row that fits is loaded whole, and a longer one filtered.
 //
 //   local memory:  | candidates, later the winners to sort | search bins | counters |
 #pragma once
 
-#include "select/filter.hpp"
-#include "select/guess.hpp"
+#include "select/collect.hpp"
 #include "select/local_sort.hpp"
 
 namespace dpsort {
@@ -79,31 +77,9 @@ class GroupSelect {
 
   // Returns the number of candidates, or 0 if the winners were too many for the chip and are written already.
   static DPSORT_INLINE u32 collect(const Params& p, const Row& row, Local& local) {
-    const Stream stream{row.task.order, row.keys, 0, row.length};
-    Guess<Order, u32, Threads, SampleSize> guess(row, kCapacity, p.guesses);
-    while (true) {
-      if (thread_id() == 0) local.collected = 0;
-      Cutoff<Rank, u32> cutoff;
-      if (guess.has_next()) {
-        cutoff = guess.next(local.search);
-      } else {
-        barrier();
-        const bool overflows = row.k > kCapacity;
-        const Goal<u32> goal{row.k, greater(row.k, kCapacity), overflows && row.wants_last_only()};
-        const auto whole = Search::Range::around(0, kHighestRank<Key>, row.length, row.length);
-        const auto bracket = local.search.shrink(stream, whole, goal);
-        if (overflows) return write_from_stream(row, local, stream, bracket), 0;
-        cutoff = bracket.cutoff();
-      }
-
-      filter_keys(stream, cutoff, &local.collected, kCapacity,
-                  [&](u32 slot, Rank key, u32 index) { local.candidates[slot] = {index, key}; });
-      barrier();
-      const u32 admitted = local.collected;
-      if (row.k <= admitted && admitted <= kCapacity) return admitted;
-      guess.learn(admitted);
-      barrier();
-    }
+    return collect_candidates<Threads, kCapacity, SampleSize>(
+        row, p.guesses, local,
+        [&](const Stream& stream, const auto& bracket) { write_from_stream(row, local, stream, bracket); });
   }
 
   static DPSORT_INLINE void write_from_stream(const Row& row, Local& local, const Stream& stream,

@@ -9,7 +9,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort import attention, moe
+from dpsort import attention, moe, sampling
 from dpsort.engine.family import Family
 from dpsort.ops.operation import OPERATIONS
 from tests.intel import devices
@@ -61,6 +61,10 @@ CALLS = {
     "aux_scores_backward": lambda n, m: call(moe.aux_scores_backward, floats(n, m), floats(n, m)),
     "aux_loss": lambda n, m: call(moe.aux_loss, floats(n, 256), ints(256), 8, coeff=1 / m, total_tokens=n + m),
     "aux_loss_backward": lambda n, m: call(moe.aux_loss_backward, -0.3 * m, floats(n, m), ints(m), 1),
+    "group_by_expert": lambda n, m: call(moe.group_by_expert, ints(n // 8, 4), 300, block=64),
+    "sample": lambda n, m: call(sampling.sample, floats(m, n), seed=n**2 // 4 - m, step=n, top_k=m - 9, top_p=1 / m),
+    "mask_logits": lambda n, m: call(sampling.mask_logits, floats(m, 3, n), temperature=floats(m), min_p=1 / n),
+    "probs": lambda n, m: call(sampling.probs, floats(n, m), top_k=ints(n)),
 }
 CARDS = {
     "H100": H100,
@@ -122,6 +126,7 @@ def test_the_driver_gets_the_launches_of_a_plan_made_for_those_sizes(name, card)
         lambda step: call(dpsort.top_k, floats(64, 70_000), 1024 + step),
         lambda step: call(moe.route, floats(1000 + step, 256), 8),
         lambda step: call(moe.aux_loss, floats(4096, 256), ints(256), 8, coeff=0.999**step),
+        lambda step: call(sampling.sample, floats(64, 50_257), seed=3**step % 2**64, step=step, top_p=0.999**step),
     ],
 )
 def test_a_thousand_new_sizes_take_few_plannings(make, plannings):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import dpsort
-from dpsort import attention, moe
+from dpsort import attention, moe, sampling
 
 BATCH = 3
 _random = np.random.default_rng(0)
@@ -75,6 +75,13 @@ BATCHES = {
     "aux_scores_backward": Batch(moe.aux_scores_backward, (tied(5, 16), _LOGITS)),
     "aux_loss": Batch(lambda x, counts: moe.aux_loss(x, counts, 2), (_LOGITS, integers(5, 16)), False),
     "aux_loss_backward": Batch(lambda *a: moe.aux_loss_backward(*a, 2), (tied(), _LOGITS, integers(5, 16)), False),
+    "group_by_expert": Batch(lambda ids: moe.group_by_expert(ids, 7, block=2), (integers(8, 5, 2),), False),
+    "sample": Batch(
+        lambda x, seed, k: sampling.sample(x, seed=seed, top_k=k, top_p=0.9), (_X, integers(99), integers(9, 4))
+    ),
+    "sample, a number for the seed": Batch(lambda x: sampling.sample(x, seed=2**64 - 5, step=3), (_X,), False),
+    "mask_logits": Batch(lambda x, p: sampling.mask_logits(x, top_p=p), (_X, tied(4))),
+    "probs": Batch(lambda x, t: sampling.probs(x, temperature=t, min_p=0.2), (_X, tied())),
 }
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import dpsort
-from dpsort import attention, moe
+from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
 from dpsort.plans.tuning import forced, row_for, select, sort
 from tests.support.planning import Shaped, plan_on
@@ -68,7 +68,9 @@ FAMILIES = {
         call(moe.aux_scores_backward, _LOGITS, _LOGITS),
         call(moe.aux_loss, _LOGITS, floats(256), 8),
         call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8),
+        call(moe.group_by_expert, Shaped((4096, 8), "int32"), 256),
     ],
+    "sampling": [call(sampling.sample, floats(8, 151_936), seed=0)],
 }
 """Together they launch every kernel but the CPU's and the ESIMD ones."""
 ESIMD = [call(dpsort.argsort, floats(length), method="esimd") for length in (100, LONG)]

@@ -15,15 +15,16 @@ from dpsort.engine.definition import plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
 from dpsort.engine.overlap import overwritten_inputs
 from dpsort.plans.tuning import forced_rows
-from dpsort.plans.variables import EXACT_BELOW, is_real
+from dpsort.plans.variables import EXACT_BELOW, Halves, is_integer, is_real
 
 
 cdef enum Role:
-    OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
+    OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_SEED, ARRAY_OR_OPTION, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
 
 cdef Py_ssize_t MOST_CALLS = 2048
 cdef frozenset NOTHING_OVERWRITTEN = frozenset()
 cdef object NOT_GIVEN = object(), LARGEST_SIZE = EXACT_BELOW - 1
+cdef object LOWEST_SEED = -0x8000_0000_0000_0000, HIGHEST_SEED = 0xFFFF_FFFF_FFFF_FFFF
 cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
 cdef dict calls = {}, families = {}
 
@@ -113,8 +114,15 @@ cdef class Request:
 
     cdef int take(self, Py_ssize_t index, value) except -1:
         cdef int role = self.caller.roles[index]
-        if role == ARRAY_OR_SCALAR:
-            role = SCALAR if isinstance(value, (int, float)) or is_real(value) else ARRAY
+        if role == ARRAY_OR_SEED and is_64_bits(value):
+            self.options += [index, Halves]
+            self.scalars += Halves.of(int(value))
+            self.scalar_indices += [index, index]
+            return 0
+        if role == ARRAY_OR_OPTION:
+            role = OPTION if isinstance(value, (tuple, list)) or is_number(value) else ARRAY
+        elif role == ARRAY_OR_SCALAR or role == ARRAY_OR_SEED:
+            role = SCALAR if is_number(value) else ARRAY
         if role >= ARRAY and value is None and not self.caller.are_required[index]:
             return 0
         self.options.append(index)
@@ -207,6 +215,17 @@ cdef class Request:
 
     cdef list names(self):
         return array_names(self.caller.definition, self.caller.definition.bind(self.args, self.kwargs))
+
+
+cdef bint is_number(value) except -1:
+    """Asks about an array first, since asking `numbers` takes a microsecond."""
+    if isinstance(value, (int, float)):
+        return True
+    return value is not None and arrays.library_of(value) is None and is_real(value)
+
+
+cdef bint is_64_bits(value) except -1:
+    return (type(value) is int or is_number(value) and is_integer(value)) and LOWEST_SEED <= value <= HIGHEST_SEED
 
 
 cdef typed(value):

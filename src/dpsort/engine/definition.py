@@ -27,10 +27,12 @@ class Role(IntEnum):
     SCALAR = 1
     ARRAY = 2
     ARRAY_OR_SCALAR = 3
-    ARRAY_OR_TUPLE = 4
-    ARRAY_OR_SEQUENCE = 5
-    OUT = 6
-    WORKSPACE = 7
+    ARRAY_OR_SEED = 4
+    ARRAY_OR_OPTION = 5
+    ARRAY_OR_TUPLE = 6
+    ARRAY_OR_SEQUENCE = 7
+    OUT = 8
+    WORKSPACE = 9
 
 
 Array = Annotated[Any, Role.ARRAY]
@@ -42,7 +44,14 @@ Count = Annotated[int, Role.SCALAR]
 """Like a length, and unlike an option, a new value of a `Count` or a `Number` needs no new plan."""
 OptionalCount = Annotated[int | None, Role.SCALAR]
 Number = Annotated[float, Role.SCALAR]
+CountOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, int]
+NumberOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, float]
+SeedOrArray = Annotated[Any, Role.ARRAY_OR_SEED, int]
+"""An integer of up to 64 bits may reach the operation's own code as `Halves`."""
+NumbersOrArray = Annotated[Any, Role.ARRAY_OR_OPTION, float]
+"""A number, or a sequence of them, is an option."""
 
+_SCALAR_ROLES = (Role.SCALAR, Role.ARRAY_OR_SCALAR, Role.ARRAY_OR_SEED, Role.ARRAY_OR_OPTION)
 _NAMED_ROLES = {"out": Role.OUT, "workspace": Role.WORKSPACE}
 
 
@@ -52,6 +61,11 @@ class Parameter(NamedTuple):
     is_required: bool
     default: Any
     annotation: Any
+
+    @property
+    def may_be_number(self) -> bool:
+        """In place of an array."""
+        return Role.ARRAY_OR_SCALAR <= self.role <= Role.ARRAY_OR_OPTION
 
 
 @dataclass(frozen=True)
@@ -146,15 +160,20 @@ def _parameter(declared: inspect.Parameter) -> Parameter:
 
 def _plain(parameter: Parameter, value: Any) -> Any:
     """Python's number for NumPy's, and a copy of a list, since plans are made from it long after the call."""
-    if parameter.role == Role.OPTION and isinstance(value, list):
+    if parameter.role in (Role.OPTION, Role.SCALAR, Role.ARRAY_OR_OPTION) and isinstance(value, list):
         return list(value)
-    if parameter.role == Role.SCALAR and value is not None and type(value) not in (int, float):
+    if parameter.role in _SCALAR_ROLES and value is not None and type(value) not in (int, float):
         return plain_number(value)
     return value
 
 
 def plain_number(value: Any) -> Any:
     return int(value) if isinstance(value, np.integer) else float(value) if isinstance(value, np.floating) else value
+
+
+def is_number(value: Any) -> bool:
+    """PyTorch's symbolic numbers count too."""
+    return isinstance(value, int | float) or is_real(value) or type(value).__name__ in ("SymInt", "SymFloat")
 
 
 def _holds_several(parameter: Parameter, value: Any) -> bool:
@@ -164,6 +183,8 @@ def _holds_several(parameter: Parameter, value: Any) -> bool:
 
 
 def _holds_one(parameter: Parameter, value: Any) -> bool:
-    if parameter.role == Role.ARRAY_OR_SCALAR and (isinstance(value, int | float) or is_real(value)):
+    if parameter.role in _SCALAR_ROLES and is_number(value):
+        return False
+    if parameter.role == Role.ARRAY_OR_OPTION and isinstance(value, tuple | list):
         return False
     return Role.ARRAY <= parameter.role <= Role.ARRAY_OR_SEQUENCE and (parameter.is_required or value is not None)

@@ -14,7 +14,7 @@ from dpsort.engine.size_classes import SizeClasses
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand, dense_strides
 from dpsort.plans.plan import SCRATCH_SLOT, Address, Choice, Plan
-from dpsort.plans.variables import Tape
+from dpsort.plans.variables import Halves, Tape
 
 _MOST_BLUEPRINTS = 4096
 
@@ -94,7 +94,7 @@ class Family:
         # Host arrays reach the device as dense copies, which overlap nothing.
         seen = {slot: each.packed(each.address) if self._is_on_host else each for slot, each in given.items()}
         arguments = self.definition.with_arrays(self._arguments, [seen[1 + each] for each in range(self._inputs)])
-        arguments.update(zip(reversed(self._scalars), reversed(sizes), strict=False))
+        arguments.update(self._scalar_arguments(sizes[len(sizes) - len(self._scalars) :]))
         planner, form = self.definition.check(arguments), self.definition.results(**arguments)
         results = dict(enumerate(leaves(form), 1 + self._inputs))
         if self._out is None:
@@ -128,6 +128,13 @@ class Family:
             return alike[0] if alike else self.library.dtype_named(result.dtype.name)
 
         self.allocators = tuple(self.library.allocator(self._first.kind, native(each)) for each in results)
+
+    def _scalar_arguments(self, values: Sequence[Any]) -> Arguments:
+        """A seed's name comes twice."""
+        found: Arguments = {}
+        for name, value in zip(self._scalars, values, strict=True):
+            found[name] = Halves(found[name], value) if name in found else value
+        return found
 
     def _shared_classes(self, overwritten: frozenset[int]) -> SizeClasses:
         if len(_size_classes) > _MOST_BLUEPRINTS:

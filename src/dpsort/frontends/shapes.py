@@ -62,5 +62,7 @@ def run_as_batch(
     batched = operation.map_arrays(
         arguments, lambda name, array: array if parameter_of(name) in rule.shared else to_front(array, axes[name])
     )
-    pairs = zip(run(rule.merge(operation, batched)), results_of(operation, arguments, axes), strict=True)
+    if (merged := rule.merge(operation, batched)) is None:
+        return None
+    pairs = zip(run(merged), results_of(operation, arguments, axes), strict=True)
     return [array.reshape((size, *result.shape)) for array, result in pairs]

@@ -8,9 +8,10 @@ import numpy as np
 from dpsort import dtypes
 from dpsort.dtypes import DType
 from dpsort.plans.layout import Operand
-from dpsort.plans.variables import Variable, is_integer
+from dpsort.plans.variables import Variable, is_integer, is_real
 
 _MOST_SEGMENTS = 2**31
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 def flag(name: str, value: object) -> bool:
@@ -29,6 +30,14 @@ def integer(name: str, value: Any, low: int | None = None, high: int | None = No
     return number  # type: ignore[no-any-return]
 
 
+def finite_number(name: str, value: Any) -> Any:
+    if not is_real(value):
+        raise TypeError(f"{name} must be a real number, got {value!r}")
+    if not value <= _LARGEST_FLOAT32 or value < -_LARGEST_FLOAT32:
+        raise ValueError(f"{name} must be finite in float32, got {value!r}")
+    return value * 1.0 if isinstance(value, Variable) else float(value)
+
+
 def one_of(name: str, value: object, accepted: Collection[str]) -> str:
     if isinstance(value, str) and value in accepted:
         return value
@@ -44,6 +53,11 @@ def axis_of(array: Operand, value: object) -> int | None:
     if not -dimensions <= axis < dimensions:
         raise np.exceptions.AxisError(axis, array.ndim)
     return axis % dimensions if array.ndim else None
+
+
+def dtype_among(array: Operand, accepted: Collection[str]) -> None:
+    if array.dtype.name not in accepted:
+        raise TypeError(f"{array.name} has dtype {array.dtype.name}; it must be {' or '.join(accepted)}")
 
 
 def key_type(array: Operand) -> DType:

@@ -83,11 +83,11 @@ def aux_loss_backward(
            [1., 0.]], dtype=float32)
     """
     array = grad if isinstance(grad, Operand) else None
-    number = 1.0 if array else checks.finite_number("grad", grad)
+    number = 1.0 if array else arguments.finite_number("grad", grad)
     factor = number * _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
-    checks.finite_number("grad * coeff * E / (k * T**2)", factor)
+    arguments.finite_number("grad * coeff * E / (k * T**2)", factor)
     if array:
-        checks.dtype_among(array, ("float32",))
+        arguments.dtype_among(array, ("float32",))
         if array.shape != ():
             raise ValueError(f"grad has shape {array.shape}; it must be 0-d, as the loss is, or a number")
     return partial(plan_aux_loss_backward, factor, array, tokens_per_expert)
@@ -121,7 +121,7 @@ def aux_loss(
     array(1., dtype=float32)
     """
     factor = _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
-    return partial(plan_aux_loss, checks.finite_number("coeff * E / (k * T**2)", factor), scores, tokens_per_expert)
+    return partial(plan_aux_loss, arguments.finite_number("coeff * E / (k * T**2)", factor), scores, tokens_per_expert)
 
 
 def _loss_factor(scores: Operand, counts: Operand, k: object, coeff: object, total_tokens: object) -> Any:
@@ -129,4 +129,4 @@ def _loss_factor(scores: Operand, counts: Operand, k: object, coeff: object, tot
     checks.one_per_expert(counts, experts, (*checks.INDEX_TYPES, *FLOAT_FORMATS))
     # With no tokens the sum is 0, and so is the loss.
     tokens = max(token_count(scores), 1) if total_tokens is None else arguments.integer("total_tokens", total_tokens, 1)
-    return checks.finite_number("coeff", coeff) * (experts / (arguments.integer("k", k, 1, experts) * tokens**2))
+    return arguments.finite_number("coeff", coeff) * (experts / (arguments.integer("k", k, 1, experts) * tokens**2))

@@ -13,7 +13,8 @@ from dpsort.engine.definition import Arguments, Definition, Role, parameter_of
 
 
 class Batching(NamedTuple):
-    merge: Callable[[Definition, Arguments], Arguments]
+    merge: Callable[[Definition, Arguments], Arguments | None]
+    """None means that each member needs a call of its own."""
     shared: tuple[str, ...] = ()
     """Arrays that serve all of a call's rows. If one differs within the batch, each member needs a call of its own."""
     unserved: tuple[str, ...] = ()
@@ -50,3 +51,5 @@ FIRST_AXES = Batching(_merge_first_axes, unserved=("page_table",))
 """For one whose arrays all run over rows, or over runs of rows, along their first axis."""
 TOKENS = Batching(lambda _, arguments: arguments, shared=("bias",))
 """For one that takes any number of leading axes."""
+SEEDED_ROWS = Batching(lambda _, arguments: arguments if hasattr(arguments["seed"], "shape") else None)
+"""A seed that is a number would be mixed with the rows' numbers in the whole batch."""

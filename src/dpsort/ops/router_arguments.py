@@ -1,28 +1,18 @@
 """Checks of the router's arguments. Each error names the argument, what came and what is accepted."""
 
 from collections.abc import Collection
-from typing import Any
-
-import numpy as np
 
 from dpsort.ops import arguments
 from dpsort.plans.layout import Operand
 from dpsort.plans.router.rows import FLOAT_FORMATS
 from dpsort.plans.router.task import MAX_EXPERTS, SCORES, Groups, Weighting
-from dpsort.plans.variables import Variable, is_real
 
 INDEX_TYPES = ("int32", "int64")
-_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
-
-
-def dtype_among(array: Operand, accepted: Collection[str]) -> None:
-    if array.dtype.name not in accepted:
-        raise TypeError(f"{array.name} has dtype {array.dtype.name}; it must be {' or '.join(accepted)}")
 
 
 def expert_count(array: Operand) -> int:
     """Checks logits or scores, and returns the length of their last axis."""
-    dtype_among(array, FLOAT_FORMATS)
+    arguments.dtype_among(array, FLOAT_FORMATS)
     if array.ndim == 0 or array.shape[-1] == 0:
         raise ValueError(f"{array.name} has shape {array.shape}; its last axis must hold at least one expert")
     if array.shape[-1] > MAX_EXPERTS:
@@ -34,22 +24,14 @@ def expert_count(array: Operand) -> int:
 
 
 def one_per_expert(array: Operand, experts: int, accepted: Collection[str]) -> None:
-    dtype_among(array, accepted)
+    arguments.dtype_among(array, accepted)
     if array.shape != (experts,):
         raise ValueError(f"{array.name} has shape {array.shape}; it must have one item for each expert, ({experts},)")
 
 
 def gradient_like(grad: Operand, model: Operand) -> None:
-    dtype_among(grad, FLOAT_FORMATS)
+    arguments.dtype_among(grad, FLOAT_FORMATS)
     arguments.same_shape(grad, model)
-
-
-def finite_number(name: str, value: Any) -> Any:
-    if not is_real(value):
-        raise TypeError(f"{name} must be a real number, got {value!r}")
-    if not value <= _LARGEST_FLOAT32 or value < -_LARGEST_FLOAT32:
-        raise ValueError(f"{name} must be finite in float32, got {value!r}")
-    return value * 1.0 if isinstance(value, Variable) else float(value)
 
 
 def score_name(score: object) -> str:
@@ -57,7 +39,9 @@ def score_name(score: object) -> str:
 
 
 def weighting(score: object, normalize: object, scale: object) -> Weighting:
-    return Weighting.of_chosen(score_name(score), arguments.flag("normalize", normalize), finite_number("scale", scale))
+    return Weighting.of_chosen(
+        score_name(score), arguments.flag("normalize", normalize), arguments.finite_number("scale", scale)
+    )
 
 
 def group_limit(experts: int, k: int, groups: object, top_groups: object, group_score_k: object) -> Groups | None:

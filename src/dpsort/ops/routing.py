@@ -53,7 +53,7 @@ def route_backward(
     array([ 0.  ,  0.25,  0.  , -0.25], dtype=float32)
     """
     experts = checks.expert_count(logits)
-    checks.dtype_among(indices, checks.INDEX_TYPES)
+    arguments.dtype_among(indices, checks.INDEX_TYPES)
     if indices.ndim != logits.ndim or indices.shape[:-1] != logits.shape[:-1] or not 1 <= indices.shape[-1] <= experts:
         raise ValueError(
             f"indices has shape {indices.shape}; it must have the shape of logits, {logits.shape}, "
@@ -84,7 +84,7 @@ def route_dense_backward(
     array([ 0.  ,  0.25,  0.  , -0.25], dtype=float32)
     """
     checks.expert_count(logits)
-    checks.dtype_among(mask, ("bool",))
+    arguments.dtype_among(mask, ("bool",))
     arguments.same_shape(mask, logits)
     checks.gradient_like(grad, logits)
     return partial(plan_route_backward, checks.weighting(score, normalize, scale), (grad, logits, mask))

@@ -136,7 +136,7 @@ def kth_value(
     arguments.index_type(index_dtype, columns)
 
     def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
-        values, indices = map(checks.as_column, outputs)
+        values, indices = (each.as_column() for each in outputs)
         task = RowSelect(
             x.dtype,
             order,

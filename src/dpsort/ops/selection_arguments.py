@@ -1,7 +1,5 @@
 """Argument checks that `top_k`, `kth_value` and the attention functions share."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dpsort.ops import arguments
@@ -24,16 +22,11 @@ def arrangement_of(value: object) -> Arrangement:
     raise (ValueError if isinstance(value, str) else TypeError)(f"sorted must be True, False or 'index', got {value!r}")
 
 
-def as_column(array: Operand) -> Operand:
-    """Each item as a row of its own, along a new last axis."""
-    return replace(array, shape=(*array.shape, 1), strides=(*array.strides, array.dtype.size))
-
-
 def read_bounds(builder: PlanBuilder, array: Operand | None, shared_by: int = 1) -> IntegerRows:
     """One integer for each row, or for each `shared_by` rows."""
     if array is None:
         return IntegerRows()
-    return builder.read_integers(as_column(array), array.ndim, preserve=True, shared_by=shared_by)
+    return builder.read_integers(array.as_column(), array.ndim, preserve=True, shared_by=shared_by)
 
 
 def read_hints(builder: PlanBuilder, array: Operand | None, axis: int | None, shared_by: int = 1) -> IntegerRows:

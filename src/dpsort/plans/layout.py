@@ -90,6 +90,10 @@ class Operand:
             return Rows(self.address, inner_stride, outer_stride, inner_count)
         return Rows(self.address, across[0][1] if across else 0)
 
+    def as_column(self) -> "Operand":
+        """Each item as a row of its own, along a new last axis."""
+        return replace(self, shape=(*self.shape, 1), strides=(*self.strides, self.dtype.size))
+
     def packed(self, address: Address, innermost: int | None = None) -> "Operand":
         """An array like this one, with no gaps, at an aligned address."""
         return replace(self, address=address, strides=dense_strides(self.shape, self.dtype, innermost), misalignment=0)

@@ -54,6 +54,17 @@ class Step(NamedTuple):
     """A constant's value, or the outcome that a decision must have."""
 
 
+class Halves(NamedTuple):
+    """A 64-bit integer in two's complement, as two numbers that a tape holds exactly."""
+
+    high: int
+    low: int
+
+    @staticmethod
+    def of(number: int) -> "Halves":
+        return Halves((number >> 32) % 2**32, number % 2**32)
+
+
 def float32_bits(value: float) -> Any:
     if isinstance(value, Variable):
         return value.apply(Operator.FLOAT32_BITS)

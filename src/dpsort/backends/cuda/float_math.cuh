@@ -9,6 +9,7 @@ inline float exponential(float x) {
   asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(x) : "f"(x * 1.44269504f));
   return x;
 }
+inline float logarithm(float x) { return logf(x); }
 inline float log_one_plus(float x) { return log1pf(x); }
 inline float square_root(float x) {
   asm("sqrt.approx.ftz.f32 %0, %0;" : "+f"(x));

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 
 from dpsort import arrays
 from dpsort.arrays.jax import LIBRARY
+from dpsort.engine.definition import Arguments, CountOrArray, NumberOrArray, SeedOrArray, is_number
 from dpsort.frontends.jax import gradients, lowering
 from dpsort.frontends.jax.primitive import bind, with_jaxs_indices
 from dpsort.frontends.shapes import with_operands
@@ -29,7 +30,18 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     if _is_tracing(given.values()):
         return operation.pack(arguments, gradients.differentiate(operation, with_jaxs_indices(arguments)))
     with jax.enable_x64():  # Outside a trace, int64 indices stay so, whatever JAX's setting.
-        return operation.pack(arguments, bind(operation, arguments))
+        return operation.pack(arguments, bind(operation, _with_settings_as_arrays(operation, arguments)))
+
+
+def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Arguments:
+    """A number is a constant of XLA's program, so each new seed or step would compile one."""
+    changed = dict(arguments)
+    for each in operation.parameters:
+        if is_number(value := arguments[each.name]) and each.annotation is NumberOrArray:
+            changed[each.name] = jnp.asarray(value, jnp.float32)
+        elif is_number(value) and each.annotation in (CountOrArray, SeedOrArray):
+            changed[each.name] = jnp.asarray(value % 2**64, jnp.uint64)
+    return changed
 
 
 def _is_tracing(given: Any) -> bool:

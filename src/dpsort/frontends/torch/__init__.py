@@ -27,7 +27,7 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     if out is not None and gradients.is_recorded(operation, arguments):
         raise ValueError("out can't be given when the input requires gradients; leave it out, or use torch.no_grad()")
     # An operator's float is a constant of the graph, so one that changes is applied outside it.
-    factor = arguments["coeff"] if is_compiling and "coeff" in arguments and _varies(arguments["coeff"]) else None
+    factor = arguments["coeff"] if "coeff" in arguments and schemas.varies(arguments["coeff"]) else None
     if factor is None:
         results = _differentiate(operation, arguments)
     else:
@@ -44,10 +44,6 @@ def _differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
     operator = operator_for(operation, arguments)
     args, kwargs = operator.spelled(arguments)
     return list(differentiate_unseen(operator.name, *args, **kwargs))
-
-
-def _varies(number: Any) -> bool:
-    return not torch.fx.experimental.symbolic_shapes.has_static_value(number)
 
 
 def _check(operation: Operation, arguments: Arguments) -> None:

@@ -5,7 +5,17 @@ from typing import Any
 import torch
 
 from dpsort import dtypes
-from dpsort.engine.definition import Arguments, Count, Number, OptionalCount, Parameter, Role
+from dpsort.engine.definition import (
+    Arguments,
+    Count,
+    CountOrArray,
+    Number,
+    NumberOrArray,
+    OptionalCount,
+    Parameter,
+    Role,
+    SeedOrArray,
+)
 from dpsort.ops.operation import Operation
 
 _SORT = 'int? axis=-1, bool descending=False, bool stable=True, str nan="last", int[]? bits=None, str method="auto"'
@@ -52,6 +62,9 @@ _TYPES = {
     Count: "SymInt",
     OptionalCount: "SymInt?",
     Number: "float",
+    CountOrArray: "SymInt?",
+    SeedOrArray: "SymInt?",
+    NumberOrArray: "float?",
 }
 _SPELLED_AS_TEXT = ("index_dtype", "sorted")
 _FLAGS = {"True": True, "False": False}
@@ -85,10 +98,16 @@ def _inferred(operation: Operation) -> str:
     arrays = [
         f"Tensor{'?' * (not each.is_required)} {each.name}" for each in operation.parameters if each.role == Role.ARRAY
     ]
+    arrays += [f"Tensor? {each.name}_array" for each in _arrays_or_numbers(operation)]
     others = [
         _declared(each) for each in operation.parameters if each.role not in (Role.ARRAY, Role.OUT, Role.WORKSPACE)
     ]
     return ", ".join([*arrays, *["*"] * bool(others), *others])
+
+
+def _arrays_or_numbers(operation: Operation) -> list[Parameter]:
+    """Each is two of the operator's parameters, of which one is None."""
+    return [] if operation.name in _FIRST_RELEASE else [each for each in operation.parameters if each.may_be_number]
 
 
 def _declared(parameter: Parameter) -> str:
@@ -101,6 +120,10 @@ def _declared(parameter: Parameter) -> str:
 def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
     """The operator's arguments, by name."""
     values = dict(arguments)
+    for each in _arrays_or_numbers(operation):
+        values[f"{each.name}_array"], values[each.name] = _tensor_or_number(
+            each, values[each.name], arguments[operation.positional[0]]
+        )
     if "index_dtype" in values:
         values["index_dtype"] = _type_name(values["index_dtype"])
     if "sorted" in values:
@@ -118,11 +141,29 @@ def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
 
 
 def unspelled(operation: Operation, values: dict[str, Any]) -> Arguments:
+    for each in _arrays_or_numbers(operation):
+        array = values.get(f"{each.name}_array")
+        values = {**values, each.name: values.get(each.name) if array is None else array}
     if "columns" in values:
         values = {**values, "keys": values["columns"][0], "values": tuple(values["columns"][1:])}
     if "sorted" in values:
         values = {**values, "sorted": _FLAGS.get(values["sorted"], values["sorted"])}
     return {each.name: values.get(each.name, each.default) for each in operation.parameters}
+
+
+def varies(number: Any) -> bool:
+    """Whether `torch.compile` is making one graph for many of its values."""
+    return torch.compiler.is_dynamo_compiling() and not torch.fx.experimental.symbolic_shapes.has_static_value(number)
+
+
+def _tensor_or_number(parameter: Parameter, value: Any, first: Any) -> tuple[Any, Any]:
+    if isinstance(value, torch.Tensor):
+        return value, None
+    if parameter.annotation is NumberOrArray and value is not None and varies(value):
+        return first.new_ones((), dtype=torch.float32) * value, None  # An operator's float is a constant of the graph.
+    if parameter.annotation is not NumberOrArray and isinstance(value, int) and value >= 2**63:
+        return None, value - 2**64
+    return None, value
 
 
 def _type_name(spelling: object) -> Any:

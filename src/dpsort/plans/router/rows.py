@@ -2,12 +2,12 @@
 
 from typing import Any, NamedTuple
 
+from dpsort import dtypes
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IndexRows, Operand, Rows
 from dpsort.plans.plan import Address
 
-FLOAT_FORMATS = ("float32", "float16", "bfloat16")
-"""In the order of FloatFormat in sycl/router/tiles.hpp."""
+FLOAT_FORMATS = dtypes.FLOAT_FORMATS[:3]
 LANES = 32
 QUAD = 4
 STRIPE = QUAD * LANES

@@ -29,6 +29,10 @@ class RouterTuning:
     loss_patches_per_unit: int = 32
     tasks_per_launch: int = 1 << 25
     """Keeps a launch below 2^31 threads."""
+    grouping_threads: int = 512
+    """For `group_by_expert`; at least 256. Unmeasured."""
+    least_grouped_part: int = 4096
+    """So many ids are one group's, in one launch. Unmeasured."""
 
 
 _HOPPER = RouterTuning(
@@ -65,5 +69,6 @@ TABLE = {
         local_bytes_step=256 << 10,
         fewest_groups_per_unit=1,
         loss_patches_per_unit=8,
+        grouping_threads=256,
     ),
 }

@@ -1,0 +1,66 @@
+"""The launch of sycl/sampling/sample.hpp."""
+
+from math import prod
+from typing import Any, Literal
+
+from dpsort.dtypes import FLOAT_FORMATS
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import key_order
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
+from dpsort.plans.plan import Choice
+from dpsort.plans.select.kernels import SEARCH_BYTES
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.select import TABLE
+from dpsort.plans.variables import Halves
+
+_CANDIDATE_BYTES = 8
+_MASS_MEMORY_BYTES = 1024
+_MOST_ROWS = 2**32 - 1
+
+Output = Literal["tokens", "masked", "probs"]
+
+
+def plan_sampling(
+    builder: PlanBuilder, logits: Operand, settings: dict[str, Any], kind: Output, output: Operand
+) -> Choice:
+    """Each setting is an operand, a float, or the `Halves` of an integer.
+
+    Every field is set whatever the call, so that one kernel serves all three functions and all forms of the settings.
+    """
+    tuning, axis = row_for(TABLE, builder.facts), logits.ndim - 1
+    rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
+    tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
+    local_bytes = tile.size * _CANDIDATE_BYTES + SEARCH_BYTES + _MASS_MEMORY_BYTES
+    parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0])
+    outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
+    outputs[kind] = (
+        builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
+    )
+    builder.launch_batches(
+        tile.kernel("sampling/sample.hpp", "Sample", parameters, local_bytes),
+        rows,
+        task={
+            "order": order.arguments,
+            "keys": builder.read_rows(logits, axis),
+            "columns": logits.shape[axis],
+            "padding": order.worst_number,
+        },
+        format=FLOAT_FORMATS.index(logits.dtype.name),
+        settings={name: _setting(builder, logits, each) for name, each in settings.items()},
+        guesses=tuning.guesses,
+        **outputs,
+    )
+    return Choice("group", "a work-group takes each row, and does what that row's settings need")
+
+
+def _setting(builder: PlanBuilder, logits: Operand, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Operand):
+        array = IntegerRows(shared_by=_MOST_ROWS)
+        if isinstance(given, Halves):
+            return {"array": array, **given._asdict()}
+        return {"array": array, "format": 0, "number": given}
+    column = given.as_column()
+    array = builder.read_integers(column, given.ndim, preserve=True, shared_by=prod(logits.shape[given.ndim : -1]))
+    if given.dtype.kind == "float":
+        return {"array": array, "format": FLOAT_FORMATS.index(given.dtype.name), "number": 0.0}
+    return {"array": array, "high": 0, "low": 0}

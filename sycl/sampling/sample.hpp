@@ -1,0 +1,159 @@
+// One work-group filters a row of logits, then draws a token or writes what it kept.
+//
+// What a filter keeps is a prefix of the stable descending order, so it is known by its last token. top_k finds that as
+// any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass.
+//
+//   reads of the row:  greedy, or a top_k that fits on chip: 1     others: up to 3     to write the row: 1 more
+#pragma once
+
+#include "sampling/mass_search.hpp"
+#include "select/collect.hpp"
+
+namespace dpsort {
+
+template <class Order, u32 Threads, u32 Items, u32 SampleSize>
+class Sample {
+  static_assert(sizeof(typename Order::Rank) == 4, "a token is a rank and an index in one word");
+  static_assert(2 * kMassBins <= kSearchBins, "a mass takes two of the search's bins");
+
+ public:
+  using Key = typename Order::Key;
+  static constexpr u32 kCapacity = Threads * Items;
+
+  struct Params {
+    SelectTask<Order> task;  // Its padding is -inf.
+    FloatFormat format;
+    GivenSettings settings;
+    u64 first_group;
+    u32 guesses;
+    IndexRows tokens;  // One of these three is present.
+    Rows masked;
+    Rows probs;
+  };
+  struct Local {
+    Candidate<u32, u32> candidates[kCapacity];
+    GroupSearch<u32, u32, Threads> search;
+    MassMemory<Threads> masses;
+    u32 collected;
+  };
+
+  static void run(const Params& p, Local& local) {
+    Row row(p.task, p.first_group + group_id());
+    const RowSettings settings(p.settings, row.number, row.length);
+    local.search.clear();
+
+    Source tokens{row, local.candidates, 0, token_of(row.rank(p.task.padding), 0) - 1};
+    row.k = settings.top_k;
+    if (row.k < row.length && !settings.is_greedy) keep_top_k(p, local, tokens);
+
+    const RankRange<Token> range = range_of(local, tokens);
+    const bool has_tokens = range.low <= range.high;
+    const Weights<Key> weights(p.format, p.task.order.key_of(rank_in(range.low)), settings, row.length);
+    FoundToken found{settings.is_greedy ? range.low : tokens.last, 0, weights.mass(0)};
+    if (has_tokens && !settings.is_greedy && (settings.has_top_p() || !p.masked.present())) {
+      const Search search(local, tokens, weights, range.low, p.task.order.key_of(rank_in(range.high)), settings);
+      found = cut_or_draw(p, row, settings, search, found.token);
+    }
+
+    if (!p.tokens.present())
+      return write_row(p, row, weights, settings, has_tokens ? found.token + 1 : 0, found.through);
+    if (thread_id() == 0) p.tokens.row(row.number).store(0, has_tokens ? i64(index_in(found.token)) : -1);
+  }
+
+ private:
+  using Row = RowTask<Order, u32>;
+  using Source = Tokens<Order, Threads>;
+  using Search = MassSearch<Order, Threads, Local>;
+  static constexpr u32 kWritesInFlight = 8;
+
+  struct Collected {
+    const Row& row;
+    const Local& local;
+    u32 count;
+
+    template <class Visit>
+    DPSORT_INLINE void for_each(Visit visit) const {
+      DPSORT_NO_UNROLL
+      for (u32 slot = thread_id(); slot < count; slot += Threads) {
+        visit(row.rank(local.candidates[slot].key), local.candidates[slot].index);
+      }
+    }
+  };
+
+  static DPSORT_INLINE void keep_top_k(const Params& p, Local& local, Source& tokens) {
+    using Range = typename GroupSearch<u32, u32, Threads>::Range;
+    const Row& row = tokens.row;
+    Cutoff<u32, u32> cutoff;
+    tokens.held = collect_candidates<Threads, kCapacity, SampleSize>(
+        row, p.guesses, local, [&](const auto&, const Range& bracket) { cutoff = bracket.cutoff(); });
+    if (tokens.held) {
+      const Collected collected{row, local, tokens.held};
+      RankRange<u32> own;
+      collected.for_each([&](u32 rank, u32) { own.include(rank); });
+      const RankRange<u32> range = local.search.join(own);
+      const Range all = Range::around(range.low, range.high, row.length, tokens.held);
+      cutoff = local.search.shrink(collected, all, {row.k, row.k}).cutoff();
+    }
+    tokens.last = lesser(tokens.last, token_of(cutoff.rank, cutoff.index));
+  }
+
+  // Of the worst token, only the rank is true.
+  static DPSORT_INLINE RankRange<Token> range_of(Local& local, const Source& tokens) {
+    Token best = ~Token(0);
+    u32 worst = 0;
+    tokens.for_each([&](Token token, u32) { best = lesser(best, token), worst = greater(worst, rank_in(token)); });
+    return local.masses.range.join({best, token_of(worst, ~0u)});
+  }
+
+  // Returns the token drawn. With no draw, it is the last that top_p keeps, with the mass that all filters keep.
+  //
+  // A draw from a little more than is kept nearly always lands on a kept token, and then the exact cut is never needed.
+  // If it doesn't, a second draw is from just what is kept. Both give the same distribution.
+  static DPSORT_INLINE FoundToken cut_or_draw(const Params& p, const Row& row, const RowSettings& settings,
+                                              const Search& search, Token last) {
+    const u64 nucleus = settings.nucleus_of(search.total()), limit = lesser(nucleus, search.within_min_p());
+    const bool draws = p.tokens.present(), is_cut_by_mass = nucleus < search.within_min_p();
+    if (!draws && !settings.has_top_p()) return {last, 0, limit};
+
+    const RandomWords random = p.settings.random_words(row.number);
+    const auto draw = [](u64 word, u64 mass) { return multiply_wide(word, mass).high + 1; };
+    enum : u32 { kFirstDraw, kExactCut, kSecondDraw };
+    u64 wanted = draws ? draw(random.first, is_cut_by_mass ? search.through_bin_of(limit) : limit) : nucleus;
+    FoundToken found;
+    // One call of `find` keeps the kernel small. Intel's CPU compiler gets this loop wrong unless it is a counted one.
+    DPSORT_NO_UNROLL
+    for (u32 step = kFirstDraw; step <= kSecondDraw; ++step) {
+      found = search.find(wanted);
+      if (!draws | ((step == kFirstDraw) & (found.before < limit))) break;
+      wanted = step == kFirstDraw ? limit : draw(random.second, found.through);
+    }
+    return {found.token, found.before, lesser(found.through, search.within_min_p())};
+  }
+
+  // Keeps the tokens before `end` that min_p allows. The output may be the logits themselves.
+  static DPSORT_INLINE void write_row(const Params& p, const Row& row, const Weights<Key>& weights,
+                                      const RowSettings& settings, Token end, u64 kept_mass) {
+    const float share = reciprocal(float(kept_mass));
+    for (u32 first = thread_id(); first < row.length; first += kWritesInFlight * Threads) {
+      u32 keys[kWritesInFlight];
+      DPSORT_UNROLL
+      for (u32 each = 0; each < kWritesInFlight; ++each) {
+        keys[each] = first + each * Threads < row.length ? row.keys[first + each * Threads] : 0;
+      }
+      DPSORT_UNROLL
+      for (u32 each = 0; each < kWritesInFlight; ++each) {
+        const u32 index = first + each * Threads;
+        if (index >= row.length) break;
+        const float gap = weights.gap(keys[each]);
+        const bool is_kept = token_of(row.rank(keys[each]), index) < end && gap <= settings.widest_gap;
+        if (p.masked.present()) {
+          p.masked.template row<Key>(row.number)[index] = is_kept ? keys[each] : p.task.padding;
+        } else {
+          p.probs.template row<float>(row.number)[index] = is_kept ? weights.numerator(gap) * share : 0.0f;
+        }
+      }
+    }
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,78 @@
+// A row's sampling parameters. Each is a number for all rows or comes from an array, whose values may be anything.
+#pragma once
+
+#include "core/float_formats.hpp"
+#include "core/rows.hpp"
+#include "core/wide_product.hpp"
+#include "sampling/philox.hpp"
+
+namespace dpsort {
+
+struct FloatSetting {
+  IntegerRows array;
+  FloatFormat format;
+  float number;
+
+  // `off` stands in for NaN.
+  float of(u64 row, float highest, float off) const {
+    const float given = array.present() ? load_float(array.address(row), format) : number;
+    return is_nan(given) ? off : clamped(given, 0.0f, highest);
+  }
+};
+
+struct IntegerSetting {
+  IntegerRows array;
+  u32 high;
+  u32 low;
+
+  u64 of(u64 row) const {
+    if (!array.present()) return u64(high) << 32 | low;
+    return array.size == 8 ? *global_pointer<u64>(array.address(row)) : array.load(array.address(row), 0);
+  }
+};
+
+struct GivenSettings {
+  FloatSetting temperature;
+  FloatSetting top_p;
+  FloatSetting min_p;
+  IntegerSetting top_k;
+  IntegerSetting seed;
+  IntegerSetting step;
+
+  // The rows that share a seed differ by their number among those.
+  RandomWords random_words(u64 row) const { return philox(seed.of(row), step.of(row), row % seed.array.shared_by); }
+};
+
+// A token's gap is how far its logit lies under the best one's, in units of the temperature.
+struct RowSettings {
+  float inverse_temperature;
+  float top_p;
+  float widest_gap;  // That min_p keeps.
+  u32 top_k;         // The row's length if it is off.
+  bool is_greedy;
+
+  RowSettings(const GivenSettings& given, u64 row, u32 length) {
+    constexpr float kSmallest = 0x1p-126f, kLargest = 0x1p125f;  // So that the inverse is a normal number.
+    const float temperature = given.temperature.of(row, kLargest, 1.0f), min_p = given.min_p.of(row, 1.0f, 0.0f);
+    const u64 k = given.top_k.of(row);
+    inverse_temperature = reciprocal(greater(temperature, kSmallest));
+    top_p = given.top_p.of(row, 1.0f, 1.0f);
+    widest_gap = min_p > 0 ? greater(-logarithm(greater(min_p, kSmallest)), 0.0f) : -minus_infinity();
+    top_k = k - 1 < length ? k : length;
+    is_greedy = temperature == 0 || top_p == 0 || top_k == 1;
+  }
+
+  bool has_top_p() const { return top_p < 1; }
+  bool has_min_p() const { return widest_gap < -minus_infinity(); }
+
+  // The least mass that is top_p of the total. 0.1 is a little more in float32, yet one of ten equal tokens should do,
+  // so p counts as the least number that rounds to it.
+  u64 nucleus_of(u64 total) const {
+    if (!has_top_p()) return total;
+    const u32 bits = bits_of_float(top_p), halvings = 126 - (bits >> 23);
+    const u64 significand = (u64(bits & 0x7fffff | 0x800000) * 2 - 1) << 39;
+    return multiply_wide(total, significand >> lesser(halvings, 63u)).high + 1;
+  }
+};
+
+}  // namespace dpsort

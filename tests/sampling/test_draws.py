@@ -1,0 +1,97 @@
+"""The draws: their distribution, and all that they may and may not depend on."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.stats import chisquare
+
+from dpsort import sampling
+from dpsort.backends import source
+from dpsort.plans.tuning import forced, select
+from dpsort.plans.tuning.sort import TileShape
+from tests.sampling import reference
+from tests.sampling.test_filters import LONG, MIXED, floats, mixed_settings, rows_of
+
+pytestmark = pytest.mark.xdist_group("sampling")
+
+SIGNIFICANCE = 1e-4
+
+
+def draws(place, row, count, seed=5, **settings):
+    logits = place.view(place.upload(row.view(np.uint8)), row.dtype, (count, len(row)), (0, row.itemsize), 0)
+    return place.get(sampling.sample(logits, seed=seed, **settings))
+
+
+def p_value(tokens, probabilities, cells=24):
+    """Tokens are pooled, from the likeliest on, into cells of about equal probability."""
+    assert probabilities[tokens].all()
+    order = np.argsort(-probabilities, stable=True)[: np.count_nonzero(probabilities)]
+    cell = np.zeros(len(probabilities), int)
+    starts = (np.cumsum(probabilities[order]) - probabilities[order]) * cells
+    cell[order] = np.unique(starts.astype(int), return_inverse=True)[1]
+    expected = np.bincount(cell, probabilities) * len(tokens)
+    return chisquare(np.bincount(cell[tokens], minlength=len(expected)), expected).pvalue
+
+
+@pytest.mark.parametrize(
+    ("kind", "length", "settings"),
+    [
+        ("peaked", 300, {}),
+        ("flat", 300, {"top_k": 20, "top_p": 0.8, "temperature": 0.7}),
+        ("flat", 300, {"min_p": 0.2}),
+        ("tied", 300, {"top_p": 0.45}),  # The cut is inside a bin, so many first draws miss.
+        ("flat", LONG, {"top_p": 0.9}),
+        ("crowded", LONG, {"top_p": 0.5}),
+    ],
+)
+def test_the_draws_follow_the_probabilities(device, kind, length, settings):
+    (row,) = rows_of(kind, 1, length)
+    tokens = draws(device, row, 20_000 if length < LONG else 1500, **settings)
+    assert p_value(tokens, reference.probabilities(row, **settings)) > SIGNIFICANCE
+
+
+def test_a_biased_sampler_is_noticed(device):
+    (row,) = rows_of("peaked", 1, 300)
+    assert p_value(draws(device, row, 20_000, temperature=1.05), reference.probabilities(row)) < SIGNIFICANCE
+
+
+def test_the_generator_is_philox(device):
+    assert reference.philox(0, 0, 0) == (0xE169C58D_6627E8D5, 0x9B00DBD8_BC57AC4C)  # Its authors' known answer.
+    for seed, step in ((0, 0), (2**64 - 1, 2**40 + 3), (-77, 9), (np.uint64(2**63 + 1), 2**64 - 1)):
+        tokens = draws(device, np.zeros(4096, np.float32), 5, seed=seed, step=step)
+        assert tokens.tolist() == [reference.philox(int(seed) % 2**64, step, row)[0] >> 52 for row in range(5)]
+
+
+def test_a_rows_token_is_its_own_whatever_the_batch(place):
+    logits, settings = rows_of("flat", len(MIXED), LONG), mixed_settings()
+    seeds = np.arange(len(MIXED), dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    order = np.random.default_rng(0).integers(0, len(MIXED), 200)  # More rows than an H100 has compute units.
+    arrays = {name: place.put(each[order]) for name, each in {**settings, "seed": seeds}.items()}
+    tokens = place.get(sampling.sample(place.put(logits[order]), step=place.put(np.array(7)), **arrays))
+    for token, row in zip(tokens[:40], order, strict=False):
+        own = {name: each[row].item() for name, each in settings.items()}
+        assert place.get(sampling.sample(place.put(logits[row]), seed=int(seeds[row]), step=7, **own)) == token
+
+
+def test_rows_that_share_a_seed_differ_by_their_number_among_those(device):
+    logits = device.put(np.zeros((2, 3, 4096), np.float32))
+    tokens = device.get(sampling.sample(logits, seed=device.put(np.array([4, 9])), index_dtype="int64"))
+    assert tokens.tolist() == [[reference.philox(seed, 0, row)[0] >> 52 for row in range(3)] for seed in (4, 9)]
+
+
+@pytest.mark.exhaustive
+def test_draws_at_the_ends_of_their_range_with_another_tile(device, monkeypatch):
+    """The generator is replaced by one that gives its seed. No other test has this tile, so none gets this kernel."""
+    rigged = "#pragma once\nnamespace dpsort { struct RandomWords { u64 first, second; };\n"
+    rigged += "inline RandomWords philox(u64 key, u64, u64) { return {key, key}; } }"
+    read, tile = source._read, TileShape(512, 2)
+    logits = rows_of("flat", len(MIXED), LONG)
+    settings = {name: device.put(each) for name, each in mixed_settings().items()}
+    expected = device.get(sampling.probs(device.put(logits), **settings))
+    monkeypatch.setattr(source, "_read", lambda path: rigged.splitlines() if path.stem == "philox" else read(path))
+    with forced(replace(select.TABLE["cpu"], few_rows_tile=tile, many_rows_tile=tile)):
+        assert np.array_equal(device.get(sampling.probs(device.put(logits), **settings)), expected)
+        for seed, last in ((0, 0), (2**64 - 1, 1)):
+            assert draws(device, floats(0, -np.inf)[0], 1, seed=seed).tolist() == [0]
+            assert draws(device, floats(2, 2, 2, -1e9)[0], 1, seed=seed, top_p=0.5).tolist() == [last]
