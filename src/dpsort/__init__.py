@@ -6,10 +6,12 @@ from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu
 from dpsort.frontends.late_import import import_after as _import_after
 from dpsort.introspection import explain, warmup
 from dpsort.lexical_sorting import lexsort
+from dpsort.patching import patch
 from dpsort.plans.plan import Plan
 from dpsort.results import KeysAndValues, ValuesAndIndices
 from dpsort.selection import kth_value, top_k
 from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
+from dpsort.statistics import argpartition, median, partition, quantile, unique
 
 __version__ = "0.1.0"
 __all__ = [
@@ -17,17 +19,23 @@ __all__ = [
     "KeysAndValues",
     "Plan",
     "ValuesAndIndices",
+    "argpartition",
     "argsort",
     "attention",
     "explain",
     "kth_value",
     "lexsort",
+    "median",
     "moe",
+    "partition",
+    "patch",
+    "quantile",
     "sampling",
     "sort",
     "sort_by_key",
     "sort_with_indices",
     "top_k",
+    "unique",
     "warmup",
 ]
 

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-Kind = Literal["bool", "signed", "unsigned", "float", "complex", "other"]
+Kind = Literal["bool", "signed", "unsigned", "float", "complex", "time", "other"]
 
 
 class DType(NamedTuple):
@@ -29,6 +29,7 @@ FLOAT_FORMATS = ("float32", "float16", "bfloat16", "float64")
 """In the order of FloatFormat in sycl/core/float_formats.hpp."""
 BOOL = KEY_TYPES["bool"]
 FLOAT32 = KEY_TYPES["float32"]
+FLOAT64 = KEY_TYPES["float64"]
 INT32 = KEY_TYPES["int32"]
 INT64 = KEY_TYPES["int64"]
 
@@ -38,7 +39,8 @@ def describe(native: Any) -> DType:
     if isinstance(native, DType):
         return native
     name = str(native.newbyteorder("=")) if isinstance(native, np.dtype) else str(native).removeprefix("torch.")
-    return KEY_TYPES.get(name) or DType(name, native.itemsize, "other")
+    is_time = isinstance(native, np.dtype) and native.kind in "mM"
+    return KEY_TYPES.get(name) or DType(name, native.itemsize, "time" if is_time else "other")
 
 
 def parse(spelling: object) -> DType | None:

@@ -39,6 +39,13 @@ inline float from_float64(u64 bits) {
   return float_from_bits(sign | u32(lesser<u64>(rounded, 0x7f800000)));
 }
 
+// The other way, for a number that isn't subnormal.
+inline u64 float64_bits(float x) {
+  const u64 sign = u64(bits_of_float(x) >> 31) << 63, magnitude = bits_of_float(x) & 0x7fffffff;
+  if (magnitude < 0x800000) return sign;
+  return sign | ((magnitude << 29) + (u64(magnitude < 0x7f800000 ? 1023 - 127 : 2047 - 255) << 52));
+}
+
 // For a key of 16 or 32 bits.
 template <class Key>
 float float_of_key(u32 bits, FloatFormat format) {

@@ -14,6 +14,12 @@ inline float log_one_plus(float x) { return sycl::log1p(x); }
 inline float square_root(float x) { return sycl::sqrt(x); }
 inline float reciprocal(float x) { return 1.0f / x; }
 
+// A template, so that only a kernel that calls it needs float64.
+template <class Double = double>
+Double double_from_bits(u64 bits) {
+  return __builtin_bit_cast(Double, bits);
+}
+
 // Passes over a NaN.
 inline float maximum(float a, float b) { return sycl::fmax(a, b); }
 inline float plus_zero(float x) { return bits_of_float(x) == 0x80000000 ? 0.0f : x; }  // Turns -0 into +0.

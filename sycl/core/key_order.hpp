@@ -129,6 +129,28 @@ struct Complex64Order : ComplexRanks<u32> {
   KeysUpTo<Complex64Order> up_to(Rank last) const { return {*this, last}; }
 };
 
+// NumPy's datetime64 and timedelta64. NaT is the lowest integer, so a shift of 1 wraps it around to the highest.
+struct TimeOrder {
+  using Key = u64;
+  using Rank = u64;
+  static constexpr bool kInvertible = true;
+
+  Rank flip;
+  Rank shift;
+
+  Rank rank(Rank key) const { return rank_each(key); }
+
+  template <class Ranks>
+  Ranks rank_each(Ranks keys) const {
+    return (keys - shift) ^ flip;
+  }
+
+  bool is_one_to_one(Rank, Rank) const { return true; }
+  Key key_of(Rank rank) const { return (rank ^ flip) + shift; }
+
+  KeysUpTo<TimeOrder> up_to(Rank last) const { return {*this, last}; }
+};
+
 struct BoolOrder {
   using Key = u8;
   using Rank = u32;
@@ -145,5 +167,17 @@ struct BoolOrder {
 
   KeysUpTo<BoolOrder> up_to(Rank last) const { return {*this, last}; }
 };
+
+template <class Order>
+inline constexpr bool kIsFloatOrder = false;
+template <class Bits>
+inline constexpr bool kIsFloatOrder<FloatOrder<Bits>> = true;
+
+template <class Order>
+bool is_nan_rank(const Order& order, typename Order::Rank rank) {
+  if constexpr (kIsFloatOrder<Order>) return rank == order.nan_rank;
+  return false;
+}
+inline bool is_nan_rank(const TimeOrder& order, u64 rank) { return order.key_of(rank) == u64(1) << 63; }
 
 }  // namespace dpsort

@@ -16,14 +16,17 @@ struct Gather {
     ItemMover items;
     u64 rows;
     u64 length;
+    u32 pieces;  // If not 0, an item is so many of `items`, which neighbouring threads move.
   };
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    for_each_item<Threads>(p.rows * p.length, [&](u64 item) {
+    const u64 pieces = greater(p.pieces, 1u), size = pieces * p.items.size;
+    for_each_item<Threads>(p.rows * p.length * pieces, [&](u64 piece) {
+      const u64 item = piece / pieces, offset = piece % pieces * p.items.size;
       const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;
       const u64 index = p.indices.row(row).load_unsigned(place);
-      p.items.move(p.target.address(row) + place * p.items.size, p.source.address(row) + index * p.items.size);
+      p.items.move(p.target.address(row) + place * size + offset, p.source.address(row) + index * size + offset);
     });
   }
 };

@@ -1,30 +1,24 @@
-"""A pytest plugin that routes dpnp.tensor's sort, argsort and top_k to dpsort, translating arguments and no more."""
-
-import collections
+"""A pytest plugin that runs dpnp's tests under `patch`, and counts the calls that reach dpsort's kernels."""
 
 import dpsort
 
-calls = collections.Counter()
-
-
-def _sorting(function):
-    def routed(x, /, axis=-1, descending=False, stable=True, kind=None):
-        calls[function.__name__] += 1
-        return function(x, axis=axis, descending=descending, stable=stable is not False, nan="largest")
-
-    return routed
+calls = []
 
 
 def _top_k(x, k, /, *, axis=None, mode="largest"):
-    calls["top_k"] += 1
     return dpsort.top_k(x, k, axis=axis, mode=mode, nan="largest")
 
 
 def pytest_configure():
-    import dpnp.tensor
+    import dpnp
 
-    dpnp.tensor.sort, dpnp.tensor.argsort, dpnp.tensor.top_k = _sorting(dpsort.sort), _sorting(dpsort.argsort), _top_k
+    from dpsort.arrays.usm import LIBRARY
+
+    dpsort.patch(dpnp)
+    dpnp.tensor.top_k = _top_k  # `patch` leaves it alone.
+    run = LIBRARY.run
+    LIBRARY.run = lambda *given: calls.append(run(*given))
 
 
 def pytest_terminal_summary(terminalreporter):
-    terminalreporter.write_line(f"calls routed to dpsort: {calls.total()}")
+    terminalreporter.write_line(f"calls that reached dpsort: {len(calls)}")

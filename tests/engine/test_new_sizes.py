@@ -12,6 +12,7 @@ from benchmarks.distributions import generate
 from dpsort import attention, moe, sampling
 from dpsort.engine.family import Family
 from dpsort.ops.operation import OPERATIONS
+from dpsort.statistics import quantile_backward
 from tests.intel import devices
 from tests.support.planning import H100, RTX_4090, Shaped, specs_on
 from tests.support.recording_gpu import RecordingGpu, expected_launches
@@ -65,6 +66,13 @@ CALLS = {
     "sample": lambda n, m: call(sampling.sample, floats(m, n), seed=n**2 // 4 - m, step=n, top_k=m - 9, top_p=1 / m),
     "mask_logits": lambda n, m: call(sampling.mask_logits, floats(m, 3, n), temperature=floats(m), min_p=1 / n),
     "probs": lambda n, m: call(sampling.probs, floats(n, m), top_k=ints(n)),
+    "quantile": lambda n, m: call(dpsort.quantile, floats(n // m + 1, m), floats(m // 99 + 1), axis=0),
+    "quantile_backward": lambda n, m: call(quantile_backward, floats(2, m), floats(m, n // m), (0.1, 0.9), axis=1),
+    "median": lambda n, m: call(dpsort.median, ints(3, n // m + 1, m), axis=(0, 2), nan="omit"),
+    "partition": lambda n, m: call(dpsort.partition, floats(n), n // 3),
+    "argpartition": lambda n, m: call(dpsort.argpartition, floats(m, n // m + 2), (1, -1)),
+    "unique": lambda n, m: call(dpsort.unique, ints(n), return_inverse=True, return_counts=True, size=m),
+    "sort_by_key with further axes": lambda n, m: call(dpsort.sort_by_key, ints(n), floats(n, 3)),
 }
 CARDS = {
     "H100": H100,

@@ -6,6 +6,7 @@ import numpy as np
 
 import dpsort
 from dpsort import attention, moe, sampling
+from dpsort.statistics import quantile_backward
 
 BATCH = 3
 _random = np.random.default_rng(0)
@@ -82,6 +83,14 @@ BATCHES = {
     "sample, a number for the seed": Batch(lambda x: sampling.sample(x, seed=2**64 - 5, step=3), (_X,), False),
     "mask_logits": Batch(lambda x, p: sampling.mask_logits(x, top_p=p), (_X, tied(4))),
     "probs": Batch(lambda x, t: sampling.probs(x, temperature=t, min_p=0.2), (_X, tied())),
+    "sort_by_key, further axes": Batch(lambda x, y: dpsort.sort_by_key(x, y, axis=None), (_X, tied(4, 40, 3))),
+    "quantile": Batch(lambda x: dpsort.quantile(x, (0.25, 0.6), axis=-2, keepdims=True), (_X,)),
+    "quantile, q for each": Batch(lambda x, q: dpsort.quantile(x, q, axis=1), (_X, abs(tied(2))), False),
+    "quantile_backward": Batch(lambda g, x: quantile_backward(g, x, 0.3, axis=1), (tied(4), _X), False),
+    "median": Batch(dpsort.median, (_X,)),
+    "partition": Batch(lambda x: dpsort.partition(x, (3, -2)), (_X,)),
+    "argpartition": Batch(lambda x: dpsort.argpartition(x, 1, axis=0), (_X,)),
+    "unique": Batch(lambda x: dpsort.unique(x, return_inverse=True, size=50), (_X,), False),
 }
 
 

@@ -91,5 +91,12 @@ class Library(ABC):
     def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
         return array.transpose(axes)
 
+    def first_items(self, array: Any, count: int) -> Any:
+        """A copy if a view would keep much more memory alive."""
+        return array[:count] if 2 * count >= array.shape[0] else self.copy(array[:count])
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
+
     def note_overwritten(self, outputs: Sequence[Any]) -> None:  # noqa: B027
         """Tells the library that the caller's arrays change."""

@@ -109,6 +109,9 @@ class TorchLibrary(Library):
     def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
         return array.permute(axes)
 
+    def copy(self, array: Any) -> Any:
+        return array.clone()
+
     def note_overwritten(self, outputs: Sequence[Any]) -> None:
         torch.autograd.graph.increment_version(outputs)
 

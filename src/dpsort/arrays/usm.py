@@ -63,6 +63,9 @@ class UsmLibrary(Library):
         with _ordering:
             order.add_event_pair(kept_alive, done)
 
+    def copy(self, array: Any) -> Any:
+        return array.copy() if isinstance(array, dpnp.ndarray) else dpnp.tensor.copy(array)
+
     def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
         return array.transpose(axes) if isinstance(array, dpnp.ndarray) else dpnp.tensor.permute_dims(array, axes)
 

@@ -43,6 +43,8 @@ ArrayOrSequence = Annotated[Any, Role.ARRAY_OR_SEQUENCE]
 Count = Annotated[int, Role.SCALAR]
 """Like a length, and unlike an option, a new value of a `Count` or a `Number` needs no new plan."""
 OptionalCount = Annotated[int | None, Role.SCALAR]
+Counts = Annotated[int | Sequence[int], Role.SCALAR]
+"""A sequence of them is an option."""
 Number = Annotated[float, Role.SCALAR]
 CountOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, int]
 NumberOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, float]
@@ -50,6 +52,8 @@ SeedOrArray = Annotated[Any, Role.ARRAY_OR_SEED, int]
 """An integer of up to 64 bits may reach the operation's own code as `Halves`."""
 NumbersOrArray = Annotated[Any, Role.ARRAY_OR_OPTION, float]
 """A number, or a sequence of them, is an option."""
+
+Axes = int | Sequence[int] | None
 
 _SCALAR_ROLES = (Role.SCALAR, Role.ARRAY_OR_SCALAR, Role.ARRAY_OR_SEED, Role.ARRAY_OR_OPTION)
 _NAMED_ROLES = {"out": Role.OUT, "workspace": Role.WORKSPACE}

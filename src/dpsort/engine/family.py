@@ -81,10 +81,10 @@ class Family:
         self._classes: dict[frozenset[int], SizeClasses] = {}
 
     def operands(self, sizes: Sequence[Any]) -> list[Operand]:
-        operands, start = [], 0
+        operands, start, has_float64 = [], 0, self.device.facts.has_float64
         for (slot, name, kind, ndim), dtype in zip(self.given, self._dtypes, strict=True):
             shape, strides = tuple(sizes[start : start + ndim]), tuple(sizes[start + ndim : start + 2 * ndim])
-            operands.append(Operand(name, Address(slot), dtype, shape, strides, kind.misalignment))
+            operands.append(Operand(name, Address(slot), dtype, shape, strides, kind.misalignment, has_float64))
             start += 2 * ndim
         return operands
 

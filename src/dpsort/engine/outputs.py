@@ -36,6 +36,7 @@ def check_form(out: Any, results: Any, name: str = "out", meaning: str = "") -> 
     fields = getattr(results, "_fields", ())
     if fields:
         meaning = f"{'a pair' if len(fields) == 2 else 'a tuple'} ({', '.join(fields)})"
+    meaning = meaning or f"a tuple of {len(results)} arrays"
     if not is_several:
         raise TypeError(f"{name} must be {meaning}, got {out.__name__}")
     if len(out) != len(results):

@@ -64,5 +64,8 @@ def run_as_batch(
     )
     if (merged := rule.merge(operation, batched)) is None:
         return None
-    pairs = zip(run(merged), results_of(operation, arguments, axes), strict=True)
+    found, leading = run(merged), arguments.get(rule.leading)
+    if before := 1 if isinstance(leading, tuple | list) else getattr(leading, "ndim", 0):
+        found = [to_front(each, before) for each in found]
+    pairs = zip(found, results_of(operation, arguments, axes), strict=True)
     return [array.reshape((size, *result.shape)) for array, result in pairs]

@@ -62,7 +62,8 @@ def dtype_among(array: Operand, accepted: Collection[str]) -> None:
 
 def key_type(array: Operand) -> DType:
     if array.dtype.kind == "other":
-        raise TypeError(f"{array.name} has dtype {array.dtype.name}; keys must be one of {', '.join(dtypes.KEY_TYPES)}")
+        accepted = ", ".join([*dtypes.KEY_TYPES, "datetime64", "timedelta64"])
+        raise TypeError(f"{array.name} has dtype {array.dtype.name}; keys must be one of {accepted}")
     return array.dtype
 
 

@@ -19,6 +19,8 @@ class Batching(NamedTuple):
     """Arrays that serve all of a call's rows. If one differs within the batch, each member needs a call of its own."""
     unserved: tuple[str, ...] = ()
     """So does each member if one of these is given at all."""
+    leading: str = ""
+    """A parameter whose axes come before the batch's in the results."""
 
     def serves(self, are_batched: dict[str, bool]) -> bool:
         names = {parameter_of(name): is_batched for name, is_batched in are_batched.items()}
@@ -36,9 +38,17 @@ def _merge_rows(definition: Definition, arguments: Arguments) -> Arguments:
     def reshaped(name: str, array: Any) -> Any:
         if name == "lengths":
             return array.reshape(math.prod(array.shape))
-        return array.reshape(array.shape[0], math.prod(array.shape[1:])) if axis is None else array
+        if axis is not None:
+            return array
+        return array.reshape(array.shape[0], math.prod(array.shape[1 : model.ndim]), *array.shape[model.ndim :])
 
     return {**definition.map_arrays(arguments, reshaped), "axis": -1 if axis is None else axis % (model.ndim - 1) + 1}
+
+
+def _merge_reduced_axes(definition: Definition, arguments: Arguments) -> Arguments:
+    axis, ndim = arguments["axis"], arguments["x"].ndim - 1
+    axes = range(ndim) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
+    return {**arguments, "axis": tuple(each % ndim + 1 for each in axes)}
 
 
 def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments:
@@ -47,6 +57,8 @@ def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments
 
 ROWS = Batching(_merge_rows, unserved=("segments",))
 """For an operation along an `axis`."""
+REDUCED_AXES = Batching(_merge_reduced_axes, shared=("q",), leading="q")
+"""For one that reduces `x` over any of its axes."""
 FIRST_AXES = Batching(_merge_first_axes, unserved=("page_table",))
 """For one whose arrays all run over rows, or over runs of rows, along their first axis."""
 TOKENS = Batching(lambda _, arguments: arguments, shared=("bias",))

@@ -10,7 +10,7 @@ class Reordering(NamedTuple):
 
     inputs: tuple[str, ...]
     indexed: Any = None
-    """An operation with the same options whose last result is those indices, if this one's isn't."""
+    """An operation with the same options that gives those indices, after the first input's items or alone."""
 
     def indexed_arguments(self, arguments: Arguments) -> Arguments:
         """It takes the first of `inputs` as its own first argument."""

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, ParamSpec, TypeVar, get_origin
 
 from dpsort.engine.calls import Caller
 from dpsort.engine.definition import Arguments, Definition, Planner, Role
@@ -30,11 +30,12 @@ class Operation(Definition, Generic[Parameters, Returned]):
         self.caller = Caller(self)
         self.returns = inspect.signature(results).return_annotation
         self._returns_several = hasattr(self.returns, "_fields")
+        self.returns_any_number = get_origin(self.returns) is tuple
 
     def pack(self, arguments: Arguments, results: list[Any]) -> Any:
         """What the public function returns. A tuple among the inputs has one for its results."""
         if not self._returns_several:
-            return results[0]
+            return tuple(results) if self.returns_any_number else results[0]
         if any(
             each.role == Role.ARRAY_OR_TUPLE and isinstance(arguments[each.name], tuple) for each in self.parameters
         ):

@@ -20,3 +20,11 @@ def along(model: Operand, given_axis: object, dtype: DType, length: Any = None) 
 def without_axis(model: Operand, given_axis: object) -> tuple[int, ...]:
     axis = arguments.axis_of(model, given_axis)
     return () if axis is None else model.shape[:axis] + model.shape[axis + 1 :]
+
+
+def values_along(x: Operand, axis: object, **_: Any) -> Any:
+    return along(x, axis, x.dtype)
+
+
+def indices_along(x: Operand, axis: object, index_dtype: object, **_: Any) -> Any:
+    return along(x, axis, arguments.index_type(index_dtype))

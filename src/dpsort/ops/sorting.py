@@ -1,14 +1,16 @@
 """The sorts by one key."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
-from dpsort.engine.definition import Array, ArrayOrTuple, Planner
+from dpsort.dtypes import DType
+from dpsort.engine.definition import Array, ArrayOrTuple, Planner, Result
 from dpsort.engine.outputs import leaves, map_leaves
 from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
-from dpsort.ops.shapes import along
+from dpsort.ops.shapes import along, indices_along, values_along
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
@@ -18,23 +20,21 @@ from dpsort.plans.sort.task import Payload, RowSort, Segments
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
 
-def _values(x: Operand, axis: object, **_: Any) -> Any:
-    return along(x, axis, x.dtype)
-
-
-def _indices(x: Operand, axis: object, index_dtype: object, **_: Any) -> Any:
-    return along(x, axis, arguments.index_type(index_dtype))
-
-
 def _values_and_indices(**given: Any) -> ValuesAndIndices:
-    return ValuesAndIndices(_values(**given), _indices(**given))
+    return ValuesAndIndices(values_along(**given), indices_along(**given))
+
+
+def _reordered(values: Operand, keys: Operand, axis: object) -> Any:
+    if values.ndim <= keys.ndim:
+        return values_along(values, axis)
+    return Result((*along(keys, axis, keys.dtype).shape, *values.shape[keys.ndim :]), values.dtype)
 
 
 def _keys_and_values(keys: Operand, values: Any, axis: object, **_: Any) -> KeysAndValues:
-    return KeysAndValues(_values(keys, axis), map_leaves(lambda each: _values(each, axis), values))
+    return KeysAndValues(values_along(keys, axis), map_leaves(lambda each: _reordered(each, keys, axis), values))
 
 
-@operation(_indices, batching=batching.ROWS)
+@operation(indices_along, batching=batching.ROWS)
 def argsort(
     x: Array,
     /,
@@ -88,7 +88,7 @@ def sort_with_indices(
     return planner
 
 
-@operation(_values, batching=batching.ROWS, gradient=Reordering(("x",), sort_with_indices))
+@operation(values_along, batching=batching.ROWS, gradient=Reordering(("x",), sort_with_indices))
 def sort(
     x: Array,
     /,
@@ -143,8 +143,9 @@ def sort_by_key(
 ) -> Planner:
     """Sorts `keys` and reorders `values` with them. The other arguments are those of `sort`.
 
-    `values` is an array of the keys' shape with items of 1 to 16 bytes, or a tuple of such arrays. `out` has the form
-    of the result, and `out=(keys, values)` sorts in place.
+    `values` is an array with items of 1 to 16 bytes, or a tuple of such arrays. Each has the keys' shape, and may have
+    further axes after those, as `[n, 3]` positions do. `out` has the form of the result, and `out=(keys, values)` sorts
+    in place.
 
     >>> import dpsort, numpy as np
     >>> dpsort.sort_by_key(np.array([2, 1, 2]), np.array([0.5, 1.5, 2.5]))
@@ -180,7 +181,9 @@ def _planner(
     axis = arguments.axis_of(keys, given_axis)
     length = keys.length(axis)
     for payload in values:
-        arguments.same_shape(payload, keys)
+        if payload.shape[: keys.ndim] != keys.shape:
+            accepted = f"the shape of {keys.name}, {keys.shape}, with or without further axes"
+            raise ValueError(f"{payload.name} has shape {payload.shape}; it must have {accepted}")
         if not 1 <= payload.dtype.size <= WIDEST_ACCESS:
             raise TypeError(f"{payload.name} has items of {payload.dtype.size} bytes; 1 to 16 are accepted")
 
@@ -193,12 +196,29 @@ def _planner(
             keys=builder.read_rows(keys, axis, preserve=order.takes_two_words),
             sorted_keys=builder.write_rows(outputs[0], axis) if keeps_keys else None,
             indices=builder.write_indices(outputs[-1], axis) if has_indices else None,
-            payloads=tuple(map(Payload, values, outputs[1:])),
+            payloads=tuple(
+                _payload(builder, keys, *pair) for pair in zip(values, outputs[1:], strict=False) if pair[0].size
+            ),
             segments=Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size) if offsets else None,
         )
         return plan_sort(builder, task, method)
 
     return plan
+
+
+def _payload(builder: PlanBuilder, keys: Operand, source: Operand, target: Operand) -> Payload:
+    """All that goes with one key becomes one item."""
+    if not (further := source.ndim - keys.ndim):
+        return Payload(source, target)
+
+    def as_items(array: Operand, is_output: bool) -> Operand:
+        joined = builder.with_axes_joined(
+            array, range(array.ndim - further, array.ndim), is_output=is_output, dense=True
+        )
+        item = DType("items", int(joined.shape[-1] * array.dtype.size), "other")
+        return replace(joined, dtype=item, shape=joined.shape[:-1], strides=joined.strides[:-1])
+
+    return Payload(as_items(source, is_output=False), as_items(target, is_output=True))
 
 
 def _checked_bits(keys: Operand, given: object) -> tuple[int, int] | None:

@@ -1,6 +1,6 @@
 """Collects a plan's launches, scratch and layout copies."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
@@ -76,6 +76,21 @@ class PlanBuilder:
     def write_indices(self, operand: Operand, axis: int | None) -> IndexRows:
         return IndexRows(self.write_rows(operand, axis), wide=operand.dtype.size == 8)
 
+    def with_axes_joined(
+        self, operand: Operand, axes: Sequence[int], *, is_output: bool = False, dense: bool = False
+    ) -> Operand:
+        """The array with those axes as its last one, which has unit stride if `dense`. It may pass through a copy."""
+        moved, first = operand.with_axes_last(axes), operand.ndim - len(axes)
+        joined = moved.joined_from(first)
+        if joined is not None and (not dense or joined.has_unit_stride(first)):
+            return joined
+        staged, _ = self._stage(moved, None)
+        if is_output:
+            self._final_copies.append((staged, moved))
+        else:
+            self._copy(moved, staged)
+        return self.with_axes_joined(staged, range(first, operand.ndim))
+
     def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), /, **arguments: Any) -> None:
         """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields.
 
@@ -115,7 +130,7 @@ class PlanBuilder:
             self.launch(kernel, min(batch, groups - first), first_group=first, **arguments)
 
     def finish(self, path: str, reason: str) -> Plan:
-        for staged, operand in self._final_copies:
+        for staged, operand in reversed(self._final_copies):  # A later one may fill an earlier one's source.
             self._copy(staged, operand)
         # The slack lets a workspace start at any address.
         parts = tuple(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())

@@ -28,3 +28,4 @@ class DeviceFacts:
     """How many threads a compute unit holds, if that is known to be more than `max_threads`."""
     allocation_bytes: int = 2**63
     """The largest allocation, where that is less than the device's memory."""
+    has_float64: bool = True

@@ -38,6 +38,11 @@ def key_order(
         )
     ones = (1 << width) - 1
     flip = (0 if dtype.kind == "unsigned" or bits else 1 << (width - 1)) ^ (ones if descending else 0)
+    if dtype.kind == "time":
+        shift = int(nan_largest or not descending)
+        latest, earliest = ones >> 1, (1 << 63) + 1
+        arguments = {"flip": flip, "shift": shift}
+        return KeyOrder("TimeOrder", arguments, 8, 0, width, earliest if descending else latest, (ones ^ flip) + shift)
     if dtype.kind == "float":
         nan_rank = 0 if nan_largest and descending else ones
         arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}

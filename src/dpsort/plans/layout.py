@@ -54,6 +54,8 @@ class Operand:
     strides: tuple[int, ...]
     misalignment: int = 0
     """The first item's address modulo 16."""
+    has_float64: bool = True
+    """Whether its device has, which may decide a result's type."""
 
     @property
     def ndim(self) -> int:
@@ -93,6 +95,18 @@ class Operand:
     def as_column(self) -> "Operand":
         """Each item as a row of its own, along a new last axis."""
         return replace(self, shape=(*self.shape, 1), strides=(*self.strides, self.dtype.size))
+
+    def with_axes_last(self, axes: Sequence[int]) -> "Operand":
+        order = [*(axis for axis in range(self.ndim) if axis not in axes), *axes]
+        return replace(self, shape=tuple(self.shape[i] for i in order), strides=tuple(self.strides[i] for i in order))
+
+    def joined_from(self, first: int) -> "Operand | None":
+        """With the axes from `first` on as one, if one stride reaches their items."""
+        along = self._merged(range(first, self.ndim)) if self.size else []
+        if len(along) > 1:
+            return None
+        shape, stride = (*self.shape[:first], math.prod(self.shape[first:])), along[0][1] if along else self.dtype.size
+        return replace(self, shape=shape, strides=(*self.strides[:first], stride))
 
     def packed(self, address: Address, innermost: int | None = None) -> "Operand":
         """An array like this one, with no gaps, at an aligned address."""

@@ -10,10 +10,16 @@ RANKED_BYTES = 8
 ROW_STATE_BYTES = 32
 BRACKET_BYTES = 64
 """What a RoundState takes beside its bins."""
+BAND_BYTES = 64
+PICK_BYTES = 24
 
 
 def candidate_bytes(index_size: int, key_size: int) -> int:
     return 2 * max(index_size, key_size)
+
+
+def round_state_bytes(index_size: int) -> int:
+    return BRACKET_BYTES + 2048 * index_size
 
 
 _WORDS = {"u32": 4, "u64": 8}
@@ -36,9 +42,14 @@ ASSERTIONS = {
     "select/split_select.hpp": [
         *(f"sizeof({each}::RowState) == {ROW_STATE_BYTES}" for each in _SPLIT_SELECTS),
         *(
-            f"sizeof({each}::RoundState) == {BRACKET_BYTES} + kSearchBins * sizeof({index})"
+            f"sizeof({each}::RoundState) == {round_state_bytes(_WORDS[index])}"
             for each, index in _SPLIT_SELECTS.items()
         ),
+    ],
+    "statistics/picks.hpp": [f"sizeof(Pick) == {PICK_BYTES}"],
+    "statistics/bands.hpp": [
+        *(f"sizeof(Band<{rank}, {index}>) == {BAND_BYTES}" for index, rank in _PAIRS),
+        *(f"sizeof(BandRound<{rank}, {index}>) == {round_state_bytes(_WORDS[index])}" for index, rank in _PAIRS),
     ],
 }
 """Conditions in C++, by the header that declares their structs. Local memory has its own check, of `Local`."""

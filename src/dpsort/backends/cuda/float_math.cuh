@@ -20,6 +20,8 @@ inline float reciprocal(float x) {
   return x;
 }
 
+inline double double_from_bits(u64 bits) { return __longlong_as_double(bits); }
+
 inline float maximum(float a, float b) { return fmaxf(a, b); }
 inline float plus_zero(float x) { return __fadd_rn(x, 0.0f); }
 inline bool is_nan(float x) { return x != x; }

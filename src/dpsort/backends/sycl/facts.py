@@ -55,4 +55,5 @@ def device_facts(device: Any, architecture: str, progress: Progress, intel_info:
         progress=progress,
         unit_threads=engines * intel_info.get("gpu_hw_threads_per_eu", 0) * _LANES,
         allocation_bytes=device.max_mem_alloc_size,
+        has_float64=device.has_aspect_fp64,
     )

@@ -9,7 +9,7 @@ from dpsort import arrays
 from dpsort.arrays.jax import LIBRARY
 from dpsort.engine.definition import Arguments, CountOrArray, NumberOrArray, SeedOrArray, is_number
 from dpsort.frontends.jax import gradients, lowering
-from dpsort.frontends.jax.primitive import bind, with_jaxs_indices
+from dpsort.frontends.jax.primitive import bind, with_jaxs_floats, with_jaxs_types
 from dpsort.frontends.shapes import with_operands
 from dpsort.ops.operation import Operation
 
@@ -28,7 +28,8 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             raise TypeError(f"{name} is being traced by JAX; it must be static, as with jit's static_argnames")
     operation.check(with_operands(operation, arguments))
     if _is_tracing(given.values()):
-        return operation.pack(arguments, gradients.differentiate(operation, with_jaxs_indices(arguments)))
+        return operation.pack(arguments, gradients.differentiate(operation, with_jaxs_types(arguments)))
+    arguments = with_jaxs_floats(arguments)
     with jax.enable_x64():  # Outside a trace, int64 indices stay so, whatever JAX's setting.
         return operation.pack(arguments, bind(operation, _with_settings_as_arrays(operation, arguments)))
 

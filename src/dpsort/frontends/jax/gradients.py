@@ -1,5 +1,6 @@
 """The rules of ops/gradients.py in JAX."""
 
+import math
 from typing import Any
 
 import jax
@@ -7,7 +8,7 @@ import jax.numpy as jnp
 from jax.interpreters import ad
 
 from dpsort.engine.definition import Arguments, parameter_of
-from dpsort.frontends.jax.primitive import PRIMITIVE, bind, varying_alike, with_jaxs_indices
+from dpsort.frontends.jax.primitive import PRIMITIVE, bind, varying_alike, with_jaxs_types
 from dpsort.frontends.shapes import Settings
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
@@ -42,24 +43,29 @@ def _push_tangents(primals: Any, tangents: Any, *, settings: Settings) -> tuple[
     count = sum(parameter_of(name) in operation.differentiable for name in operation.arrays(arguments))
     moving = {number: each for number, each in enumerate(tangents[:count]) if type(each) is not ad.Zero}
     if moving and not isinstance(rule, Reordering):
-        raise NotImplementedError(f"dpsort.moe has no second derivatives, which {operation.name} was asked for")
+        raise NotImplementedError(
+            f"dpsort has no second derivatives of this kind, which {operation.name} was asked for"
+        )
     if isinstance(rule, Reordering) and rule.indexed:
-        keys, indices = bind(rule.indexed, with_jaxs_indices(rule.indexed_arguments(arguments)))
-        results = [keys, *(_take(each, indices, arguments["axis"]) for each in primals[1:count])]
+        *results, indices = bind(rule.indexed, with_jaxs_types(rule.indexed_arguments(arguments)))
+        results += [_take(each, indices, arguments["axis"], primals[0].ndim) for each in primals[len(results) : count]]
     else:
         results = bind(operation, arguments)
         indices = results[-1]
     moved = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     for number, tangent in moving.items():
         if tangent.dtype != jax.dtypes.float0 and tangent.size:
-            moved[number] = jnp.where(indices < 0, 0, _take(tangent, indices, arguments["axis"]))
+            taken = _take(tangent, indices, arguments["axis"], primals[0].ndim)
+            moved[number] = taken if rule.indexed else jnp.where(indices < 0, 0, taken)  # type: ignore[union-attr]
     return results, moved
 
 
-def _take(array: Any, indices: Any, axis: int | None) -> Any:
-    places = jnp.maximum(indices, 0)
-    if axis is None or array.ndim <= 1:
-        array, places, axis = array.reshape(-1), places.reshape(-1), 0
-    elif places.ndim < array.ndim:
+def _take(array: Any, indices: Any, axis: int | None, ndim: int) -> Any:
+    """The array's axes past the keys' `ndim` go with each item."""
+    places, tail = jnp.maximum(indices, 0), array.shape[ndim:]
+    if axis is None or ndim <= 1:
+        array, places, axis = array.reshape(math.prod(array.shape[:ndim]), *tail), places.reshape(-1), 0
+    elif places.ndim < ndim:
         places = jnp.expand_dims(places, axis)
-    return jnp.take_along_axis(array, places, axis, mode="promise_in_bounds").reshape(indices.shape)
+    taken = jnp.take_along_axis(array, places[(..., *[None] * len(tail))], axis % places.ndim, mode="promise_in_bounds")
+    return taken.reshape((*indices.shape, *tail))

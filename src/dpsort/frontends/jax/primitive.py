@@ -16,13 +16,18 @@ PRIMITIVE = Primitive("dpsort")
 PRIMITIVE.multiple_results = True
 
 
-def with_jaxs_indices(arguments: Arguments) -> Arguments:
+def with_jaxs_types(arguments: Arguments) -> Arguments:
     """Without `jax_enable_x64`, a trace can hold no int64."""
-    return (
-        {**arguments, "index_dtype": "int32"}
-        if "index_dtype" in arguments and not jax.config.jax_enable_x64
-        else arguments
-    )
+    narrows = "index_dtype" in arguments and not jax.config.jax_enable_x64
+    return with_jaxs_floats({**arguments, "index_dtype": "int32"} if narrows else arguments)
+
+
+def with_jaxs_floats(arguments: Arguments) -> Arguments:
+    """Without it, the quantiles of integers are float32, as JAX's own are."""
+    if "float_dtype" not in arguments or jax.config.jax_enable_x64:
+        return arguments
+    keeps_type = arguments["float_dtype"] is None and jnp.issubdtype(arguments["x"].dtype, jnp.floating)
+    return arguments if keeps_type else {**arguments, "float_dtype": "float32"}
 
 
 def bind(operation: Operation, arguments: Arguments) -> list[Any]:

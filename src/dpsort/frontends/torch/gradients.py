@@ -71,7 +71,9 @@ def _register_sorting_again(operator: Operator, rule: Reordering) -> None:
         arguments = operation.with_arrays(ctx.arguments, [each.detach() for each in ctx.saved_tensors])
         indices, sources = call_operator(rule.indexed, rule.indexed_arguments(arguments))[-1], ctx.saved_tensors
         found = [
-            _scatter(grad, indices, source.shape, arguments["axis"]) if source.requires_grad else None
+            _scatter(grad, indices, source.shape, arguments["axis"], source.ndim - sources[0].ndim)
+            if source.requires_grad
+            else None
             for grad, source in zip(leaves(grads), sources, strict=False)
         ]
         return operator.returned(found), *[None] * (len(operator.positional) - 1)
@@ -95,23 +97,29 @@ def _reorder(operation: Operation, rule: Reordering, arguments: Arguments, is_tr
     keys, *others = _differentiable(operation, arguments)
     axis, indexed = arguments["axis"], rule.indexed or operation
     own = {**arguments, rule.inputs[0]: keys.detach() if is_transformed else keys}
-    values, indices = call_operator(indexed, rule.indexed_arguments(own) if rule.indexed else own)
-    if is_transformed and not _is_empty(keys.shape) and (keys.is_floating_point() or keys.is_complex()):
+    *found, indices = call_operator(indexed, rule.indexed_arguments(own) if rule.indexed else own)
+    values = found[0] if found else _take(keys, indices, axis)
+    if found and is_transformed and not _is_empty(keys.shape) and (keys.is_floating_point() or keys.is_complex()):
         values = torch.where(indices < 0, values, _take(keys, indices.clamp(min=0), axis))
-    return [values, *[_take(each, indices, axis) for each in others]] if rule.indexed else [values, indices]
+    return (
+        [values, *[_take(each, indices, axis, each.ndim - keys.ndim) for each in others]]
+        if rule.indexed
+        else [values, indices]
+    )
 
 
-def _take(tensor: Any, indices: Any, axis: int | None) -> Any:
+def _take(tensor: Any, indices: Any, axis: int | None, further: int = 0) -> Any:
+    """The tensor's last `further` axes go with each item."""
     if tensor.dtype in _SIGNED:  # PyTorch gathers no such type.
-        return _take(tensor.view(_SIGNED[tensor.dtype]), indices, axis).view(tensor.dtype)
-    source, places, axis = _aligned(tensor, indices, axis)
-    return source.gather(axis, places.long()).reshape(indices.shape)
+        return _take(tensor.view(_SIGNED[tensor.dtype]), indices, axis, further).view(tensor.dtype)
+    source, places, axis = _aligned(tensor, indices, axis, further)
+    return source.gather(axis, places.long()).reshape((*indices.shape, *tensor.shape[tensor.ndim - further :]))
 
 
-def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None) -> Any:
+def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, further: int = 0) -> Any:
     if _is_empty(shape):
         return grad.new_zeros(shape)
-    total, places, axis = _aligned(grad.new_zeros(shape), indices, axis)
+    total, places, axis = _aligned(grad.new_zeros(shape), indices, axis, further)
     items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
     return total.scatter_add(axis, places.long().clamp(min=0), items).reshape(shape)
 
@@ -121,11 +129,14 @@ def _is_empty(shape: Any) -> bool:
     return any(isinstance(size, int) and size == 0 for size in shape)
 
 
-def _aligned(source: Any, indices: Any, axis: int | None) -> tuple[Any, Any, int]:
+def _aligned(source: Any, indices: Any, axis: int | None, further: int) -> tuple[Any, Any, int]:
     """As `gather` and `scatter` take them."""
-    if axis is None or source.ndim <= 1:
-        return source.reshape(-1), indices.reshape(-1), 0
-    return source, indices.unsqueeze(axis) if indices.ndim < source.ndim else indices, axis
+    ndim, tail = source.ndim - further, source.shape[source.ndim - further :]
+    if axis is None or ndim <= 1:
+        source, indices, axis = source.flatten(0, ndim - 1) if ndim else source[None], indices.reshape(-1), 0
+    elif indices.ndim < ndim:
+        indices = indices.unsqueeze(axis)
+    return source, indices[(..., *[None] * further)].expand(*indices.shape, *tail), axis % indices.ndim
 
 
 def _save(ctx: Any, operation: Operation, arguments: Arguments, results: Any) -> None:
@@ -151,7 +162,7 @@ def _gradient(ctx: Any, grad: Any) -> Any:
     if isinstance(rule, Reordering):
         return _scatter(grad, kept["indices"], ctx.shape, ctx.arguments["axis"])
     if not isinstance(rule, Adjoint):
-        raise RuntimeError(f"dpsort.moe has no second derivatives, which {ctx.operation.name} was asked for")
+        raise RuntimeError(f"dpsort has no second derivatives of this kind, which {ctx.operation.name} was asked for")
     if not rule.reads_input:
         kept[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
     arguments = rule.backward_arguments({**ctx.arguments, **kept}, grad, kept.get(rule.choice))
@@ -177,4 +188,4 @@ class _ReverseAlone(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def jvp(ctx: Any, *_: Any) -> None:
-        raise NotImplementedError(f"dpsort.moe.{ctx.operation.name} has no forward-mode derivative; use reverse mode")
+        raise NotImplementedError(f"dpsort's {ctx.operation.name} has no forward-mode derivative; use reverse mode")

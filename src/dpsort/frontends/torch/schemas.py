@@ -7,10 +7,13 @@ import torch
 from dpsort import dtypes
 from dpsort.engine.definition import (
     Arguments,
+    Axes,
     Count,
     CountOrArray,
+    Counts,
     Number,
     NumberOrArray,
+    NumbersOrArray,
     OptionalCount,
     Parameter,
     Role,
@@ -65,8 +68,11 @@ _TYPES = {
     CountOrArray: "SymInt?",
     SeedOrArray: "SymInt?",
     NumberOrArray: "float?",
+    NumbersOrArray: "float?",
+    Counts: "SymInt[]",
+    Axes: "int[]?",
 }
-_SPELLED_AS_TEXT = ("index_dtype", "sorted")
+_SPELLED_AS_TEXT = {"index_dtype": "str", "float_dtype": "str?", "sorted": "str"}
 _FLAGS = {"True": True, "False": False}
 
 
@@ -76,7 +82,7 @@ def schemas_of(operation: Operation) -> dict[str, str]:
     operators = {name: released or _inferred(operation)}
     if name in _GROWN:
         operators[f"{name}_v2"] = _inferred(operation)
-    if any(each.role == Role.ARRAY_OR_TUPLE for each in operation.parameters):
+    if operation.returns_any_number or any(each.role == Role.ARRAY_OR_TUPLE for each in operation.parameters):
         returns = "Tensor[]"
     else:
         returns = f"({', '.join(['Tensor'] * len(getattr(operation.returns, '_fields', [None])))})"
@@ -111,10 +117,10 @@ def _arrays_or_numbers(operation: Operation) -> list[Parameter]:
 
 
 def _declared(parameter: Parameter) -> str:
-    kind = "str" if parameter.name in _SPELLED_AS_TEXT else _TYPES.get(parameter.annotation)
+    kind = _SPELLED_AS_TEXT.get(parameter.name) or _TYPES.get(parameter.annotation)
     if kind is None:
         raise TypeError(f"{parameter.name} has an annotation that no schema's type is known for; add one to _TYPES")
-    return f"{kind} {parameter.name}"
+    return f"{kind} {parameter.name}" + f", float[]? {parameter.name}_list" * (parameter.annotation is NumbersOrArray)
 
 
 def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
@@ -124,8 +130,16 @@ def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
         values[f"{each.name}_array"], values[each.name] = _tensor_or_number(
             each, values[each.name], arguments[operation.positional[0]]
         )
-    if "index_dtype" in values:
-        values["index_dtype"] = _type_name(values["index_dtype"])
+    for each in operation.parameters:
+        name, value = each.name, values[each.name]
+        if each.annotation is NumbersOrArray:
+            values[name], values[f"{name}_list"] = (
+                (None, list(value)) if isinstance(value, tuple | list) else (value, None)
+            )
+        elif (each.annotation is Counts or each.annotation is Axes) and value is not None:
+            values[name] = list(value) if isinstance(value, tuple | list) else [value]
+        elif name == "index_dtype" or (name == "float_dtype" and value is not None):
+            values[name] = _type_name(value)
     if "sorted" in values:
         values["sorted"] = str(values["sorted"])
     if operation.name == "sort_by_key":
@@ -142,8 +156,10 @@ def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
 
 def unspelled(operation: Operation, values: dict[str, Any]) -> Arguments:
     for each in _arrays_or_numbers(operation):
-        array = values.get(f"{each.name}_array")
-        values = {**values, each.name: values.get(each.name) if array is None else array}
+        spellings = [values.get(each.name + suffix) for suffix in ("", "_array", "_list")]
+        values = {**values, each.name: next((value for value in spellings if value is not None), None)}
+    if len(values.get("kth", ())) == 1:
+        values = {**values, "kth": values["kth"][0]}  # A number, unlike a list, needs no new plan.
     if "columns" in values:
         values = {**values, "keys": values["columns"][0], "values": tuple(values["columns"][1:])}
     if "sorted" in values:

@@ -18,7 +18,7 @@ _SAMPLES_OF_SLACK = 64
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
     """Scratch for each row's rounds."""
-    return _rounds(task) * (structs.BRACKET_BYTES + (_index_size(tuning, task) << SEARCH_BIN_BITS))
+    return _rounds(task) * structs.round_state_bytes(_index_size(tuning, task))
 
 
 def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:

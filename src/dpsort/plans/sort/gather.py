@@ -9,6 +9,7 @@ from dpsort.plans.sort.task import Payload, RowSort
 
 _THREADS = 256
 _ITEMS_PER_THREAD = 4
+_LONGEST_WHOLE_ITEM = 32
 _KERNEL = Kernel("layout/gather.hpp", "Gather", (_THREADS,), _THREADS)
 
 
@@ -28,5 +29,8 @@ def prepare_gather(builder: PlanBuilder, task: RowSort, payload: Payload) -> Gat
 
 
 def launch_gather(builder: PlanBuilder, task: RowSort, gather: Gather, indices: IndexRows) -> None:
-    groups = divide_up(task.rows * task.length, _THREADS * _ITEMS_PER_THREAD)
-    builder.launch_striding(_KERNEL, groups, **gather._asdict(), indices=indices, rows=task.rows, length=task.length)
+    fields, (size, unit) = gather._asdict(), gather.items
+    if size > _LONGEST_WHOLE_ITEM:
+        fields |= {"items": ItemMover(unit, unit), "pieces": size // unit}
+    groups = divide_up(task.rows * task.length * fields.get("pieces", 1), _THREADS * _ITEMS_PER_THREAD)
+    builder.launch_striding(_KERNEL, groups, **fields, indices=indices, rows=task.rows, length=task.length)

@@ -1,0 +1,170 @@
+"""Quantiles, the median, and their gradient."""
+
+from functools import partial
+from typing import Any
+
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from dpsort import dtypes
+from dpsort.dtypes import DType
+from dpsort.engine.definition import Array, Axes, NumbersOrArray, Planner, Result
+from dpsort.ops import arguments, batching
+from dpsort.ops.gradients import Adjoint, Refused
+from dpsort.ops.operation import operation
+from dpsort.plans.layout import Operand
+from dpsort.plans.statistics.quantiles import Quantiles, plan_gradient, plan_quantiles
+from dpsort.plans.statistics.targets import INTERPOLATIONS
+from dpsort.plans.variables import is_real
+
+_MOST_QUANTILES = 2**31 - 1
+
+
+def _axes(x: Operand, axis: Any) -> tuple[int, ...]:
+    if axis is None:
+        return tuple(range(x.ndim))
+    given = [arguments.integer("axis", each) for each in (axis if isinstance(axis, tuple | list) else [axis])]
+    return tuple(sorted(normalize_axis_tuple(given, x.ndim, "axis")))
+
+
+def _shape(x: Operand, q: Any, axis: object, keepdims: object) -> tuple[int, ...]:
+    axes, leading = (
+        _axes(x, axis),
+        q.shape if isinstance(q, Operand) else (len(q),) if isinstance(q, tuple | list) else (),
+    )
+    return (
+        *leading,
+        *(1 if each in axes else size for each, size in enumerate(x.shape) if keepdims or each not in axes),
+    )
+
+
+def _result_type(x: Operand, interpolation: object, float_dtype: object) -> DType:
+    chosen = dtypes.parse(float_dtype)
+    if float_dtype is not None and (chosen is None or chosen.name not in ("float32", "float64")):
+        raise TypeError(f"float_dtype must be float32, float64 or None, got {float_dtype!r}")
+    if interpolation not in ("linear", "midpoint"):
+        return x.dtype
+    return chosen or (x.dtype if x.dtype.kind == "float" else dtypes.FLOAT64 if x.has_float64 else dtypes.FLOAT32)
+
+
+def _quantiles(
+    x: Operand,
+    axis: object,
+    keepdims: object,
+    float_dtype: object,
+    q: Any = 0.5,
+    interpolation: str = "linear",
+    **_: Any,
+) -> Any:
+    return Result(_shape(x, q, axis, keepdims), _result_type(x, interpolation, float_dtype))
+
+
+def _like_x(x: Operand, **_: Any) -> Any:
+    return Result(x.shape, x.dtype)
+
+
+@operation(_like_x, batching=None, gradient=Refused(("grad",)))
+def quantile_backward(
+    grad: Array,
+    x: Array,
+    /,
+    q: NumbersOrArray = 0.5,
+    *,
+    axis: Axes = None,
+    interpolation: str = "linear",
+    nan: str = "propagate",
+    keepdims: bool = False,
+    out: Any = None,
+    workspace: Any = None,
+) -> Planner:
+    """Returns the gradient of `x`, given that of `quantile`. It goes to the items that the stable sort puts there.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.statistics.quantile_backward(np.array(1.0), np.array([4.0, 1.0, 9.0, 2.0]), 0.5)
+    array([0.5, 0. , 0. , 0.5])
+    """
+    task = _checked(x, q, axis, interpolation, nan, keepdims)
+    for array in (x, grad):
+        arguments.dtype_among(array, dtypes.FLOAT_FORMATS)
+    if grad.shape != (shape := _shape(x, q, axis, keepdims)):
+        raise ValueError(f"grad has shape {grad.shape}; it must have that of the quantiles, {shape}")
+    return partial(plan_gradient, task, grad)
+
+
+@operation(_quantiles, batching=batching.REDUCED_AXES, gradient=Adjoint(("x",), quantile_backward))
+def quantile(
+    x: Array,
+    /,
+    q: NumbersOrArray,
+    *,
+    axis: Axes = None,
+    interpolation: str = "linear",
+    nan: str = "propagate",
+    keepdims: bool = False,
+    float_dtype: Any = None,
+    out: Any = None,
+    workspace: Any = None,
+) -> Planner:
+    """Returns the quantiles `q` of `x` over `axis`, as NumPy does. The axes of `q` come first. An empty row gives NaN.
+
+    Args:
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats.
+        q: A number from 0 to 1, a sequence of them, or a device array, whose items are clamped to that range.
+        axis: One axis, a tuple of them, or None for all.
+        interpolation: "linear", "lower", "higher", "nearest" or "midpoint", for a quantile between two items.
+        nan: "propagate" gives NaN for a row that holds one; "omit" leaves NaNs out.
+        keepdims: Keeps the axes, with length 1.
+        float_dtype: The type of "linear" and "midpoint" results: float32 or float64. By default floats keep their own,
+            and integers give float64 where the device has it. The other interpolations give the type of `x`.
+        out: The array that takes the result.
+        workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.quantile(np.array([40, 10, 20, 30]), [0.25, 0.5, 0.75])
+    array([17.5, 25. , 32.5])
+    """
+    task = _checked(x, q, axis, interpolation, nan, keepdims)
+    if _result_type(x, interpolation, float_dtype).kind != "float" and not all(x.shape[each] for each in task.axes):
+        raise ValueError(f"x has shape {x.shape}; an empty row's quantile is NaN, which {x.dtype.name} can't hold")
+    return partial(plan_quantiles, task)
+
+
+@operation(_quantiles, batching=batching.REDUCED_AXES, gradient=Adjoint(("x",), quantile_backward))
+def median(
+    x: Array,
+    /,
+    *,
+    axis: Axes = None,
+    nan: str = "propagate",
+    keepdims: bool = False,
+    float_dtype: Any = None,
+    out: Any = None,
+    workspace: Any = None,
+) -> Planner:
+    """Returns `quantile(x, 0.5)`: the middle item, or the mean of the middle two.
+
+    >>> import dpsort, numpy as np
+    >>> dpsort.median(np.array([6, 4, 2, np.nan]), nan="omit")
+    array(4.)
+    """
+    _result_type(x, "linear", float_dtype)
+    return partial(plan_quantiles, _checked(x, 0.5, axis, "linear", nan, keepdims))
+
+
+def _checked(x: Operand, q: Any, axis: object, interpolation: object, nan: object, keepdims: object) -> Quantiles:
+    arguments.dtype_among(x, dtypes.REAL_TYPES)
+    arguments.flag("keepdims", keepdims)
+    if isinstance(q, Operand):
+        arguments.dtype_among(q, dtypes.FLOAT_FORMATS)
+        arguments.integer("the size of q", q.size, 0, _MOST_QUANTILES)
+    else:
+        q = [_fraction(each) for each in (q if isinstance(q, tuple | list) else [q])]
+    omits_nan = arguments.one_of("nan", nan, ("propagate", "omit")) == "omit"
+    return Quantiles(x, _axes(x, axis), q, arguments.one_of("interpolation", interpolation, INTERPOLATIONS), omits_nan)
+
+
+def _fraction(q: Any) -> float:
+    if not is_real(q):
+        raise TypeError(f"q must be a real number, a sequence of them or an array, got {q!r}")
+    if not 0 <= q <= 1:
+        raise ValueError(f"q must be from 0 to 1, got {q}")
+    return float(q)

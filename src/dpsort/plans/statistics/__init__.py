@@ -1,0 +1,1 @@
+"""Plans of quantiles, partitions and `unique`."""

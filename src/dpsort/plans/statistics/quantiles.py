@@ -1,0 +1,129 @@
+"""Plans quantiles and their gradient."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from dpsort.dtypes import FLOAT_FORMATS, DType
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.copy import strided_copy
+from dpsort.plans.counters import launch_zero
+from dpsort.plans.key_order import key_order
+from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.plan import Choice, Kernel, divide_up
+from dpsort.plans.sort import plan_sort
+from dpsort.plans.sort.columns import scratch_indices
+from dpsort.plans.sort.task import RowSort
+from dpsort.plans.statistics import bands, targets
+from dpsort.plans.statistics.targets import Targets, launch_over_items
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.statistics import TABLE, StatisticsTuning
+
+_HEADER = "statistics/quantiles.hpp"
+
+
+class Quantiles(NamedTuple):
+    x: Operand
+    axes: tuple[int, ...]
+    """Ascending."""
+    q: Operand | Sequence[float]
+    interpolation: str
+    omits_nan: bool
+
+
+def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+    tuning, (output,) = row_for(TABLE, builder.facts), outputs
+    order, x = key_order(task.x.dtype, descending=False), builder.with_axes_joined(task.x, task.axes)
+    wanted = targets.quantiles(builder, task.q, task.interpolation, task.omits_nan)
+    types = (order.type_name, _arithmetic(builder, x.dtype, output.dtype))
+    fields: dict[str, Any] = {
+        "results": builder.write_rows(output.as_column(), output.ndim),
+        "blend": {
+            "order": order.arguments,
+            "key_format": _format(x.dtype),
+            "is_signed": x.dtype.kind == "signed",
+            "gives_integers": output.dtype.kind != "float",
+            "result_format": _format(output.dtype),
+        },
+    }
+    rows, length = x.row_count(x.ndim - 1), x.shape[-1]
+    sizes = [size for size in tuning.network_sizes if size * max(x.dtype.size, 4) <= tuning.network_bytes]
+    if size := next((size for size in sizes if 0 < length <= size), 0):
+        keys, step = _in_place(builder, x)
+        parameters = (*types, tuning.threads, size, tuning.network_batch)
+        kernel = Kernel("statistics/short_quantiles.hpp", "ShortQuantiles", parameters, tuning.threads)
+        fields |= {"keys": keys, "step": step, "rows": rows, "length": length, "targets": wanted}
+        launch_over_items(builder, tuning, kernel, divide_up(rows, tuning.network_batch), **fields)
+        return Choice("network", f"a row of {length} keys fits a thread's registers")
+    picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=False)
+    kernel = Kernel(_HEADER, "Interpolate", (*types, tuning.threads), tuning.threads)
+    launch_over_items(builder, tuning, kernel, output.size, picks=picks, **fields)
+    return choice
+
+
+def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+    tuning, x = row_for(TABLE, builder.facts), builder.with_axes_joined(task.x, task.axes)
+    grads = builder.read_rows(grad.as_column(), grad.ndim, preserve=True)
+    output = builder.with_axes_joined(outputs[0], task.axes, is_output=True, dense=True)
+    wanted = targets.quantiles(builder, task.q, task.interpolation, task.omits_nan)
+    picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=True)
+    _fill_with_zeros(builder, output)
+    parameters = (key_order(x.dtype, descending=False).type_name, _arithmetic(builder, x.dtype), tuning.threads)
+    launch_over_items(
+        builder,
+        tuning,
+        Kernel(_HEADER, "SpreadGradient", parameters, tuning.threads),
+        picks["rows"],
+        picks=picks,
+        grads=grads,
+        grad_format=_format(grad.dtype),
+        sums=builder.write_rows(output, output.ndim - 1),
+        format=_format(x.dtype),
+    )
+    return choice
+
+
+def _find_picks(
+    builder: PlanBuilder, tuning: StatisticsTuning, x: Operand, wanted: Targets, *, wants_indices: bool
+) -> tuple[dict[str, Any], Choice]:
+    """Returns the fields of a Picks. Its launches end before any output is written."""
+    axis, order = x.ndim - 1, key_order(x.dtype, descending=False)
+    task = RowSort(order, x.row_count(axis), x.shape[axis], None, builder.read_rows(x, axis))
+    picks = {"order": order.arguments, "rows": task.rows, "length": task.length, "targets": wanted}
+    picks |= {"selected": 0, "sorted": Rows(), "sorted_indices": IndexRows()}
+    if task.length == 0:
+        return picks, Choice("none", "the rows are empty")
+    if not (reason := bands.why_sort(tuning, builder, task, wanted.count)):
+        picks["selected"] = bands.launch_bands(builder, tuning, task, wanted, wants_indices=wants_indices)
+        return picks, Choice("bands", "a sample narrows each quantile down to a band, which one read collects")
+    task = task._replace(sorted_keys=builder.scratch_rows(task.rows, task.length * x.dtype.size))
+    task = task._replace(indices=scratch_indices(builder, task) if wants_indices else None)
+    plan_sort(builder, task)
+    return picks | {"sorted": task.sorted_keys, "sorted_indices": task.indices or IndexRows()}, Choice("sort", reason)
+
+
+def _in_place(builder: PlanBuilder, x: Operand) -> tuple[Rows, int]:
+    """The rows' first keys, and the bytes from each key to the next."""
+    rows = replace(x, shape=(*x.shape[:-1], 1)).as_rows(x.ndim - 1)
+    if rows is None or x.access_unit < x.dtype.size or builder.is_overwritten(x.address):
+        return builder.read_rows(x, x.ndim - 1, preserve=True), x.dtype.size
+    return rows, x.strides[-1]
+
+
+def _fill_with_zeros(builder: PlanBuilder, output: Operand) -> None:
+    zero = builder.scratch(output.dtype.size)
+    launch_zero(builder, zero, output.dtype.size)
+    kernel, patches, arguments = strided_copy(replace(output.packed(zero), strides=(0,) * output.ndim), output)
+    builder.launch_striding(kernel, patches, **arguments)
+
+
+def _arithmetic(builder: PlanBuilder, *dtypes: DType) -> str:
+    if all(each.name != "float64" for each in dtypes):
+        return "float"
+    if not builder.facts.has_float64:
+        raise ValueError(f"{builder.facts.name} has no float64 arithmetic, which a float64 quantile needs")
+    return "double"
+
+
+def _format(dtype: DType) -> int:
+    return FLOAT_FORMATS.index(dtype.name) if dtype.kind == "float" else 0

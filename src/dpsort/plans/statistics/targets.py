@@ -1,0 +1,60 @@
+"""The places that a call wants in each sorted row. Mirrors sycl/statistics/targets.hpp."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from dpsort.dtypes import FLOAT_FORMATS
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.layout import Operand
+from dpsort.plans.plan import Address, Kernel, divide_up, round_up
+from dpsort.plans.tuning.statistics import StatisticsTuning
+
+INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
+
+_CONSTANTS_PER_LAUNCH = 128
+_GROUPS_PER_CPU_THREAD = 8
+
+
+class Targets(NamedTuple):
+    count: int  # type: ignore[assignment]
+    only: int = 0
+    list: Address | int = 0
+    format: int = FLOAT_FORMATS.index("float64")
+    are_places: bool = False
+    interpolation: int = 0
+    omits_nan: bool = False
+
+
+def places(builder: PlanBuilder, given: Sequence[int]) -> Targets:
+    return _of_words(builder, given)._replace(are_places=True)
+
+
+def quantiles(builder: PlanBuilder, q: Operand | Sequence[float], interpolation: str, omits_nan: bool) -> Targets:
+    if isinstance(q, Operand):
+        listed = builder.read_rows(q, None, preserve=True).base
+        targets = Targets(q.size, list=listed, format=FLOAT_FORMATS.index(q.dtype.name))
+    else:
+        targets = _of_words(builder, [int.from_bytes(struct.pack("<d", each), "little") for each in q])
+    return targets._replace(interpolation=INTERPOLATIONS.index(interpolation), omits_nan=omits_nan)
+
+
+def launch_over_items(
+    builder: PlanBuilder, tuning: StatisticsTuning, kernel: Kernel, items: int, per_thread: int = 1, **fields: Any
+) -> None:
+    """For a kernel whose threads stride over items."""
+    groups = max(divide_up(items, kernel.threads * per_thread), 1)
+    if tuning.threads == 1:
+        groups = min(groups, builder.facts.compute_units * _GROUPS_PER_CPU_THREAD)
+    builder.launch_striding(kernel, groups, **fields)
+
+
+def _of_words(builder: PlanBuilder, words: Sequence[int]) -> Targets:
+    if len(words) == 1:
+        return Targets(1, only=words[0])
+    padded = [*words, *[0] * (round_up(len(words), _CONSTANTS_PER_LAUNCH) - len(words))]
+    listed = builder.scratch(8 * len(padded))
+    kernel = Kernel("layout/constants.hpp", "WriteConstants", (_CONSTANTS_PER_LAUNCH,), 32)
+    for first in range(0, len(padded), _CONSTANTS_PER_LAUNCH):
+        builder.launch(kernel, 1, target=listed.plus(8 * first), words=padded[first : first + _CONSTANTS_PER_LAUNCH])
+    return Targets(len(words), list=listed)

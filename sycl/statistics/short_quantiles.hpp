@@ -1,0 +1,96 @@
+// Quantiles of short rows, read where they lie: a thread sorts a row's ranks with a network. Neighbouring threads take
+// neighbouring rows, so across a stack of images all loads are coalesced.
+//
+// On a CPU one work-item takes a batch of rows, and each step of the network runs across the batch.
+#pragma once
+
+#include "core/grid.hpp"
+#include "core/network.hpp"
+#include "core/rows.hpp"
+#include "statistics/blend.hpp"
+
+namespace dpsort {
+
+template <class Rank, u32 Batch>
+struct RankBatch {
+  Rank ranks[Batch];
+};
+
+template <class Rank, u32 Batch>
+void order_pair(RankBatch<Rank, Batch>& first, RankBatch<Rank, Batch>& second) {
+  for (u32 row = 0; row < Batch; ++row) order_pair(first.ranks[row], second.ranks[row]);
+}
+
+template <class Order, class Real, u32 Threads, u32 Items, u32 Batch>
+class ShortQuantiles {
+ public:
+  using Key = typename Order::Key;
+  using Rank = typename Order::Rank;
+
+  struct Params {
+    Rows keys;
+    i64 step;  // Bytes from one key of a row to the next.
+    u64 rows;
+    u32 length;
+    Targets targets;
+    Blend<Order, Real> blend;
+    Rows results;  // One item each: [target][row].
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    for_each_item<Threads>(divide_up<u64>(p.rows, Batch), [&](u64 batch) {
+      const u32 rows = Batch == 1 ? 1 : lesser<u64>(p.rows - batch * Batch, Batch);
+      RankBatch<Rank, Batch> sorted[Items];
+      u32 numbers[Batch];
+      load(p, batch * Batch, rows, sorted, numbers);
+      sort_words<0, Items>(sorted);
+      for (u32 target = 0; target < p.targets.count; ++target) write(p, target, batch * Batch, rows, sorted, numbers);
+    });
+  }
+
+ private:
+  static DPSORT_INLINE void load(const Params& p, u64 first_row, u32 rows, RankBatch<Rank, Batch>* items,
+                                 u32* numbers) {
+    u64 addresses[Batch];
+    for (u32 row = 0; row < Batch; ++row) {
+      addresses[row] = p.keys.address(first_row + lesser(row, rows - 1));
+      numbers[row] = p.length;
+    }
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      for (u32 row = 0; row < Batch; ++row) {
+        items[item].ranks[row] = item < p.length ? *global_pointer<Key>(addresses[row] + item * p.step) : 0;
+      }
+    }
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      for (u32 row = 0; row < Batch; ++row) {
+        const Rank rank = p.blend.order.rank(items[item].ranks[row]);
+        numbers[row] -= is_nan_rank(p.blend.order, rank);
+        items[item].ranks[row] = item < p.length ? rank : ~Rank(0);
+      }
+    }
+  }
+
+  static DPSORT_INLINE void write(const Params& p, u32 target, u64 first_row, u32 rows,
+                                  const RankBatch<Rank, Batch>* sorted, const u32* numbers) {
+    Places places{};
+    for (u32 row = 0, known_for = 0; row < rows; ++row) {
+      if (numbers[row] != known_for && numbers[row] > 0) places = p.targets.places(target, known_for = numbers[row]);
+      p.blend.store(p.results.address(target * p.rows + first_row + row), pick(sorted, row, places.lower),
+                    pick(sorted, row, places.upper()), places.fraction,
+                    p.targets.has_result(target, numbers[row], p.length));
+    }
+  }
+
+  static DPSORT_INLINE Rank pick(const RankBatch<Rank, Batch>* sorted, u32 row, u32 place) {
+    if constexpr (Batch > 1) return sorted[place].ranks[row];
+    Rank rank = 0;  // Registers can't be picked at run time.
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) rank |= item == place ? sorted[item].ranks[0] : 0;
+    return rank;
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,134 @@
+// `unique` after its sort: a key that differs from the one before it starts a set, and a scan numbers the sets.
+#pragma once
+
+#include "core/device_scan.hpp"
+#include "core/grid.hpp"
+#include "core/items.hpp"
+#include "core/key_order.hpp"
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+template <class Count>
+struct UniqueResults {
+  u64 size;  // Of all but the inverse. Later sets are left out.
+  Rows values;
+  IndexRows firsts;
+  IndexRows inverse;
+  IndexRows counts;
+  Count* starts;  // Where `counts` is present: of size + 1 sets, among the sorted keys.
+  Count* total;   // Zeroed.
+};
+
+// A complex key has two `Parts`.
+template <class Order, u32 Parts, class Count, u32 Threads, u32 Items>
+class NumberSets {
+ public:
+  using Part = typename Order::Key;
+
+  struct Params {
+    Order order;
+    bool nans_are_equal;
+    const Part* sorted;
+    IndexRows sorted_indices;
+    u64 length;
+    DeviceScan<Count> scan;
+    UniqueResults<Count> results;
+  };
+  struct Local {
+    ThreadSums<u32, Threads> sums;
+    typename DeviceScan<Count>::Local scan;
+  };
+
+  // Each sub-group has a stretch of the tile, and takes adjacent keys at each step.
+  static void run(const Params& p, Local& local) {
+    const u32 tile = p.scan.template take_tile<Threads>(local.scan);
+    const u64 first = u64(tile) * kTile + thread_id() / kWidth * kWidth * Items + thread_id() % kWidth;
+    const Sums<u32> sums = local.sums.of(count_starts(p, first, Items, kWidth));
+    Count sets = p.scan.template sum_before<Threads>(
+        local.scan, tile, sums.total, [&](u32 other) { return count_starts(p, u64(other) * kTile, kTile, 1); });
+    if constexpr (Threads > 1) sets += shuffle(sums.before, 0);
+    for (u32 item = 0; item < Items; ++item) {
+      const u64 place = first + item * kWidth;
+      const bool starts = starts_set(p, place);
+      u32 lanes = starts, earlier = 0;
+      if constexpr (Threads > 1) lanes = ballot(starts), earlier = count_ones(lanes & lanes_below());
+      if (place < p.length) write(p, place, sets + earlier + starts - 1, starts);
+      sets += count_ones(lanes);
+    }
+  }
+
+ private:
+  static constexpr u32 kWidth = lesser(Threads, kLanes), kTile = Threads * Items;
+
+  static DPSORT_INLINE bool starts_set(const Params& p, u64 place) {
+    if (place == 0 || place >= p.length) return place == 0;
+    bool differs = false, is_nan = false, follows_nan = false;
+    DPSORT_ALWAYS_UNROLL
+    for (u32 part = 0; part < Parts; ++part) {
+      const auto own = p.order.rank(p.sorted[place * Parts + part]);
+      const auto before = p.order.rank(p.sorted[(place - 1) * Parts + part]);
+      differs |= own != before;
+      is_nan |= is_nan_rank(p.order, own);
+      follows_nan |= is_nan_rank(p.order, before);
+    }
+    return is_nan ? !(follows_nan && p.nans_are_equal) : differs;
+  }
+
+  static DPSORT_INLINE u32 count_starts(const Params& p, u64 first, u32 keys, u32 stride) {
+    u32 count = 0;
+    _Pragma("unroll 4") for (u32 each = 0; each < keys; ++each) count += starts_set(p, first + each * stride);
+    return count;
+  }
+
+  static DPSORT_INLINE void write(const Params& p, u64 place, Count set, bool starts) {
+    const UniqueResults<Count>& out = p.results;
+    const u64 index = p.sorted_indices.present() ? p.sorted_indices.row(0).load_unsigned(place) : 0;
+    if (out.inverse.present()) out.inverse.row(0).store(index, set);
+    if (starts && set < out.size) {
+      DPSORT_ALWAYS_UNROLL
+      for (u32 part = 0; part < Parts; ++part) {
+        out.values.template row<Part>(0)[u64(set) * Parts + part] = p.sorted[place * Parts + part];
+      }
+      if (out.firsts.present()) out.firsts.row(0).store(set, index);
+    }
+    if (starts && set <= out.size && out.counts.present()) out.starts[set] = place;
+    if (place + 1 == p.length) *out.total = set + 1;
+  }
+};
+
+// Writes the counts, the padding and the number of sets.
+template <class Count, u32 Threads>
+struct FinishSets {
+  struct Params {
+    UniqueResults<Count> results;
+    u32 key_size;
+    u64 length;
+    bool pads;
+    IndexRows total;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    constexpr u32 kRun = Threads == 1 ? 1024 : 1;  // A CPU's work-item keeps to whole cache lines.
+    const u64 total = *p.results.total, end = p.pads ? p.results.size : lesser(total, p.results.size);
+    if (group_id() == 0 && thread_id() == 0) p.total.row(0).store(0, total);
+    for_each_item<Threads>(divide_up<u64>(end, kRun), [&](u64 run) {
+      for (u64 set = run * kRun; set < lesser((run + 1) * kRun, end); ++set) finish(p, set, total);
+    });
+  }
+
+ private:
+  static DPSORT_INLINE void finish(const Params& p, u64 set, u64 total) {
+    const UniqueResults<Count>& out = p.results;
+    if (out.counts.present()) {
+      out.counts.row(0).store(set,
+                              set < total ? (set + 1 < total ? out.starts[set + 1] : p.length) - out.starts[set] : 0);
+    }
+    if (set < total) return;
+    store_item(out.values.address(0), set, p.key_size, {});
+    if (out.firsts.present()) out.firsts.row(0).store(set, -1);
+  }
+};
+
+}  // namespace dpsort

@@ -1,0 +1,91 @@
+"""Calls between guard bands, against NumPy."""
+
+import warnings
+from dataclasses import replace
+
+import numpy as np
+
+import dpsort
+from dpsort.plans.tuning import forced, statistics
+from dpsort.plans.tuning.sort import TileShape
+from tests.support.calling import call_guarded
+from tests.support.reference import assert_same_bits, stable_argsort, take
+
+SMALL_GPU = replace(
+    statistics.TABLE["sycl-gpu"],
+    least_banded_row=2000,
+    sample=TileShape(64, 64),
+    collect_tile=TileShape(64, 32),
+    search_threads=64,
+    unique_tile=TileShape(64, 4),
+)
+
+
+def tuned(place, **changes):
+    """The device's own row, with bands from short rows on."""
+    own = statistics.TABLE["hopper" if place.backend == "cuda" else "cpu"]
+    return forced(replace(own, **{"least_banded_row": 2000, **changes}))
+
+
+def numpy_quantile(x, q, axis=None, interpolation="linear", nan="propagate", keepdims=False):
+    """In the widest floats, so that only our rounding counts. Also gives the scale of that rounding."""
+    function = np.nanquantile if nan == "omit" else np.quantile
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        wide = x.astype(np.longdouble if x.itemsize == 8 else np.float64)
+        options = {"q": np.asarray(q, np.float64), "axis": axis, "keepdims": keepdims}
+        low, high, exact = (function(wide, method=each, **options) for each in ("lower", "higher", interpolation))
+        if interpolation in ("linear", "midpoint"):
+            exact = np.where(low == high, low, np.where(np.isinf(low) | np.isinf(high), low + high, exact))
+        return exact, np.fmax(abs(low), abs(high))
+
+
+def check_quantile(place, x, q, path=None, **options):
+    exact, scale = numpy_quantile(x, q, **options)
+    blends = options.get("interpolation", "linear") in ("linear", "midpoint")
+    dtype = np.dtype(np.float64) if blends and x.dtype.kind in "biu" else x.dtype
+    (found,) = call_guarded(place, dpsort.quantile, (x, q), [np.empty(exact.shape, dtype)], **options)
+    assert path in (None, dpsort.explain(dpsort.quantile, place.having(x.dtype).put(x), 0.5, **options).path)
+    found = found.astype(exact.dtype)
+    rounding = {2: 2.0**-8, 4: 2.0**-22, 8: 2.0**-51}[dtype.itemsize] if blends else 0
+    with np.errstate(all="ignore"):
+        agrees = (
+            (found == exact)
+            | (np.isnan(found) & np.isnan(exact))
+            | (abs(found - exact) <= rounding * scale + 1e-7 * (dtype.itemsize == 2) * blends)
+        )
+    assert agrees.all(), (found[~agrees][:5], exact[~agrees][:5])
+
+
+def stable_partition(x, kth, axis=-1):
+    """Each stretch of the stable sort, put back in input order."""
+    order = np.moveaxis(stable_argsort(x, axis), axis or 0, -1).copy()
+    cuts = sorted({place % order.shape[-1] + side for place in np.atleast_1d(kth).tolist() for side in (0, 1)})
+    return np.moveaxis(np.concatenate([np.sort(each) for each in np.split(order, cuts, -1)], -1), -1, axis or 0)
+
+
+def check_partition(place, x, kth, path=None, axis=-1):
+    indices = stable_partition(x, kth, axis)
+    for function, expected in ((dpsort.argpartition, indices), (dpsort.partition, take(x, indices, axis))):
+        assert_same_bits(call_guarded(place, function, (x, kth), [expected], axis=axis)[0], expected)
+    assert path in (None, dpsort.explain(dpsort.partition, place.having(x.dtype).put(x), kth, axis=axis).path)
+
+
+def check_unique(place, x, equal_nan=True, spare=3):
+    flags = {"return_index": True, "return_inverse": True, "return_counts": True, "equal_nan": equal_nan}
+    _, firsts, inverse, counts = np.unique(x.astype(np.float32) if x.dtype.kind == "V" else x, **flags)
+    values, size = take(x, firsts, None), max(len(firsts) + spare, 0)
+
+    def padded(array, fill):
+        return np.concatenate([array, np.full(size, fill).astype(array.dtype)])[:size]
+
+    expected = [
+        padded(values, 0),
+        padded(firsts, -1),
+        inverse.reshape(x.shape),
+        padded(counts, 0),
+        np.array(len(firsts)),
+    ]
+    for found, model in zip(
+        call_guarded(place, dpsort.unique, (x,), expected, size=size, **flags), expected, strict=True
+    ):
+        assert_same_bits(found, model)

@@ -1,0 +1,124 @@
+"""`partition`, `argpartition` and `unique`."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dpsort
+from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from dpsort.plans.tuning import forced, sort
+from dpsort.plans.tuning.sort import TileShape
+from tests.statistics.checks import SMALL_GPU, check_partition, check_unique, stable_partition, tuned
+from tests.statistics.test_quantiles import rows
+from tests.support.reference import assert_same_bits
+
+pytestmark = pytest.mark.xdist_group("statistics")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize(("path", "length"), [("sort", 301), ("bands", 30_001)])
+def test_partitions_of_every_distribution(device, path, length, dtype):
+    x = rows(DISTRIBUTIONS | ADVERSARIES, length, dtype)
+    with tuned(device):
+        for kth in (length // 2, (0, -1, 7, 8, 7, length // 3)):
+            check_partition(device, x, kth, path)
+
+
+@given(st.integers(1, 300), st.lists(st.integers(-(2**20), 2**20), max_size=200))
+def test_any_places(device, length, places):
+    kth = [each % (2 * length) - length for each in places]
+    check_partition(device, generate("sixteen_values", (2, length), "float32"), kth)
+
+
+@pytest.mark.parametrize("axis", [0, 1, None])
+def test_partitions_of_views_and_in_place(place, axis):
+    host = generate("nans_and_zeros", (50, 61), "float32")[:, 1:]
+    check_partition(place, host, [3, -4], axis=axis)
+    if axis is not None:
+        x = place.put(host)
+        dpsort.partition(x, 9, axis=axis, out=x)
+        assert_same_bits(place.get(x), np.take_along_axis(host, stable_partition(host, 9, axis), axis))
+
+
+def test_complex_keys(device):
+    x = generate("nans_and_zeros", 3001, "complex128").round(1)
+    check_partition(device, x, 1000, "sort")
+    for equal_nan in (True, False):
+        check_unique(device, x, equal_nan)
+
+
+@pytest.mark.parametrize(
+    ("kth", "options", "error"),
+    [
+        (3, {}, ValueError),
+        ([0, -4], {}, ValueError),
+        (1.0, {}, TypeError),
+        (True, {}, TypeError),
+        (0, {"axis": 1}, np.exceptions.AxisError),
+    ],
+)
+def test_bad_places(kth, options, error):
+    with pytest.raises(error, match=r"kth|axis"):
+        dpsort.explain(dpsort.partition, np.ones(3), kth, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_unique_of_every_distribution(device, dtype):
+    for name in DISTRIBUTIONS | ADVERSARIES:
+        check_unique(device, generate(name, (7, 10_001), dtype))
+
+
+@pytest.mark.exhaustive_for("uint16", "float64", "complex64")
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float64", "complex64"])
+def test_unique_of_every_type(device, dtype):
+    x = generate("nans_and_zeros", 501, "uint8" if dtype == "bool" else dtype)
+    for equal_nan in (True, False):
+        check_unique(device, x > 99 if dtype == "bool" else x, equal_nan)
+
+
+@pytest.mark.parametrize("spare", [0, -1, -5, -(10**6), 10_000])
+def test_a_size_cuts_or_pads(device, spare):
+    for shape in ((), 0, (3, 0), 1, 999):
+        check_unique(device, generate("small_values", shape, "int64"), spare=spare)
+
+
+@pytest.mark.parametrize("shaped_for", ["its own", "a GPU"])
+@pytest.mark.parametrize(
+    "changes", [{}, {"tile_order": "reverse", "patience": 0}, {"patience": 0, "narrow_count_limit": 4000}], ids=str
+)
+def test_the_scan_ends_in_any_order_of_tiles(device, shaped_for, changes):
+    """Backwards, on one thread, no tile before a group's own has started, so each is counted again."""
+    own = sort.TABLE["hopper" if device.backend == "cuda" else "cpu"]
+    tiles = forced(SMALL_GPU) if shaped_for == "a GPU" else tuned(device, unique_tile=TileShape(1, 256))
+    with tiles, forced(replace(own, **changes)):
+        check_unique(device, generate("small_values", 4001, "int64"))
+
+
+@pytest.mark.parametrize("flags", np.ndindex(2, 2, 2), ids=str)
+def test_without_a_size_the_results_are_numpys(place, flags):
+    options = dict(zip(("return_index", "return_inverse", "return_counts"), map(bool, flags), strict=True))
+    for name in ("sixteen_values", "uniform"):
+        x = generate(name, (30, 7), "int64").T
+        found, expected = dpsort.unique(place.put(x), **options), np.unique(x, **options)
+        assert isinstance(found, tuple) == any(flags)
+        for each, model in zip(*((found, expected) if any(flags) else ([found], [expected])), strict=True):
+            assert_same_bits(place.get(each), model)
+
+
+def test_few_keys_keep_no_large_array_alive():
+    assert dpsort.unique(np.zeros(1000, np.int64)).base is None
+
+
+def test_bad_arguments_of_unique():
+    x = np.ones(3)
+    with pytest.raises(ValueError, match="out needs size"):
+        dpsort.unique(x, out=(x,))
+    with pytest.raises(ValueError, match="size must be at least 0"):
+        dpsort.unique(x, size=-1)
+    with pytest.raises(TypeError, match="out must be a tuple of 2 arrays"):
+        dpsort.unique(x, size=3, out=x.copy())
+    with pytest.raises(TypeError, match="return_index must be True or False"):
+        dpsort.unique(x, return_index=1)

@@ -1,0 +1,232 @@
+"""Quantiles and medians on each of their three paths."""
+
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import dpsort
+from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from dpsort.plans.statistics.targets import INTERPOLATIONS
+from dpsort.plans.tuning import forced
+from tests.intel import devices
+from tests.statistics.checks import SMALL_GPU, check_partition, check_quantile, tuned
+from tests.support.planning import H100, Shaped, plan_on
+from tests.support.reference import assert_same_bits
+
+pytestmark = pytest.mark.xdist_group("statistics")
+
+LENGTHS = {"network": 14, "sort": 301, "bands": 70_001}
+Q = [0, 0.25, 0.5, 0.1, 0.999, 1]
+
+
+def rows(names, length, dtype):
+    return np.stack([generate(name, length, dtype) for name in names])
+
+
+def spotted(length):
+    """Rows with no NaN, a few, all but one, and all."""
+    x = generate("normal", (4, length), "float32")
+    x[1, ::7], x[2, 1:], x[3] = np.nan, -np.nan, np.nan
+    return x
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("path", LENGTHS)
+def test_every_distribution(device, path, dtype):
+    x = rows(DISTRIBUTIONS | ADVERSARIES, LENGTHS[path], dtype)
+    with tuned(device):
+        for interpolation in INTERPOLATIONS:
+            check_quantile(device, x, Q, path, axis=1, interpolation=interpolation, nan="omit")
+
+
+@pytest.mark.exhaustive_for("bands-bool", "bands-int8", "bands-uint32", "sort-int8", "sort-uint32")
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", ml_dtypes.bfloat16, "float64"])
+@pytest.mark.parametrize("path", LENGTHS)
+def test_every_type(device, path, dtype):
+    x = rows(("uniform", "normal", "sixteen_values"), LENGTHS[path], "uint8" if dtype == "bool" else dtype)
+    with tuned(device):
+        for interpolation in ("linear", "nearest"):
+            check_quantile(device, x > 99 if dtype == "bool" else x, Q[1:4], path, axis=1, interpolation=interpolation)
+
+
+@pytest.mark.parametrize("nan", ["propagate", "omit"])
+@pytest.mark.parametrize("path", LENGTHS)
+def test_each_row_finds_its_own_places(place, path, nan):
+    with tuned(place):
+        check_quantile(place, spotted(LENGTHS[path]), Q, path, axis=1, nan=nan)
+
+
+@pytest.mark.parametrize("deviations", [4.5, 0.0])
+def test_bands_with_a_gpus_kernels(device, deviations):
+    """With no deviations, the bands are too narrow to hold their places, and their buffers too small."""
+    x = np.concatenate([spotted(20_001), rows(("sorted", "all_equal", "nans_and_zeros"), 20_001, "float32")])
+    with forced(replace(SMALL_GPU, deviations=deviations)):
+        check_quantile(device, x, [0.3, 0.5, 1, 0], "bands", axis=1, nan="omit")
+        check_partition(device, x, (5, 10_000), "bands")
+
+
+def test_a_gpus_network(device):
+    with forced(SMALL_GPU):
+        check_quantile(device, spotted(9).repeat(100, 0).T.copy(), Q, "network", axis=0, nan="omit")
+
+
+@pytest.mark.parametrize(("deviations", "is_in_band"), [(4.5, True), (0.0, False)])
+def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, is_in_band, monkeypatch):
+    """The rounds are given another row than the one that was collected from."""
+    from dpsort.plans.builder import PlanBuilder
+
+    x, launch = generate("normal", (2, 70_001), "float32"), PlanBuilder.launch
+
+    def redirected(builder, kernel, groups, **fields):
+        if kernel.name == "SearchBands":
+            fields["keys"] = fields["keys"]._replace(inner_stride=0)
+        launch(builder, kernel, groups, **fields)
+
+    monkeypatch.setattr(PlanBuilder, "launch", redirected)
+    with tuned(device, deviations=deviations):
+        found = device.get(dpsort.median(device.put(x), axis=1))
+    assert found.tolist() == np.median(x, axis=1)[[0, int(is_in_band)]].tolist()
+
+
+def test_a_row_built_to_fool_the_sample(device):
+    x = generate("normal", 8 * 8192, "float32")
+    slots = np.arange(8192, dtype=np.uint64)
+    x[slots * 8 + ((slots * slots + 1) * 0x9E3779B1 % 2**32 * 8 >> 32)] = 1e9  # Every key that it takes.
+    with tuned(device):
+        check_quantile(device, x, [0.2, 0.5, 0.95], "bands")
+
+
+@pytest.mark.exhaustive
+def test_64_bit_indices(device):
+    with tuned(device, narrow_index_limit=1):
+        check_quantile(device, spotted(20_001), 0.4, "bands", axis=1, nan="omit")
+        check_partition(device, spotted(20_001), 777, "bands")
+
+
+@given(
+    st.integers(1, 400),
+    st.lists(st.floats(0, 1, allow_subnormal=False) | st.integers(0, 20).map(lambda n: n / 20), min_size=2),
+)
+def test_places_are_rounded_as_numpys_are(device, length, q):
+    x = np.arange(length, dtype=np.int64)
+    for interpolation in INTERPOLATIONS:
+        found = dpsort.quantile(device.put(x), q, interpolation=interpolation)
+        np.testing.assert_array_equal(device.get(found), np.quantile(x, q, method=interpolation))
+
+
+def test_places_past_2_to_the_24(device):
+    x = np.arange(2**24 + 9, dtype=np.int32).view(np.float32)[::-1]  # Distinct floats, whose bits are their places.
+    q = np.array([1 / 3, 0.9999999, 1], np.float32)
+    found = device.get(dpsort.quantile(device.put(x.copy()), device.put(q), interpolation="higher"))
+    assert found.view(np.int32).tolist() == np.ceil(q.astype(np.float64) * (len(x) - 1)).tolist()
+
+
+@pytest.mark.parametrize("length", [*range(1, 18), 24, 25, 33, 64, 65])
+def test_a_median_across_a_stack_has_numpys_bits(device, length):
+    x = generate("normal", (length, 13, 11), "float32")
+    assert_same_bits(device.get(dpsort.median(device.put(x), axis=0)), np.median(x, axis=0))
+
+
+def test_a_stack_is_read_in_place():
+    for facts in (H100, devices.PVC, devices.ARC_A):
+        plan = plan_on(facts, dpsort.median, Shaped((9, 2000, 2000), "float32"), axis=0)
+        assert (len(plan.launches), plan.copies, plan.scratch_bytes) == (1, (), 0)
+
+
+@pytest.mark.parametrize("keepdims", [False, True])
+@pytest.mark.parametrize("axis", [None, 1, -1, (0, 1), (3, 1), (0, 2, 3), ()])
+def test_any_axes_of_any_view(device, axis, keepdims):
+    x = generate("normal", (5, 6, 8, 7), "float32")
+    for view in (x, x[::-1, :, ::2].transpose(1, 0, 3, 2)):
+        check_quantile(device, view, [0.3, 0.5], axis=axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize("q", [np.array(0.3), np.array([[0.1, 1], [0.5, 0]], np.float32), np.array([0.7], np.float16)])
+def test_q_on_the_device(device, q):
+    check_quantile(device, generate("normal", (3, 301), "float32"), q, axis=1)
+
+
+def test_hostile_q_on_the_device(device):
+    x, q = device.put(np.arange(5, dtype=np.float32)), device.put(np.array([-1, np.inf, 1e300, -0.0, np.nan]))
+    np.testing.assert_array_equal(device.get(dpsort.quantile(x, q)), [0, 4, 4, 0, np.nan])
+
+
+def test_very_many_q_are_found_by_sorting(device):
+    x, q = generate("normal", 70_001, "float32"), np.linspace(0, 1, 300).tolist()
+    with tuned(device):
+        check_quantile(device, x, q)
+        assert dpsort.explain(dpsort.quantile, device.put(x), q).path == "sort"
+
+
+def test_infinities_nans_and_nothing(place):
+    def quantile(values, q, dtype=np.float32, **options):
+        return place.get(dpsort.quantile(place.put(np.array(values, dtype)), q, **options))
+
+    assert quantile([0, np.inf], [0.4, 0.6, 0]).tolist() == [np.inf, np.inf, 0]
+    assert quantile([-np.inf, -np.inf, 1], [0.1, 0.9, 1]).tolist() == [-np.inf, -np.inf, 1]
+    assert quantile([-3e38, 3e38], [0.5, 0.75]) == pytest.approx([0, 1.5e38])
+    assert np.isnan(quantile([6, 4, 2, np.nan], 0.5))
+    assert quantile([6, 4, 2, np.nan], 0.5, nan="omit") == 4
+    assert np.isnan(quantile([[], []], [0.5], np.int64, axis=1)).tolist() == [[True, True]]
+    assert quantile([1, 2], []).shape == (0,)
+    assert quantile(7, 0.2) == 7
+
+
+def test_the_type_of_the_result(device):
+    x = np.array([1, 2**24 + 3], np.int64)
+    assert_same_bits(device.get(dpsort.median(device.put(x), float_dtype="float32")), np.float32(2**23 + 2))
+    found = dpsort.quantile(device.put(np.array([0, 1], np.float32)), 0.1, float_dtype=np.float64)
+    assert_same_bits(device.get(found), np.float64(0.1))
+    for facts, arithmetic in ((devices.ARC_A, "float"), (devices.PVC, "double")):
+        assert arithmetic in plan_on(facts, dpsort.median, Shaped((9,), "int32")).launches[0].kernel.parameters
+    with pytest.raises(ValueError, match="has no float64 arithmetic"):
+        plan_on(devices.ARC_A, dpsort.median, Shaped((9,), "float64"))
+
+
+def test_out_may_be_the_input(device):
+    host = generate("normal", (3, 3), "float32")
+    x = device.put(host)
+    dpsort.quantile(x, [0, 0.5, 1], axis=1, out=x)
+    assert_same_bits(device.get(x), np.sort(host).T)
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
+@pytest.mark.parametrize("count", [1, 3, 8])
+def test_a_long_rows_scratch_and_reads(dtype, count):
+    for facts in (H100, devices.PVC, devices.ARC_A, replace(H100, family="cpu")):
+        for length in (10**6, 10**8, 2**31 - 1):
+            x = Shaped((length,), dtype)
+            plan = (
+                plan_on(facts, dpsort.quantile, x, [0.5] * count, interpolation="lower", float_dtype="float32")
+                if facts.has_float64 or dtype != "float64"
+                else None
+            )
+            assert plan is None or plan.scratch_bytes < length * np.dtype(dtype).itemsize / 4 + 16e6
+    plan = plan_on(H100, dpsort.quantile, Shaped((10**8,), dtype), [0.5] * count)
+    assert sum(each.kernel.name == "CollectBands" for each in plan.launches) == -(-count // 3)
+
+
+@pytest.mark.parametrize(
+    ("x", "options", "error", "message"),
+    [
+        (np.ones(3), {"q": 1.5}, ValueError, "q must be from 0 to 1, got 1.5"),
+        (np.ones(3), {"q": [0.5, np.nan]}, ValueError, "q must be from 0 to 1, got nan"),
+        (np.ones(3), {"q": ["a"]}, TypeError, "q must be a real number"),
+        (np.ones(3), {"q": np.ones(1, int)}, TypeError, "q has dtype int64"),
+        (np.ones(3), {"axis": 1}, np.exceptions.AxisError, "out of bounds"),
+        (np.ones((3, 3)), {"axis": (0, -2)}, ValueError, "repeated axis"),
+        (np.ones(3), {"axis": 0.0}, TypeError, "axis must be an integer"),
+        (np.ones(3), {"interpolation": "cubic"}, ValueError, "interpolation must be one of"),
+        (np.ones(3), {"nan": "last"}, ValueError, "nan must be one of"),
+        (np.ones(3), {"float_dtype": "int32"}, TypeError, "float_dtype must be"),
+        (np.ones(3, complex), {}, TypeError, "x has dtype complex128"),
+        (np.ones(0, int), {"interpolation": "lower"}, ValueError, "which int64 can't hold"),
+    ],
+)
+def test_bad_arguments(x, options, error, message):
+    with pytest.raises(error, match=message):
+        dpsort.explain(dpsort.quantile, x, **{"q": 0.5, **options})
