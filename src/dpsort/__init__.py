@@ -1,6 +1,6 @@
 """Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch, JAX and NumPy arrays."""
 
-from dpsort import attention, moe, sampling
+from dpsort import attention, distributed, moe, sampling
 from dpsort.arrays.spec import ArraySpec
 from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
 from dpsort.frontends.late_import import import_after as _import_after
@@ -22,6 +22,7 @@ __all__ = [
     "argpartition",
     "argsort",
     "attention",
+    "distributed",
     "explain",
     "kth_value",
     "lexsort",

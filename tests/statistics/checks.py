@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 
+import ml_dtypes
 import numpy as np
 
 import dpsort
@@ -46,12 +47,13 @@ def check_quantile(place, x, q, path=None, **options):
     (found,) = call_guarded(place, dpsort.quantile, (x, q), [np.empty(exact.shape, dtype)], **options)
     assert path in (None, dpsort.explain(dpsort.quantile, place.having(x.dtype).put(x), 0.5, **options).path)
     found = found.astype(exact.dtype)
-    rounding = {2: 2.0**-8, 4: 2.0**-22, 8: 2.0**-51}[dtype.itemsize] if blends else 0
+    facts = ml_dtypes.finfo(dtype) if blends else None
+    rounding = 2 * float(facts.eps) * scale + float(facts.smallest_subnormal) if blends else 0
     with np.errstate(all="ignore"):
         agrees = (
             (found == exact)
             | (np.isnan(found) & np.isnan(exact))
-            | (abs(found - exact) <= rounding * scale + 1e-7 * (dtype.itemsize == 2) * blends)
+            | (abs(found - exact) <= np.nan_to_num(rounding, posinf=0))
         )
     assert agrees.all(), (found[~agrees][:5], exact[~agrees][:5])
 

@@ -9,6 +9,8 @@ from tests.statistics.checks import stable_partition, tuned
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
+ROUNDING = {"rtol": 2e-5, "atol": 1e-6}  # PyTorch finds a float32 quantile's place in float32.
+
 
 @pytest.fixture
 def tensor(device):
@@ -21,7 +23,7 @@ def assert_same_gradients(ours, theirs, *inputs):
 
     torch.testing.assert_close(ours, theirs, equal_nan=True)
     weights = torch.linspace(1, 2, ours.numel()).reshape(ours.shape).to(ours)
-    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, weights) for each in (ours, theirs)))
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, weights) for each in (ours, theirs)), **ROUNDING)
 
 
 @pytest.mark.parametrize("length", [9, 4001])
@@ -47,7 +49,9 @@ def test_a_median_over_axes_compiled_and_under_func(tensor):
         return x.transpose(0, 1).flatten(1).quantile(0.5, 1)[None, :, None] + x.quantile(0.4)
 
     assert_same_gradients(torch.compile(ours, fullgraph=True, backend="aot_eager")(x), theirs(x), x)
-    torch.testing.assert_close(*(torch.func.grad(lambda x, f=f: f(x).square().sum())(x) for f in (ours, theirs)))
+    torch.testing.assert_close(
+        *(torch.func.grad(lambda x, f=f: f(x).square().sum())(x) for f in (ours, theirs)), **ROUNDING
+    )
 
 
 def test_partition_and_unique_compiled(tensor):

@@ -97,7 +97,7 @@ def test_the_scan_ends_in_any_order_of_tiles(device, shaped_for, changes):
         check_unique(device, generate("small_values", 4001, "int64"))
 
 
-@pytest.mark.parametrize("flags", np.ndindex(2, 2, 2), ids=str)
+@pytest.mark.parametrize("flags", [*np.ndindex(2, 2, 2)], ids=str)
 def test_without_a_size_the_results_are_numpys(place, flags):
     options = dict(zip(("return_index", "return_inverse", "return_counts"), map(bool, flags), strict=True))
     for name in ("sixteen_values", "uniform"):

@@ -116,6 +116,7 @@ def cupy(request):
         return pytest.importorskip("cupy")
     module, ndarray = types.ModuleType("cupy"), type("ndarray", (np.ndarray,), {})
     vars(module).update({name: getattr(np, name) for name in np.__all__}, ndarray=ndarray)
+    module.sort = lambda x, axis: _in_place("sort", x.copy(), axis)
     module.asarray = lambda host: host.copy().view(ndarray)
     assert arrays.library_of(module.asarray(np.ones(1))) is NUMPY
     return module

@@ -1,5 +1,6 @@
 """Quantiles and medians on each of their three paths."""
 
+import itertools
 from dataclasses import replace
 
 import ml_dtypes
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.statistics.targets import INTERPOLATIONS
 from dpsort.plans.tuning import forced
 from tests.intel import devices
@@ -77,8 +79,6 @@ def test_a_gpus_network(device):
 @pytest.mark.parametrize(("deviations", "is_in_band"), [(4.5, True), (0.0, False)])
 def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, is_in_band, monkeypatch):
     """The rounds are given another row than the one that was collected from."""
-    from dpsort.plans.builder import PlanBuilder
-
     x, launch = generate("normal", (2, 70_001), "float32"), PlanBuilder.launch
 
     def redirected(builder, kernel, groups, **fields):
@@ -197,15 +197,10 @@ def test_out_may_be_the_input(device):
 @pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
 @pytest.mark.parametrize("count", [1, 3, 8])
 def test_a_long_rows_scratch_and_reads(dtype, count):
-    for facts in (H100, devices.PVC, devices.ARC_A, replace(H100, family="cpu")):
-        for length in (10**6, 10**8, 2**31 - 1):
-            x = Shaped((length,), dtype)
-            plan = (
-                plan_on(facts, dpsort.quantile, x, [0.5] * count, interpolation="lower", float_dtype="float32")
-                if facts.has_float64 or dtype != "float64"
-                else None
-            )
-            assert plan is None or plan.scratch_bytes < length * np.dtype(dtype).itemsize / 4 + 16e6
+    cards = [H100, devices.PVC, replace(H100, family="cpu"), *[devices.ARC_A] * (dtype != "float64")]
+    for facts, length in itertools.product(cards, (10**6, 10**8, 2**31 - 1)):
+        plan = plan_on(facts, dpsort.quantile, Shaped((length,), dtype), [0.5] * count)
+        assert plan.scratch_bytes < length * np.dtype(dtype).itemsize / 4 + 16e6
     plan = plan_on(H100, dpsort.quantile, Shaped((10**8,), dtype), [0.5] * count)
     assert sum(each.kernel.name == "CollectBands" for each in plan.launches) == -(-count // 3)
 

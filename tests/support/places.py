@@ -169,11 +169,14 @@ class TorchPlace(Place):
         items = memory[: len(memory) // dtype.itemsize * dtype.itemsize].view(getattr(torch, dtype.name))
         return items.as_strided(shape, [stride // dtype.itemsize for stride in strides], offset // dtype.itemsize)
 
+    def is_home(self, array):
+        return array.is_cuda
+
     def get(self, array):
         import ml_dtypes  # noqa: F401  (it teaches NumPy the name bfloat16)
         import torch
 
-        assert array.is_cuda
+        assert self.is_home(array)
         dtype = np.dtype(str(array.dtype).removeprefix("torch."))
         bits = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}.get(dtype.itemsize, array.dtype)
         return array.detach().view(bits).cpu().numpy().view(dtype)

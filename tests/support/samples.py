@@ -7,7 +7,9 @@ from typing import NamedTuple
 import dpsort
 from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
+from dpsort.distributed.search import count_ranks
 from dpsort.plans.tuning import forced, row_for, select, sort
+from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
 
 LONG = 1 << 24
@@ -71,6 +73,15 @@ FAMILIES = {
         call(moe.group_by_expert, Shaped((4096, 8), "int32"), 256),
     ],
     "sampling": [call(sampling.sample, floats(8, 151_936), seed=0)],
+    "statistics": [
+        call(dpsort.median, floats(9, 1000), axis=0),
+        call(dpsort.quantile, floats(LONG), (0.25, 0.5, 0.75)),
+        call(quantile_backward, floats(), floats(9)),
+        call(dpsort.argpartition, floats(LONG), 5),
+        call(dpsort.argpartition, floats(9), 5),
+        call(dpsort.unique, floats(9), size=9),
+        call(count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
+    ],
 }
 """Together they launch every kernel but the CPU's and the ESIMD ones."""
 ESIMD = [call(dpsort.argsort, floats(length), method="esimd") for length in (100, LONG)]

@@ -1,0 +1,145 @@
+"""The ranks of one call, which fail together.
+
+A rank whose step fails goes on to the next collective with zeros, and a flag that travels with them. All ranks see the
+flag there, so all leave at the same point, and the communicator is fit for the next call.
+"""
+
+import functools
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, ParamSpec
+
+import numpy as np
+
+from dpsort.distributed.engine import Engine
+from dpsort.distributed.memory import HOST, Memory
+
+Parameters = ParamSpec("Parameters")
+
+TRANSPORTS = ("auto", "direct", "host")
+_ERRORS = (RuntimeError, TypeError, ValueError, MemoryError)
+_TEXT_BYTES = 1024
+
+
+class Team:
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.rank, self.size = engine, engine.rank, engine.size
+        self._failure: Exception | None = None
+
+    @contextmanager
+    def step(self) -> Iterator[None]:
+        """For work of this rank's own, with no collective in it. An error waits for the next collective."""
+        try:
+            yield
+        except Exception as error:
+            self._failure = self._failure or error
+
+    @property
+    def has_failed(self) -> bool:
+        return self._failure is not None
+
+    def start(self, description: str, length: int) -> np.ndarray:
+        """Checks that all ranks describe their calls alike, and returns the lengths of their parts."""
+        digest = int.from_bytes(hashlib.sha256(description.encode()).digest()[:7])
+        digests, lengths = self.gather(np.array([digest, length])).T
+        if (digests != digests[0]).any():
+            texts, odd = self._gather_texts(description), int((digests != digests[0]).argmax())
+            raise ValueError(f"rank {odd} calls {texts[odd]}, but rank 0 calls {texts[0]}")
+        return np.asarray(lengths)
+
+    def add_up(self, counts: np.ndarray) -> np.ndarray:
+        sums = self.engine.add_up(np.append(counts, self.has_failed).astype(np.int64))
+        self._raise_if(sums[-1])
+        return sums[:-1].reshape(counts.shape)
+
+    def gather(self, counts: np.ndarray) -> np.ndarray:
+        sent = np.append(counts, self.has_failed).astype(np.int64)
+        received = np.empty((self.size, sent.size), np.int64)
+        self.engine.gather(HOST, HOST.bytes_of(sent), HOST.bytes_of(received))
+        self._raise_if(received[:, -1].any())
+        return received[:, :-1].reshape(self.size, *counts.shape)
+
+    def swap(self, counts: np.ndarray) -> np.ndarray:
+        """Row r goes to rank r, and is replaced by that rank's row for this one."""
+        sent = np.empty((self.size, counts[0].size + 1), np.int64)
+        sent[:, :-1], sent[:, -1] = counts.reshape(self.size, -1), self.has_failed
+        received, sizes = np.empty_like(sent), [sent[0].nbytes] * self.size
+        self.engine.exchange(HOST, HOST.bytes_of(sent), sizes, HOST.bytes_of(received), sizes, sent.nbytes)
+        self._raise_if(received[:, -1].any())
+        return received[:, :-1].reshape(counts.shape)
+
+    def agree(self) -> None:
+        """Raises on all ranks if any has failed."""
+        self.add_up(np.zeros(0, np.int64))
+
+    def _raise_if(self, any_failed: object) -> None:
+        if not any_failed:
+            return
+        failure = self._failure
+        texts = self._gather_texts("" if failure is None else f"{_ERRORS.index(_kind_of(failure))}{failure}")
+        rank = next(rank for rank, text in enumerate(texts) if text)
+        raise _ERRORS[int(texts[rank][0])](f"on rank {rank}: {texts[rank][1:]}") from failure
+
+    def _gather_texts(self, text: str) -> list[str]:
+        sent: np.ndarray = np.array([text.encode(errors="replace")], f"S{_TEXT_BYTES}")
+        received = np.empty(self.size, sent.dtype)
+        self.engine.gather(HOST, HOST.bytes_of(sent), HOST.bytes_of(received))
+        return [each.decode(errors="replace") for each in received]
+
+
+class Passage:
+    """The buffers of one collective: the device's own, or copies on the host, which are made while failing is safe."""
+
+    def __init__(self, team: Team, memory: Memory, transport: str, sent: Any, received: Any) -> None:
+        is_direct = team.engine.takes(memory) if transport == "auto" else transport == "direct"
+        self._own_memory, self._own_received = memory, received
+        self.memory, self.sent, self.received = (
+            (memory, sent, received) if is_direct else (HOST, memory.download(sent), HOST.empty(len(received)))
+        )
+
+    def finish(self) -> None:
+        if self.received is not self._own_received:
+            self._own_memory.copy_in(self._own_received, self.received)
+
+
+def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
+    """Gives the function a `Team` for its `comm`. Even a call that Python can't bind then raises on all ranks."""
+    position = function.__code__.co_varnames.index("comm")
+
+    @functools.wraps(function)
+    def run(*args: Any, **kwargs: Any) -> Any:
+        if len(args) <= position:
+            raise TypeError(f"{function.__name__} takes comm as its positional argument {position + 1}")
+        team, given = Team(_engine_of(args[position])), list(args)
+        given[position] = team
+        with team.step():
+            inspect.signature(function).bind(*given, **kwargs)
+        if team.has_failed:
+            team.start("", 0)
+        return function(*given, **kwargs)
+
+    return run
+
+
+def _engine_of(comm: Any) -> Engine:
+    if isinstance(comm, Engine):
+        return comm
+    if isinstance(comm, getattr(sys.modules.get("mpi4py.MPI"), "Comm", ())):
+        from dpsort.distributed.mpi_engine import MpiEngine
+
+        return MpiEngine(comm)
+    if isinstance(comm, getattr(sys.modules.get("torch.distributed"), "ProcessGroup", ())):
+        from dpsort.distributed.torch_engine import TorchEngine
+
+        return TorchEngine(comm)
+    accepted = "an mpi4py communicator or a process group, such as torch.distributed.group.WORLD"
+    raise TypeError(f"comm must be {accepted}, got {comm!r}")
+
+
+def _kind_of(error: Exception) -> type[Exception]:
+    if "OutOfMemory" in type(error).__name__:  # PyTorch's is a RuntimeError.
+        return MemoryError
+    return next((kind for kind in _ERRORS[1:] if isinstance(error, kind)), RuntimeError)

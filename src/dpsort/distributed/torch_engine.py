@@ -1,0 +1,57 @@
+"""The collectives on a process group of `torch.distributed`."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from dpsort.distributed.engine import Engine
+from dpsort.distributed.memory import HOST, CupyMemory, Memory, TorchMemory
+
+
+class TorchEngine(Engine):
+    def __init__(self, group: Any) -> None:
+        self._group, self.rank, self.size = group, dist.get_rank(group), dist.get_world_size(group)
+        self._device_types = [each.partition(":")[0] for each in dist.get_backend_config(group).split(",")]
+
+    def takes(self, memory: Memory) -> bool:
+        if isinstance(memory, TorchMemory | CupyMemory) and memory.kind != "host":
+            return memory.kind in self._device_types
+        return memory is HOST or isinstance(memory, TorchMemory)
+
+    def add_up(self, counts: np.ndarray) -> np.ndarray:
+        sums = self._within_reach(torch.from_numpy(counts.copy()))
+        dist.all_reduce(sums, group=self._group)
+        return np.asarray(sums.cpu().numpy())
+
+    def gather(self, memory: Memory, sent: Any, received: Any) -> None:
+        self._move(self._gather, memory, sent, received)
+
+    def exchange(
+        self, memory: Memory, sent: Any, to_each: Sequence[int], received: Any, from_each: Sequence[int], longest: int
+    ) -> None:
+        sizes = {"output_split_sizes": list(from_each), "input_split_sizes": list(to_each)}
+        self._move(partial(dist.all_to_all_single, **sizes, group=self._group), memory, sent, received)
+
+    def _gather(self, target: Any, source: Any) -> None:
+        dist.all_gather(list(target.view(self.size, len(source))), source, group=self._group)
+
+    def _move(self, collective: Callable[[Any, Any], None], memory: Memory, sent: Any, received: Any) -> None:
+        """PyTorch orders its own tensors' work with the collective. Another library's is waited for on both sides."""
+        is_foreign = not isinstance(memory, TorchMemory)
+        if is_foreign:
+            memory.wait()
+        source, target = (torch.from_dlpack(each) if is_foreign else each for each in (sent, received))
+        staged = self._within_reach(target)
+        collective(staged, self._within_reach(source))
+        if staged is not target:
+            target.copy_(staged)
+        elif is_foreign:
+            TorchMemory(target).wait()
+
+    def _within_reach(self, tensor: Any) -> Any:
+        """NCCL and XCCL take nothing on the host, so it goes to the rank's current device."""
+        return tensor if tensor.device.type in self._device_types else tensor.to(self._device_types[0])
