@@ -9,10 +9,15 @@ import numpy as np
 import dpsort
 from benchmarks.distributions import generate
 from dpsort import moe
+from dpsort.distributed.search import count_ranks
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TileShape
+from dpsort.statistics import quantile_backward
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
+from tests.router.test_grouping import check_grouping, random_ids
+from tests.sampling.reference import check_filters
+from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
 from tests.select.test_paging import check_paged_prefill
 from tests.sort.checks import (
@@ -25,6 +30,8 @@ from tests.sort.checks import (
     check_sort_with_indices,
 )
 from tests.sort.test_runs import crowded_rows
+from tests.statistics.checks import check_partition, check_quantile, check_unique, tuned
+from tests.statistics.test_quantiles import spotted
 from tests.support import places
 
 
@@ -105,7 +112,25 @@ def router(place):
     place.get(moe.aux_scores_backward(moe.aux_loss_backward(1.0, scores, mask.sum(0), 8), x))
 
 
-FAMILIES = {family.__name__: family for family in (sweeps, runs, partitions, selections, router)}
+def sampling(place):
+    for kind in ("peaked", "crowded", "masked"):
+        check_filters(place, rows_of(kind, len(MIXED[::5]), LONG), **mixed_settings(MIXED[::5]))
+    for size, experts in ((999, 60), (9001, 600)):
+        check_grouping(place, random_ids(size, experts), experts, 16)
+
+
+def statistics(place):
+    for length in (9, 301, 20_001):
+        for deviations in (4.5, 0.0):
+            with tuned(place, deviations=deviations):
+                check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
+                check_partition(place, spotted(length), (2, -1))
+                quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
+    check_unique(place, generate("small_values", 20_001, "int64"))
+    count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
+
+
+FAMILIES = {each.__name__: each for each in (sweeps, runs, partitions, selections, router, sampling, statistics)}
 
 if __name__ == "__main__":
     import cupy

@@ -78,7 +78,7 @@ def test_the_ends_of_each_range(device):
     for settings in ({"top_p": 1e-8}, {"top_p": 0}, {"top_p": 1e-44}, {"temperature": 0}, {"top_k": 1}):
         assert check_filters(device, floats(1, 2, 2, 0), **settings) == [1]
     assert check_filters(device, floats(1, 2, 2, 0), min_p=1) == [2]
-    for temperature in (1e-44, 1e-30, 3e38):
+    for temperature in (1e-50, 1e-30, 3e38):
         assert check_filters(device, floats(1, 2, 2, 0), temperature=temperature, top_k=-3) == [4]
 
 

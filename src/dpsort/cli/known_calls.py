@@ -39,6 +39,7 @@ def known_calls() -> list[KnownCall]:
         return KnownCall(title(f"{work} {k:,}", x), function, (x, k), lambda: np.argsort(-x, stable=True)[..., :k])
 
     ids, values = first(words, LONG // 8), first(floats, LONG // 8)
+    stack, odd, logits = first(floats, 9, 100_000), first(floats, 2, 500_001), 3 * first(floats, 8, 50_000)
     cuts = np.array([0, 9, 500, 3000, len(values)], np.int32)
     return [
         sort(words),
@@ -67,4 +68,20 @@ def known_calls() -> list[KnownCall]:
         top(100, floats),
         top(1, first(floats, 4096, 8), dpsort.moe.route, "routing to"),
         top(8, first(floats, 4096, 128), dpsort.moe.route, "routing to"),
+        KnownCall(title("median", stack), dpsort.median, (stack,), lambda: np.median(stack, 0), {"axis": 0}),
+        KnownCall(title("median", odd), dpsort.median, (odd,), lambda: np.median(odd, 1), {"axis": 1}),
+        KnownCall(
+            title("top-p mask", logits),
+            dpsort.sampling.mask_logits,
+            (logits,),
+            lambda: _nucleus(logits),
+            {"top_p": 0.9},
+        ),
     ]
+
+
+def _nucleus(logits: np.ndarray) -> np.ndarray:
+    ordered = -np.sort(-logits)
+    sums = np.exp(ordered.astype(np.float64)).cumsum(1)
+    last = np.take_along_axis(ordered, (sums < 0.9 * sums[:, -1:]).sum(1, keepdims=True), 1)
+    return np.where(logits >= last, logits, -np.inf)

@@ -96,9 +96,9 @@ class Passage:
     def __init__(self, team: Team, memory: Memory, transport: str, sent: Any, received: Any) -> None:
         is_direct = team.engine.takes(memory) if transport == "auto" else transport == "direct"
         self._own_memory, self._own_received = memory, received
-        self.memory, self.sent, self.received = (
-            (memory, sent, received) if is_direct else (HOST, memory.download(sent), HOST.empty(len(received)))
-        )
+        self.memory = memory if is_direct else HOST
+        self.sent: Any = sent if is_direct else memory.download(sent)
+        self.received: Any = received if is_direct else HOST.empty(len(received))
 
     def finish(self) -> None:
         if self.received is not self._own_received:

@@ -11,6 +11,7 @@ from dpsort.plans.sampling import Output, plan_sampling
 from dpsort.plans.variables import Halves
 
 _LOGIT_TYPES = ("float32", "float16", "bfloat16")
+_SMALLEST_FLOAT32 = 2.0**-126
 _MOST_ITEMS = 2**31 - 1
 
 
@@ -132,7 +133,7 @@ def _real(name: str, value: Any, logits: Operand, *, off: float, highest: int | 
     number = off if value is None else arguments.finite_number(name, value)
     if number < 0 or (highest is not None and number > highest):
         raise ValueError(f"{name} must be {'at least 0' if highest is None else f'from 0 to {highest}'}, got {value}")
-    return number
+    return _SMALLEST_FLOAT32 if 0 < number < _SMALLEST_FLOAT32 else number  # 0 has a meaning of its own.
 
 
 def _whole(name: str, value: Any, logits: Operand, *, lowest: int) -> Any:
