@@ -50,13 +50,15 @@ def pytest_report_header():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    # Most of the time goes into compiling. A file's tests share kernels, so one worker takes them all.
+    # Most of the time goes into compiling. A file's tests for one GPU share kernels, so one worker takes them all.
     for item in items:
         slow = item.get_closest_marker("exhaustive_for")
         if slow and any(f"-{each}-" in f"-{item.callspec.id}-" for each in slow.args):
             item.add_marker(pytest.mark.exhaustive)
         if not item.get_closest_marker("xdist_group"):
-            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}"))
+            parameters = getattr(getattr(item, "callspec", None), "params", {})
+            gpu = "".join(str(parameters.get(name, "")) for name in ("target", "card", "architecture"))
+            item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}{gpu}"))
     if not config.getoption("--exhaustive"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
         items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]

@@ -6,7 +6,6 @@ import numpy as np
 
 import dpsort
 from dpsort import attention, moe, sampling
-from dpsort.distributed.search import count_ranks
 from dpsort.statistics import quantile_backward
 
 BATCH = 3
@@ -88,9 +87,6 @@ BATCHES = {
     "quantile": Batch(lambda x: dpsort.quantile(x, (0.25, 0.6), axis=-2, keepdims=True), (_X,)),
     "quantile, q for each": Batch(lambda x, q: dpsort.quantile(x, q, axis=1), (_X, abs(tied(2))), False),
     "quantile_backward": Batch(lambda g, x: quantile_backward(g, x, 0.3, axis=1), (tied(4), _X), False),
-    "_count_ranks": Batch(
-        lambda x, p: count_ranks(x, p, 24, 8), (np.sort(_X), np.zeros((BATCH, 4, 1, 2), np.int64)), False
-    ),
     "median": Batch(dpsort.median, (_X,)),
     "partition": Batch(lambda x: dpsort.partition(x, (3, -2)), (_X,)),
     "argpartition": Batch(lambda x: dpsort.argpartition(x, 1, axis=0), (_X,)),

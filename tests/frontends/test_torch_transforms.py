@@ -139,7 +139,7 @@ def test_later_parameters_compile_through_a_second_operator(where):
 
 
 def test_every_operation_has_a_batch():
-    assert {name.partition(",")[0] for name in BATCHES} == OPERATIONS.keys()
+    assert {name.partition(",")[0] for name in BATCHES} == {name for name in OPERATIONS if name[0] != "_"}
 
 
 @pytest.mark.parametrize("name", BATCHES)

@@ -48,7 +48,7 @@ def test_things_that_are_no_accepted_array(x):
         dpsort.sort(x)
 
 
-@pytest.mark.parametrize("dtype", ["U2", "datetime64[s]", "longdouble", object])
+@pytest.mark.parametrize("dtype", ["U2", "V8", "longdouble", object])
 def test_types_that_are_no_keys(dtype):
     with pytest.raises(TypeError, match="x has dtype"):
         dpsort.sort(np.zeros(3, dtype))

@@ -28,7 +28,7 @@ def _sort(
 def _partition(dpnp: Any, a: Any, kth: Any, axis: Any = -1, kind: Any = "introselect", order: Any = None) -> Any:
     require(isinstance(a, dpnp.ndarray) and a.ndim, "an ndarray with an axis")
     require(kind == "introselect" and order is None, "the default kind and order")
-    require(all(type(each) is int for each in (kth if isinstance(kth, tuple | list) else [kth])), "Python's integers")
+    require(type(kth) is int, "one place; for several, dpnp sorts")
     return statistics.partition(a, kth, axis=axis)
 
 
