@@ -10,6 +10,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort import distributed
+from dpsort.distributed import sorted_parts
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import memory_of
 from dpsort.distributed.team import _engine_of
@@ -97,7 +98,8 @@ def selections(rank):
     ):
         part, order = rank.put(rank.own(whole, rank.lengths(203))), stable_argsort(whole, -1, mode == "largest", nan)
         best = distributed.top_k(part, k, rank.comm, mode=mode, nan=nan, transport="host" if k == 9 else "auto")
-        single = distributed.kth_value(part, k, rank.comm, mode=mode, nan=nan)
+        with mock.patch.object(sorted_parts, "PLACES_PER_SEARCH", 4):
+            single = distributed.kth_value(part, k, rank.comm, mode=mode, nan=nan)
         for found, where in ((best, slice(k)), (single, k)):
             rank.assert_holds(found.indices, order[..., where])
             rank.assert_holds(found.values, take(whole, order)[..., where])
@@ -107,6 +109,7 @@ def selections(rank):
         (whole, 0.4, {"nan": "omit", "interpolation": "nearest"}),
         (generate("uniform", 203, "int64"), (0.5, 0.77), {}),
         (generate("uniform", 203, "int64"), (), {"interpolation": "higher"}),
+        (whole, np.array([1e-40, 7], np.float32), {"axis": -1, "interpolation": "higher"}),
         (whole[..., :0], 0.5, {"axis": -1}),
     ]:
         given = rank.put(q) if isinstance(q, np.ndarray) else q
@@ -128,6 +131,8 @@ def failures(rank):
         with pytest.raises(error, match=f"on rank {last}: .*{message}"):
             wrong() if is_last else distributed.sort(x, rank.comm)
     if rank.size > 1:
+        with pytest.raises(ValueError, match=rf"rank {last} calls top_k.*transport=host"):
+            distributed.top_k(x, 1, rank.comm, transport="host" if is_last else "auto")
         with pytest.raises(ValueError, match=rf"rank {last} calls sort\(float32\[n\], descending=True"):
             distributed.sort(x, rank.comm, descending=is_last)
     with pytest.raises(ValueError, match=f"k must be from 0 to {5 * rank.size}, got 99"):
@@ -198,6 +203,16 @@ def costs(rank):
         assert sum(engine.sent) < most
 
 
+def through_the_engines_own_memory(rank):
+    """PyTorch's alone. NCCL takes nothing on the host, so there the copies go on to the GPU."""
+    import torch
+
+    staging = memory_of(torch.empty(0), "x")
+    with mock.patch.object(type(_engine_of(rank.comm)), "staging", return_value=staging) as asked:
+        check_sorts(rank, generate("normal", LENGTH, "float32"), rank.lengths(LENGTH), transport="host")
+    assert asked.call_count == 3
+
+
 def long_messages(rank):
     """MPI's alone."""
     from dpsort.distributed import mpi_engine
@@ -212,6 +227,17 @@ def long_messages(rank):
         found = distributed.top_k(rank.put(rank.own(whole, lengths)), 200, rank.comm)
         rank.assert_holds(found.indices, stable_argsort(whole, descending=True)[:200])
     assert sending.call_count >= 4
+
+
+def on_a_side_stream(rank):
+    """For a GPU with PyTorch. The keys are still being made when the call starts."""
+    import torch
+
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(10**8)
+        part = torch.arange(LENGTH, device="cuda") * rank.size + rank.number
+        found = distributed.sort(part, rank.comm)
+        rank.assert_holds(found, np.arange(LENGTH) + LENGTH * rank.number)
 
 
 def over_2_to_the_31_keys(rank):

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -37,8 +38,10 @@ def run_all(commands, folder):
             environment = os.environ | SETTINGS | variables
             processes.append(subprocess.Popen(command, cwd=ROOT, env=environment, stdout=log, stderr=log))
             running.callback(processes[-1].terminate)
-        codes = [each.wait(SECONDS) for each in processes]
-    assert not any(codes), (folder / "log").read_text()
+        deadline = time.monotonic() + SECONDS
+        while None in (codes := [each.poll() for each in processes]) and not any(codes) and time.monotonic() < deadline:
+            time.sleep(0.1)
+    assert set(codes) == {0}, (folder / "log").read_text()
     return (folder / "log").read_text()
 
 
@@ -68,7 +71,10 @@ def run_ranks(engine, ranks, work, folder):
 )
 @pytest.mark.parametrize(("engine", "library"), [("mpi", "dpnp"), ("gloo", "torch-cpu")])
 def test_on_the_cpu(device, engine, library, ranks, tmp_path):
-    work = [f"{library}:{name}" for name in (*EVERYWHERE, *["long_messages"] * (engine == "mpi"))]
+    work = [
+        f"{library}:{name}"
+        for name in (*EVERYWHERE, "long_messages" if engine == "mpi" else "through_the_engines_own_memory")
+    ]
     if ranks == 3:
         work += [f"{library}:keys_of_every_width", f"{library}:costs", "numpy:values", "usm:values", "usm:selections"]
     run_ranks(engine, ranks, work, tmp_path)
@@ -79,7 +85,14 @@ def test_on_the_cpu(device, engine, library, ranks, tmp_path):
 @pytest.mark.parametrize("engine", ["mpi", "nccl"])
 def test_on_a_gpu(place, engine, ranks, tmp_path):
     work = [f"torch:{name}" for name in (*EVERYWHERE, "keys_of_every_width", "costs")]
-    work += ["cupy:values", "cupy:selections", "numpy:values"] if ranks == 2 else ["torch:over_2_to_the_31_keys"]
+    if ranks == 2:
+        pytest.importorskip("cupy")
+        work += [
+            *(f"cupy:{name}" for name in EVERYWHERE),
+            "numpy:values",
+            "torch:on_a_side_stream",
+            "torch:over_2_to_the_31_keys",
+        ]
     run_ranks(engine, ranks, work, tmp_path)
 
 

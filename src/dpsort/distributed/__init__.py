@@ -4,7 +4,8 @@ Every rank calls with its own part. The whole is the parts joined in rank order 
 the bits of the single-device call on the whole. If a call fails on one rank, it raises on all.
 """
 
-from dpsort.distributed.selection import kth_value, quantile, top_k
+from dpsort.distributed.quantiles import quantile
+from dpsort.distributed.selection import kth_value, top_k
 from dpsort.distributed.sorting import argsort, sort, sort_by_key
 
 __all__ = ["argsort", "kth_value", "quantile", "sort", "sort_by_key", "top_k"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsort.distributed.memory import Memory
+from dpsort.distributed.memory import HOST, Memory
 
 
 class Engine(ABC):
@@ -17,6 +17,10 @@ class Engine(ABC):
 
     @abstractmethod
     def takes(self, memory: Memory) -> bool: ...
+
+    def staging(self) -> Memory:
+        """Where it wants the copies of buffers that it doesn't take."""
+        return HOST
 
     @abstractmethod
     def add_up(self, counts: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from dpsort.ops.rank_counts import _count_ranks
 count_ranks = public(_count_ranks, __name__)
 
 _MANY_PLACES = 32
+"""Past so many, narrower digits for each place save more bytes than a wider first one costs."""
 
 
 class Digit(NamedTuple):
@@ -25,7 +26,7 @@ class Digit(NamedTuple):
 
 
 def digits_of(key_bytes: int, places: int) -> list[Digit]:
-    """From the highest. 64 bits take seven: the first is the widest, since all places share its counts."""
+    """From the highest. Of a 64-bit key's seven, the first is the widest, since all places share its counts."""
     if key_bytes == 16:
         low = digits_of(8, places)
         return [Digit(64 + shift, bits) for shift, bits in low] + [Digit(shift, 8) for shift in range(56, -1, -8)]

@@ -31,7 +31,7 @@ def sort(
         comm: An mpi4py communicator, or a process group of `torch.distributed`.
         descending: Largest first. Equal keys keep their order in both directions.
         nan: "last" or "largest", as for `dpsort.sort`.
-        balance: Each rank gets an even share, and the first ranks the odd items. Otherwise as many as it brought.
+        balance: Each rank gets an even share, and the first ranks the remainder. Otherwise as many as it brought.
         transport: "direct" hands device memory to the engine, "host" copies it, and "auto" asks the engine.
     """
     return _sort(comm, sorting.sort, [x], {"descending": descending, "nan": nan}, balance, transport)[0]
@@ -103,9 +103,9 @@ def _sort(
         if given[0].ndim != 1:
             raise ValueError(f"the keys have shape {tuple(given[0].shape)}; a distributed sort takes 1-D parts")
         parts.check_transport(transport)
-        options = {**order, "balance": arguments.flag("balance", balance)}
+        options = {**order, "balance": arguments.flag("balance", balance), "transport": transport}
         given, length = [memory.plain(each) for each in given], given[0].shape[0]
-        description = parts.describe("argsort" if has_indices else function.__name__, given, 0, options)
+        description = parts.describe("argsort" if has_indices else function.__name__, memory, given, 0, options)
     lengths = team.start(description, length)
     shares = lengths.sum() // team.size + (np.arange(team.size) < lengths.sum() % team.size) if balance else lengths
     share, columns = int(shares[team.rank]), _Columns(memory, given, has_indices)

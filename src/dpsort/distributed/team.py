@@ -9,7 +9,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -91,18 +91,20 @@ class Team:
 
 
 class Passage:
-    """The buffers of one collective: the device's own, or copies on the host, which are made while failing is safe."""
+    """The buffers of one collective: the arrays' own, or copies by way of the host, made while failing is safe."""
 
     def __init__(self, team: Team, memory: Memory, transport: str, sent: Any, received: Any) -> None:
-        is_direct = team.engine.takes(memory) if transport == "auto" else transport == "direct"
+        is_direct = transport == "direct" or (transport == "auto" and team.engine.takes(memory))
         self._own_memory, self._own_received = memory, received
-        self.memory = memory if is_direct else HOST
+        self.memory = memory if is_direct else team.engine.staging()
         self.sent: Any = sent if is_direct else memory.download(sent)
-        self.received: Any = received if is_direct else HOST.empty(len(received))
+        self.received: Any = received if is_direct else self.memory.empty(len(received))
+        if not is_direct and self.memory is not HOST:
+            self.sent = self.memory.upload(self.sent, "uint8", self.sent.shape)
 
     def finish(self) -> None:
         if self.received is not self._own_received:
-            self._own_memory.copy_in(self._own_received, self.received)
+            self._own_memory.copy_in(self._own_received, self.memory.download(self.received))
 
 
 def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
@@ -119,7 +121,10 @@ def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, An
             inspect.signature(function).bind(*given, **kwargs)
         if team.has_failed:
             team.start("", 0)
-        return function(*given, **kwargs)
+        # CuPy's own operations run on its current device, wherever their arrays are.
+        is_cupy = isinstance(args[0], getattr(sys.modules.get("cupy"), "ndarray", ()))
+        with args[0].device if is_cupy else nullcontext():
+            return function(*given, **kwargs)
 
     return run
 

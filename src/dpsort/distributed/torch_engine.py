@@ -20,7 +20,10 @@ class TorchEngine(Engine):
     def takes(self, memory: Memory) -> bool:
         if isinstance(memory, TorchMemory | CupyMemory) and memory.kind != "host":
             return memory.kind in self._device_types
-        return memory is HOST or isinstance(memory, TorchMemory)
+        return "cpu" in self._device_types and (memory is HOST or isinstance(memory, TorchMemory))
+
+    def staging(self) -> Memory:
+        return HOST if "cpu" in self._device_types else TorchMemory(self._within_reach(torch.empty(0)))
 
     def add_up(self, counts: np.ndarray) -> np.ndarray:
         sums = self._within_reach(torch.from_numpy(counts.copy()))

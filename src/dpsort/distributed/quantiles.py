@@ -1,0 +1,107 @@
+"""Quantiles of the whole: find the two items around each, and let the single-device call interpolate."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dpsort import arrays, dtypes, statistics
+from dpsort.distributed import parts
+from dpsort.distributed.memory import Memory, kind_of, memory_of
+from dpsort.distributed.sorted_parts import SortedParts
+from dpsort.distributed.team import on_all_ranks
+
+_PAIRS_PER_CALL = 256
+_ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
+    "linear": lambda place: place,
+    "midpoint": lambda place: (np.floor(place) + np.ceil(place)) / 2,
+    "lower": np.floor,
+    "higher": np.ceil,
+    "nearest": np.rint,
+}
+
+
+@on_all_ranks
+def quantile(
+    x: Any,
+    q: Any,
+    comm: Any,
+    /,
+    *,
+    axis: int | None = None,
+    interpolation: str = "linear",
+    nan: str = "propagate",
+    keepdims: bool = False,
+    float_dtype: Any = None,
+) -> Any:
+    """Returns `dpsort.quantile` of the whole, over all axes or the last. The ranks exchange counts."""
+    team = comm
+    options: dict[str, Any] = {"axis": axis, "interpolation": interpolation, "nan": nan, "keepdims": keepdims}
+    described: dict[str, Any] = {}
+    with team.step():
+        memory = memory_of(x, "x")
+        parts.check_rows(x)
+        one_item = memory.upload(np.zeros(2), x.dtype, (1,) * x.ndim)  # It checks the arguments, and shows the type.
+        dtype = statistics.quantile(one_item, q, **options, float_dtype=float_dtype).dtype
+        if axis not in (None, -1, x.ndim - 1):
+            raise ValueError(f"axis must be None or the last, along which the parts are joined, got {axis!r}")
+        fractions = _on_host(memory, q)
+        described = {**options, "q": fractions.tolist(), "result": dtypes.describe(dtype).name}
+        described["axis"] = None if axis is None else -1
+    memory, x, lengths = parts.start(team, "quantile", x, described)
+
+    leading = () if axis is None else tuple(x.shape[:-1])
+    shape = (*fractions.shape, *leading, *((1,) * (x.ndim - len(leading)) if keepdims else ()))
+    lengths = lengths * (math.prod(x.shape[:-1]) if axis is None else 1)
+    if lengths.sum() and math.prod(shape):
+        whole = SortedParts(team, memory, x, math.prod(leading), lengths, {})
+        places, shares = _places(fractions.ravel(), whole.count_numbers(), lengths.sum(), interpolation, nan)
+        pairs = whole.items_at(places.reshape(len(places), -1))[0].reshape(*places.shape, -1).swapaxes(0, 1)
+        blending = {
+            "interpolation": "linear" if interpolation in ("linear", "midpoint") else "lower",
+            "float_dtype": float_dtype,
+        }
+        with team.step():
+            found = memory.upload(_blended(memory, pairs, x.dtype, shares.T.ravel(), blending), dtype, shape)
+    else:
+        with team.step():
+            found = (
+                statistics.quantile(x, q, **options, float_dtype=float_dtype)
+                if not lengths.sum()
+                else memory.view(memory.empty(0), dtype, shape)
+            )
+    team.agree()
+    return memory.returned(found)
+
+
+def _on_host(memory: Memory, q: Any) -> np.ndarray:
+    """The kernels take a subnormal q as 0."""
+    is_array = arrays.library_of(q) is not None
+    fractions = np.array(memory.plain(q).tolist() if is_array else q, np.float64)
+    smallest = np.finfo(np.float32 if is_array and q.itemsize < 8 else np.float64).tiny
+    return np.where(fractions < smallest, 0, np.minimum(fractions, 1))
+
+
+def _places(
+    q: np.ndarray, numbers: np.ndarray, length: int, interpolation: str, nan: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """`[rows, q, 2]` places, and the shares of the way between them. A row whose result is NaN gets its last key."""
+    exact = _ROUNDINGS[interpolation](np.nan_to_num(q) * (numbers[:, None] - 1.0))
+    has_result = (numbers > 0) & ((numbers == length) | (nan == "omit"))
+    exact = np.where(has_result[:, None], exact, length - 1)
+    shares = np.where(np.isnan(q), np.nan, exact - np.floor(exact))
+    return np.stack([np.floor(exact), np.ceil(exact)], -1).astype(np.int64), shares
+
+
+def _blended(memory: Memory, pairs: np.ndarray, dtype: Any, shares: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    """The bytes of each pair's quantile at its own share: the diagonal of a call with all of the shares."""
+    pairs, found = pairs.reshape(len(shares), -1), []
+    for first in range(0, len(shares), _PAIRS_PER_CALL):
+        own = shares[first : first + _PAIRS_PER_CALL]
+        table = memory.upload(pairs[first : first + len(own)], dtype, (len(own), 2))
+        library, kind = kind_of(table)
+        q = memory.upload(own, "float64", own.shape) if library.device(kind.place).facts.has_float64 else own.tolist()
+        results = memory.download(memory.bytes_of(statistics.quantile(table, q, axis=1, **options)))
+        found.append(results.reshape(len(own) ** 2, -1)[:: len(own) + 1])
+    return np.concatenate(found)
