@@ -69,7 +69,7 @@ def test_no_tokens_give_no_loss(place):
 def test_an_integer_reaches_a_float_field_as_its_value(device, monkeypatch):
     from dpsort.ops import balancing
 
-    monkeypatch.setattr(balancing.checks, "finite_number", lambda *_: -3)
+    monkeypatch.setattr(balancing.arguments, "finite_number", lambda *_: -3)
     loss = moe.aux_loss(
         device.put(np.ones((1, 1, 1, 2), np.float32)), device.put(np.array([3, 4])), 1, coeff=np.int8(1)
     )
