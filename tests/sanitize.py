@@ -9,7 +9,7 @@ import numpy as np
 import dpsort
 from benchmarks.distributions import generate
 from dpsort import moe
-from dpsort.distributed.search import count_ranks
+from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TileShape
 from dpsort.statistics import quantile_backward
@@ -127,7 +127,7 @@ def statistics(place):
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
     check_unique(place, generate("small_values", 20_001, "int64"))
-    count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
+    _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
 
 
 FAMILIES = {each.__name__: each for each in (sweeps, runs, partitions, selections, router, sampling, statistics)}

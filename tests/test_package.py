@@ -119,7 +119,11 @@ def test_info_says_why_a_device_is_passed_over(device):
 
 
 @pytest.mark.parametrize(
-    "module", [*sorted({each.__module__ for each in PUBLIC if callable(each) and hasattr(each, "operation")}), "dpsort.introspection"]
+    "module",
+    [
+        *sorted({each.__module__ for each in PUBLIC if callable(each) and hasattr(each, "operation")}),
+        "dpsort.introspection",
+    ],
 )
 def test_docstring_examples(module):
     failed, attempted = doctest.testmod(importlib.import_module(module))

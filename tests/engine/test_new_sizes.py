@@ -10,7 +10,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from dpsort import attention, moe, sampling
-from dpsort.distributed.search import count_ranks
+from dpsort.distributed.search import _count_ranks
 from dpsort.engine.family import Family
 from dpsort.ops.operation import OPERATIONS
 from dpsort.statistics import quantile_backward
@@ -73,7 +73,7 @@ CALLS = {
     "partition": lambda n, m: call(dpsort.partition, floats(n), n // 3),
     "argpartition": lambda n, m: call(dpsort.argpartition, floats(m, n // m + 2), (1, -1)),
     "unique": lambda n, m: call(dpsort.unique, ints(n), return_inverse=True, return_counts=True, size=m),
-    "count_ranks": lambda n, m: call(count_ranks, floats(1, n), Shaped((1, m, 2), "int64"), m % 24, 8),
+    "count_ranks": lambda n, m: call(_count_ranks, floats(1, n), Shaped((1, m, 2), "int64"), m % 24, 8),
     "sort_by_key with further axes": lambda n, m: call(dpsort.sort_by_key, ints(n), floats(n, 3)),
 }
 CARDS = {

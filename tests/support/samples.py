@@ -7,7 +7,7 @@ from typing import NamedTuple
 import dpsort
 from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
-from dpsort.distributed.search import count_ranks
+from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
@@ -80,7 +80,7 @@ FAMILIES = {
         call(dpsort.argpartition, floats(LONG), 5),
         call(dpsort.argpartition, floats(9), 5),
         call(dpsort.unique, floats(9), size=9),
-        call(count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
+        call(_count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
     ],
 }
 """Together they launch every kernel but the CPU's and the ESIMD ones."""

@@ -12,9 +12,9 @@ import numpy as np
 from dpsort.distributed.memory import Memory
 from dpsort.distributed.team import Team
 from dpsort.frontends.dispatch import public
-from dpsort.ops.rank_counts import _count_ranks
+from dpsort.ops import rank_counts
 
-count_ranks = public(_count_ranks, __name__)
+_count_ranks = public(rank_counts._count_ranks, __name__)
 
 _MANY_PLACES = 32
 """Past so many, narrower digits for each place save more bytes than a wider first one costs."""
@@ -51,7 +51,7 @@ class Search:
         if not self._team.has_failed:
             with self._team.step():
                 on_device = memory.upload(prefixes, "int64", prefixes.shape)
-                return memory.download(count_ranks(self._ordered, on_device, *digit, **self._order))
+                return memory.download(_count_ranks(self._ordered, on_device, *digit, **self._order))
         return np.zeros((*prefixes.shape[:2], 2**digit.bits), np.int64)
 
     def narrow(self, digit: Digit) -> None:
