@@ -18,6 +18,7 @@ from tests.support import samples
 from tests.support.planning import NVIDIA, Shaped, plan_on
 from tests.support.samples import LONG
 
+pytestmark = pytest.mark.timeout(1200)  # One test compiles dozens of kernels, on cores that other workers share.
 exhaustive = pytest.mark.exhaustive
 
 TARGETS = {"pvc": PVC, "dg2-g10": ARC_A, "bmg": ARC_B}
