@@ -14,6 +14,7 @@ from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.statistics.targets import INTERPOLATIONS
 from dpsort.plans.tuning import forced
+from dpsort.statistics import quantile_backward
 from tests.intel import devices
 from tests.statistics.checks import SMALL_GPU, check_partition, check_quantile, tuned
 from tests.support.planning import H100, Shaped, plan_on
@@ -185,6 +186,16 @@ def test_the_type_of_the_result(device):
         assert arithmetic in plan_on(facts, dpsort.median, Shaped((9,), "int32")).launches[0].kernel.parameters
     with pytest.raises(ValueError, match="has no float64 arithmetic"):
         plan_on(devices.ARC_A, dpsort.median, Shaped((9,), "float64"))
+
+
+def test_a_gradient_into_a_view_that_needs_a_layout_copy(device):
+    x, grad = generate("normal", (2, 2, 2, 5), "float32"), np.ones((2, 2, 2), np.float32)
+    arguments = device.put(grad), device.put(x)
+    options = {"axis": -1, "out": device.put(np.ones((3, 3, 3, 5), np.float32)[:2, :2, :2])}
+    plan = dpsort.explain(quantile_backward, *arguments, **options)
+    assert plan.copies == ("out",)
+    found = quantile_backward(*arguments, **options, workspace=device.junk(plan.scratch_bytes, np.uint8).array)
+    assert_same_bits(device.get(found), (x == np.median(x, -1, keepdims=True)).astype(np.float32))
 
 
 def test_out_may_be_the_input(device):

@@ -58,7 +58,7 @@ class PlanBuilder:
         if rows is not None and not (preserve and self.is_overwritten(operand.address)):
             return rows
         staged, rows = self._stage(operand, axis)
-        self._copy(operand, staged)
+        self.copy(operand, staged)
         return rows
 
     def read_integers(self, operand: Operand, axis: int | None, *, preserve: bool, shared_by: int = 1) -> IntegerRows:
@@ -79,16 +79,16 @@ class PlanBuilder:
     def with_axes_joined(
         self, operand: Operand, axes: Sequence[int], *, is_output: bool = False, dense: bool = False
     ) -> Operand:
-        """The array with those axes as its last one, which has unit stride if `dense`. It may pass through a copy."""
+        """The array with those axes as its last one, and if `dense`, reachable as rows. It may pass through a copy."""
         moved, first = operand.with_axes_last(axes), operand.ndim - len(axes)
         joined = moved.joined_from(first)
-        if joined is not None and (not dense or joined.has_unit_stride(first)):
+        if joined is not None and (not dense or joined.as_rows(first) is not None):
             return joined
         staged, _ = self._stage(moved, None)
         if is_output:
             self._final_copies.append((staged, moved))
         else:
-            self._copy(moved, staged)
+            self.copy(moved, staged)
         return self.with_axes_joined(staged, range(first, operand.ndim))
 
     def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), /, **arguments: Any) -> None:
@@ -129,9 +129,13 @@ class PlanBuilder:
         for first in batch_starts(groups, batch):
             self.launch(kernel, min(batch, groups - first), first_group=first, **arguments)
 
+    def copy(self, source: Operand, target: Operand) -> None:
+        kernel, patches, arguments = strided_copy(source, target)
+        self.launch_striding(kernel, patches, **arguments)
+
     def finish(self, path: str, reason: str) -> Plan:
         for staged, operand in reversed(self._final_copies):  # A later one may fill an earlier one's source.
-            self._copy(staged, operand)
+            self.copy(staged, operand)
         # The slack lets a workspace start at any address.
         parts = tuple(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
         return Plan(path, reason, self.facts.name, tuple(self._launches), sum(parts), tuple(self._copies), parts)
@@ -140,10 +144,6 @@ class PlanBuilder:
         self._copies.append(operand.name)
         address = self.scratch(operand.size * operand.dtype.size)
         return operand.packed(address, axis), Rows(address, operand.length(axis) * operand.dtype.size)
-
-    def _copy(self, source: Operand, target: Operand) -> None:
-        kernel, patches, arguments = strided_copy(source, target)
-        self.launch_striding(kernel, patches, **arguments)
 
 
 def _word(number: Any) -> Any:

@@ -4,6 +4,7 @@ from math import prod
 from typing import Any, Literal
 
 from dpsort.dtypes import FLOAT_FORMATS
+from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
@@ -13,7 +14,6 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
 
-_CANDIDATE_BYTES = 8
 _MASS_MEMORY_BYTES = 1024
 _MOST_ROWS = 2**32 - 1
 
@@ -30,7 +30,7 @@ def plan_sampling(
     tuning, axis = row_for(TABLE, builder.facts), logits.ndim - 1
     rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
     tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
-    local_bytes = tile.size * _CANDIDATE_BYTES + SEARCH_BYTES + _MASS_MEMORY_BYTES
+    local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
     parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0])
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (

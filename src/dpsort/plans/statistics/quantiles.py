@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from dpsort.dtypes import FLOAT_FORMATS, DType
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.copy import strided_copy
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
@@ -113,8 +112,7 @@ def _in_place(builder: PlanBuilder, x: Operand) -> tuple[Rows, int]:
 def _fill_with_zeros(builder: PlanBuilder, output: Operand) -> None:
     zero = builder.scratch(output.dtype.size)
     launch_zero(builder, zero, output.dtype.size)
-    kernel, patches, arguments = strided_copy(replace(output.packed(zero), strides=(0,) * output.ndim), output)
-    builder.launch_striding(kernel, patches, **arguments)
+    builder.copy(replace(output.packed(zero), strides=(0,) * output.ndim), output)
 
 
 def _arithmetic(builder: PlanBuilder, *dtypes: DType) -> str:
