@@ -95,6 +95,10 @@ def selections(place):
             check_kth_value(place, x, 200, method=path)
             if path != "subgroup":
                 check_top_k(place, x, 3000, method=path)
+                check_top_k(place, x, 3000, sorted=True, index_dtype="int64", method=path)
+    for path, length in (("lane", 9), ("sort", 9), ("sort", 300)):
+        check_top_k(place, generate("nans_and_zeros", (200, length), "float32"), 5, sorted=True, method=path)
+        check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)
     for path in ("gvr", "split_gvr"):
         check_paged_prefill(place, path, sorted=True)
     check_top_k(place, generate("normal", (2, 30_001), "float32"), 2048, sorted=True)
@@ -102,7 +106,7 @@ def selections(place):
 
 def router(place):
     grouped = {"score": "sigmoid", "bias": reference.random_bias(256), "groups": 8, "top_groups": 4}
-    for experts, k, options in ((256, 8, grouped), (60, 2, {}), (2304, 36, {})):
+    for experts, k, options in ((256, 8, grouped), (7, 2, {}), (60, 2, {}), (2304, 36, {})):
         logits = reference.normal((9, experts))
         check_routing(place, logits, k, **options)
         check_gradients(place, logits, k)

@@ -61,6 +61,14 @@ def test_64_bit_top_k_keeps_to_blackwells_registers(architecture):
         assert spilled_bytes(entry, architecture) <= 32, entry.kernel.type_name
 
 
+@pytest.mark.parametrize("architecture", [90, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_clusters_compile_and_hold_their_rows_in_registers(architecture):
+    calls = [call(dpsort.top_k, floats(rows, 70_000), 50, sorted=False, method="team") for rows in (1, 20)]
+    for entry in samples.entries_for(NVIDIA[architecture], calls):
+        assert entry.kernel.cluster_size > 1
+        assert spilled_bytes(entry, architecture) <= 32, entry.kernel.type_name
+
+
 @pytest.mark.parametrize("facts", NVIDIA.values(), ids=lambda facts: facts.name)
 def test_no_kernel_is_bound_for_more_groups_than_fit(facts):
     for entry in samples.all_entries(facts):

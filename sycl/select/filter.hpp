@@ -1,6 +1,7 @@
 // Streams keys past a cutoff. The one pass both counts exactly what is admitted and collects it.
 #pragma once
 
+#include "core/bit_sets.hpp"
 #include "core/key_order.hpp"
 #include "select/bracket.hpp"
 #include "select/sources.hpp"
@@ -62,13 +63,10 @@ class Filter {
   DPSORT_INLINE void collect(const VectorRun<Key>& run, u32 offset, u32 first_place, u32 found) const {
     u32 slot = local_add(counter_, count_ones(found));
     if (slot + count_ones(found) > capacity_) return;
-    DPSORT_NO_UNROLL
-    do {
-      const u32 key = kBitsIn<u32> - 1 - leading_zeros(found);
+    for_each_set_bit(found, [&](u32 key) {
       const u32 place = first_place + key + key / kPerVector * (kLanes - 1) * kPerVector;
       store_(slot++, run.keys[place], offset + place);
-      found ^= 1u << key;
-    } while (found);
+    });
   }
 
   const Order& order_;

@@ -45,8 +45,9 @@ class GroupSearch {
                       [bins = bins_](bool is_inside, u32 bin) { local_count_if(is_inside, bins, bin, kSearchBins); });
   }
 
-  // Once the search is over, its bins serve to sort the winners.
+  // Once the search is over, these serve to order the winners.
   u32* bins() { return bins_; }
+  GroupScan<u32, Threads>& scan() { return scan_; }
 
   // Turns the counts into starts, and says whether none is over `crowd`.
   DPSORT_INLINE bool open_bins(u32 crowd) {

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "select/collect.hpp"
+#include "select/in_order.hpp"
 #include "select/local_sort.hpp"
 
 namespace dpsort {
@@ -75,7 +76,8 @@ class GroupSelect {
     }
   }
 
-  // Returns the number of candidates, or 0 if the winners were too many for the chip and are written already.
+  // Returns the number of candidates, or 0 if the winners were too many for the chip and are written already,
+  // by index.
   static DPSORT_INLINE u32 collect(const Params& p, const Row& row, Local& local) {
     return collect_candidates<Threads, kCapacity, SampleSize>(
         row, p.guesses, local,
@@ -86,8 +88,8 @@ class GroupSelect {
                                               const typename Search::Range& bracket) {
     const auto out = row.output();
     if (row.wants_last_only()) return write_isolated(row, stream, bracket);
-    filter_keys(stream, bracket.cutoff(), &local.emitted, row.k,
-                [&](u32 slot, Rank key, u32 index) { out.put(slot, key, index); });
+    filter_in_order(stream, bracket.cutoff(), local.search.scan(), 0u,
+                    [&](u32 slot, Rank key, u32 index) { out.put(slot, key, index); });
   }
 
   static DPSORT_INLINE void refine(const Row& row, Local& local, u32 count) {

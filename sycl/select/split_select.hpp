@@ -3,7 +3,7 @@
 //   SplitGuess     one group guesses a cutoff
 //   SplitCollect   all filter the row into a buffer, and count exactly
 //   SplitRound     a round of radix select: over the buffer if the count verified it, else over the row
-//   SplitWrite     all write the winners
+//   SplitWrite     all write the winners, in any order
 //
 // There are enough rounds for any input. Those that aren't needed end at once.
 #pragma once
@@ -80,6 +80,10 @@ struct SplitSelect {
     Candidate<Index, Rank>* buffer() const { return p.candidates + row.number * p.capacity; }
     Goal<Index> goal() const { return {row.k, row.k, row.wants_last_only()}; }
     bool guess_held() const { return row.k <= state().collected && state().collected <= p.capacity; }
+
+    DPSORT_INLINE void write_padding_or_whole_row() const {
+      row.write_padding_or_whole_row(u64(member) * Threads + thread_id(), u64(p.groups_per_row) * Threads);
+    }
 
     template <class Visit>
     DPSORT_INLINE void for_each_row_chunk(Visit visit) const {
@@ -210,7 +214,7 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
     const auto& row = share.row;
-    row.write_padding_or_whole_row(u64(share.member) * Threads + thread_id(), u64(p.groups_per_row) * Threads);
+    share.write_padding_or_whole_row();
     if (row.needs_no_choice()) return;
     const auto bracket = share.bracket_after(p.rounds);
     const auto out = row.output();

@@ -21,11 +21,13 @@ SMALL = replace(
     many_rows_tile=TileShape(256, 2),
     split_tile=TileShape(256, 16, 2),
     sample_sizes=(512,),
+    team_tile=TileShape(256, 8),
+    team_shares={4: 1.0},
     serial_capacity=8192,
     split_min_bytes=1 << 30,
 )
 LONG_PATHS = ("gvr", "radix", "split_gvr", "split_radix", "serial")
-LONGEST_ROW = {"subgroup": 1000, "on_chip": 4000} | dict.fromkeys(LONG_PATHS, 9001)
+LONGEST_ROW = {"subgroup": 1000, "on_chip": 4000, "team": 8000} | dict.fromkeys(LONG_PATHS, 9001)
 each_path = pytest.mark.parametrize("path", LONGEST_ROW)
 
 
@@ -93,3 +95,10 @@ def hints_for(x, k, hit_rate, seed=0):
         for order in stable_argsort(x, descending=True)
     ]
     return np.array(rows, np.int32)
+
+
+def sampled_places(length, sample_size=512, run=8):
+    """Where the kernels sample a row."""
+    strata = np.arange(sample_size // run)
+    fractions = (strata * 2**32 + (strata**2 + 1) * 0x9E3779B1 % 2**32) // len(strata)
+    return ((length // run * fractions >> 32)[:, None] * run + np.arange(run)).ravel()

@@ -1,5 +1,6 @@
 """The dispatcher's bounds, scratch and compilation, for GPUs that aren't here."""
 
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -18,7 +19,13 @@ def plan(rows, n, k, dtype="float32", facts=H100, **options):
 @pytest.mark.parametrize(
     ("shape", "path", "bound"),
     [
+        ((4_000_000, 4, 1), "lane", "one lane"),
+        ((9, 4, 1), "subgroup", "registers"),
+        ((4_000_000, 32, 30), "sort", "less than a sub-group"),
         ((16_384, 256, 8), "subgroup", "registers"),
+        ((32_768, 1025, 10), "subgroup", "registers"),
+        ((32_768, 1000, 300), "sort", "less than a work-group"),
+        ((9, 1025, 10), "on_chip", "one work-group"),
         ((1, 8192, 2048), "on_chip", "one work-group"),
         ((64, 70_688, 2048), "gvr", "small-n bound"),
         ((64, 70_688, 20_000), "radix", "winners"),
@@ -63,6 +70,22 @@ def test_trace(monkeypatch, capsys):
 def test_winners_that_fit_are_sorted_by_the_same_launch():
     for sorted in (True, "index"):
         assert len(plan(64, 70_688, 2048, sorted=sorted).launches) == 1
+        assert len(plan(2048, 20_000, 15_000, sorted=sorted).launches) == 1
+
+
+def test_auto_reads_no_hint():
+    hint = Shaped((64, 2048), "int32")
+    assert entries_of(plan(64, 70_688, 2048, hint=hint)) == entries_of(plan(64, 70_688, 2048))
+    assert "task.hint_count" in plan(64, 70_688, 2048, hint=hint, method="gvr").launches[0].fields
+
+
+@pytest.mark.parametrize("sorted", [False, True, "index"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32", "int64"])
+def test_up_to_half_of_a_row_takes_no_more_scratch_than_sorting_it(dtype, sorted):
+    for rows, n in itertools.product((1, 40, 3000), (30, 1025, 8193, 20_000, 70_000, 10**6, 1 << 24)):
+        by_sorting = plan_on(H100, dpsort.sort_with_indices, Shaped((rows, n), dtype)).scratch_bytes
+        for k in (1, n // 30, n // 4, n // 2):
+            assert plan(rows, n, k, dtype, sorted=sorted).scratch_bytes <= by_sorting, (rows, n, k)
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "bfloat16", "float32", "float64"])

@@ -14,7 +14,11 @@ from tests.support.reference import assert_same_bits
 K, PAGE = 200, 48
 # One for each kernel that writes winners. `on_chip` and `radix` share that of `gvr`, and `split_radix` `split_gvr`'s.
 each_path = pytest.mark.parametrize(
-    "path", ["serial", *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("subgroup", "gvr", "split_gvr"))]
+    "path",
+    [
+        "serial",
+        *(pytest.param(each, marks=pytest.mark.exhaustive) for each in ("subgroup", "team", "gvr", "split_gvr")),
+    ],
 )
 each_order = pytest.mark.parametrize("sorted", [False, True, "index"])
 

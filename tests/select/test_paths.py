@@ -16,8 +16,10 @@ from tests.select.checks import (
     check_top_k,
     each_path,
     hints_for,
+    sampled_places,
     small_tuning,
 )
+from tests.support.altered import altered
 
 SORTINGS = (False, True, "index")
 
@@ -53,10 +55,10 @@ def test_kth_value(device, path):
 
 @each_path
 @pytest.mark.parametrize("name", REAL_TYPES)
-@pytest.mark.exhaustive_for("gvr", "split_gvr")
+@pytest.mark.exhaustive_for("gvr", "split_gvr", "team")
 def test_every_key_type(device, path, name):
     # Compiling for the CPU device is slow, so there the types take turns over the paths.
-    on_cpu = {"int64": ("subgroup", "gvr", "split_gvr"), "bfloat16": ("gvr",), "uint8": ("gvr",)}
+    on_cpu = {"int64": ("subgroup", "gvr", "split_gvr", "team"), "bfloat16": ("gvr",), "uint8": ("gvr", "team")}
     if device.backend == "sycl" and path != "serial" and path not in on_cpu.get(name, ()):
         pytest.skip("run on GPUs alone")
     x = suite(LONGEST_ROW[path], np.dtype(getattr(ml_dtypes, name, name)))
@@ -121,27 +123,48 @@ def test_no_hint_changes_the_result(device, path):
         check_top_k(device, x, 200, hint=hint, method=path)
 
 
-def sampled_places(length, sample_size=512, run=8):
-    """Where the kernels sample a row."""
-    strata = np.arange(sample_size // run)
-    fractions = (strata * 2**32 + (strata**2 + 1) * 0x9E3779B1 % 2**32) // len(strata)
-    return ((length // run * fractions >> 32)[:, None] * run + np.arange(run)).ravel()
-
-
-@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
-def test_rows_built_to_fool_the_sample(device, path):
+def rows_built_to_fool_the_sample():
     n, index = 9001, np.arange(9001)
     noise = generate("normal", n, "float32")
     is_sampled = np.isin(index, sampled_places(n))
     rows = [
-        # From a bias that one secant step corrects to one that leaves only radix select.
-        *(noise + bias * is_sampled for bias in (-100, -1.5, -0.7, 0.7, 1.5, 100)),
+        *(noise + bias * is_sampled for bias in (0, -0.7, 0.7, -100, 100, -1.5, 1.5)),
         *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 64)),
         noise + 10 * (abs(index - 4000) < 150),
         np.where(is_sampled, 0, 1),
     ]
+    return np.array(rows, np.float32)
+
+
+@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+def test_rows_built_to_fool_the_sample(device, path):
     for k in (5, 200, 400):
-        check_top_k(device, np.array(rows, np.float32), k, method=path)
+        check_top_k(device, rows_built_to_fool_the_sample(), k, method=path)
+
+
+def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device, tmp_path):
+    writes_guesses = {
+        "select/group_select.hpp": {},
+        "select/collect.hpp": {
+            "while (true) {": "for (u32 guesses = 1;; ++guesses) {",
+            "return admitted;": "return row.output().put(0, 0, guess.has_next() ? guesses : 0), 0;",
+        },
+    }
+    x = device.put(rows_built_to_fool_the_sample())
+    with altered(tmp_path, writes_guesses):
+        unbiased, *biased = device.get(dpsort.top_k(x, 200, sorted=False, method="gvr").indices)[:5, 0].tolist()
+    assert unbiased == 1
+    assert min(biased[:2]) >= 2
+    assert biased[2:] == [0, 0]
+
+
+@pytest.mark.parametrize("path", ["radix", "split_gvr", "split_radix"])
+def test_many_winners_come_by_index_with_no_sort(device, path):
+    x = suite(9001, "float32")
+    plan = dpsort.explain(dpsort.top_k, device.put(x), 8000, sorted="index", method=path)
+    assert all(launch.kernel.header.startswith("select/") for launch in plan.launches)
+    check_top_k(device, x, 8000, sorted="index", method=path)
+    check_top_k(device, x[:1], 8000, sorted=True, index_dtype="int64", method=path)
 
 
 @pytest.mark.parametrize("path", ["split_gvr", "split_radix"])
@@ -152,6 +175,7 @@ def test_64_bit_indices(device, path):
         for k in (200, 8000):
             check_top_k(device, x, k, index_dtype="int64", method=path)
         check_kth_value(device, x, 4500, method=path)
+        check_top_k(device, x, 8000, sorted="index", index_dtype="int64", method=path)
 
 
 @pytest.mark.parametrize("path", LONG_PATHS)

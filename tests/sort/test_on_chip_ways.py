@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 import dpsort
-from dpsort.backends.source import DEVICE_CODE
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TileShape
 from tests.sort.checks import SMALL_GPU, check_argsort
+from tests.support.altered import altered
 
 LENGTH = 3000
+ONE_TILE = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 12),))
 
 
 def rows():
@@ -32,23 +33,14 @@ def rows():
 
 
 def wrong_rows(device, folder, step, stand_in):
-    source = (DEVICE_CODE / "sort/runs/on_chip.hpp").read_text()
-    assert step in source
-    header = folder / "on_chip.hpp"
-    header.write_text(source.replace(step, stand_in))
-
-    class Altered(TileShape):
-        def kernel(self, _, *others):
-            return super().kernel(str(header), *others)
-
     x = np.stack(list(rows().values()))
-    with forced(replace(SMALL_GPU, on_chip_tiles=(Altered(256, 12),))):
+    with forced(ONE_TILE), altered(folder, {"sort/runs/on_chip.hpp": {step: stand_in}}):
         indices = device.get(dpsort.argsort(device.put(x), method="on_chip"))
     return [name for name, right in zip(rows(), (indices == x.argsort(stable=True)).all(1), strict=True) if not right]
 
 
 def test_all_rows_are_right_with_every_step(device):
-    with forced(replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 12),))):
+    with forced(ONE_TILE):
         check_argsort(device, np.stack(list(rows().values())), method="on_chip")
 
 

@@ -20,6 +20,7 @@ SMALL_GPU = replace(
     search_threads=64,
     unique_tile=TileShape(64, 4),
 )
+UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": True}
 
 
 def tuned(place, **changes):
@@ -72,22 +73,23 @@ def check_partition(place, x, kth, path=None, axis=-1):
     assert path in (None, dpsort.explain(dpsort.partition, place.having(x.dtype).put(x), kth, axis=axis).path)
 
 
-def check_unique(place, x, equal_nan=True, spare=3):
-    flags = {"return_index": True, "return_inverse": True, "return_counts": True, "equal_nan": equal_nan}
-    _, firsts, inverse, counts = np.unique(x.astype(np.float32) if x.dtype.kind == "V" else x, **flags)
-    values, size = take(x, firsts, None), max(len(firsts) + spare, 0)
+def _numpy_unique(x, equal_nan):
+    return np.unique(x.astype(np.float32) if x.dtype.kind == "V" else x, equal_nan=equal_nan, **UNIQUE_FLAGS)
+
+
+def expected_unique(x, size, equal_nan=True):
+    _, firsts, inverse, counts = _numpy_unique(x, equal_nan)
 
     def padded(array, fill):
         return np.concatenate([array, np.full(size, fill).astype(array.dtype)])[:size]
 
-    expected = [
-        padded(values, 0),
-        padded(firsts, -1),
-        inverse.reshape(x.shape),
-        padded(counts, 0),
-        np.array(len(firsts)),
-    ]
-    for found, model in zip(
-        call_guarded(place, dpsort.unique, (x,), expected, size=size, **flags), expected, strict=True
-    ):
+    values = take(x, firsts, None)
+    return [padded(values, 0), padded(firsts, -1), inverse.reshape(x.shape), padded(counts, 0), np.array(len(firsts))]
+
+
+def check_unique(place, x, equal_nan=True, spare=3):
+    size = max(len(_numpy_unique(x, equal_nan)[0]) + spare, 0)
+    expected = expected_unique(x, size, equal_nan)
+    results = call_guarded(place, dpsort.unique, (x,), expected, size=size, equal_nan=equal_nan, **UNIQUE_FLAGS)
+    for found, model in zip(results, expected, strict=True):
         assert_same_bits(found, model)

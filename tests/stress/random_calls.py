@@ -21,6 +21,7 @@ from tests.sort.checks import (
     SMALL_SERIAL,
     expected_order,
 )
+from tests.statistics.checks import UNIQUE_FLAGS, expected_unique, stable_partition
 from tests.support.reference import assert_same_bits, stable_lexsort, take
 
 CALLS_IN_FLIGHT = 8
@@ -35,7 +36,7 @@ _PARTITIONS = [
     ),
 ]
 _SORT_METHODS = ("auto", "auto", "onesweep", "partition", "partition", "on_chip", "merge", "counting")
-_SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip")
+_SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip", "lane", "sort", "team")
 
 
 class Draw:
@@ -110,7 +111,9 @@ def _selections(draw):
     k, by_index = int(np.exp(draw.random.uniform(0, np.log(draw.length + 1)))), draw.flip()
     k, mode = min(k, draw.length), "largest" if draw.order["descending"] else "smallest"
     (ends, lengths), (_, hint) = draw.integers(-2, 2 * draw.length, draw.rows), draw.integers(-9, 9999, (draw.rows, 9))
-    options = {"method": "auto" if draw.dtype.itemsize == 16 else draw.pick(_SELECT_METHODS)}
+    method = draw.pick(_SELECT_METHODS)
+    needs_clusters = method == "team" and draw.tunings  # Not every GPU has them.
+    options = {"method": "auto" if draw.dtype.itemsize == 16 or needs_clusters else method}
     sorted = "index" if by_index else True
     kind = draw.pick(["top_k", "kth_value", *["decode", "prefill"] * (draw.dtype.kind != "c")])
     for x, keys in draw.arrays():
@@ -130,10 +133,23 @@ def _selections(draw):
         yield partial(call, **options), expected
 
 
+def _partitions(draw):
+    kth = tuple(draw.random.integers(draw.length, size=draw.pick([1, 3])).tolist())
+    for x, keys in draw.arrays():
+        yield partial(dpsort.argpartition, keys, kth), [stable_partition(x, kth)]
+
+
+def _distinct_keys(draw):
+    for x, keys in draw.arrays():
+        size = int(draw.random.integers(x.size + 9))
+        yield partial(dpsort.unique, keys, size=size, **UNIQUE_FLAGS), expected_unique(x, size)
+
+
 def check_draw(place, dtype, seed):
     """Returns the number of calls made, which is 0 if the forced path refuses them."""
     draw = Draw(place, dtype, seed)
-    calls = list(draw.pick([_sorts] * 5 + [_selections] * 3 + [_lexsorts])(draw))
+    for_real_keys = [_partitions, _distinct_keys] * (draw.dtype.kind != "c")
+    calls = list(draw.pick([_sorts] * 5 + [_selections] * 4 + [_lexsorts] + for_real_keys)(draw))
     first = calls[0][0]
     with forced(*draw.tunings):
         try:

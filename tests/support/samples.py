@@ -51,7 +51,10 @@ FAMILIES = {
         call(dpsort.sort, floats(8 * LONG), method="partition"),
     ],
     "select": [
+        call(dpsort.top_k, floats(100_000, 9), 2),
         call(dpsort.top_k, floats(1000, 100), 8),
+        call(dpsort.top_k, floats(1, 4000), 50, sorted=False, method="team"),
+        call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),
         call(dpsort.top_k, Shaped((9,), "complex128"), 8),
         call(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
         call(dpsort.top_k, floats(1, LONG), 2000, lengths=Shaped((1,), "int32"), method="split_gvr"),
@@ -66,6 +69,7 @@ FAMILIES = {
     ],
     "router": [
         DEEPSEEK_ROUTING,
+        call(moe.route, floats(4096, 8), 2),
         call(moe.route_backward, floats(4096, 8), _LOGITS, Shaped((4096, 8), "int32")),
         call(moe.aux_scores_backward, _LOGITS, _LOGITS),
         call(moe.aux_loss, _LOGITS, floats(256), 8),

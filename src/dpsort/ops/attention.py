@@ -50,7 +50,7 @@ def decode_top_k(
         page_table: `[requests, pages]`. Position i is then written as `page * page_size + i % page_size`, where
             `page = page_table[r // next_n, i // page_size]`. A row ends where its table does.
         page_size: Positions in a page.
-        previous: The last step's positions, `[rows, m]` or `[batch, m]`, as a hint. It may overlap `out`.
+        previous: The last step's positions, `[rows, m]` or `[batch, m]`, as `top_k`'s hint. It may overlap `out`.
         sorted: As for `top_k`, and so are `out`, `workspace` and `method`.
 
     >>> import dpsort, numpy as np
@@ -70,11 +70,9 @@ def decode_top_k(
 
     def add_bounds(builder: PlanBuilder, task: RowSelect) -> RowSelect:
         shared_by = next_n if previous is not None and previous.shape[0] != rows else 1
-        return task._replace(
+        return checks.with_hints(builder, task, previous, 1, method, shared_by)._replace(
             ends=checks.read_bounds(builder, seq_lens, next_n if seq_lens.ndim == 1 else 1),
             end_divisor=ratio,
-            hints=checks.read_hints(builder, previous, 1, shared_by),
-            hint_count=checks.hint_count(previous, 1),
             map=_paging(builder, page_table, page_size, next_n) if page_table else None,
         )
 

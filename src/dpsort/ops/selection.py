@@ -61,7 +61,8 @@ def top_k(
             -1 and the mode's worst value.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`. The result is then `[m, k]`: the winners from each offset
             up to the next, with indices from the start of `x`, padded as with `lengths`.
-        hint: Indices of likely winners, shaped like the result but for their number. They never change the result.
+        hint: Indices of likely winners, shaped like the result but for their number. Only "gvr" and "split_gvr"
+            read them, and they never change the result.
         index_dtype: int32 or int64.
         out: A pair of arrays that take the values and the indices.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
@@ -97,9 +98,8 @@ def top_k(
             indices=builder.write_indices(outputs[1], 1 if segments else axis),
             padding=order.worst_number,
             ends=checks.read_bounds(builder, lengths),
-            hints=checks.read_hints(builder, hint, axis),
-            hint_count=checks.hint_count(hint, axis),
         )
+        task = checks.with_hints(builder, task, hint, axis, method)
         return plan_select(builder, _in_segments(builder, task, segments) if segments else task, method)
 
     return plan

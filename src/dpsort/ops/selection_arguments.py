@@ -6,7 +6,7 @@ from dpsort.ops import arguments
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder, key_order
 from dpsort.plans.layout import IntegerRows, Operand
-from dpsort.plans.select.task import Arrangement
+from dpsort.plans.select.task import Arrangement, RowSelect
 
 
 def order_of(keys: Operand, mode: object, nan: object) -> KeyOrder:
@@ -29,12 +29,14 @@ def read_bounds(builder: PlanBuilder, array: Operand | None, shared_by: int = 1)
     return builder.read_integers(array.as_column(), array.ndim, preserve=True, shared_by=shared_by)
 
 
-def read_hints(builder: PlanBuilder, array: Operand | None, axis: int | None, shared_by: int = 1) -> IntegerRows:
-    """Results may overwrite hints while they are read, since no hint can change a result."""
-    if array is None:
-        return IntegerRows()
-    return builder.read_integers(array, axis, preserve=False, shared_by=shared_by)
+def with_hints(
+    builder: PlanBuilder, task: RowSelect, array: Operand | None, axis: int | None, method: str, shared_by: int = 1
+) -> RowSelect:
+    """`auto` reads none: a sample guesses as well, and reading hints measures about 5% slower.
 
-
-def hint_count(array: Operand | None, axis: int | None) -> int:
-    return 0 if array is None else min(array.length(axis), 2**31)
+    Results may overwrite hints while they are read, since no hint can change a result.
+    """
+    if array is None or method not in ("gvr", "split_gvr"):
+        return task
+    hints = builder.read_integers(array, axis, preserve=False, shared_by=shared_by)
+    return task._replace(hints=hints, hint_count=min(array.length(axis), 2**31))

@@ -16,6 +16,14 @@ struct Run : Segment {
   bool widens_values;
 };
 
+// The places of a sorted run that a selection wants. A sort sets neither field, and so pays nothing for this.
+struct Kept {
+  u32 skipped;  // At the start.
+  u32 dropped;  // At the end.
+
+  bool holds(u32 place, u32 length) const { return place >= skipped && (dropped == 0 || place < length - dropped); }
+};
+
 struct RunSource {
   Columns columns;
   Offsets offsets;
@@ -26,6 +34,7 @@ struct RunSource {
   u32 pieces;  // Of each row, if not 0.
   u32 piece_length;
   BinStarts bin_starts;
+  Kept kept;  // For rows with indices, on a GPU.
 
   u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows * greater(pieces, 1u); }
 

@@ -7,7 +7,9 @@ from dpsort.backends.cache import cached
 from dpsort.backends.cuda.bindings import call, nvrtc
 from dpsort.backends.source import Entry, translation_unit
 
-_REPLACED_HEADERS = {f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math")}
+_REPLACED_HEADERS = {
+    f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math", "team")
+}
 _OUT_OF_PREDICATES = "C7600"  # See `lanes_agreeing_on` in group.cuh.
 
 
@@ -18,8 +20,9 @@ def compiler_version() -> str:
 
 def cuda_source(entry: Entry) -> str:
     kernel = entry.kernel
+    cluster = f"__cluster_dims__({kernel.cluster_size}, 1, 1) " * (kernel.cluster_size > 1)
     entry_point = f"""
-extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
+extern "C" __global__ {cluster}__launch_bounds__({kernel.threads}, {kernel.resident_groups})
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
   follow_previous_kernel(releases_next);

@@ -18,6 +18,7 @@ from dpsort.plans.plan import Plan
 
 _FIRST_WITH_DEPENDENT_LAUNCH = 90
 _DRIVER_ABI = 12000
+_LARGEST_PORTABLE_CLUSTER = 8
 
 
 @functools.cache
@@ -92,6 +93,9 @@ class CudaDevice(Device):
             kernel = call(driver.cuLibraryGetKernel, library, entry.symbol.encode())
             local_limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
             call(driver.cuKernelSetAttribute, local_limit, entry.kernel.local_bytes, kernel, self._handle)
+            if entry.kernel.cluster_size > _LARGEST_PORTABLE_CLUSTER:
+                any_size = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED
+                call(driver.cuKernelSetAttribute, any_size, 1, kernel, self._handle)
             call(driver.cuKernelGetFunction, kernel)  # Loads it now, and not in its first launch.
         return int(kernel)
 

@@ -1,23 +1,38 @@
 """Plans a selection: the dispatcher's path, then a sort of the winners if that path can't order them."""
 
+from collections.abc import Callable
+from functools import partial
+
 from dpsort import messages, settings
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
-from dpsort.plans.select import kernels
+from dpsort.plans.select import by_sorting, kernels, split, team
 from dpsort.plans.select.arrange import select_then_sort
-from dpsort.plans.select.by_sorting import select_by_sorting
 from dpsort.plans.select.dispatch import choose
-from dpsort.plans.select.split import launch_split
 from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.select.two_words import select_two_words
 from dpsort.plans.tuning import row_for
-from dpsort.plans.tuning.select import TABLE
+from dpsort.plans.tuning.select import TABLE, SelectTuning
+
+_LAUNCHES: dict[str, Callable[[PlanBuilder, SelectTuning, RowSelect], None]] = {
+    "lane": kernels.launch_tiny_rows,
+    "subgroup": kernels.launch_short_rows,
+    "on_chip": kernels.launch_on_chip,
+    "team": team.launch_teams,
+    "gvr": partial(kernels.launch_streaming, guesses=True),
+    "radix": partial(kernels.launch_streaming, guesses=False),
+    "split_gvr": partial(split.launch_split, guesses=True),
+    "split_radix": partial(split.launch_split, guesses=False),
+    "serial": kernels.launch_serial,
+}
 
 
 def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Choice:
     if task.order.takes_two_words:
         if method != "auto":
             raise ValueError(f"method must be 'auto' for {task.dtype.name} keys, got {method!r}")
-        select_by_sorting(builder, task)
+        select_two_words(builder, task)
         return Choice("sort", "the selection kernels take keys of up to 64 bits")
     tuning, facts = row_for(TABLE, builder.facts), builder.facts
     tuning = (task.dtype.size == 8 and tuning.for_wide_keys) or tuning
@@ -26,21 +41,29 @@ def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Choice:
         shape = f"top {task.k} of {task.rows} x {task.columns} {task.dtype.name}"
         messages.trace(f"{shape} on {facts.name}: {path}: {reason}")
 
-    def select(part: RowSelect) -> None:
-        if path.startswith("split_"):
-            launch_split(builder, tuning, part, guesses=path == "split_gvr")
-        elif path in ("gvr", "radix"):
-            kernels.launch_streaming(builder, tuning, part, guesses=path == "gvr")
-        else:
-            launch = {"subgroup": kernels.launch_short_rows, "on_chip": kernels.launch_on_chip}
-            launch.get(path, kernels.launch_serial)(builder, tuning, part)
-
-    if path in ("gvr", "radix"):
-        orders_winners = task.winners <= kernels.streaming_tile(tuning, facts, task).size
-    else:
-        orders_winners = path in ("subgroup", "on_chip") or (path, task.arrangement) == ("serial", Arrangement.BY_INDEX)
-    if orders_winners or not task.arrangement.is_sorted or task.k == 1:
+    if path == "sort":
+        by_sorting.launch_sorting(builder, task)
+        return Choice(path, reason)
+    select = partial(_LAUNCHES[path], builder, tuning)
+    if not task.arrangement.is_sorted:
+        select(task)
+    elif task.k == 1:
+        select(task._replace(arrangement=Arrangement.ANY_ORDER))
+    elif (given := _best_arrangement(path, tuning, facts, task)) in (task.arrangement, Arrangement.BEST_FIRST):
         select(task)
     else:
-        select_then_sort(builder, task, select, comes_by_index=path == "serial")
+        select_then_sort(builder, task, select, given)
     return Choice(path, reason)
+
+
+def _best_arrangement(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> Arrangement:
+    """The most that a path does for the order of its winners. One that puts the best first can also go by index."""
+    if path in ("gvr", "radix"):
+        fits = task.winners <= kernels.streaming_tile(tuning, facts, task).size
+        return Arrangement.BEST_FIRST if fits else Arrangement.BY_INDEX
+    if path == "split_gvr":  # Keeping the order takes two more reads of the row, where the guess needs none.
+        is_dense = task.winners >= tuning.dense_share * task.usual_length
+        return Arrangement.BY_INDEX if is_dense else Arrangement.ANY_ORDER
+    if path == "team":
+        return Arrangement.ANY_ORDER
+    return Arrangement.BY_INDEX if path in ("split_radix", "serial") else Arrangement.BEST_FIRST

@@ -4,72 +4,78 @@ from collections.abc import Callable
 
 from dpsort.dtypes import KEY_TYPES, DType
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.key_order import KeyOrder, key_order
+from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.sort import plan_sort
+from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.sort import TABLE
 
 _THREADS = 256
 
 
 def select_then_sort(
-    builder: PlanBuilder, task: RowSelect, select: Callable[[RowSelect], None], *, comes_by_index: bool
+    builder: PlanBuilder, task: RowSelect, select: Callable[[RowSelect], None], given: Arrangement
 ) -> None:
-    """Sorting by index and then, stably, by key puts ties in the contract's order, and padding last."""
-    index_type = KEY_TYPES["uint64" if task.indices.wide else "uint32"]
-    by_rank = task.arrangement == Arrangement.BEST_FIRST
-
-    def scratch() -> tuple[Rows | None, Rows]:
-        values = builder.scratch_rows(task.rows, task.k * task.dtype.size) if by_rank or task.values else None
-        return values, builder.scratch_rows(task.rows, task.k * index_type.size)
-
-    def sort(order: KeyOrder, keys: Rows | None, sorted_keys: Rows | None, *payloads: Payload) -> None:
-        plan_sort(builder, RowSort(order, task.rows, task.k, 2, keys or Rows(), sorted_keys, payloads=payloads))
-
-    def payload(source: Rows, target: Rows, dtype: DType) -> Payload:
-        return Payload(_as_operand(source, task, dtype), _as_operand(target, task, dtype))
-
-    values, indices = scratch()
-    padding = task.order.worst_key if by_rank else task.padding
-    unsorted, defers_map = Arrangement.ANY_ORDER, bool(task.map) and not comes_by_index
-    select(
-        task._replace(
-            arrangement=unsorted,
-            values=values,
-            indices=IndexRows(indices, task.indices.wide),
-            padding=padding,
-            defers_map=defers_map,
-        )
-    )
-
-    if not comes_by_index:
-        next_values, next_indices = scratch() if by_rank else (task.values, task.indices.rows)
-        # The padding's -1 has all these bits set, which no index has.
-        order = key_order(index_type, descending=False, bits=(0, task.columns.bit_length()))
-        sort(
-            order,
-            indices,
-            next_indices,
-            *([payload(values, next_values, task.dtype)] if values and next_values else []),
-        )
-        values, indices = next_values, next_indices
+    """`select` has the `given` arrangement. A stable sort of winners in index order keeps ties so, and padding last."""
+    by_rank, defers_map = task.arrangement == Arrangement.BEST_FIRST, bool(task.map) and given != Arrangement.BY_INDEX
+    in_order = task._replace(arrangement=Arrangement.BY_INDEX, defers_map=defers_map)
     if by_rank:
-        sort(task.order, values, task.values, payload(indices, task.indices.rows, index_type))
-    if task.values and task.ends.size and padding != task.padding:
-        parameters = (bits_type(task.dtype.size), _THREADS)
-        builder.launch_striding(
-            Kernel("select/repad.hpp", "Repad", parameters, _THREADS),
-            divide_up(task.rows * task.k, _THREADS),
-            **{name: getattr(task, name) for name in ("values", "indices", "rows", "k", "padding")},
-        )
+        by_key = _sort_by_key(builder, task)
+        indices = IndexRows(by_key.permutation, wide=False) if by_key.indices else task.indices
+        in_order = in_order._replace(values=by_key.keys, indices=indices, padding=task.order.worst_key)
+
+    with builder.passing_scratch():
+        if given == Arrangement.BY_INDEX:
+            select(in_order)
+        else:
+            _select_then_sort_by_index(builder, in_order, select)
+    if by_rank:
+        plan_sort(builder, by_key)
+    if task.values and task.ends.size and in_order.padding != task.padding:
+        kernel = Kernel("select/repad.hpp", "Repad", (bits_type(task.dtype.size), _THREADS), _THREADS)
+        _launch_over_winners(builder, kernel, task, "values", "padding")
     if defers_map:
-        builder.launch_striding(
-            Kernel("select/position_map.hpp", "MapPositions", (_THREADS,), _THREADS),
-            divide_up(task.rows * task.k, _THREADS),
-            **{name: getattr(task, name) for name in ("map", "indices", "rows", "k")},
+        kernel = Kernel("select/position_map.hpp", "MapPositions", (_THREADS,), _THREADS)
+        _launch_over_winners(builder, kernel, task, "map")
+
+
+def _sort_by_key(builder: PlanBuilder, task: RowSelect) -> RowSort:
+    """It takes the winners where they will stay, but for 64-bit indices that can travel as 32."""
+    keys = task.values or builder.scratch_rows(task.rows, task.k * task.dtype.size)
+    sort = RowSort(task.order, task.rows, task.k, 2, keys, task.values, in_place=True)
+    are_narrow = not task.ends.size and task.columns <= row_for(TABLE, builder.facts).narrow_index_limit  # No -1.
+    if task.indices.wide and are_narrow:
+        return sort._replace(indices=task.indices, permutation=scratch_indices(builder, sort).rows)
+    indices = _as_operand(task.indices.rows, task, _index_type(task))
+    return sort._replace(payloads=(Payload(indices, indices),))
+
+
+def _select_then_sort_by_index(builder: PlanBuilder, task: RowSelect, select: Callable[[RowSelect], None]) -> None:
+    indices = builder.scratch_rows(task.rows, task.k * _index_type(task).size)
+    values, payloads = None, []
+    if task.values:
+        values = builder.scratch_rows(task.rows, task.k * task.dtype.size)
+        payloads = [Payload(_as_operand(values, task, task.dtype), _as_operand(task.values, task, task.dtype))]
+    with builder.passing_scratch():
+        select(
+            task._replace(arrangement=Arrangement.ANY_ORDER, values=values, indices=task.indices._replace(rows=indices))
         )
+    # The padding's -1 has all these bits set, which no index has.
+    order = key_order(_index_type(task), descending=False, bits=(0, task.columns.bit_length()))
+    plan_sort(builder, RowSort(order, task.rows, task.k, 2, indices, task.indices.rows, payloads=tuple(payloads)))
+
+
+def _launch_over_winners(builder: PlanBuilder, kernel: Kernel, task: RowSelect, *fields: str) -> None:
+    arguments = {name: getattr(task, name) for name in (*fields, "indices", "rows", "k")}
+    builder.launch_striding(kernel, divide_up(task.rows * task.k, _THREADS), **arguments)
+
+
+def _index_type(task: RowSelect) -> DType:
+    return KEY_TYPES["uint64" if task.indices.wide else "uint32"]
 
 
 def _as_operand(rows: Rows, task: RowSelect, dtype: DType) -> Operand:

@@ -1,43 +1,41 @@
-"""Selects complex128 keys by sorting their rows, since the selection kernels take ranks of one word."""
+"""Selects with a sort of whole rows that writes only the wanted places of each."""
 
-from functools import partial
-
-from dpsort.dtypes import KEY_TYPES
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import IndexRows, Rows
-from dpsort.plans.plan import Address, Kernel, divide_up
+from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.layout import Rows
 from dpsort.plans.select.task import Arrangement, RowSelect
-from dpsort.plans.sort import lexical, plan_sort
-from dpsort.plans.sort.columns import scratch_indices
+from dpsort.plans.sort import plan_sort, runs
+from dpsort.plans.sort.columns import Column, ColumnSort
 from dpsort.plans.sort.task import RowSort
+from dpsort.plans.tuning import row_for
+from dpsort.plans.tuning.sort import TABLE
 
-_THREADS = 256
+
+def objection(facts: DeviceFacts, task: RowSelect) -> str:
+    """What this path takes, if the task goes beyond it."""
+    if task.ends.size or task.arrangement == Arrangement.BY_INDEX:
+        return "whole rows, with sorted=True or False"
+    if _keeps_all(task):
+        return ""
+    tiles = runs.size_classes(row_for(TABLE, facts), facts, _job(task))
+    longest = max((tile.size for tile in tiles if tile.threads > 1), default=0)
+    return f"rows of up to {longest} keys, or all of a longer one," if task.columns > longest else ""
 
 
-def select_by_sorting(builder: PlanBuilder, task: RowSelect) -> None:
-    whole = RowSort(task.order, task.rows, task.columns, None, task.keys)
-    winners, k = scratch_indices(builder, whole), task.k
-    if task.columns:
-        with builder.passing_scratch():
-            keys = lexical.narrow_keys(builder, whole, task.ends)
-            lexical.argsort_by(builder, whole._replace(indices=winners), keys, partial(plan_sort, builder))
+def launch_sorting(builder: PlanBuilder, task: RowSelect) -> None:
+    if _keeps_all(task):
+        plan_sort(builder, RowSort(task.order, task.rows, task.columns, None, task.keys, task.values, task.indices))
+    else:
+        skipped = task.k - 1 if task.arrangement == Arrangement.LAST_ONLY else 0
+        kept = {"skipped": skipped, "dropped": task.columns - task.k}
+        runs.plan(builder, row_for(TABLE, builder.facts), _job(task), kept=kept)
 
-    index_type = KEY_TYPES["uint64" if winners.wide else "uint32"]
-    if task.arrangement == Arrangement.BY_INDEX and task.columns:
-        in_order = builder.scratch_rows(task.rows, task.winners * index_type.size)
-        plan_sort(
-            builder,
-            RowSort(key_order(index_type, descending=False), task.rows, task.winners, None, winners.rows, in_order),
-        )
-        winners = IndexRows(in_order, winners.wide)
-    elif task.arrangement == Arrangement.LAST_ONLY and isinstance(first := winners.rows.base, Address):
-        winners, k = IndexRows(winners.rows._replace(base=first.plus((k - 1) * index_type.size)), winners.wide), 1
-    builder.launch_striding(
-        Kernel("select/complex_winners.hpp", "ComplexWinners", (_THREADS,), _THREADS),
-        divide_up(task.rows * k, _THREADS),
-        **{name: getattr(task, name) for name in ("keys", "ends", "indices", "padding", "rows", "columns")},
-        winners=winners,
-        values=task.values or Rows(),
-        k=k,
-    )
+
+def _keeps_all(task: RowSelect) -> bool:
+    return task.arrangement != Arrangement.LAST_ONLY and task.k == task.columns
+
+
+def _job(task: RowSelect) -> ColumnSort:
+    keys = Column(task.dtype.size, task.dtype.size, task.keys, task.values or Rows())
+    indices = Column(4, 8 if task.indices.wide else 4, home=task.indices.rows)
+    return ColumnSort(task.order, task.rows, task.columns, keys, indices, task.values is not None, False, None)

@@ -3,27 +3,31 @@
 from dpsort import settings
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
-from dpsort.plans.select import kernels, split
-from dpsort.plans.select.task import RowSelect
+from dpsort.plans.select import by_sorting, kernels, split, team
+from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
-METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial")
+METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team")
 
 
 def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:
     gvr_min_n = settings.count("DPSORT_GVR_MIN_N", default=tuning.gvr_min_n)
     if method in ("radix", "gvr") and (reason := _why_split(tuning, facts, task)):
         return Choice(f"split_{method}", f"{method} was asked for; {reason}")
-    if method != "auto":
+    if method != "auto":  # `auto` won't take a team until that has been measured on a GPU.
         if limit := _exceeded_limit(method, tuning, facts, task):
             raise ValueError(f"method {method!r} takes {limit} here, got k = {task.k} of {task.columns} keys")
         return Choice(method, "asked for")
 
     n = task.columns
+    can_sort = not by_sorting.objection(facts, task)
+    is_sorted = task.arrangement == Arrangement.BEST_FIRST
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    if n <= tuning.short_row_limits[0] and task.winners <= tuning.short_row_limits[1]:
-        return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
+    if choice := _for_short_rows(tuning, facts, task, can_sort=can_sort):
+        return choice
+    if can_sort and is_sorted and task.k >= tuning.sorted_share * n:
+        return Choice("sort", f"ordering {task.k} winners of {n} would cost as much as sorting the row")
     if not _exceeded_limit("on_chip", tuning, facts, task):
         return Choice("on_chip", f"a row of {n} keys fits one work-group")
     n = task.usual_length
@@ -41,9 +45,30 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     return Choice("radix", f"small-n bound: {n} keys are under the {gvr_min_n} from which a guess pays")
 
 
+def _for_short_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, *, can_sort: bool) -> Choice | None:
+    n, (most_keys, most_winners) = task.columns, tuning.short_row_limits
+    if task.rows > tuning.crowding_rows * facts.compute_units:
+        if n <= kernels.TINY_ROW_KEYS and (task.winners <= tuning.lane_winners or not can_sort):
+            return Choice("lane", f"a row of {n} keys fits one lane's registers")
+        if n <= tuning.sorted_tiny_row and can_sort:
+            return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
+        most_keys = max(most_keys, tuning.crowded_short_row_bytes // max(task.dtype.size, 4))
+    if n <= most_keys and task.winners <= most_winners:
+        return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
+    if n <= tuning.short_row_limits[0] and can_sort:
+        return Choice("sort", f"a row of {n} keys is sorted for less than a work-group's search")
+    return None
+
+
 def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
     """What the path takes, if the task goes beyond it."""
-    if path == "subgroup":
+    if path == "sort":
+        return by_sorting.objection(facts, task)
+    if path == "lane":
+        keys = winners = kernels.TINY_ROW_KEYS
+    elif path == "team":
+        keys = winners = team.longest_row(tuning, task)
+    elif path == "subgroup":
         keys, winners = kernels.SHORT_ROW_KEYS, kernels.SHORT_ROW_WINNERS
     elif path == "on_chip":
         keys = winners = kernels.on_chip_tile(tuning, facts, task).size

@@ -8,20 +8,29 @@ from dpsort.plans.sort.ranking import LANES
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 
-SHORT_ROW_KEYS = 32 * LANES
+_TINY_ROW_ITEMS = (4, 8, 12, 16, 24, 32)
+_SHORT_ROW_ITEMS = (1, 2, 4, 8, 16, 32, 48, 64)
+TINY_ROW_KEYS = _TINY_ROW_ITEMS[-1]
+SHORT_ROW_KEYS = _SHORT_ROW_ITEMS[-1] * LANES
 SHORT_ROW_WINNERS = 8 * LANES
 SEARCH_BIN_BITS = 11
 SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 1024
 """Local memory for a GroupSearch, with room for a few scalars."""
 
 
+def launch_tiny_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
+    threads, items = tuning.short_row_threads, next(each for each in _TINY_ROW_ITEMS if each >= task.columns)
+    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", (task.order.type_name, threads, items), threads)
+    builder.launch_striding(kernel, divide_up(task.rows, threads), task=task.arguments())
+
+
 def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     def per_lane(count: int) -> int:
-        return 1 << (max(divide_up(count, LANES), 1) - 1).bit_length()
+        return next(each for each in _SHORT_ROW_ITEMS if each * LANES >= count)
 
     # Room to spare for a few more than the winners lets a sorted selection stop sooner.
-    items, slots = per_lane(task.columns), per_lane(task.winners + task.winners // 3)
-    threads, slots = tuning.short_row_threads, min(slots, items, SHORT_ROW_WINNERS // LANES)
+    room = min(task.winners + task.winners // 3, task.columns, SHORT_ROW_WINNERS)
+    threads, items, slots = tuning.short_row_threads, per_lane(task.columns), per_lane(room)
     parameters = (task.order.type_name, threads, items, slots)
     kernel = Kernel(
         "select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes

@@ -1,12 +1,14 @@
-"""Many groups to a row: the launches of sycl/select/split_select.hpp."""
+"""Many groups to a row: the launches of sycl/select/split_select.hpp and split_in_order.hpp."""
 
 import math
+from typing import Any
 
 from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
 from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
-from dpsort.plans.select.task import RowSelect
+from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.sort.ranking import LANES
 from dpsort.plans.tuning.select import SelectTuning
 
 _STAGED_CANDIDATES = 2048
@@ -42,12 +44,13 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         "chunk_size": chunk_size,
     }
 
-    def launch(name: str, groups_per_row: int, *more: int, number: int = 0, threads: int = tile.threads) -> None:
+    def launch(name: str, groups_per_row: int, *more: int, threads: int = tile.threads, **fields: Any) -> None:
         parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index_size), threads, *more)
-        local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes
+        local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes + threads // LANES * index_size
         resident = tile.resident_groups if name == "SplitCollect" else 1
-        kernel = Kernel("select/split_select.hpp", name, parameters, threads, local_bytes, resident)
-        builder.launch(kernel, task.rows * groups_per_row, **shared, round=number, groups_per_row=groups_per_row)
+        header = "select/split_in_order.hpp" if "tallies" in fields else "select/split_select.hpp"
+        kernel = Kernel(header, name, parameters, threads, local_bytes, resident)
+        builder.launch(kernel, task.rows * groups_per_row, **shared, **fields, groups_per_row=groups_per_row)
 
     launch("SplitGuess", 1, tuning.sample_sizes[-1] if guesses else 0, threads=tuning.few_rows_tile.threads)
     if guesses:
@@ -55,8 +58,13 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     # Few groups make the rounds that end at once cheap.
     striding = min(chunks, divide_up(2 * facts.compute_units, task.rows))
     for number in range(_rounds(task)):
-        launch("SplitRound", striding, number=number)
-    launch("SplitWrite", striding)
+        launch("SplitRound", striding, round=number)
+    if task.arrangement == Arrangement.BY_INDEX:
+        tallies = builder.scratch(task.rows * striding * index_size)
+        launch("SplitTally", striding, tallies=tallies)
+        launch("SplitWriteInOrder", striding, tallies=tallies)
+    else:
+        launch("SplitWrite", striding)
 
 
 def _index_size(tuning: SelectTuning, task: RowSelect) -> int:

@@ -62,6 +62,8 @@ class RowSelect(NamedTuple):
         # A field that isn't set is a constant zero, so the code for it is left out.
         optional = {
             "end_divisor": self.end_divisor * (self.end_divisor > 1),
+            "hints": self.hints.size and self.hints,
+            "hint_count": self.hints.size and self.hint_count,
             "map": self.map,
             "defers_map": self.defers_map,
             "counts_from_first": self.has_segments,

@@ -88,7 +88,7 @@ def sort_columns(
     def sort_with(values: Column) -> Choice:
         size = task.order.key_size
         keys = Column(size, size, task.keys, task.sorted_keys or Rows())
-        in_place = builder.is_overwritten(keys.source.base) or builder.is_overwritten(values.source.base)
+        in_place = task.in_place or any(builder.is_overwritten(each.source.base) for each in (keys, values))
         keep_keys = task.sorted_keys is not None
         return sort(ColumnSort(task.order, task.rows, task.length, keys, values, keep_keys, in_place, task.segments))
 

@@ -41,14 +41,14 @@ def capacity(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:
     return max((tile.size for tile in size_classes(tuning, facts, job)), default=0)
 
 
-def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
+def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, **source: Any) -> None:
     """Sorts rows that are no longer than the capacity."""
     if job.length <= tuning.tiny_length:
-        return launch_tiny(builder, tuning, job, job.rows)
+        return launch_tiny(builder, tuning, job, job.rows, **source)
     tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
     if tile.threads == 1:
         job = job.with_buffers(builder, spare_length=job.length)
-    return launch_runs(builder, tile, job, job.rows)
+    return launch_runs(builder, tile, job, job.rows, **source)
 
 
 def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:

@@ -34,3 +34,5 @@ class RowSort(NamedTuple):
     segments: Segments | None = None
     permutation: Rows = Rows()
     """From `scratch_indices`: what the indices start as, in place of 0, 1, 2 and so on."""
+    in_place: bool = False
+    """Some of what it reads is what it writes, other than a call's own inputs, which the builder knows of."""

@@ -1,6 +1,7 @@
 """Tuning of the selection kernels, and the dispatcher's constants."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from dpsort.plans.tuning.sort import TileShape
 
@@ -21,6 +22,24 @@ class SelectTuning:
     short_row_threads: int = 128
     short_row_limits: tuple[int, int] = (1024, 256)
     """The most keys and winners for which `auto` gives a row one sub-group, whose registers must hold them."""
+    crowding_rows: int = 64
+    """Rows for each compute unit. With more, the work on a row counts for more than its latency. Unmeasured."""
+    crowded_short_row_bytes: int = 0
+    """With so many rows, one sub-group takes longer ones: up to this much of registers. Unmeasured."""
+    lane_winners: int = 8
+    """With so many rows, the most that one lane takes, at a pass over its row for each. Unmeasured."""
+    sorted_tiny_row: int = 40
+    """With so many rows, the longest that cost less to sort than to give a sub-group. Unmeasured."""
+    sorted_share: float = 1 / 3
+    """If this much of a row is wanted best first, and it fits on chip, it is sorted. Unmeasured."""
+    dense_share: float = 1 / 32
+    """If this much of a split row wins, two more reads cost less than a sort by index. Unmeasured."""
+    team_tile: TileShape = TileShape(256, 16)
+    """What a member of a team holds. Half as many items of 64-bit keys."""
+    team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
+    """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
+    team_keys: int = 8192
+    """A team grows while its members have more keys than this each. Unmeasured."""
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384
@@ -44,6 +63,10 @@ _HOPPER = SelectTuning(
     few_rows_tile=TileShape(1024, 8),
     many_rows_tile=TileShape(512, 12, 2),
     split_tile=TileShape(512, 256, 3),
+    crowded_short_row_bytes=8192,
+    team_tile=TileShape(1024, 32),
+    # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
+    team_shares={1: 1.0, 2: 1.0, 4: 0.9, 8: 0.9, 16: 0.85},
 )
 
 _SYCL_GPU = SelectTuning(
@@ -93,6 +116,7 @@ TABLE = {
         few_rows_tile=TileShape(512, 10),
         many_rows_tile=TileShape(512, 10, 2),
         split_tile=TileShape(512, 256, 2),
+        team_shares={1: 1.0},
     ),
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
     "pvc": _XE_WIDE,  # Unmeasured.

@@ -1,0 +1,38 @@
+// A team: `Members` sets of `Threads` threads that run at the same time, and can reach each other's local memory.
+//
+// The CUDA backend replaces this header with its team.cuh, where each member is a block of a cluster. SYCL has no such
+// launch, so here the members share one work-group. For that, all of them must call `barrier` equally often.
+#pragma once
+
+#include "core/group.hpp"
+
+namespace dpsort {
+
+template <u32 Members, u32 Threads>
+struct Team {
+  static constexpr u32 kMembersInGroup = Members;
+
+  static u32 number() { return group_id(); }
+  static u32 member() { return subgroup_id() / (Threads / kLanes); }
+  // Within the member.
+  static u32 thread() { return thread_id() % Threads; }
+  static u32 subgroup() { return subgroup_id() % (Threads / kLanes); }
+
+  // Another member's memory may be reached from the first of these to the last.
+  static void meet() { barrier(); }
+
+  template <class Memory>
+  static Memory& own(Memory (&in_group)[kMembersInGroup]) {
+    return in_group[member()];
+  }
+  template <class Memory>
+  static Memory& first(Memory (&in_group)[kMembersInGroup]) {
+    return in_group[0];
+  }
+  template <class Memory, class WordIn>
+  static u32 read(u32 other, Memory (&in_group)[kMembersInGroup], WordIn word_in) {
+    return *word_in(in_group[other]);
+  }
+};
+
+}  // namespace dpsort
