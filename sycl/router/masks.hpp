@@ -1,6 +1,7 @@
 // Rows of bools that mark a token's experts.
 #pragma once
 
+#include "core/bit_sets.hpp"
 #include "router/tiles.hpp"
 
 namespace dpsort {
@@ -24,13 +25,11 @@ struct MaskRow {
     DPSORT_NO_UNROLL
     for (u32 first = 0; first < length; first += kQuadsPerTile * kStripe) {
       const u32 mine = first + place_in_tile(0);
-      u32 marks = load_marks(mine);
+      const u32 marks = load_marks(mine);
       const u32 through_me = subgroup_inclusive_sum(count_ones(marks));
-      for (u32 slot = listed + through_me; marks != 0;) {
-        const u32 bit = 31 - leading_zeros(marks);
-        experts[--slot] = mine + bit % kQuadsPerTile * kStripe + bit / kQuadsPerTile;
-        marks ^= 1u << bit;
-      }
+      u32 slot = listed + through_me;
+      for_each_set_bit(marks,
+                       [&](u32 bit) { experts[--slot] = mine + bit % kQuadsPerTile * kStripe + bit / kQuadsPerTile; });
       listed += shuffle(through_me, kLanes - 1);
     }
     subgroup_barrier();

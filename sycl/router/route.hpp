@@ -66,9 +66,6 @@ struct Route {
     return {reinterpret_cast<Quad<u32>*>(memory + p.layout.ranks), p.logits.length};
   }
 
-  // Turns a term into the score itself.
-  static float score_factor(const ScoreSum& all) { return all.is_softmax() ? all.inverse() : 1.0f; }
-
   static DPSORT_INLINE void put_ranks(const Params& p, Ranks& ranks, u32 first, const float (&keys)[Items]) {
     u32 words[Items];
     DPSORT_UNROLL
@@ -106,11 +103,7 @@ struct Route {
       float keys[Items];
       bias.load_tile(first, keys);
       ranks.get_tile(first, bits);
-      const float factor = score_factor(all);
-      all.with_function([&](auto function) {
-        DPSORT_UNROLL
-        for (u32 item = 0; item < Items; ++item) keys[item] += function.term(float_from_bits(bits[item])) * factor;
-      });
+      all.add_scores(keys, [&](u32 item) { return float_from_bits(bits[item]); });
       put_ranks(p, ranks, first, keys);
     });
   }
@@ -120,7 +113,7 @@ struct Route {
     if constexpr (InRegisters) shared.put_tile(0, ranks.ranks);
     const LocalRanks groups{reinterpret_cast<Quad<u32>*>(memory + p.layout.groups), p.limit.count};
     apply_group_limit(p.limit, ranks, shared.items(), groups, [&](auto& keys) {
-      if (!p.bias.present()) all.scale_terms(keys, score_factor(all));
+      if (!p.bias.present()) all.scale_terms(keys, all.score_factor());
     });
   }
 
@@ -175,7 +168,7 @@ struct Route {
           if (p.weighting.over_chosen) total.merge_lanes();
         },
         [&](auto& batch) {
-          total.scale_terms(batch.logits, p.weighting.divides() ? total.inverse() : 1.0f);
+          weigh(p.weighting, total, batch.logits);
           write_batch(p, token, weights, batch);
         });
   }
@@ -184,7 +177,6 @@ struct Route {
                                         ChosenBatch<Slots>& batch) {
     DPSORT_UNROLL
     for (u32 slot = 0; slot < Slots; ++slot) {
-      batch.logits[slot] *= p.weighting.scale;
       if (batch.experts[slot] == kNoExpert) continue;
       if constexpr (Dense) {
         p.mask.row(token).bytes[batch.experts[slot]] = 1;

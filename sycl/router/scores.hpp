@@ -75,6 +75,19 @@ struct ScoreSum {
     });
   }
 
+  // Turns a term into the score itself, once this is the sum over all experts.
+  float score_factor() const { return is_softmax() ? inverse() : 1.0f; }
+
+  // Adds to each bias the score of logit_of(item).
+  template <u32 Items, class LogitOf>
+  DPSORT_INLINE void add_scores(float (&biases)[Items], LogitOf logit_of) const {
+    const float factor = score_factor();
+    with_function([&](auto function) {
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) biases[item] += function.term(logit_of(item)) * factor;
+    });
+  }
+
   template <u32 Items>
   DPSORT_INLINE void add(const float (&logits)[Items]) {
     add_terms(logits, [](u32, float) {});
@@ -132,6 +145,14 @@ struct Weighting {
 
   bool divides() const { return over_chosen || over_all; }
 };
+
+// Turns logits into their weights.
+template <u32 Items>
+DPSORT_INLINE void weigh(const Weighting& weighting, const ScoreSum& total, float (&logits)[Items]) {
+  total.scale_terms(logits, weighting.divides() ? total.inverse() : 1.0f);
+  DPSORT_UNROLL
+  for (u32 item = 0; item < Items; ++item) logits[item] *= weighting.scale;
+}
 
 // Turns the gradients of some weights into those of their logits.
 template <u32 Items>

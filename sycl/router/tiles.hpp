@@ -30,6 +30,13 @@ struct Tasks {
     const u32 mine = group_id() * Subgroups + uniform_subgroup_id();
     if (mine < count) work(first + mine);
   }
+
+  // For tasks so small that each lane has its own.
+  template <u32 Subgroups, class Work>
+  DPSORT_INLINE void run_in_each_lane(Work work) const {
+    const u32 mine = group_id() * Subgroups * kLanes + thread_id();
+    if (mine < count) work(first + mine);
+  }
 };
 
 // A row of 16- or 32-bit floats, told apart at run time to save compilations. Places past its end read as -inf.

@@ -41,6 +41,7 @@ def test_nvrtc_compiles_every_kernel_and_keeps_arrays_in_registers():
     short, long = floats(64, 256), floats(64, 2304)
     plans = [
         plan_on(H100, moe.route, short, 8),
+        plan_on(H100, moe.route, floats(64, 16), 2),
         plan_on(H100, moe.route, floats(64, 1024), 128),
         plan_on(H100, moe.route_dense, long, 36),
         plan_on(H100, moe.route_backward, floats(64, 8), short, Shaped((64, 8), "int32")),

@@ -1,5 +1,7 @@
 """route and route_dense against the float64 reference."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -30,7 +32,7 @@ def test_real_models(place, model):
     check_routing(place, normal((301, experts)), k, **options)
 
 
-@pytest.mark.parametrize("experts", [1, 2, 3, 33, 127, 129, 255, 257, 512, 513, 768, 769, 1023, 1025, 4099])
+@pytest.mark.parametrize("experts", [1, 2, 3, 9, 16, 17, 33, 127, 129, 255, 257, 512, 513, 768, 769, 1023, 1025, 4099])
 def test_expert_counts_beside_the_thresholds(device, experts):
     for k in {1, min(experts, 3), min(experts, 9)}:
         check_routing(device, normal((5, experts)), k, score="sigmoid", bias=random_bias(experts))
@@ -53,18 +55,31 @@ def test_rounds_and_radix_agree(device, k):
     np.testing.assert_array_equal(running.route(device, logits, k), by_radix)
 
 
+@pytest.mark.parametrize("experts", [5, 16])
+def test_a_lane_and_a_sub_group_agree(device, experts):
+    logits = np.concatenate([normal((150, experts)).round(), hazardous_rows(experts)[[0, 2, 4, 5, 6, 7]]])
+    assert dpsort.explain(moe.route, device.put(logits), 3).path == "lane"
+    for score in SCORES:
+        for options in ({}, {"normalize": False}, {"bias": random_bias(experts)}):
+            weights, indices = check_routing(device, logits, 3, score=score, **options)
+            with running.tuned(device, lane_items=()):
+                expected = running.route(device, logits, 3, score=score, **options)
+            np.testing.assert_array_equal(indices, expected[1])
+            np.testing.assert_allclose(weights, expected[0], rtol=1e-6)
+
+
 @pytest.mark.parametrize("k", [1, 300, 16_384])
 def test_the_most_experts(device, k):
     check_routing(device, normal((2, 16_384)), k, score="sigmoid")
 
 
 @pytest.mark.parametrize("dtype", FORMATS[1:])
-@pytest.mark.parametrize("experts", [61, 256, 1100])
+@pytest.mark.parametrize("experts", [15, 61, 256, 1100])
 def test_half_precision(device, dtype, experts):
     place, logits = device.having(dtype), normal((7, experts), dtype)
     for score in SCORES:
         check_routing(place, logits, 8, score=score, normalize=False)
-        check_routing(place, logits, 36, score=score, bias=random_bias(experts, dtype))
+        check_routing(place, logits, min(36, experts), score=score, bias=random_bias(experts, dtype))
 
 
 @pytest.mark.parametrize("dtype", FORMATS[1:])
@@ -148,8 +163,7 @@ def hazardous_rows(experts):
     return rows
 
 
-@pytest.mark.parametrize("experts", IN_REGISTERS_AND_NOT)
-@pytest.mark.parametrize("k", [2, 8, 32, 150])
+@pytest.mark.parametrize(("experts", "k"), [(8, 2), (16, 8), *itertools.product(IN_REGISTERS_AND_NOT, (2, 8, 32, 150))])
 def test_hazardous_rows(device, experts, k):
     logits = hazardous_rows(experts)
     for score in SCORES:
@@ -171,8 +185,9 @@ def test_hazardous_rows_with_bias_and_groups(device, experts, score, group_score
     assert all(len(set(row) & set(range(experts))) == 12 for row in indices.tolist())
 
 
-def test_more_tokens_than_one_launch_takes(device):
-    logits = normal((11, 64))
+@pytest.mark.parametrize("experts", [8, 64])
+def test_more_tokens_than_one_launch_takes(device, experts):
+    logits = normal((11, experts))
     with running.tuned(device, tasks_per_launch=4):
         assert len(dpsort.explain(moe.route, device.put(logits), 4).launches) == 3
         check_routing(device, logits, 4)

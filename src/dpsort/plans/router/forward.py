@@ -1,6 +1,7 @@
 """route, route_dense and aux_scores: one launch of one kernel."""
 
 from collections.abc import Sequence
+from functools import partial
 from itertools import accumulate
 
 from dpsort.plans.builder import PlanBuilder
@@ -28,10 +29,6 @@ def plan_route(
     tuning = row_for(TABLE, builder.facts)
     (weights, choice), experts, k = outputs, logits.shape[-1], routing.k
     dense = choice.dtype.kind == "bool"
-    register_items = next((items for items in tuning.register_items if experts <= items * LANES), 0)
-    items, in_registers, slots = register_items or tuning.tile_items, register_items > 0, slots_for(tuning, k)
-    by_rounds = in_registers and any(items <= held and k <= most for held, most in tuning.most_rounds.items())
-    layout = _local_layout(routing, experts, slots * LANES, sorts=not dense, in_registers=in_registers)
     ranks_scores = bias is not None or routing.groups is not None
     arguments = {
         "logits": rows.read(builder, logits),
@@ -39,25 +36,30 @@ def plan_route(
         "weights": rows.write(builder, weights),
         "mask" if dense else "indices": rows.write(builder, choice),
         "k": k,
-        "limit": _group_limit(routing.groups, experts),
         "weighting": routing.weighting,
         "sums_all": routing.weighting.over_all or (routing.weighting.is_softmax and ranks_scores),
         "weighs_all": routing.weighs_all,
+    }
+    tokens, settings = rows.token_count(logits), (*_SETTINGS, "weights.length") if dense else _SETTINGS
+    launch = partial(launch_subgroups, builder, tuning, tasks=tokens, settings=settings)
+
+    # The number of tokens plays no part, so that a token gets the same bits in any batch.
+    if not routing.groups and (items := next((each for each in tuning.lane_items if experts <= each), 0)):
+        launch(("few_experts.hpp", "RouteFew", items, dense), arguments=arguments, tasks_per_subgroup=LANES)
+        return Choice("lane", f"k = {k} of {experts} experts, held in one lane's registers")
+
+    register_items = next((items for items in tuning.register_items if experts <= items * LANES), 0)
+    items, in_registers, slots = register_items or tuning.tile_items, register_items > 0, slots_for(tuning, k)
+    by_rounds = in_registers and any(items <= held and k <= most for held, most in tuning.most_rounds.items())
+    layout = _local_layout(routing, experts, slots * LANES, sorts=not dense, in_registers=in_registers)
+    arguments |= {
+        "limit": _group_limit(routing.groups, experts),
         "by_rounds": by_rounds,
         "in_one_batch": k <= slots * LANES,
         "layout": layout,
     }
     template = ("route.hpp", "Route", items, in_registers, slots, dense)
-    launch_subgroups(
-        builder,
-        tuning,
-        template,
-        rows.token_count(logits),
-        arguments,
-        local_bytes=layout["bytes"],
-        held_items=items + 2 * slots,
-        settings=(*_SETTINGS, "weights.length") if dense else _SETTINGS,
-    )
+    launch(template, arguments=arguments, local_bytes=layout["bytes"], held_items=items + 2 * slots)
     where = "registers" if in_registers else "local memory"
     return Choice("rounds" if by_rounds else "radix", f"k = {k} of {experts} experts, held in {where}")
 

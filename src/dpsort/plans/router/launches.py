@@ -30,6 +30,7 @@ def launch_subgroups(
     held_items: int = 0,
     cached_bytes: int = 0,
     settings: Sequence[str] = (),
+    tasks_per_subgroup: int = 1,
 ) -> None:
     """`template` is a header, a name, and the parameters after the first.
 
@@ -49,9 +50,8 @@ def launch_subgroups(
     compiled_in = [*settings, *_array_settings(arguments)] if tuning.specializes else []
     for first in batch_starts(tasks, tuning.tasks_per_launch):
         count = min(tasks - first, tuning.tasks_per_launch)
-        builder.launch(
-            kernel, divide_up(count, subgroups), compiled_in, tasks={"first": first, "count": count}, **arguments
-        )
+        groups = divide_up(count, subgroups * tasks_per_subgroup)
+        builder.launch(kernel, groups, compiled_in, tasks={"first": first, "count": count}, **arguments)
 
 
 def _padding_bytes(facts: DeviceFacts, tuning: RouterTuning, cached_bytes: int) -> int:

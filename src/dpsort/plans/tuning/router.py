@@ -16,6 +16,8 @@ class RouterTuning:
     """The largest k that is selected by rounds, by the most experts in a lane's registers. Above it: radix select."""
     slots: Mapping[int, int]
     """Chosen experts that a lane sorts and weighs at a time, by the largest k served. The last serves any k."""
+    lane_items: tuple[int, ...] = (8, 16)
+    """Experts that one lane holds, smallest first, where it takes a whole token. Unmeasured on a GPU."""
     resident_subgroups: Mapping[int, int] = field(default_factory=dict)
     """How many should fit one compute unit, by the most items and twice the slots that a lane holds."""
     specializes: bool = True
@@ -62,6 +64,7 @@ TABLE = {
     "cpu": RouterTuning(
         subgroups=2,
         register_items=(8,),
+        lane_items=(16,),
         tile_items=8,
         most_rounds={8: 8},
         slots={64: 2},
