@@ -13,7 +13,18 @@ import dpsort
 from benchmarks import report
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda
 
-SUITES = ("real_keys", "sort", "top_k", "router", "sampling", "order_statistics", "distributed", "calling")
+SUITES = (
+    "real_keys",
+    "sort",
+    "top_k",
+    "decode",
+    "dispatcher",
+    "router",
+    "sampling",
+    "order_statistics",
+    "distributed",
+    "calling",
+)
 """Modules with `cuda_cases()`, `sycl_cases()` or both, which yield `report.Case`."""
 
 _PEER_PACKAGES = re.compile(r"torch|jax|cupy.*|flashinfer.python|sglang|nvidia.cuda.cccl|dpnp|numpy")

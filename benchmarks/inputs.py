@@ -34,3 +34,10 @@ def same_bits(first: Any, second: Any) -> bool:
 def require(condition: bool, what: str) -> None:
     if not condition:
         raise RuntimeError(f"wrong result: {what}")
+
+
+def require_winners(x: Any, k: int, indices: Any) -> None:
+    """They may come in any order, and ties either way."""
+    scores, distinct = x.float().masked_fill(x.isnan(), -float("inf")), indices.long().sort().values
+    require(bool((distinct.diff() > 0).all()), "an index repeats")
+    require(scores.gather(1, distinct).sort(descending=True).values.equal(scores.topk(k).values), "values")

@@ -22,6 +22,9 @@ class Row(NamedTuple):
     def ratio(self) -> float | None:
         return next((time / self.ours for time in self.peers.values()), None)
 
+    def with_fastest_first(self) -> "Row":
+        return self._replace(peers=dict(sorted(self.peers.items(), key=lambda peer: peer[1])))
+
 
 class Case(NamedTuple):
     name: str
@@ -45,7 +48,9 @@ def table_line(name: str, row: Row) -> str:
 def means(results: Sequence[tuple[Case, Row]]) -> list[str]:
     lines = []
     for name in dict.fromkeys(case.mean_of for case, _ in results if case.mean_of):
-        ratios = {case.name: row.ratio or 0.0 for case, row in results if case.mean_of == name}
+        ratios = {case.name: row.ratio for case, row in results if case.mean_of == name and row.ratio}
+        if not ratios:  # No peer is installed.
+            continue
         mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
         lines.append(f"{name}: geometric mean {mean:.2f}x; the least is {ratios[worst]:.2f}x ({worst})")
     return lines

@@ -1,7 +1,8 @@
-"""The router, against the same routing in PyTorch on CUDA, and in NumPy on SYCL."""
+"""The router, against SGLang and the same routing in PyTorch on CUDA, and in NumPy on SYCL."""
 
 from collections.abc import Iterator
 from functools import cache, partial
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,28 @@ import numpy as np
 import dpsort
 from benchmarks.distributions import generate
 from benchmarks.inputs import require, rotated
+from benchmarks.peers import sglang
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time, host_cost, wall_time
 from dpsort import moe
 
 _TOKENS = 16_384
 _DEEPSEEK = {"score": "sigmoid", "groups": 8, "top_groups": 4, "scale": 2.5}
+_MODELS = {
+    "DeepSeek-V3": (256, _DEEPSEEK),
+    "Kimi": (384, {"score": "sigmoid", "scale": 2.827}),
+    "a softmax": (128, {"score": "softmax", "scale": 1.0}),
+}
 _DENSE_SHAPE, _DENSE_K = (8192, 2304), 36
 
 
 def cuda_cases() -> Iterator[Case]:
+    for (model, (experts, options)), tokens in product(_MODELS.items(), (1, 128, _TOKENS) * sglang.is_available()):
+        name, measure = (
+            f"route, {model}, {tokens:,} x {experts}, cold",
+            partial(_beside_sglang, tokens, experts, options),
+        )
+        yield Case(name, measure, mean_of="against SGLang")
     for tokens in (_TOKENS, 128, 16, 1):
         yield Case(f"route, DeepSeek-V3, {tokens:,} x 256", partial(_deepseek, tokens))
     for experts, k in ((8, 2), (128, 4), (128, 8), (384, 8), (1024, 16), (1024, 32), (1024, 64), (1024, 128)):
@@ -34,7 +47,8 @@ def cuda_cases() -> Iterator[Case]:
 
 
 def sycl_cases() -> Iterator[Case]:
-    yield Case(f"route, {_TOKENS:,} x 256, k = 8", _against_numpy)
+    for experts, k in ((256, 8), (8, 2)):
+        yield Case(f"route, {_TOKENS:,} x {experts}, k = {k}", partial(_against_numpy, experts, k))
 
 
 def _torch_deepseek(logits: Any, bias: Any) -> tuple[Any, Any]:
@@ -89,6 +103,15 @@ def _deepseek(tokens: int) -> Row:
     peers = {name: cuda_time([partial(each, x, bias) for x in inputs[:16]]) for name, each in functions.items()}
     launches = dpsort.explain(moe.route, inputs[0], 8, bias=bias, **_DEEPSEEK).launches
     return Row(cuda_time(runs), peers, tokens * (256 * 4 + 8 * 8) / copy_rate(), f"{len(launches)} launch")
+
+
+def _beside_sglang(tokens: int, experts: int, options: dict[str, Any]) -> Row:
+    inputs = rotated("normal", (tokens, experts), "float32")
+    options = options | ({"bias": 0.1 * inputs[-1][0]} if options["score"] == "sigmoid" else {})
+    runs, peer = ([partial(each, logits, 8, **options) for logits in inputs] for each in (moe.route, sglang.route))
+    for ours, theirs in zip(runs[0](), peer[0](), strict=True):
+        _require_close(ours, theirs, "differs from SGLang")
+    return Row(cuda_time(runs, cold=True), {"SGLang": cuda_time(peer, cold=True)})
 
 
 def _softmax_route(tokens: int, experts: int, k: int) -> Row:
@@ -165,16 +188,16 @@ def _host_cost() -> Row:
     return Row(host_cost(ours), {"PyTorch": host_cost(theirs)}, note="both allocate their results")
 
 
-def _against_numpy() -> Row:
+def _against_numpy(experts: int, k: int) -> Row:
     import dpnp
 
-    host = generate("normal", (_TOKENS, 256), "float32")
+    host = generate("normal", (_TOKENS, experts), "float32")
     logits = dpnp.asarray(host)
 
     def in_numpy() -> Any:
-        chosen = np.take_along_axis(host, np.argpartition(-host, 7)[:, :8], -1)
+        chosen = np.take_along_axis(host, np.argpartition(-host, k - 1)[:, :k], -1)
         powers = np.exp(-np.sort(-chosen) - chosen.max(-1, keepdims=True))
         return powers / powers.sum(-1, keepdims=True)
 
-    require(np.allclose(moe.route(logits, 8).weights.asnumpy(), in_numpy()), "differs from NumPy")
-    return Row(wall_time(lambda: moe.route(logits, 8).weights.sycl_queue.wait()), {"NumPy": wall_time(in_numpy)})
+    require(np.allclose(moe.route(logits, k).weights.asnumpy(), in_numpy()), "differs from NumPy")
+    return Row(wall_time(lambda: moe.route(logits, k).weights.sycl_queue.wait()), {"NumPy": wall_time(in_numpy)})

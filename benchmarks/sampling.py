@@ -1,12 +1,12 @@
 """Sampling and the grouping of tokens, beside FlashInfer and SGLang where they are installed, and beside PyTorch."""
 
 import importlib
-import importlib.util
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 from benchmarks.inputs import require, rotated
+from benchmarks.peers import flashinfer, sglang
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time
 from dpsort import moe, sampling
@@ -65,7 +65,7 @@ def _filter(function: Callable[..., Any], rows: int, spread: float, settings: di
     shares = _by_sorting(inputs[0].double(), **settings)
     require((sampling.probs(inputs[0], **settings) - shares).abs().sum(-1).max() < 1e-3, "differs from PyTorch")
     require(shares.gather(1, sampling.sample(inputs[0], seed=1, **settings)[:, None].long()).all(), "a dropped token")
-    peers = {"FlashInfer": _in_flashinfer} if importlib.util.find_spec("flashinfer") else {}
+    peers = {"FlashInfer": _in_flashinfer} if flashinfer.is_available() else {}
     peers["PyTorch"] = _in_pytorch
     times = {name: cuda_time([partial(peer, function, x, **settings) for x in inputs]) for name, peer in peers.items()}
     own = {"seed": 1, **settings} if function is sampling.sample else settings
@@ -79,7 +79,7 @@ def _grouping(tokens: int) -> Row:
     ours = partial(moe.group_by_expert, ids, _EXPERTS, block=_BLOCK)
     order, peers = ours().order, {}
     require(order[order < ids.numel()].equal(ids.flatten().argsort(stable=True).int()), "differs from a stable sort")
-    if importlib.util.find_spec("sglang"):
+    if sglang.is_available():
         module = importlib.import_module("sglang.srt.layers.moe.moe_runner.triton_utils.moe_align_block_size")
         peers["SGLang"] = cuda_time([partial(module.moe_align_block_size, ids, _BLOCK, _EXPERTS)])
     peers["torch.argsort alone"] = cuda_time([partial(ids.flatten().argsort, stable=True)])

@@ -20,10 +20,11 @@ def rotation_count(input_bytes: int) -> int:
     return max(1, min(_MAX_ROTATION, -(-ROTATION_BYTES // input_bytes)))
 
 
-def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True) -> float:
+def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True, cold: bool = False) -> float:
     """Device time of one of `runs`, the same call on different inputs, on PyTorch's current stream.
 
-    Short calls are replayed from a graph, so that the host's cost stays out.
+    Short calls are replayed from a graph, so that the host's cost stays out. With `cold`, the L2 is flushed before
+    each replay, for inputs that are too small to pass it.
     """
     import torch
 
@@ -37,7 +38,7 @@ def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True
             _run_all(calls)
             graph.capture_end()
         graph.replay()
-        return _event_time(graph.replay, repeats) / len(calls)
+        return (_cold_event_time if cold else _event_time)(graph.replay, repeats) / len(calls)
     return _event_time(functools.partial(_run_all, runs), repeats) / len(runs)
 
 
@@ -75,6 +76,19 @@ def copy_rate() -> float:
 def _run_all(runs: Sequence[Run]) -> None:
     for run in runs:
         run()
+
+
+def _cold_event_time(run: Run, repeats: int) -> float:
+    """The flush also keeps the GPU busy while the host queues `run`."""
+    import torch
+
+    other_data = torch.zeros(ROTATION_BYTES, dtype=torch.float32, device="cuda")
+
+    def once() -> float:
+        other_data.sum()
+        return _event_time(run, 1)
+
+    return statistics.median(once() for _ in range(repeats))
 
 
 def _event_time(run: Run, repeats: int) -> float:

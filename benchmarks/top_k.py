@@ -9,7 +9,7 @@ import numpy as np
 
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
-from benchmarks.inputs import require, rotated
+from benchmarks.inputs import require, require_winners, rotated
 from benchmarks.peers import cub, flashinfer
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time, host_cost, wall_time
@@ -27,8 +27,8 @@ SHAPES = [
     (16_384, 256, 8),
     (16_384, 1024, 32),
 ]
-FORCED_PATHS = ("subgroup", "on_chip", "gvr", "radix", "split_gvr", "split_radix")
-_HIT_RATE = 0.45
+CLIFFS = [(4_000_000, 4, 1), (2_000_000, 9, 2), (32_768, 1025, 10), (2048, 8193, 5000), (1, 1 << 24, 1 << 23)]
+"""Very short rows, rows just past a sub-group's usual reach, and a large k."""
 _FEW_INPUTS = 8
 
 top_k = partial(dpsort.top_k, sorted=False, index_dtype="int32")
@@ -41,15 +41,16 @@ def cuda_cases() -> Iterator[Case]:
         ]
 
     yield from cases("", _unsorted)
-    yield from cases(", 45% hint", _unsorted, DECODE_SHAPES, hinted=True)
+    for hit_rate in (0.45, 0.9):
+        yield from cases(f", gvr with a {hit_rate:.0%} hint", _hinted, DECODE_SHAPES, hit_rate=hit_rate)
     yield from cases(", gvr", _against_own_radix, DECODE_SHAPES[:2])
     yield Case("64 x 4,096 in 163,840 columns, k = 2,048", _padded_decode)
     yield from cases(", sorted", _against_torch, dtype="float32", sorted=True)
+    yield from cases(", sorted, beside our sort", _beside_sorting, CLIFFS)
     yield from cases(", bfloat16", _against_torch, dtype="bfloat16", sorted=False)
     yield from cases(", worst input", _worst_input)
     yield Case("host cost, top_k", _host_cost)
     yield Case("host cost, decode_top_k", _decode_host_cost)
-    yield Case("dispatcher", _dispatcher)
 
 
 def sycl_cases() -> Iterator[Case]:
@@ -58,19 +59,16 @@ def sycl_cases() -> Iterator[Case]:
 
 def checked_time(inputs: Sequence[Any], k: int, hints: Sequence[Any] = (), **options: Any) -> float:
     runs = [partial(top_k, x, k, hint=hint, **options) for x, hint in itertools.zip_longest(inputs, hints)]
-    x, found = inputs[0], runs[0]()
-    scores = x.float().masked_fill(x.isnan(), -float("inf"))
-    expected = scores.topk(k).values
-    require(bool((scores.gather(1, found.indices.long()).sort(descending=True).values == expected).all()), "values")
+    require_winners(inputs[0], k, runs[0]().indices)
     return cuda_time(runs, repeats=5)
 
 
-def hints_with_hit_rate(x: Any, k: int) -> Any:
-    """Some winners, and for the rest any of the losers."""
+def _hints(x: Any, k: int, hit_rate: float) -> Any:
+    """Some winners, and for the rest the nearest losers, as after a decode step."""
     import torch
 
-    order, hits = x.argsort(descending=True), round(_HIT_RATE * k)
-    winners, losers = torch.randperm(k)[:hits], k + torch.randperm(x.shape[1] - k)[: k - hits]
+    order, hits = x.argsort(descending=True), round(hit_rate * k)
+    winners, losers = torch.randperm(k)[:hits], k + torch.randperm(k)[: k - hits]
     return order[:, torch.cat([winners, losers])].sort().values.int()
 
 
@@ -78,7 +76,7 @@ def _torch_time(inputs: Sequence[Any], k: int, sorted: bool = False) -> float:
     return cuda_time([partial(x.topk, k, sorted=sorted) for x in inputs], repeats=3)
 
 
-def _unsorted(rows: int, n: int, k: int, hinted: bool = False) -> Row:
+def _unsorted(rows: int, n: int, k: int) -> Row:
     import torch
 
     inputs, peers = rotated("normal", (rows, n), "float32"), {}
@@ -88,10 +86,22 @@ def _unsorted(rows: int, n: int, k: int, hinted: bool = False) -> Row:
         peers[cub.label()] = cuda_time([run])
     elif n > 1024 and flashinfer.is_available():
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k)
-    if not hinted:
-        peers["torch.topk"] = _torch_time(inputs, k)
-    ours = checked_time(inputs, k, [hints_with_hit_rate(x, k) for x in inputs if hinted])
+    peers["torch.topk"] = _torch_time(inputs, k)
+    ours = checked_time(inputs, k)
     return Row(ours, peers, inputs[0].nbytes / copy_rate(), dpsort.explain(dpsort.top_k, inputs[0], k).path)
+
+
+def _hinted(rows: int, n: int, k: int, hit_rate: float) -> Row:
+    inputs = rotated("normal", (rows, n), "float32")
+    hinted = checked_time(inputs, k, [_hints(x, k, hit_rate) for x in inputs], method="gvr")
+    return Row(hinted, {"ours with no hint": checked_time(inputs, k, method="gvr")})
+
+
+def _beside_sorting(rows: int, n: int, k: int) -> Row:
+    inputs = rotated("normal", (rows, n), "float32")
+    whole = cuda_time([partial(dpsort.sort_with_indices, x, descending=True, index_dtype="int32") for x in inputs])
+    peers = {"torch.topk": _torch_time(inputs, k, sorted=True), "our whole sort": whole}
+    return Row(checked_time(inputs, k, sorted=True), peers, note=dpsort.explain(dpsort.top_k, inputs[0], k).path)
 
 
 def _against_own_radix(rows: int, n: int, k: int) -> Row:
@@ -136,32 +146,6 @@ def _decode_host_cost() -> Row:
     seq_lens = torch.full((4,), 1000, dtype=torch.int32, device="cuda")
     ours, theirs = host_cost(lambda: dpsort.attention.decode_top_k(x, seq_lens, 8)), host_cost(lambda: x.topk(8))
     return Row(ours, {"torch.topk": theirs}, note="ours allocates indices alone")
-
-
-def path_times(rows: int, n: int, k: int) -> dict[str, float]:
-    """Every distinct path that can serve the shape, by its own name, and "auto"."""
-    inputs, times = rotated("normal", (rows, n), "float32", most=_FEW_INPUTS), {}
-    for method in ("auto", *FORCED_PATHS):
-        try:
-            path = dpsort.explain(dpsort.top_k, inputs[0], k, method=method).path
-        except ValueError:
-            continue
-        if path not in times:
-            times[path] = cuda_time([partial(top_k, x, k, method=method) for x in inputs], repeats=3)
-        times.setdefault("auto", times[path])
-    return times
-
-
-def _dispatcher() -> Row:
-    cells = [
-        path_times(1 << rows, 1 << n, k)
-        for rows, n in itertools.product((0, 2, 4, 6, 7, 8, 9, 11), range(10, 19))
-        for k in (32, min(2048, 1 << n - 2))
-    ]
-    close = sum(cell["auto"] <= 1.1 * min(cell.values()) for cell in cells)
-    worst = max(cells, key=lambda cell: cell["auto"] / min(cell.values()))
-    note = f"the worst cell; auto is within 10% of the best path in {close} of {len(cells)}"
-    return Row(worst["auto"], {"best forced path": min(worst.values())}, note=note)
 
 
 def _against_dpnp(rows: int, n: int, k: int) -> Row:

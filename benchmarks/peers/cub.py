@@ -1,4 +1,4 @@
-"""CUB, built with nvcc from the nvidia-cuda-cccl wheel's headers if it is installed, else from the toolkit's."""
+"""CUB, built with nvcc from the headers in a wheel if it is installed, else from the toolkit's."""
 
 import ctypes
 import functools
@@ -6,22 +6,28 @@ import importlib.metadata
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from dpsort.backends.cache import cached
 
+_HEADERS = {
+    "cub_top_k": ("nvidia-cuda-cccl", "device_topk.cuh"),
+    "cub_batched_top_k": ("flashinfer-python", "device_batched_topk.cuh"),  # CUB 3.6 has no wheel of its own.
+}
+"""For what the toolkit's own CUB may be too old to have: the wheel that has it, and a header that shows so."""
+_ROW_BOUNDS = (8192, 1 << 21)
+
 
 def is_available(name: str) -> bool:
-    """The toolkit's own CUB may be too old to have a top-k."""
-    return shutil.which("nvcc") is not None and (name != "cub_top_k" or bool(_wheel_headers()[0]))
+    return shutil.which("nvcc") is not None and (name not in _HEADERS or bool(_wheel_headers(name)[0]))
 
 
 @functools.cache
 def library(name: str, architecture: int, *definitions: str) -> ctypes.CDLL:
     source = Path(__file__).with_name(f"{name}.cu")
-    includes, version = _wheel_headers()
+    includes, version = _wheel_headers(name)
     flags = ["-O3", "-std=c++17", f"-arch=sm_{architecture}", "-shared", "-Xcompiler=-fPIC", *definitions]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"{name}.so"
@@ -49,6 +55,25 @@ def sorts(key_type: str, arrays: list[list[Any]], bits: int | None) -> list[Call
     counts = (len(arrays[0][0]), bits or 8 * arrays[0][0].itemsize)
     first = bind("cub_sort", "sort", arrays[0], *counts, definitions=definitions)
     return [functools.partial(first.func, first.args[0], tensors) for tensors in arrays]
+
+
+def batched_top_k_forms(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
+    """By name, a call for each input, which returns indices. A bound on the length chooses CUB's kernel."""
+    import torch
+
+    (rows, n), key_type = inputs[0].shape, "float" if inputs[0].itemsize == 4 else "__nv_bfloat16"
+    results = [inputs[0].new_empty(rows, k), inputs[0].new_empty(rows, k, dtype=torch.int32)]
+
+    def indices_from(bound: functools.partial[None], x: Any) -> Any:
+        bound.func(bound.args[0], [x, *results])
+        return results[1]
+
+    def runs(longest: int) -> list[Callable[[], Any]]:
+        definitions = (f"-DSELECTED_KEY={key_type}", f"-DLONGEST_ROW={longest}")
+        bound = bind("cub_batched_top_k", "top_k", [inputs[0], *results], rows, n, k, definitions=definitions)
+        return [functools.partial(indices_from, bound, x) for x in inputs]
+
+    return {f"CUB batched, to {longest:,}": runs(longest) for longest in _ROW_BOUNDS if n <= longest}
 
 
 def bind(
@@ -82,10 +107,16 @@ def _for_this_gpu(name: str, *definitions: str) -> ctypes.CDLL:
     return library(name, 10 * major + minor, *definitions)
 
 
-def _wheel_headers() -> tuple[list[str], str]:
+def _wheel_headers(name: str) -> tuple[list[str], str]:
+    package, needed = _HEADERS.get(name, ("nvidia-cuda-cccl", "cub.cuh"))
     try:
-        wheel = importlib.metadata.distribution("nvidia-cuda-cccl")
+        wheel = importlib.metadata.distribution(package)
     except importlib.metadata.PackageNotFoundError:
         return [], "toolkit"
-    header = next(file for file in wheel.files or () if file.match("cub/cub.cuh"))
-    return [f"-I{Path(header.locate()).parents[1]}"], wheel.version
+    files = wheel.files or ()
+    if not any(file.name == needed for file in files):
+        return [], "toolkit"
+    roots = (
+        next(file for file in files if file.match(each)) for each in ("cub/cub.cuh", "cuda/version", "thrust/copy.h")
+    )
+    return list(dict.fromkeys(f"-I{Path(each.locate()).parents[1]}" for each in roots)), wheel.version

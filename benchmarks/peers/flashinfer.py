@@ -14,7 +14,7 @@ def is_available() -> bool:
     return importlib.util.find_spec("flashinfer") is not None
 
 
-def fastest_time(inputs: Sequence[Any], k: int) -> float:
+def fastest_time(inputs: Sequence[Any], k: int, *, cold: bool = False) -> float:
     """The best of its algorithms, unsorted and with ties left to chance."""
     import torch
     from flashinfer.topk import get_topk_module
@@ -25,6 +25,6 @@ def fastest_time(inputs: Sequence[Any], k: int) -> float:
 
     def time_of(algorithm: str) -> float:
         with mock.patch.dict(os.environ, FLASHINFER_TOPK_ALGO=algorithm):
-            return cuda_time(runs, repeats=3)
+            return cuda_time(runs, repeats=3, cold=cold)
 
     return min(map(time_of, ("filtered", "multi_cta")))

@@ -1,0 +1,93 @@
+"""Top-k at a decode step's shapes, cold, against the fastest of SGLang, DeepSelect, CUB and FlashInfer."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import dpsort
+from benchmarks.inputs import require_winners, rotated
+from benchmarks.peers import cub, flashinfer, sglang
+from benchmarks.report import Case, Row
+from benchmarks.timing import copy_rate, cuda_time
+
+SHAPES = [
+    (1, 8192, 2048),
+    (1, 70_688, 2048),
+    (1, 131_072, 50),
+    (4, 262_144, 1024),
+    (16, 70_688, 2048),
+    (64, 16_384, 512),
+    (64, 70_688, 2048),
+    (64, 131_072, 50),
+    (128, 70_688, 2048),
+    (256, 32_768, 512),
+    (512, 70_688, 2048),
+    (1024, 131_072, 1024),
+]
+_CROWDS: dict[str, Callable[[Any], Any]] = {
+    "a large offset": lambda x: x + 1000,
+    "heavy ties": lambda x: (2 * x).round(),
+    "99% -inf": lambda x: x.masked_fill(x.roll(1, 1).abs() < 2.576, -float("inf")),
+}
+_PAGE_SIZE = 64
+
+
+def cuda_cases() -> Iterator[Case]:
+    def cases(label: str, measure: Callable[..., Row], *options: Any) -> Iterator[Case]:
+        for shape in SHAPES:
+            name = "{:,} x {:,}, k = {:,}".format(*shape)
+            yield Case(f"{name}, {label}", partial(measure, *shape, *options), mean_of=label)
+
+    for dtype in ("float32", "bfloat16"):
+        yield from cases(dtype, _against_peers, dtype)
+    for name, crowd in _CROWDS.items():
+        yield from cases(name, _crowded, crowd)
+    yield from cases("a page table", _paged)
+
+
+def _cold_time(inputs: Sequence[Any], k: int, runs: Sequence[Callable[[], Any]]) -> float:
+    require_winners(inputs[0], k, runs[0]())
+    return cuda_time(runs, repeats=5, cold=True)
+
+
+def _our_time(inputs: Sequence[Any], k: int, method: str = "auto") -> float:
+    select = partial(dpsort.top_k, sorted=False, index_dtype="int32", method=method)
+    return _cold_time(inputs, k, [lambda x=x: select(x, k).indices for x in inputs])
+
+
+def _against_peers(rows: int, n: int, k: int, dtype: str) -> Row:
+    inputs, forms = rotated("normal", (rows, n), dtype), {}
+    if sglang.is_available():
+        forms |= sglang.top_k_forms(inputs, k)
+    if cub.is_available("cub_batched_top_k"):
+        forms |= cub.batched_top_k_forms(inputs, k)
+    peers = {name: _cold_time(inputs, k, runs) for name, runs in forms.items()}
+    if flashinfer.is_available():
+        peers["FlashInfer"] = flashinfer.fastest_time(inputs, k, cold=True)
+    note = f"{dpsort.explain(dpsort.top_k, inputs[0], k, sorted=False).path}{_team_note(inputs, k)}"
+    return Row(_our_time(inputs, k), peers, inputs[0].nbytes / copy_rate(), note).with_fastest_first()
+
+
+def _team_note(inputs: Sequence[Any], k: int) -> str:
+    try:
+        return f"; a team takes {_our_time(inputs, k, 'team'):.1f}"
+    except ValueError:  # The row is too long for this GPU's teams.
+        return ""
+
+
+def _crowded(rows: int, n: int, k: int, crowd: Callable[[Any], Any]) -> Row:
+    normal = rotated("normal", (rows, n), "float32")
+    inputs = [crowd(x) for x in normal]
+    return Row(_our_time(inputs, k), {"ours on normal scores": _our_time(normal, k)}, note=_team_note(inputs, k)[2:])
+
+
+def _paged(rows: int, n: int, k: int) -> Row:
+    import torch
+
+    inputs, lengths = rotated("normal", (rows, n), "float32"), torch.full((rows,), n, dtype=torch.int32, device="cuda")
+    pages = torch.arange(-(-n // _PAGE_SIZE), dtype=torch.int32, device="cuda").repeat(rows, 1)
+    plain, paged = (
+        _cold_time(inputs, k, [partial(dpsort.attention.decode_top_k, x, lengths, k, **paging) for x in inputs])
+        for paging in ({}, {"page_table": pages, "page_size": _PAGE_SIZE})
+    )
+    return Row(paged, {"ours with no table": plain})

@@ -1,0 +1,72 @@
+"""SGLang's kernels, through its own Python functions, which build them and choose among them."""
+
+import importlib.util
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+_MOST_WINNERS = 2048
+_SHORT_BFLOAT16_ROW = 16_384
+_PAGE = 64
+
+
+def is_available() -> bool:
+    return importlib.util.find_spec("sglang") is not None
+
+
+def top_k_forms(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
+    """By name, a call for each input, which returns int32 indices in any order, with ties left to chance."""
+    return _top_k_v2(inputs, k) | _deep_select(inputs, k) if k <= _MOST_WINNERS else {}
+
+
+def route(
+    logits: Any, k: int, *, score: str, scale: float, bias: Any = None, groups: int = 1, top_groups: int = 1
+) -> Any:
+    from sglang.kernels.ops.moe.moe_route_warp import moe_route_warp
+
+    return moe_route_warp(
+        logits,
+        bias,
+        k,
+        score,
+        routed_scaling_factor=scale,
+        apply_routed_scaling_factor_on_output=True,
+        num_expert_group=groups,
+        topk_group=top_groups,
+    )
+
+
+def _top_k_v2(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
+    """Its plan is made once a step for all layers, so it is not timed."""
+    import torch
+    from sglang.kernels.ops.attention.dsv4 import topk
+
+    rows, n = inputs[0].shape
+    integers = {"dtype": torch.int32, "device": "cuda"}
+    lengths, out = torch.full((rows,), n, **integers), torch.empty((rows, k), **integers)
+    plan, offsets = topk.plan_topk_v2(lengths), torch.zeros_like(lengths)
+    # No public function gives bfloat16 scores the clusters, though the kernel has them.
+    paged = topk._jit_topk_v2_module(False, inputs[0].dtype == torch.bfloat16).topk_transform_paged
+    forms = {
+        "SGLang": lambda x: paged(x, lengths, None, out, 1, plan, None),
+        "SGLang, one block": lambda x: topk.topk_transform_ragged_v2(x, lengths, out_offsets=offsets, out_indices=out),
+    }
+    if inputs[0].dtype == torch.bfloat16 and n <= _SHORT_BFLOAT16_ROW:
+        pages = torch.arange(-(-n // _PAGE), **integers).repeat(rows, 1)
+        forms["SGLang, short rows"] = lambda x: topk.topk_transform_bf16_small(x, lengths, pages, out, _PAGE)
+
+    def indices_from(form: Callable[[Any], None], x: Any) -> Any:
+        form(x)
+        return out
+
+    return {name: [partial(indices_from, form, x) for x in inputs] for name, form in forms.items()}
+
+
+def _deep_select(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
+    """It gets the aligned rows that it needs for nothing."""
+    import torch
+    from sglang.kernels.ops.attention import deep_select
+
+    n, step = inputs[0].shape[1], deep_select.get_input_stride_alignment_bytes() // inputs[0].itemsize
+    aligned = [torch.nn.functional.pad(x, (0, -n % step))[:, :n] for x in inputs]
+    return {"DeepSelect": [lambda x=x: deep_select.topk(x, k)[1] for x in aligned]}
