@@ -20,7 +20,7 @@ SMALL = replace(
     few_rows_tile=TileShape(256, 2),
     many_rows_tile=TileShape(256, 2),
     split_tile=TileShape(256, 16, 2),
-    sample_sizes=(512,),
+    sample_sizes=(1024,),
     team_tile=TileShape(256, 8),
     team_shares={4: 1.0},
     serial_capacity=8192,
@@ -97,7 +97,7 @@ def hints_for(x, k, hit_rate, seed=0):
     return np.array(rows, np.int32)
 
 
-def sampled_places(length, sample_size=512, run=8):
+def sampled_places(length, sample_size=SMALL.sample_sizes[0], run=8):
     """Where the kernels sample a row."""
     strata = np.arange(sample_size // run)
     fractions = (strata * 2**32 + (strata**2 + 1) * 0x9E3779B1 % 2**32) // len(strata)

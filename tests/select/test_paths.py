@@ -138,7 +138,7 @@ def rows_built_to_fool_the_sample():
 
 @pytest.mark.parametrize("path", ["gvr", "split_gvr"])
 def test_rows_built_to_fool_the_sample(device, path):
-    for k in (5, 200, 400):
+    for k in (5, 100, 200, 400):
         check_top_k(device, rows_built_to_fool_the_sample(), k, method=path)
 
 
@@ -152,10 +152,10 @@ def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device, 
     }
     x = device.put(rows_built_to_fool_the_sample())
     with altered(tmp_path, writes_guesses):
-        unbiased, *biased = device.get(dpsort.top_k(x, 200, sorted=False, method="gvr").indices)[:5, 0].tolist()
-    assert unbiased == 1
-    assert min(biased[:2]) >= 2
-    assert biased[2:] == [0, 0]
+        guesses = {k: device.get(dpsort.top_k(x, k, sorted=False, method="gvr").indices)[:5, 0] for k in (100, 200)}
+    assert guesses[100][0] == guesses[200][0] == 1
+    assert min(guesses[100][1:3]) >= 2
+    assert guesses[100][3:].tolist() == [0, 0]
 
 
 @pytest.mark.parametrize("path", ["radix", "split_gvr", "split_radix"])
