@@ -102,12 +102,12 @@ DPSORT_INLINE Cut<Rank> cut_among_ties(const Row& row, Rank tied, u32 fewest, u3
   }
 }
 
-// If the lanes form k teams, the worst of the teams' best items has at least k at or before it, and seldom many more.
+// If the lanes form k squads, the worst of the squads' best items has at least k at or before it, and seldom many more.
 template <class Rank>
 DPSORT_INLINE Rank first_probe(Rank lane_best, u32 k) {
   DPSORT_UNROLL
-  for (u32 teams = kLanes / 2; teams >= 4; teams /= 2) {
-    if (k <= teams) lane_best = lesser(lane_best, shuffle_xor(lane_best, teams));
+  for (u32 squads = kLanes / 2; squads >= 4; squads /= 2) {
+    if (k <= squads) lane_best = lesser(lane_best, shuffle_xor(lane_best, squads));
   }
   return subgroup_max(lane_best == kWorstRank<Rank> ? Rank(0) : lane_best);
 }

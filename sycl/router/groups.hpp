@@ -11,13 +11,13 @@ struct GroupLimit {
   u32 size;
   u32 size_reciprocal;  // 2^31 / size, rounded up.
   u32 summed;           // How many of its best experts make a group's score.
-  u32 team_bits;        // A team of 2^team_bits lanes scores each group.
+  u32 squad_bits;       // A squad of 2^squad_bits lanes scores each group.
 
   u32 group_of(u32 expert) const { return lesser<u32>(u64(2 * expert) * size_reciprocal >> 32, count - 1); }
 };
 
 // The lanes that share one group's ranks.
-struct GroupTeam {
+struct GroupSquad {
   const u32* ranks;
   u32 size;
   u32 lanes;
@@ -101,14 +101,14 @@ struct GroupTeam {
 
 namespace groups_detail {
 
-// The rank of the group that this lane's team scores. Teams past the last group repeat it.
+// The rank of the group that this lane's squad scores. Squads past the last group repeat it.
 template <class ToScores>
 DPSORT_INLINE u32 rank_group(const GroupLimit& limit, const u32* ranks, u32 group, ToScores to_scores) {
-  const GroupTeam team{ranks + lesser(group, limit.count - 1) * limit.size, limit.size, 1u << limit.team_bits};
+  const GroupSquad squad{ranks + lesser(group, limit.count - 1) * limit.size, limit.size, 1u << limit.squad_bits};
   const u32 summed = limit.summed;
-  return rank_of(summed <= 2   ? team.sum_of_few_best<2>(summed, to_scores)
-                 : summed <= 4 ? team.sum_of_few_best<4>(summed, to_scores)
-                               : team.sum_of_many_best(summed, to_scores));
+  return rank_of(summed <= 2   ? squad.sum_of_few_best<2>(summed, to_scores)
+                 : summed <= 4 ? squad.sum_of_few_best<4>(summed, to_scores)
+                               : squad.sum_of_many_best(summed, to_scores));
 }
 
 // For at most a group a lane: a group is kept if few enough precede it.
@@ -144,9 +144,9 @@ DPSORT_INLINE void apply_group_limit(const GroupLimit& limit, Row& row, const u3
   subgroup_barrier();
   DPSORT_NO_UNROLL
   for (u32 first = 0; first < limit.count; first += kLanes) {
-    const u32 group = first + (lane_id() >> limit.team_bits);
+    const u32 group = first + (lane_id() >> limit.squad_bits);
     const u32 rank = groups_detail::rank_group(limit, ranks, group, to_scores);
-    if (group < limit.count && (lane_id() & ((1u << limit.team_bits) - 1)) == 0) verdicts[group] = rank;
+    if (group < limit.count && (lane_id() & ((1u << limit.squad_bits) - 1)) == 0) verdicts[group] = rank;
   }
   subgroup_barrier();
   if (limit.count <= kLanes) {

@@ -13,7 +13,7 @@ from dpsort import distributed
 from dpsort.distributed import sorted_parts
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import memory_of
-from dpsort.distributed.team import _engine_of
+from dpsort.distributed.world import _engine_of
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
 LENGTH = 1003

@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsort import dtypes
 from dpsort.distributed.memory import Memory, memory_of
-from dpsort.distributed.team import TRANSPORTS, Team
+from dpsort.distributed.world import TRANSPORTS, World
 from dpsort.ops import arguments
 
 
@@ -30,12 +30,12 @@ def describe(function: str, memory: Memory, given: list[Any], along: int, option
     return f"{function}({listed}) in {memory.kind} memory"
 
 
-def start(team: Team, function: str, x: Any, options: dict[str, Any]) -> tuple[Memory, Any, np.ndarray]:
+def start(world: World, function: str, x: Any, options: dict[str, Any]) -> tuple[Memory, Any, np.ndarray]:
     """A selection's first collective. Also returns the part as `Memory` takes it, and all ranks' lengths."""
     description, length = "", 0
-    with team.step():
+    with world.step():
         memory = memory_of(x, "x")
         check_rows(x)
         x, description, length = memory.plain(x), describe(function, memory, [x], -1, options), x.shape[-1]
-    lengths = team.start(description, length)
+    lengths = world.start(description, length)
     return memory, x, lengths

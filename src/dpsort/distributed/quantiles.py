@@ -10,7 +10,7 @@ from dpsort import arrays, dtypes, statistics
 from dpsort.distributed import parts
 from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.sorted_parts import SortedParts
-from dpsort.distributed.team import on_all_ranks
+from dpsort.distributed.world import on_all_ranks
 
 _PAIRS_PER_CALL = 256
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -36,10 +36,10 @@ def quantile(
     float_dtype: Any = None,
 ) -> Any:
     """Returns `dpsort.quantile` of the whole, over all axes or the last. The ranks exchange counts."""
-    team = comm
+    world = comm
     options: dict[str, Any] = {"axis": axis, "interpolation": interpolation, "nan": nan, "keepdims": keepdims}
     described: dict[str, Any] = {}
-    with team.step():
+    with world.step():
         memory = memory_of(x, "x")
         parts.check_rows(x)
         one_item = memory.upload(np.zeros(2), x.dtype, (1,) * x.ndim)  # It checks the arguments, and shows the type.
@@ -49,29 +49,29 @@ def quantile(
         fractions = _on_host(memory, q)
         described = {**options, "q": fractions.tolist(), "result": dtypes.describe(dtype).name}
         described["axis"] = None if axis is None else -1
-    memory, x, lengths = parts.start(team, "quantile", x, described)
+    memory, x, lengths = parts.start(world, "quantile", x, described)
 
     leading = () if axis is None else tuple(x.shape[:-1])
     shape = (*fractions.shape, *leading, *((1,) * (x.ndim - len(leading)) if keepdims else ()))
     lengths = lengths * (math.prod(x.shape[:-1]) if axis is None else 1)
     if lengths.sum() and math.prod(shape):
-        whole = SortedParts(team, memory, x, math.prod(leading), lengths, {})
+        whole = SortedParts(world, memory, x, math.prod(leading), lengths, {})
         places, shares = _places(fractions.ravel(), whole.count_numbers(), lengths.sum(), interpolation, nan)
         pairs = whole.items_at(places.reshape(len(places), -1))[0].reshape(*places.shape, -1).swapaxes(0, 1)
         blending = {
             "interpolation": "linear" if interpolation in ("linear", "midpoint") else "lower",
             "float_dtype": float_dtype,
         }
-        with team.step():
+        with world.step():
             found = memory.upload(_blended(memory, pairs, x.dtype, shares.T.ravel(), blending), dtype, shape)
     else:
-        with team.step():
+        with world.step():
             found = (
                 statistics.quantile(x, q, **options, float_dtype=float_dtype)
                 if not lengths.sum()
                 else memory.view(memory.empty(0), dtype, shape)
             )
-    team.agree()
+    world.agree()
     return memory.returned(found)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsort.distributed.memory import Memory
-from dpsort.distributed.team import Team
+from dpsort.distributed.world import World
 from dpsort.frontends.dispatch import public
 from dpsort.ops import rank_counts
 
@@ -39,8 +39,8 @@ def digits_of(key_bytes: int, places: int) -> list[Digit]:
 class Search:
     """`places` is `[rows, m]`, and so are the counts. `ordered` is this rank's `[rows, n]`, unless it has failed."""
 
-    def __init__(self, team: Team, memory: Memory, ordered: Any, order: dict[str, Any], places: np.ndarray) -> None:
-        self._team, self._memory, self._ordered, self._order, self._places = team, memory, ordered, order, places
+    def __init__(self, world: World, memory: Memory, ordered: Any, order: dict[str, Any], places: np.ndarray) -> None:
+        self._world, self._memory, self._ordered, self._order, self._places = world, memory, ordered, order, places
         self._prefixes = np.zeros((len(places), 1, 2), np.uint64)
         self.below_here, self.through_here, self.below = (np.zeros(places.shape, np.int64) for _ in range(3))
         """The keys ahead of the prefix in this part, those and its own, and the keys ahead of it in all parts."""
@@ -48,15 +48,15 @@ class Search:
     def count(self, digit: Digit, prefixes: np.ndarray | None = None) -> np.ndarray:
         """This rank's keys up to each value of the digit: `[rows, prefixes, values]`."""
         memory, prefixes = self._memory, self._prefixes if prefixes is None else prefixes
-        if not self._team.has_failed:
-            with self._team.step():
+        if not self._world.has_failed:
+            with self._world.step():
                 on_device = memory.upload(prefixes, "int64", prefixes.shape)
                 return memory.download(_count_ranks(self._ordered, on_device, *digit, **self._order))
         return np.zeros((*prefixes.shape[:2], 2**digit.bits), np.int64)
 
     def narrow(self, digit: Digit) -> None:
         own = self.count(digit)
-        sums = self._team.add_up(own)
+        sums = self._world.add_up(own)
         values = values_holding(sums, self._places)
         self.below = count_before(sums, values, self.below)
         self.below_here, self.through_here = count_before(own, values, self.below_here), _at(own, values)

@@ -9,7 +9,7 @@ from dpsort import arrays, introspection, selection, sorting
 from dpsort.distributed import parts
 from dpsort.distributed.memory import Memory
 from dpsort.distributed.sorted_parts import SortedParts
-from dpsort.distributed.team import Passage, Team, on_all_ranks
+from dpsort.distributed.world import Passage, World, on_all_ranks
 from dpsort.ops import arguments
 from dpsort.plans.plan import round_up
 from dpsort.results import ValuesAndIndices
@@ -24,50 +24,50 @@ def top_k(
     `x` is this rank's `[..., n]`, as logits that are sharded by vocabulary are. `mode` and `nan` are as for
     `dpsort.top_k`, and the rest as for `sort`. Each rank sends k items a row.
     """
-    _check(team := comm, x, k, mode, nan, transport)
-    memory, x, lengths = parts.start(team, "top_k", x, {"k": k, "mode": mode, "nan": nan, "transport": transport})
+    _check(world := comm, x, k, mode, nan, transport)
+    memory, x, lengths = parts.start(world, "top_k", x, {"k": k, "mode": mode, "nan": nan, "transport": transport})
     k, rows = arguments.integer("k", k, 0, int(lengths.sum())), math.prod(x.shape[:-1])
     counts, dtype = np.minimum(lengths, k).tolist(), memory.dtype(x.dtype)
     indices_at = round_up(rows * max(counts) * dtype.itemsize, 16)
     size = indices_at + round_up(rows * max(counts) * 8, 16)
 
-    with team.step():
-        sent, received, shape = memory.empty(size), memory.empty(size * team.size), (*x.shape[:-1], counts[team.rank])
+    with world.step():
+        sent, received, shape = memory.empty(size), memory.empty(size * world.size), (*x.shape[:-1], counts[world.rank])
         own = memory.view(sent, dtype, shape), memory.view(sent[indices_at:], "int64", shape)
         indices = selection.top_k(x, shape[-1], mode=mode, nan=nan, out=own).indices
-        indices += int(lengths[: team.rank].sum())
-        passage = Passage(team, memory, transport, sent, received)
-    team.agree()
-    team.engine.gather(passage.memory, passage.sent, passage.received)
+        indices += int(lengths[: world.rank].sum())
+        passage = Passage(world, memory, transport, sent, received)
+    world.agree()
+    world.engine.gather(passage.memory, passage.sent, passage.received)
 
-    with team.step():
+    with world.step():
         passage.finish()
-        blocks = [received[rank * size :] for rank in range(team.size)]
+        blocks = [received[rank * size :] for rank in range(world.size)]
         values = _joined(memory, blocks, counts, rows, dtype)
         indices = _joined(memory, [each[indices_at:] for each in blocks], counts, rows, memory.dtype("int64"))
         best = sorting.sort_by_key(values, indices, descending=mode == "largest", nan=nan)
         library: Any = arrays.library_of(x)
         found = [memory.returned(library.copy(each[:, :k]).reshape((*x.shape[:-1], k))) for each in best]
-    team.agree()
+    world.agree()
     return ValuesAndIndices(*found)
 
 
 @on_all_ranks
 def kth_value(x: Any, k: int, comm: Any, /, *, mode: str = "smallest", nan: str = "last") -> ValuesAndIndices:
     """Returns the value and index at place `k`, from 0, of each row of the sorted whole. The ranks exchange counts."""
-    _check(team := comm, x, k, mode, nan)
-    memory, x, lengths = parts.start(team, "kth_value", x, {"k": k, "mode": mode, "nan": nan})
+    _check(world := comm, x, k, mode, nan)
+    memory, x, lengths = parts.start(world, "kth_value", x, {"k": k, "mode": mode, "nan": nan})
     place, shape = arguments.integer("k", k, 0, int(lengths.sum()) - 1), tuple(x.shape[:-1])
-    whole = SortedParts(team, memory, x, math.prod(shape), lengths, {"descending": mode == "largest", "nan": nan})
+    whole = SortedParts(world, memory, x, math.prod(shape), lengths, {"descending": mode == "largest", "nan": nan})
     values, indices = whole.items_at(np.full((math.prod(shape), 1), place))
-    with team.step():
+    with world.step():
         found = memory.upload(values, x.dtype, shape), memory.upload(indices, "int64", shape)
-    team.agree()
+    world.agree()
     return ValuesAndIndices(*map(memory.returned, found))
 
 
-def _check(team: Team, x: Any, k: object, mode: str, nan: str, transport: str = "auto") -> None:
-    with team.step():
+def _check(world: World, x: Any, k: object, mode: str, nan: str, transport: str = "auto") -> None:
+    with world.step():
         arguments.integer("k", k, 0)
         parts.check_transport(transport)
         introspection.explain(selection.top_k, x, 0, mode=mode, nan=nan)

@@ -7,7 +7,7 @@ import numpy as np
 from dpsort import dtypes, sorting
 from dpsort.distributed.memory import Memory
 from dpsort.distributed.search import Digit, Search, digits_of
-from dpsort.distributed.team import Team
+from dpsort.distributed.world import World
 
 PLACES_PER_SEARCH = 4096
 """Each has up to a thousand counts on the host."""
@@ -15,50 +15,50 @@ PLACES_PER_SEARCH = 4096
 
 class SortedParts:
     def __init__(
-        self, team: Team, memory: Memory, x: Any, rows: int, lengths: np.ndarray, order: dict[str, Any]
+        self, world: World, memory: Memory, x: Any, rows: int, lengths: np.ndarray, order: dict[str, Any]
     ) -> None:
-        self._team, self._memory, self._rows, self._lengths, self._order = team, memory, rows, lengths, order
+        self._world, self._memory, self._rows, self._lengths, self._order = world, memory, rows, lengths, order
         self._dtype = dtypes.describe(x.dtype)
         self._values: Any = None
-        with team.step():
-            self._values, self._indices = sorting.sort_with_indices(x.reshape(rows, int(lengths[team.rank])), **order)
+        with world.step():
+            self._values, self._indices = sorting.sort_with_indices(x.reshape(rows, int(lengths[world.rank])), **order)
 
     def count_numbers(self) -> np.ndarray:
         """In each row of an ascending whole. NaN alone has the highest rank."""
         if self._dtype.kind != "float":
             return np.full(self._rows, self._lengths.sum())
         below_nan = np.tile(np.array([0, 2 ** (8 * self._dtype.size) - 2], np.uint64), (self._rows, 1, 1))
-        return self._team.add_up(self._search(0, np.zeros((self._rows, 1))).count(Digit(0, 0), below_nan)).ravel()
+        return self._world.add_up(self._search(0, np.zeros((self._rows, 1))).count(Digit(0, 0), below_nan)).ravel()
 
     def items_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `[rows, m]` places: the items' bytes, `[rows, m, size]`, and their indices in the whole."""
         words, rows = np.zeros((*places.shape, 3), np.int64), max(PLACES_PER_SEARCH // places.shape[1], 1)
         for first in range(0, self._rows, rows):
             self._fill_in_own(words[first : first + rows], first, places[first : first + rows])
-        words = self._team.add_up(words)  # Each item is on one rank, and the others add zeros.
+        words = self._world.add_up(words)  # Each item is on one rank, and the others add zeros.
         return words.view(np.uint8)[..., : self._dtype.size], words[..., 2]
 
     def _fill_in_own(self, words: np.ndarray, first_row: int, places: np.ndarray) -> None:
-        team, size, search = self._team, self._dtype.size, self._search(first_row, places)
+        world, size, search = self._world, self._dtype.size, self._search(first_row, places)
         for digit in digits_of(size, places.shape[1]):
             search.narrow(digit)
-        equal = team.gather(search.through_here - search.below_here)
-        among_own = places - search.below - equal[: team.rank].sum(0)
-        is_mine = (among_own >= 0) & (among_own < equal[team.rank])
+        equal = world.gather(search.through_here - search.below_here)
+        among_own = places - search.below - equal[: world.rank].sum(0)
+        is_mine = (among_own >= 0) & (among_own < equal[world.rank])
         if not is_mine.any():
             return
-        with team.step():
-            flat = (first_row + is_mine.nonzero()[0]) * self._lengths[team.rank] + (search.below_here + among_own)[
+        with world.step():
+            flat = (first_row + is_mine.nonzero()[0]) * self._lengths[world.rank] + (search.below_here + among_own)[
                 is_mine
             ]
             words.view(np.uint8)[is_mine, :size] = self._take(self._values, flat, size)
             words[is_mine, 2] = (
-                self._take(self._indices, flat, 8).view(np.int64)[:, 0] + self._lengths[: team.rank].sum()
+                self._take(self._indices, flat, 8).view(np.int64)[:, 0] + self._lengths[: world.rank].sum()
             )
 
     def _search(self, first_row: int, places: np.ndarray) -> Search:
         rows = None if self._values is None else self._values[first_row : first_row + len(places)]
-        return Search(self._team, self._memory, rows, self._order, places)
+        return Search(self._world, self._memory, rows, self._order, places)
 
     def _take(self, array: Any, flat: np.ndarray, size: int) -> np.ndarray:
         memory = self._memory

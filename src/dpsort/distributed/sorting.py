@@ -14,7 +14,7 @@ from dpsort.arrays.spec import ArraySpec
 from dpsort.distributed import parts
 from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.search import Search, count_before, digits_of, values_holding
-from dpsort.distributed.team import Passage, Team, on_all_ranks
+from dpsort.distributed.world import Passage, World, on_all_ranks
 from dpsort.ops import arguments
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, round_up
 from dpsort.results import KeysAndValues
@@ -93,11 +93,11 @@ class _Columns:
 
 
 def _sort(
-    team: Team, function: Any, given: list[Any], order: dict[str, Any], balance: Any, transport: str
+    world: World, function: Any, given: list[Any], order: dict[str, Any], balance: Any, transport: str
 ) -> list[Any]:
     """Two blocks of memory serve it all: each is the workspace of the sort whose result lies in the other."""
     description, length, has_indices = "", 0, function is sorting.sort_with_indices
-    with team.step():
+    with world.step():
         memory = memory_of(given[0], "x")
         first_scratch = introspection.explain(function, *_arguments(function, given), **order).scratch_bytes
         if given[0].ndim != 1:
@@ -106,12 +106,12 @@ def _sort(
         options = {**order, "balance": arguments.flag("balance", balance), "transport": transport}
         given, length = [memory.plain(each) for each in given], given[0].shape[0]
         description = parts.describe("argsort" if has_indices else function.__name__, memory, given, 0, options)
-    lengths = team.start(description, length)
-    shares = lengths.sum() // team.size + (np.arange(team.size) < lengths.sum() % team.size) if balance else lengths
-    share, columns = int(shares[team.rank]), _Columns(memory, given, has_indices)
+    lengths = world.start(description, length)
+    shares = lengths.sum() // world.size + (np.arange(world.size) < lengths.sum() % world.size) if balance else lengths
+    share, columns = int(shares[world.rank]), _Columns(memory, given, has_indices)
 
     keys = None
-    with team.step():
+    with world.step():
         last = _in_place(columns.specs(share, given[0]), order)
         last_scratch = introspection.explain(last.func, *last.args, **last.keywords).scratch_bytes
         outgoing = memory.empty(max(columns.size(length), last_scratch))
@@ -119,26 +119,26 @@ def _sort(
         ordered = columns.arrays_in(outgoing, length)
         function(*_arguments(function, given), **order, out=_form(function, ordered), workspace=incoming)
         if has_indices:
-            ordered[1] += int(lengths[: team.rank].sum())
+            ordered[1] += int(lengths[: world.rank].sum())
         pairs = zip(columns.bytes_in(outgoing, length), columns.bytes_in(incoming, share), strict=True)
-        passages, keys = [Passage(team, memory, transport, *pair) for pair in pairs], ordered[0][None]
-    to_each, from_each = _cut(team, memory, keys, order, columns.item_sizes[0], shares)
+        passages, keys = [Passage(world, memory, transport, *pair) for pair in pairs], ordered[0][None]
+    to_each, from_each = _cut(world, memory, keys, order, columns.item_sizes[0], shares)
 
     longest = int(max(lengths.max(), shares.max()))
     for passage, size in zip(passages, columns.item_sizes, strict=True):
         sizes = (to_each * size).tolist(), (from_each * size).tolist()
-        team.engine.exchange(passage.memory, passage.sent, sizes[0], passage.received, sizes[1], longest * size)
-    with team.step():
+        world.engine.exchange(passage.memory, passage.sent, sizes[0], passage.received, sizes[1], longest * size)
+    with world.step():
         for passage in passages:
             passage.finish()
         results = columns.arrays_in(incoming, share)
         _in_place(results, order)(workspace=outgoing)
-    team.agree()
+    world.agree()
     return [memory.returned(each) for each in results]
 
 
 def _cut(
-    team: Team, memory: Memory, keys: Any, order: dict[str, Any], key_bytes: int, shares: np.ndarray
+    world: World, memory: Memory, keys: Any, order: dict[str, Any], key_bytes: int, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """How many items this rank sends to each, and gets from each.
 
@@ -147,21 +147,21 @@ def _cut(
     """
     edges = np.append(0, shares.cumsum())
     places = np.clip(edges, 0, max(edges[-1] - 1, 0))
-    search = Search(team, memory, keys, order, places[None])
-    *digits, last = digits_of(key_bytes, team.size)
+    search = Search(world, memory, keys, order, places[None])
+    *digits, last = digits_of(key_bytes, world.size)
     for digit in digits:
         search.narrow(digit)
 
-    own = np.empty((team.size + 1, 1 + 2**last.bits), np.int64)
+    own = np.empty((world.size + 1, 1 + 2**last.bits), np.int64)
     own[:, 0], own[:, 1:] = search.below_here[0], search.count(last)[0]
-    theirs = team.swap(np.stack([own[:-1], own[1:]], 1))  # [rank, first or last edge, 1 + value]
-    mine, counts = slice(team.rank, team.rank + 2), theirs[..., 1:]
+    theirs = world.swap(np.stack([own[:-1], own[1:]], 1))  # [rank, first or last edge, 1 + value]
+    mine, counts = slice(world.rank, world.rank + 2), theirs[..., 1:]
     values = np.broadcast_to(values_holding(counts.sum(0), places[mine]), theirs.shape[:2])
     below = count_before(counts, values, theirs[..., 0])
     equal = count_before(counts, values + 1, below) - below
     cuts = below + np.clip(edges[mine] - below.sum(0) - (equal.cumsum(0) - equal), 0, equal)
     from_each = cuts[:, 1] - cuts[:, 0]
-    return team.swap(from_each), from_each
+    return world.swap(from_each), from_each
 
 
 def _arguments(function: Any, columns: list[Any]) -> tuple[Any, ...]:

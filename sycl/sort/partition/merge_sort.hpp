@@ -19,15 +19,15 @@ DPSORT_INLINE void merge_sort(Rank* ranks, u32 count) {
   sort_words<0, Items>(own);
 
   DPSORT_NO_UNROLL
-  for (u32 team = 1;; team *= 2) {
+  for (u32 squad = 1;; squad *= 2) {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) ranks[begin + item] = own[item];
     barrier();
-    if (team * Items >= count) return;
+    if (squad * Items >= count) return;
 
     if (begin < count) {
-      const u32 first = (thread_id() & ~(2 * team - 1)) * Items;
-      const u32 middle = lesser(first + team * Items, count), end = lesser(middle + team * Items, count);
+      const u32 first = (thread_id() & ~(2 * squad - 1)) * Items;
+      const u32 middle = lesser(first + squad * Items, count), end = lesser(middle + squad * Items, count);
       // Of the ranks before this thread's part, those of the first run end at `left`.
       u32 left = greater(begin + middle, first + end) - end, most = lesser(begin, middle);
       while (left < most) {

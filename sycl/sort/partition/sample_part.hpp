@@ -43,17 +43,17 @@ class SamplePart {
 
  private:
   DPSORT_INLINE void pick_pivots(Local& local, u32 size, u32 first, u32 end) {
-    constexpr u32 kTeam = Threads / kCandidates;  // Lanes that rank one candidate.
-    const u32 stride = size / kCandidates, candidate = thread_id() / kTeam;
+    constexpr u32 kSquad = Threads / kCandidates;  // Lanes that rank one candidate.
+    const u32 stride = size / kCandidates, candidate = thread_id() / kSquad;
     const Rank own = ranks_[candidate * stride];
     u32 through = 0;
-    for (u32 other = thread_id() % kTeam; other < kCandidates; other += kTeam) {
+    for (u32 other = thread_id() % kSquad; other < kCandidates; other += kSquad) {
       const Rank rank = ranks_[other * stride];
       through += other <= candidate ? rank <= own : rank < own;
     }
-    for (u32 mask = 1; mask < kTeam; mask *= 2) through += shuffle_xor(through, mask);
-    if (thread_id() % kTeam == 0 && through == greater(first, 1u)) local.pivots[0] = own;
-    if (thread_id() % kTeam == 0 && through == end) local.pivots[1] = end == kCandidates ? ~Rank(0) : own;
+    for (u32 mask = 1; mask < kSquad; mask *= 2) through += shuffle_xor(through, mask);
+    if (thread_id() % kSquad == 0 && through == greater(first, 1u)) local.pivots[0] = own;
+    if (thread_id() % kSquad == 0 && through == end) local.pivots[1] = end == kCandidates ? ~Rank(0) : own;
     barrier();
     low_ = local.pivots[0];
     high_ = local.pivots[1];

@@ -86,5 +86,5 @@ def _group_limit(groups: Groups | None, experts: int) -> dict[str, int]:
         "size": size,
         "size_reciprocal": divide_up(1 << 31, size),
         "summed": summed,
-        "team_bits": max(LANES // max(count, 1), 1).bit_length() - 1,
+        "squad_bits": max(LANES // max(count, 1), 1).bit_length() - 1,
     }

@@ -24,7 +24,7 @@ _ERRORS = (RuntimeError, TypeError, ValueError, MemoryError)
 _TEXT_BYTES = 1024
 
 
-class Team:
+class World:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.rank, self.size = engine, engine.rank, engine.size
         self._failure: Exception | None = None
@@ -93,10 +93,10 @@ class Team:
 class Passage:
     """The buffers of one collective: the arrays' own, or copies by way of the host, made while failing is safe."""
 
-    def __init__(self, team: Team, memory: Memory, transport: str, sent: Any, received: Any) -> None:
-        is_direct = transport == "direct" or (transport == "auto" and team.engine.takes(memory))
+    def __init__(self, world: World, memory: Memory, transport: str, sent: Any, received: Any) -> None:
+        is_direct = transport == "direct" or (transport == "auto" and world.engine.takes(memory))
         self._own_memory, self._own_received = memory, received
-        self.memory = memory if is_direct else team.engine.staging()
+        self.memory = memory if is_direct else world.engine.staging()
         self.sent: Any = sent if is_direct else memory.download(sent)
         self.received: Any = received if is_direct else self.memory.empty(len(received))
         if not is_direct and self.memory is not HOST:
@@ -108,19 +108,19 @@ class Passage:
 
 
 def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, Any]:
-    """Gives the function a `Team` for its `comm`. Even a call that Python can't bind then raises on all ranks."""
+    """Gives the function a `World` for its `comm`. Even a call that Python can't bind then raises on all ranks."""
     position = function.__code__.co_varnames.index("comm")
 
     @functools.wraps(function)
     def run(*args: Any, **kwargs: Any) -> Any:
         if len(args) <= position:
             raise TypeError(f"{function.__name__} takes comm as its positional argument {position + 1}")
-        team, given = Team(_engine_of(args[position])), list(args)
-        given[position] = team
-        with team.step():
+        world, given = World(_engine_of(args[position])), list(args)
+        given[position] = world
+        with world.step():
             inspect.signature(function).bind(*given, **kwargs)
-        if team.has_failed:
-            team.start("", 0)
+        if world.has_failed:
+            world.start("", 0)
         # CuPy's own operations run on its current device, wherever their arrays are.
         is_cupy = isinstance(args[0], getattr(sys.modules.get("cupy"), "ndarray", ()))
         with args[0].device if is_cupy else nullcontext():
