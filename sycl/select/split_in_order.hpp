@@ -20,6 +20,12 @@ struct SplitInOrder : SplitSelect<Order, Index, Threads> {
     ThreadSums<Index, Threads> sums;
   };
 
+  // A search of the buffer never saw the ties that the guess cut off, so its cutoff alone may admit them.
+  static DPSORT_INLINE Cutoff<typename Order::Rank, Index> cutoff_for_row(const Share& share) {
+    const auto found = share.bracket_after(share.p.rounds).cutoff(), guess = share.state().guess;
+    return share.guess_held() && found.admits(guess.rank, guess.index) ? guess : found;
+  }
+
   template <class Visit>
   static DPSORT_INLINE void for_each_chunk_of_span(const Share& share, Visit visit) {
     const u64 length = share.row.length, chunk_size = share.p.chunk_size;
@@ -39,7 +45,7 @@ struct SplitTally : SplitInOrder<Order, Index, Threads> {
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
     if (share.row.needs_no_choice()) return;
-    const auto cutoff = share.bracket_after(p.rounds).cutoff();
+    const auto cutoff = Base::cutoff_for_row(share);
     Index wins = 0;
     Base::for_each_chunk_of_span(share, [&](const auto& chunk) {
       chunk.for_each([&](typename Order::Rank rank, Index index) { wins += cutoff.admits(rank, index); });
@@ -57,7 +63,7 @@ struct SplitWriteInOrder : SplitInOrder<Order, Index, Threads> {
     const typename Base::Share share(p, local);
     share.write_padding_or_whole_row();
     if (share.row.needs_no_choice()) return;
-    const auto cutoff = share.bracket_after(p.rounds).cutoff();
+    const auto cutoff = Base::cutoff_for_row(share);
     Index earlier = 0;
     for (u32 other = thread_id(); other < share.member; other += Threads) earlier += p.tallies[group_id() - 1 - other];
     Index next = local.sums.of(earlier).total;

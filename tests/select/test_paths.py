@@ -167,6 +167,18 @@ def test_many_winners_come_by_index_with_no_sort(device, path):
     check_top_k(device, x[:1], 8000, sorted=True, index_dtype="int64", method=path)
 
 
+@pytest.mark.parametrize(("path", "k"), [("gvr", 200), ("split_gvr", 200), ("split_gvr", 400)])
+def test_a_guess_that_cuts_a_run_of_ties_and_admits_exactly_k(device, path, k):
+    """The rows have the same sample, all ties, and each has one more key ahead of those than the last."""
+    n = 9001
+    is_sampled = np.isin(np.arange(n), sampled_places(n))
+    x = np.tile(is_sampled.astype(np.float32), (k, 1))
+    for ahead, row in enumerate(x):
+        row[np.flatnonzero(~is_sampled)[::-1][:ahead]] = 2
+    for sorted in SORTINGS:
+        check_top_k(device, x, k, sorted=sorted, method=path)
+
+
 @pytest.mark.parametrize("path", ["split_gvr", "split_radix"])
 def test_64_bit_indices(device, path):
     x = suite(9001, "float32")
