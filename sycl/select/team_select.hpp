@@ -126,6 +126,13 @@ class TeamSelect {
     return {lesser<Rank>(range.low - lesser(range.low, high - range.low), high - 1), high};
   }
 
+  // Returns where this lane's slots end. A sub-group makes one atomic addition.
+  static DPSORT_INLINE u32 claim_slots(u32& total, u32 count) {
+    const u32 through = subgroup_inclusive_sum(count);
+    const u32 first = lane_id() == kLanes - 1 ? local_add(&total, through) : 0;
+    return shuffle(first, kLanes - 1) + through;
+  }
+
   static DPSORT_INLINE void list_keys(const Row& row, const Slice& slice, const Found& found, Local& local) {
     const auto& bracket = found.bracket;
     u32 better = 0, no_worse = 0;
@@ -137,9 +144,7 @@ class TeamSelect {
     const u32 inside = no_worse & slice.items_before(bracket.last + 1) & ~wins;
 
     Lists& own = Team::own(local.lists);
-    const u32 counts = count_ones(inside) << 16 | count_ones(wins);
-    const u32 through = subgroup_inclusive_sum(counts);
-    const u32 ends = through + shuffle(lane_id() == kLanes - 1 ? local_add(&own.counts, through) : 0, kLanes - 1);
+    const u32 ends = claim_slots(own.counts, count_ones(inside) << 16 | count_ones(wins));
     u32 winner_slot = ends & 0xFFFF, finalist_slot = found.earlier_inside + (ends >> 16);
     for_each_set_bit(inside, [&](u32 item) {
       const u32 index = slice.begin + Slice::place_of(item);

@@ -43,11 +43,11 @@ class TinyRowSelect {
     auto held = load(row);
     const auto out = row.output();
     const bool by_index = row.task.arrangement == Arrangement::kByIndex;
-    const u32 all = held.left, first_written = by_index ? row.k : row.wants_last_only() ? row.k - 1 : 0;
+    const u32 all = held.left, first_written = row.wants_last_only() ? row.k - 1 : 0;
     DPSORT_NO_UNROLL
     for (u32 place = 0; place < row.k; ++place) {
       const u32 index = held.take_best();
-      if (place >= first_written) row.put_by_index(out, place - first_written, index);
+      if (!by_index && place >= first_written) row.put_by_index(out, place - first_written, index);
     }
     if (!by_index) return;
     u32 slot = row.k;

@@ -25,6 +25,7 @@ def plan(rows, n, k, dtype="float32", facts=H100, **options):
         ((16_384, 256, 8), "subgroup", "registers"),
         ((32_768, 1025, 10), "subgroup", "registers"),
         ((32_768, 1000, 300), "sort", "less than a work-group"),
+        ((1000, 1000, 1000), "on_chip", "one work-group"),
         ((9, 1025, 10), "on_chip", "one work-group"),
         ((1, 8192, 2048), "on_chip", "one work-group"),
         ((64, 70_688, 2048), "gvr", "small-n bound"),
@@ -71,6 +72,11 @@ def test_winners_that_fit_are_sorted_by_the_same_launch():
     for sorted in (True, "index"):
         assert len(plan(64, 70_688, 2048, sorted=sorted).launches) == 1
         assert len(plan(2048, 20_000, 15_000, sorted=sorted).launches) == 1
+
+
+def test_indices_are_sorted_on_no_more_bits_than_they_have():
+    launches = plan(1, 2**32, 10**8, sorted=True).launches
+    assert not any("IntegerOrder<u32>" in launch.kernel.parameters for launch in launches)
 
 
 def test_auto_reads_no_hint():

@@ -64,3 +64,10 @@ def test_a_sort_takes_a_long_row_only_whole(device):
 def test_a_sub_group_takes_rows_past_1024(device, length):
     for k, sorted in ((10, True), (20, False)):
         check_top_k(device, suite(length, rows=1), k, sorted=sorted, method="subgroup")
+
+
+@pytest.mark.only("dpnp")
+def test_many_tiny_rows_get_a_lane_each_on_a_cpu_too(device):
+    x = suite(9, rows=2000)
+    assert dpsort.explain(dpsort.top_k, device.put(x), 5).path == "lane"
+    check_top_k(device, x, 5, sorted=True)

@@ -93,6 +93,14 @@ def test_an_h100_gives_a_row_as_many_blocks_as_run_at_once_or_as_it_needs(rows, 
     assert (launch.kernel.cluster_size, launch.groups) == (members, rows * members)
 
 
+@pytest.mark.parametrize(("units", "members"), [(114, 16), (78, 8), (32, 4)], ids=["PCIe", "H20", "MIG"])
+def test_a_small_gpu_gets_no_cluster_that_it_cannot_hold(units, members):
+    facts = replace(H100, compute_units=units)
+    assert launch_for(facts, 1, members * 32_768).kernel.cluster_size == members
+    with pytest.raises(ValueError, match=f"rows of up to {members * 32_768} keys"):
+        launch_for(facts, 1, members * 32_768 + 1)
+
+
 def test_a_gpu_off_the_list_gets_no_clusters():
     assert launch_for(RTX_4090, 1, 30_000).kernel.cluster_size == 1
     with pytest.raises(ValueError, match="'team' takes k up to 32768 and rows of up to 32768 keys"):

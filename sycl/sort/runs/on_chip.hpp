@@ -168,8 +168,8 @@ class OnChipSort {
     const bool keeps_keys = run_.keeps_keys, widens_values = run_.widens_values;
     for_each_slot([&](u32 slot) {
       const u32 place = format.place(local_.words[slot]), sorted_place = final_slot(slot);
-      if (!p_.runs.kept.holds(sorted_place, size_)) return;
-      const u32 target = sorted_place - p_.runs.kept.skipped;
+      if (!p_.runs.wanted.holds(sorted_place, size_)) return;
+      const u32 target = sorted_place - p_.runs.wanted.skipped;
       if (kIsNothing<Value> || keeps_keys) keys[target] = local_.keys[place];
       if constexpr (!kIsNothing<Value>) {
         const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];

@@ -17,7 +17,7 @@ struct Run : Segment {
 };
 
 // The places of a sorted run that a selection wants. A sort sets neither field, and so pays nothing for this.
-struct Kept {
+struct WantedPlaces {
   u32 skipped;  // At the start.
   u32 dropped;  // At the end.
 
@@ -34,7 +34,7 @@ struct RunSource {
   u32 pieces;  // Of each row, if not 0.
   u32 piece_length;
   BinStarts bin_starts;
-  Kept kept;  // For rows with indices, on a GPU.
+  WantedPlaces wanted;  // Heeded only where rows carry indices, and never by SerialSort.
 
   u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows * greater(pieces, 1u); }
 

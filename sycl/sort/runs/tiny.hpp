@@ -128,8 +128,8 @@ class TinySort {
     for_each_item(begin, end, [&](u32 item, const Run& run, u32 place) {
       const Quad* quads = share_.quads + (run.first_quad - skipped_quads);
       const u32 earlier = count_earlier(quads, run.quads, p_.order.rank(keys_[item]), place);
-      if (!p_.runs.kept.holds(earlier, p_.runs.columns.length)) return;
-      const u32 slot = earlier - p_.runs.kept.skipped;
+      if (!p_.runs.wanted.holds(earlier, p_.runs.columns.length)) return;
+      const u32 slot = earlier - p_.runs.wanted.skipped;
       if (kIsNothing<Value> || p_.runs.columns.keep_keys) global_pointer<Key>(run.sorted_keys)[slot] = keys_[item];
       if constexpr (!kIsNothing<Value>) {
         deliver_value(run.sorted_values, slot, values_[item], p_.runs.columns.widens_values());

@@ -49,15 +49,17 @@ def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Choice:
         select(task)
     elif task.k == 1:
         select(task._replace(arrangement=Arrangement.ANY_ORDER))
-    elif (given := _best_arrangement(path, tuning, facts, task)) in (task.arrangement, Arrangement.BEST_FIRST):
-        select(task)
     else:
-        select_then_sort(builder, task, select, given)
+        given = _own_arrangement(path, tuning, facts, task)
+        if given in (task.arrangement, Arrangement.BEST_FIRST):
+            select(task)
+        else:
+            select_then_sort(builder, task, select, given)
     return Choice(path, reason)
 
 
-def _best_arrangement(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> Arrangement:
-    """The most that a path does for the order of its winners. One that puts the best first can also go by index."""
+def _own_arrangement(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> Arrangement:
+    """The order that a path gives for less than a sort costs. One that puts the best first can also go by index."""
     if path in ("gvr", "radix"):
         fits = task.winners <= kernels.streaming_tile(tuning, facts, task).size
         return Arrangement.BEST_FIRST if fits else Arrangement.BY_INDEX

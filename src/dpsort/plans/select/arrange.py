@@ -47,7 +47,7 @@ def _sort_by_key(builder: PlanBuilder, task: RowSelect) -> RowSort:
     """It takes the winners where they will stay, but for 64-bit indices that can travel as 32."""
     keys = task.values or builder.scratch_rows(task.rows, task.k * task.dtype.size)
     sort = RowSort(task.order, task.rows, task.k, 2, keys, task.values, in_place=True)
-    are_narrow = not task.ends.size and task.columns <= row_for(TABLE, builder.facts).narrow_index_limit  # No -1.
+    are_narrow = not task.ends.size and task.columns < row_for(TABLE, builder.facts).narrow_index_limit  # No -1.
     if task.indices.wide and are_narrow:
         return sort._replace(indices=task.indices, permutation=scratch_indices(builder, sort).rows)
     indices = _as_operand(task.indices.rows, task, _index_type(task))

@@ -27,8 +27,8 @@ def launch_sorting(builder: PlanBuilder, task: RowSelect) -> None:
         plan_sort(builder, RowSort(task.order, task.rows, task.columns, None, task.keys, task.values, task.indices))
     else:
         skipped = task.k - 1 if task.arrangement == Arrangement.LAST_ONLY else 0
-        kept = {"skipped": skipped, "dropped": task.columns - task.k}
-        runs.plan(builder, row_for(TABLE, builder.facts), _job(task), kept=kept)
+        wanted = {"skipped": skipped, "dropped": task.columns - task.k}
+        runs.plan(builder, row_for(TABLE, builder.facts), _job(task), wanted=wanted)
 
 
 def _keeps_all(task: RowSelect) -> bool:

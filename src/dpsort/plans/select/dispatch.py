@@ -20,11 +20,15 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
         return Choice(method, "asked for")
 
     n = task.columns
-    can_sort = not by_sorting.objection(facts, task)
+    is_a_copy = task.arrangement == Arrangement.ANY_ORDER and task.k >= n
+    can_sort = not is_a_copy and not by_sorting.objection(facts, task)
     is_sorted = task.arrangement == Arrangement.BEST_FIRST
+    is_crowded = task.rows > tuning.crowding_rows * facts.compute_units
+    if is_crowded and n <= kernels.TINY_ROW_KEYS and (task.winners <= tuning.lane_winners or not can_sort):
+        return Choice("lane", f"a row of {n} keys fits one lane's registers")
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    if choice := _for_short_rows(tuning, facts, task, can_sort=can_sort):
+    if choice := _for_short_rows(tuning, task, is_crowded=is_crowded, can_sort=can_sort):
         return choice
     if can_sort and is_sorted and task.k >= tuning.sorted_share * n:
         return Choice("sort", f"ordering {task.k} winners of {n} would cost as much as sorting the row")
@@ -45,11 +49,9 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     return Choice("radix", f"small-n bound: {n} keys are under the {gvr_min_n} from which a guess pays")
 
 
-def _for_short_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, *, can_sort: bool) -> Choice | None:
+def _for_short_rows(tuning: SelectTuning, task: RowSelect, *, is_crowded: bool, can_sort: bool) -> Choice | None:
     n, (most_keys, most_winners) = task.columns, tuning.short_row_limits
-    if task.rows > tuning.crowding_rows * facts.compute_units:
-        if n <= kernels.TINY_ROW_KEYS and (task.winners <= tuning.lane_winners or not can_sort):
-            return Choice("lane", f"a row of {n} keys fits one lane's registers")
+    if is_crowded:
         if n <= tuning.sorted_tiny_row and can_sort:
             return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
         most_keys = max(most_keys, tuning.crowded_short_row_bytes // max(task.dtype.size, 4))
@@ -67,7 +69,7 @@ def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: R
     if path == "lane":
         keys = winners = kernels.TINY_ROW_KEYS
     elif path == "team":
-        keys = winners = team.longest_row(tuning, task)
+        keys = winners = team.longest_row(tuning, facts, task)
     elif path == "subgroup":
         keys, winners = kernels.SHORT_ROW_KEYS, kernels.SHORT_ROW_WINNERS
     elif path == "on_chip":

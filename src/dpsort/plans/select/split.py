@@ -16,6 +16,7 @@ _KEYS_PER_THREAD_STEP = 16
 _BUFFER_SHARE_OF_INPUT = 0.2
 _BUFFER_ALLOWANCE = 4 << 20
 _SAMPLES_OF_SLACK = 64
+_IN_ORDER_KERNELS = ("SplitTally", "SplitWriteInOrder")
 
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
@@ -48,7 +49,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index_size), threads, *more)
         local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes + threads // LANES * index_size
         resident = tile.resident_groups if name == "SplitCollect" else 1
-        header = "select/split_in_order.hpp" if "tallies" in fields else "select/split_select.hpp"
+        header = "select/split_in_order.hpp" if name in _IN_ORDER_KERNELS else "select/split_select.hpp"
         kernel = Kernel(header, name, parameters, threads, local_bytes, resident)
         builder.launch(kernel, task.rows * groups_per_row, **shared, **fields, groups_per_row=groups_per_row)
 
@@ -61,8 +62,8 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         launch("SplitRound", striding, round=number)
     if task.arrangement == Arrangement.BY_INDEX:
         tallies = builder.scratch(task.rows * striding * index_size)
-        launch("SplitTally", striding, tallies=tallies)
-        launch("SplitWriteInOrder", striding, tallies=tallies)
+        for name in _IN_ORDER_KERNELS:
+            launch(name, striding, tallies=tallies)
     else:
         launch("SplitWrite", striding)
 

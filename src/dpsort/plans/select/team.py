@@ -2,18 +2,19 @@
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.plan import Kernel, batch_starts
+from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
 from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 _BYTES_BESIDE_WINNERS = 11 << 10  # Two sets of bins, the finalists, and a few scalars.
 _WINNER_BYTES = 2
 _FEWEST_ITEMS = 8
+_MOST_GPCS = 8
 _ROWS_PER_LAUNCH = 1 << 20
 
 
-def longest_row(tuning: SelectTuning, task: RowSelect) -> int:
-    return max(tuning.team_shares) * _slice_size(tuning, task)
+def longest_row(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    return max(_team_sizes(tuning, facts)) * _slice_size(tuning, task)
 
 
 def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
@@ -42,9 +43,16 @@ def _slice_size(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
 
 
+def _team_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:
+    """A cluster must fit one GPC. The largest has at least its share of the multiprocessors, which come in pairs."""
+    room = round_up(divide_up(facts.compute_units, _MOST_GPCS), 2)
+    return [size for size in tuning.team_shares if facts.backend != "cuda" or size <= room]
+
+
 def _members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
     """The fewest that hold a row, and then more while each has much to do and all the teams can run at once."""
-    members, *larger = (each for each in tuning.team_shares if each * _slice_size(tuning, task) >= task.columns)
+    sizes = _team_sizes(tuning, facts)
+    members, *larger = (each for each in sizes if each * _slice_size(tuning, task) >= task.columns)
     for each in larger:
         fits = task.rows * each <= tuning.team_shares[each] * facts.compute_units
         if fits and task.usual_length > members * tuning.team_keys:

@@ -123,5 +123,5 @@ TABLE = {
     "arc-b": _XE_WIDE,  # Unmeasured.
     "arc-a": _ARC_A,  # Unmeasured.
     "xe-integrated": _XE_NARROW,  # Unmeasured.
-    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, saturating_units=1.0),
+    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, lane_winners=32, saturating_units=1.0),
 }
