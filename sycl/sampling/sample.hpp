@@ -3,7 +3,7 @@
 // What a filter keeps is a prefix of the stable descending order, so it is known by its last token. top_k finds that as
 // any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass.
 //
-//   reads of the row:  greedy, or a top_k that fits on chip: 1     others: up to 3     to write the row: 1 more
+//   usual reads of the row:  greedy, or a top_k that fits on chip: 1     others: 3     to write the row: 1 more
 #pragma once
 
 #include "sampling/mass_search.hpp"
@@ -49,7 +49,7 @@ class Sample {
     const RankRange<Token> range = range_of(local, tokens);
     const bool has_tokens = range.low <= range.high;
     const Weights<Key> weights(p.format, p.task.order.key_of(rank_in(range.low)), settings, row.length);
-    FoundToken found{settings.is_greedy ? range.low : tokens.last, 0, weights.mass(0)};
+    FoundToken found{settings.is_greedy ? range.low : range.high, 0, weights.mass(0)};
     if (has_tokens && !settings.is_greedy && (settings.has_top_p() || !p.masked.present())) {
       const Search search(local, tokens, weights, range.low, p.task.order.key_of(rank_in(range.high)), settings);
       found = cut_or_draw(p, row, settings, search, found.token);
@@ -97,12 +97,11 @@ class Sample {
     tokens.last = lesser(tokens.last, token_of(cutoff.rank, cutoff.index));
   }
 
-  // Of the worst token, only the rank is true.
+  // The worst bounds what is written. `tokens.last` can't: ahead of it may lie ties that never came on chip.
   static DPSORT_INLINE RankRange<Token> range_of(Local& local, const Source& tokens) {
-    Token best = ~Token(0);
-    u32 worst = 0;
-    tokens.for_each([&](Token token, u32) { best = lesser(best, token), worst = greater(worst, rank_in(token)); });
-    return local.masses.range.join({best, token_of(worst, ~0u)});
+    RankRange<Token> own;
+    tokens.for_each([&](Token token, u32) { own.include(token); });
+    return local.masses.range.join(own);
   }
 
   // Returns the token drawn. With no draw, it is the last that top_p keeps, with the mass that all filters keep.

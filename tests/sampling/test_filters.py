@@ -65,6 +65,12 @@ def test_a_nucleus_of_equal_tokens_far_past_the_chip(device):
     assert check_filters(device, logits, top_p=np.array([0.25, 0.5, 0.75])) == [37_984, 75_968, 113_952]
 
 
+def test_top_k_cuts_a_run_of_ties_that_fills_the_chip_exactly(device):
+    sizes = {tile.size for row in select.TABLE.values() for tile in (row.few_rows_tile, row.many_rows_tile)}
+    top_k = np.array([size + more for size in sorted(sizes) for more in (-1, 0, 1)], np.int32)
+    assert check_filters(device, np.zeros((len(top_k), LONG), np.float32), top_k=top_k) == top_k.tolist()
+
+
 def test_ties_go_to_the_lower_index_alone_and_in_a_batch(device):
     for rows in (1, 300):
         masked = sampling.mask_logits(device.put(floats(5, 4, 4, 4, 0).repeat(rows, 0)), top_k=2)
