@@ -111,7 +111,7 @@ def test_info_lists_every_device():
 def test_info_says_why_a_device_is_passed_over(device):
     script = """if True:
         import dpsort.cli.info, dpsort.backends.sycl.facts as facts
-        facts._LANES = 3
+        facts.LANES = 3
         dpsort.cli.info.print_info()"""
     output = python("-c", script)
     assert "no SYCL device was found; install intel-opencl-rt" in output

@@ -128,6 +128,7 @@ class GroupByExpert {
     return sums >> 32;
   }
 
+  // No block of an expert's starts with padding, so its first id names its expert.
   static DPSORT_INLINE void place(const Params& p, Local& local) {
     u32* cursors = local.cursors[subgroup_id()];
     for_each_id(p, [&](u32 digit, u32 position) {
@@ -136,6 +137,7 @@ class GroupByExpert {
       subgroup_barrier();
       if (digit != kOtherSlice) {
         p.order.template row<i32>(0)[slot] = position;
+        if (slot % p.block == 0) p.block_experts.template row<i32>(0)[slot / p.block] = slice(p) * kDigitValues + digit;
         if (peers >> lane_id() == 1) cursors[digit] = slot + 1;
       }
       subgroup_barrier();
@@ -149,9 +151,6 @@ class GroupByExpert {
     for (u32 digit = part(p) * kSubgroups + subgroup_id(); digit < kDigitValues; digit += p.parts * kSubgroups) {
       const u32 start = local.starts[digit], end = start + padded(p, local.sizes[digit]);
       for (u32 slot = start + local.sizes[digit] + lane_id(); slot < end; slot += kLanes) order[slot] = p.size;
-      for (u32 block = start / p.block + lane_id(); block < end / p.block; block += kLanes) {
-        block_experts[block] = slice(p) * kDigitValues + digit;
-      }
     }
     const u32 thread = group_id() * Threads + thread_id(), threads = group_count() * Threads;
     for (u32 slot = total + thread; slot < p.capacity; slot += threads) order[slot] = p.size;

@@ -16,7 +16,7 @@ _MOST_SLOTS = 2**31 - 1
 
 
 def _block_count(indices: Operand, experts: int, block: int) -> int:
-    return (indices.size + (experts + 1) * (block - 1)) // block
+    return (indices.size + (experts + 1) * (block - 1)) // max(block, 1)  # It may be unchecked.
 
 
 def _groups(indices: Operand, experts: int, block: int, **_: Any) -> ExpertGroups:

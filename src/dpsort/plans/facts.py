@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+LANES = 32
+"""Of a sub-group, on every device."""
+
 Progress = Literal["weakly_parallel", "parallel", "concurrent"]
 """What SYCL's forward-progress extension can promise about a launch's work-groups, weakest first."""
 

@@ -1,10 +1,9 @@
 """How many of a kernel's groups run at once. A guarantee buys speed; termination never rests on it."""
 
-from dpsort.plans.facts import DeviceFacts, Progress
+from dpsort.plans.facts import LANES, DeviceFacts, Progress
 from dpsort.plans.plan import Kernel
 from dpsort.plans.tuning.registers import doubles_registers
 
-_LANES = 32
 _RESERVED_BYTES = 1024  # What NVIDIA's driver takes from each group's local memory.
 
 
@@ -20,7 +19,7 @@ def groups_per_unit(facts: DeviceFacts, kernel: Kernel) -> int:
         by_memory = (facts.local_bytes + _RESERVED_BYTES) // (kernel.local_bytes + _RESERVED_BYTES)
     else:  # Intel GPUs hand out local memory in a few sizes, the powers of two among them.
         by_memory = facts.local_bytes // (1 << (max(kernel.local_bytes, 1) - 1).bit_length())
-    return max(min(by_memory, threads // max(kernel.threads, _LANES)), 1)
+    return max(min(by_memory, threads // max(kernel.threads, LANES)), 1)
 
 
 def resident_groups(facts: DeviceFacts, kernel: Kernel) -> int:

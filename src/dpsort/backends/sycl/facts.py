@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from dpsort.plans.facts import DeviceFacts, Progress
+from dpsort.plans.facts import LANES, DeviceFacts, Progress
 
-_LANES = 32
 _LEAST_THREADS = 256
 
 # A GPU that isn't listed gets the cautious "sycl-gpu" tuning.
@@ -28,8 +27,8 @@ def objection_to(device: Any) -> str:
         return f"DPC++ compiles at run time only for Level Zero and OpenCL, and this is a {device.backend.name} device"
     if not (device.is_gpu or device.is_cpu):
         return "it is neither a GPU nor a CPU"
-    if _LANES not in device.sub_group_sizes:
-        return f"its sub-groups have {list(device.sub_group_sizes)} lanes, and {_LANES} are needed"
+    if LANES not in device.sub_group_sizes:
+        return f"its sub-groups have {list(device.sub_group_sizes)} lanes, and {LANES} are needed"
     if device.max_work_group_size < _LEAST_THREADS:
         return f"its work-groups have up to {device.max_work_group_size} threads, and {_LEAST_THREADS} are needed"
     if not device.has_aspect_usm_device_allocations:
@@ -53,7 +52,7 @@ def device_facts(device: Any, architecture: str, progress: Progress, intel_info:
         has_atomic64=device.has_aspect_atomic64,
         architecture=architecture,
         progress=progress,
-        unit_threads=engines * intel_info.get("gpu_hw_threads_per_eu", 0) * _LANES,
+        unit_threads=engines * intel_info.get("gpu_hw_threads_per_eu", 0) * LANES,
         allocation_bytes=device.max_mem_alloc_size,
         has_float64=device.has_aspect_fp64,
     )

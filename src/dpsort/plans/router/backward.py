@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
 from dpsort.plans.plan import Choice, round_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
-from dpsort.plans.router.rows import LANES
 from dpsort.plans.router.task import Weighting
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE, RouterTuning

@@ -5,11 +5,12 @@ from functools import partial
 from itertools import accumulate
 
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice, divide_up, round_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
-from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
+from dpsort.plans.router.rows import STRIPE, FloatRows
 from dpsort.plans.router.task import Groups, Routing
 from dpsort.plans.structs import RANKED_BYTES
 from dpsort.plans.tuning import row_for

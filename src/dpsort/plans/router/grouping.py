@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.layout import Operand, Rows
 from dpsort.plans.plan import Choice, Kernel, divide_up, round_up
-from dpsort.plans.router.rows import LANES
+from dpsort.plans.sort.ranking import DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
-_SLICE = 256
 _SCANS_BYTES = 128
 
 
 def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
-    tuning, slices = row_for(TABLE, builder.facts), divide_up(experts, _SLICE)
+    tuning, slices = row_for(TABLE, builder.facts), divide_up(experts, DIGIT_VALUES)
     threads = min(tuning.grouping_threads, builder.facts.max_threads)
     # Every group sums the counts of all, so there are no more groups than compute units.
     most_parts = max(builder.facts.compute_units // slices, 1)
@@ -30,12 +30,12 @@ def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, 
         "parts": parts,
         "slices": slices,
         "stretch": round_up(divide_up(ids.size, parts * subgroups), LANES),
-        "counts": builder.scratch(4 * _SLICE * groups) if groups > 1 else 0,
+        "counts": builder.scratch(4 * DIGIT_VALUES * groups) if groups > 1 else 0,
         "order": order,
         "offsets": offsets,
         "block_experts": block_experts,
     }
-    local_bytes = 4 * _SLICE * (subgroups + 2) + _SCANS_BYTES
+    local_bytes = 4 * DIGIT_VALUES * (subgroups + 2) + _SCANS_BYTES
     kernel = Kernel("router/group_by_expert.hpp", "GroupByExpert", (threads,), threads, local_bytes)
     for only_counts in (True, False) if groups > 1 else (False,):
         builder.launch(kernel, groups, **arguments, only_counts=only_counts)

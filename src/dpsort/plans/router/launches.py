@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.layout import IndexRows
 from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
-from dpsort.plans.router.rows import LANES, FloatRows, MaskRows
+from dpsort.plans.router.rows import FloatRows, MaskRows
 from dpsort.plans.tuning.router import RouterTuning
 
 _FEWEST_RESIDENT, _MOST_RESIDENT = 12, 32

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups
-from dpsort.plans.router.rows import LANES, STRIPE, FloatRows
+from dpsort.plans.router.rows import STRIPE, FloatRows
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 

@@ -4,11 +4,11 @@ from typing import Any, NamedTuple
 
 from dpsort import dtypes
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.layout import IndexRows, Operand, Rows
 from dpsort.plans.plan import Address
 
 FLOAT_FORMATS = dtypes.FLOAT_FORMATS[:3]
-LANES = 32
 QUAD = 4
 STRIPE = QUAD * LANES
 

@@ -1,10 +1,9 @@
 """The paths that take one launch."""
 
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.select.task import RowSelect
-from dpsort.plans.sort.ranking import LANES
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.facts import LANES
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
 from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
 from dpsort.plans.select.task import Arrangement, RowSelect
-from dpsort.plans.sort.ranking import LANES
 from dpsort.plans.tuning.select import SelectTuning
 
 _STAGED_CANDIDATES = 2048

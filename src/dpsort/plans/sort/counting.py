@@ -2,10 +2,9 @@
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
-from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import LANES
 from dpsort.plans.sort.sweeps import histogram_counters
 from dpsort.plans.tuning.sort import SortTuning
 

@@ -1,11 +1,11 @@
 """Sizes that go with sycl/core/digits.hpp and sycl/sort/ranking.hpp."""
 
+from dpsort.plans.facts import LANES
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.plan import divide_up
 
 DIGIT_BITS = 8
 DIGIT_VALUES = 1 << DIGIT_BITS
-LANES = 32
 
 
 def digit_passes(order: KeyOrder) -> int:

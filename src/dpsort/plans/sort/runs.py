@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
-from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_VALUES, LANES
+from dpsort.plans.sort.ranking import DIGIT_VALUES
 from dpsort.plans.structs import BUCKET_BYTES, SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 

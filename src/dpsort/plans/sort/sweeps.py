@@ -7,10 +7,11 @@ from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
+from dpsort.plans.facts import LANES
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 from dpsort.plans.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, LANES, digit_passes, ranking_bytes
+from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
 from dpsort.plans.sort.tables import SegmentTables
 from dpsort.plans.structs import IN_USE_WORDS, SEGMENT_BYTES
 from dpsort.plans.tuning.sort import SortTuning, TileShape
