@@ -99,6 +99,7 @@ SERVED = {
     "quantile": lambda xp, x: xp.quantile(x, [0.1, 0.5], axis=0),
     "a lower quantile": lambda xp, x: xp.quantile(x, 0.3, method="lower"),
     "percentile": lambda xp, x: xp.percentile(x, 30),
+    "a stable argsort": lambda xp, x: xp.argsort(x, kind="stable"),
 }
 REFUSED = {
     "axis": lambda xp, x: x.sort(axis=2),
@@ -116,7 +117,8 @@ def cupy(request):
         return pytest.importorskip("cupy")
     module, ndarray = types.ModuleType("cupy"), type("ndarray", (np.ndarray,), {})
     vars(module).update({name: getattr(np, name) for name in np.__all__}, ndarray=ndarray)
-    module.sort = lambda x, axis: _in_place("sort", x.copy(), axis)
+    module.sort = lambda x, axis: _in_place("sort", x.copy(), axis, None)
+    module.argsort = lambda x, kind: x.argsort(axis=-1, kind=kind)
     module.asarray = lambda host: host.copy().view(ndarray)
     assert arrays.library_of(module.asarray(np.ones(1))) is NUMPY
     return module

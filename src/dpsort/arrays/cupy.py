@@ -30,6 +30,10 @@ class CupyLibrary(Library):
         ordinal = model.place.id
         return lambda shape, _: _empty(ordinal, shape, dtype)
 
+    def copy(self, array: Any) -> Any:
+        with array.device:  # CuPy copies to its current device.
+            return array.copy()
+
     def run(
         self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:

@@ -10,13 +10,17 @@ from dpsort import lexical_sorting, sorting, statistics
 from dpsort.patching import routes
 from dpsort.patching.routes import require
 
+_KINDS = (None, "stable")
 
-def _sort(cupy: Any, self: Any, axis: Any = -1) -> None:
+
+def _sort(cupy: Any, self: Any, axis: Any = -1, kind: Any = None) -> None:
+    require(kind in _KINDS, "a stable sort")
     require(self.ndim and axis is not None and self.flags.c_contiguous, "a contiguous array with an axis")
     sorting.sort(self, axis=axis, out=self)
 
 
-def _argsort(cupy: Any, self: Any, axis: Any = -1) -> Any:
+def _argsort(cupy: Any, self: Any, axis: Any = -1, kind: Any = None) -> Any:
+    require(kind in _KINDS, "a stable sort")
     require(self.ndim, "an array with an axis")
     return sorting.argsort(self, axis=axis)
 
