@@ -138,7 +138,12 @@ class UsmMemory(Memory):
         return self._dpnp.asarray(self._dpnp.tensor.usm_ndarray(shape, native, buffer=whole, offset=offset))
 
     def download(self, array: Any) -> Any:
-        return array.asnumpy()
+        """Of a contiguous array. dpnp's `asnumpy` would copy its whole allocation."""
+        host = np.empty(array.shape, array.dtype)
+        if host.size:
+            self.wait()
+            sys.modules["dpctl"].memory.as_usm_memory(array).copy_to_host(HOST.bytes_of(host))
+        return host
 
     def address(self, block: Any) -> int:
         return int(block.get_array()._pointer)

@@ -71,6 +71,8 @@ def quantile(
                 if not lengths.sum()
                 else memory.view(memory.empty(0), dtype, shape)
             )
+    with world.step():
+        memory.wait()
     world.agree()
     return memory.returned(found)
 
@@ -98,10 +100,14 @@ def _blended(memory: Memory, pairs: np.ndarray, dtype: Any, shares: np.ndarray, 
     """The bytes of each pair's quantile at its own share: the diagonal of a call with all of the shares."""
     pairs, found = pairs.reshape(len(shares), -1), []
     for first in range(0, len(shares), _PAIRS_PER_CALL):
-        own = shares[first : first + _PAIRS_PER_CALL]
+        own = np.nan_to_num(shares[first : first + _PAIRS_PER_CALL])
         table = memory.upload(pairs[first : first + len(own)], dtype, (len(own), 2))
         library, kind = kind_of(table)
         q = memory.upload(own, "float64", own.shape) if library.device(kind.place).facts.has_float64 else own.tolist()
         results = memory.download(memory.bytes_of(statistics.quantile(table, q, axis=1, **options)))
         found.append(results.reshape(len(own) ** 2, -1)[:: len(own) + 1])
-    return np.concatenate(found)
+    blended = np.concatenate(found)
+    if np.isnan(shares).any():  # Only an array may hold a NaN, and every device takes one of float32.
+        nan = memory.upload(np.full(1, np.nan, np.float32), "float32", (1,))
+        blended[np.isnan(shares)] = memory.download(memory.bytes_of(statistics.quantile(table[0], nan, **options)))
+    return blended

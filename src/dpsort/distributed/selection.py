@@ -48,6 +48,7 @@ def top_k(
         best = sorting.sort_by_key(values, indices, descending=mode == "largest", nan=nan)
         library: Any = arrays.library_of(x)
         found = [memory.returned(library.copy(each[:, :k]).reshape((*x.shape[:-1], k))) for each in best]
+        memory.wait()
     world.agree()
     return ValuesAndIndices(*found)
 
@@ -62,6 +63,7 @@ def kth_value(x: Any, k: int, comm: Any, /, *, mode: str = "smallest", nan: str 
     values, indices = whole.items_at(np.full((math.prod(shape), 1), place))
     with world.step():
         found = memory.upload(values, x.dtype, shape), memory.upload(indices, "int64", shape)
+        memory.wait()
     world.agree()
     return ValuesAndIndices(*map(memory.returned, found))
 

@@ -10,7 +10,7 @@ from dpsort.distributed.search import Digit, Search, digits_of
 from dpsort.distributed.world import World
 
 PLACES_PER_SEARCH = 4096
-"""Each has up to a thousand counts on the host."""
+"""Each has up to a few thousand counts on the host."""
 
 
 class SortedParts:

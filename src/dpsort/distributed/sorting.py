@@ -133,6 +133,7 @@ def _sort(
             passage.finish()
         results = columns.arrays_in(incoming, share)
         _in_place(results, order)(workspace=outgoing)
+        memory.wait()
     world.agree()
     return [memory.returned(each) for each in results]
 

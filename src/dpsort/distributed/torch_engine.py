@@ -11,6 +11,9 @@ import torch.distributed as dist
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import HOST, CupyMemory, Memory, TorchMemory
 
+# PyTorch 2.13 renamed it. The form with a list would allocate under NCCL, where one rank can't fail alone.
+_ALL_GATHER = getattr(dist, "all_gather_single", None) or dist.all_gather_into_tensor
+
 
 class TorchEngine(Engine):
     def __init__(self, group: Any) -> None:
@@ -31,16 +34,13 @@ class TorchEngine(Engine):
         return np.asarray(sums.cpu().numpy())
 
     def gather(self, memory: Memory, sent: Any, received: Any) -> None:
-        self._move(self._gather, memory, sent, received)
+        self._move(partial(_ALL_GATHER, group=self._group), memory, sent, received)
 
     def exchange(
         self, memory: Memory, sent: Any, to_each: Sequence[int], received: Any, from_each: Sequence[int], longest: int
     ) -> None:
         sizes = {"output_split_sizes": list(from_each), "input_split_sizes": list(to_each)}
         self._move(partial(dist.all_to_all_single, **sizes, group=self._group), memory, sent, received)
-
-    def _gather(self, target: Any, source: Any) -> None:
-        dist.all_gather(list(target.view(self.size, len(source))), source, group=self._group)
 
     def _move(self, collective: Callable[[Any, Any], None], memory: Memory, sent: Any, received: Any) -> None:
         """PyTorch orders its own tensors' work with the collective. Another library's is waited for on both sides."""
