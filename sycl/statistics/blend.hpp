@@ -66,12 +66,13 @@ struct Blend {
     }
   }
 
-  // From the nearer end, as NumPy does, so that the result never leaves the range. Weighing each end on its own serves
-  // where the distance isn't finite, and halfway gives the rounded mean.
+  // From the nearer end, as NumPy does, so that the result never leaves the range. Halfway gives the rounded mean.
+  // Weighing each end on its own serves where the sum or the distance isn't finite.
   static Real between(Real low, Real high, u64 fraction) {
     if (fraction == 0 || low == high) return low;
     const Real share = real_from_float64<Real>(fraction), distance = high - low;
     if (is_infinite(low) || is_infinite(high)) return low + high;
+    if (fraction == kHalfBits && !is_infinite(low + high)) return (low + high) * share;
     if (fraction == kHalfBits || is_infinite(distance)) return low * (1 - share) + high * share;
     return fraction < kHalfBits ? low + distance * share : high - distance * (1 - share);
   }

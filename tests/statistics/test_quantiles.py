@@ -177,6 +177,11 @@ def test_infinities_nans_and_nothing(place):
     assert quantile(7, 0.2) == 7
 
 
+def test_a_median_of_the_least_and_greatest_floats(device):
+    x = np.array([[1, 5], [0x7F7F_FFFD, 0x7F7F_FFFF]], np.uint32).view(np.float32)
+    assert device.get(dpsort.median(device.put(x), axis=1)).view(np.uint32).tolist() == [3, 0x7F7F_FFFE]
+
+
 def test_the_type_of_the_result(device):
     x = np.array([1, 2**24 + 3], np.int64)
     assert_same_bits(device.get(dpsort.median(device.put(x), float_dtype="float32")), np.float32(2**23 + 2))
