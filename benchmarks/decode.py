@@ -55,17 +55,25 @@ def _our_time(inputs: Sequence[Any], k: int, method: str = "auto") -> float:
     return _cold_time(inputs, k, [lambda x=x: select(x, k).indices for x in inputs])
 
 
+def _our_time_for_indices(inputs: Sequence[Any], k: int, **paging: Any) -> float:
+    import torch
+
+    lengths = torch.full(inputs[0].shape[:1], inputs[0].shape[1], dtype=torch.int32, device="cuda")
+    return _cold_time(inputs, k, [partial(dpsort.attention.decode_top_k, x, lengths, k, **paging) for x in inputs])
+
+
 def _against_peers(rows: int, n: int, k: int, dtype: str) -> Row:
-    inputs, forms = rotated("normal", (rows, n), dtype), {}
-    if sglang.is_available():
-        forms |= sglang.top_k_forms(inputs, k)
-    if cub.is_available("cub_batched_top_k"):
-        forms |= cub.batched_top_k_forms(inputs, k)
+    """We write values too only if the fastest peer does."""
+    inputs = rotated("normal", (rows, n), dtype)
+    without_values = sglang.top_k_forms(inputs, k) if sglang.is_available() else {}
+    forms = without_values | (cub.batched_top_k_forms(inputs, k) if cub.is_available("cub_batched_top_k") else {})
     peers = {name: _cold_time(inputs, k, runs) for name, runs in forms.items()}
     if flashinfer.is_available():
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k, cold=True)
     note = f"{dpsort.explain(dpsort.top_k, inputs[0], k, sorted=False).path}{_team_note(inputs, k)}"
-    return Row(_our_time(inputs, k), peers, inputs[0].nbytes / copy_rate(), note).with_fastest_first()
+    fastest = min(peers, key=peers.__getitem__, default="")
+    ours = (_our_time_for_indices if fastest in without_values else _our_time)(inputs, k)
+    return Row(ours, peers, inputs[0].nbytes / copy_rate(), note).with_fastest_first()
 
 
 def _team_note(inputs: Sequence[Any], k: int) -> str:
@@ -84,10 +92,7 @@ def _crowded(rows: int, n: int, k: int, crowd: Callable[[Any], Any]) -> Row:
 def _paged(rows: int, n: int, k: int) -> Row:
     import torch
 
-    inputs, lengths = rotated("normal", (rows, n), "float32"), torch.full((rows,), n, dtype=torch.int32, device="cuda")
+    inputs = rotated("normal", (rows, n), "float32")
     pages = torch.arange(-(-n // _PAGE_SIZE), dtype=torch.int32, device="cuda").repeat(rows, 1)
-    plain, paged = (
-        _cold_time(inputs, k, [partial(dpsort.attention.decode_top_k, x, lengths, k, **paging) for x in inputs])
-        for paging in ({}, {"page_table": pages, "page_size": _PAGE_SIZE})
-    )
-    return Row(paged, {"ours with no table": plain})
+    paged = _our_time_for_indices(inputs, k, page_table=pages, page_size=_PAGE_SIZE)
+    return Row(paged, {"ours with no table": _our_time_for_indices(inputs, k)})

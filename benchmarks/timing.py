@@ -82,7 +82,7 @@ def _cold_event_time(run: Run, repeats: int) -> float:
     """The flush also keeps the GPU busy while the host queues `run`."""
     import torch
 
-    other_data = torch.zeros(ROTATION_BYTES, dtype=torch.float32, device="cuda")
+    other_data = torch.zeros(ROTATION_BYTES // 4, dtype=torch.float32, device="cuda")
 
     def once() -> float:
         other_data.sum()

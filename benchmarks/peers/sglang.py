@@ -43,23 +43,26 @@ def _top_k_v2(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]
 
     rows, n = inputs[0].shape
     integers = {"dtype": torch.int32, "device": "cuda"}
-    lengths, out = torch.full((rows,), n, **integers), torch.empty((rows, k), **integers)
+    lengths = torch.full((rows,), n, **integers)
     plan, offsets = topk.plan_topk_v2(lengths), torch.zeros_like(lengths)
     # No public function gives bfloat16 scores the clusters, though the kernel has them.
     paged = topk._jit_topk_v2_module(False, inputs[0].dtype == torch.bfloat16).topk_transform_paged
     forms = {
-        "SGLang": lambda x: paged(x, lengths, None, out, 1, plan, None),
-        "SGLang, one block": lambda x: topk.topk_transform_ragged_v2(x, lengths, out_offsets=offsets, out_indices=out),
+        "SGLang": lambda x, out: paged(x, lengths, None, out, 1, plan, None),
+        "SGLang, one block": lambda x, out: topk.topk_transform_ragged_v2(
+            x, lengths, out_offsets=offsets, out_indices=out
+        ),
     }
     if inputs[0].dtype == torch.bfloat16 and n <= _SHORT_BFLOAT16_ROW:
         pages = torch.arange(-(-n // _PAGE), **integers).repeat(rows, 1)
-        forms["SGLang, short rows"] = lambda x: topk.topk_transform_bf16_small(x, lengths, pages, out, _PAGE)
+        forms["SGLang, short rows"] = lambda x, out: topk.topk_transform_bf16_small(x, lengths, pages, out, _PAGE)
 
-    def indices_from(form: Callable[[Any], None], x: Any) -> Any:
-        form(x)
+    def indices_from(form: Callable[[Any, Any], None], x: Any, out: Any) -> Any:
+        form(x, out)
         return out
 
-    return {name: [partial(indices_from, form, x) for x in inputs] for name, form in forms.items()}
+    outs = {name: torch.full((rows, k), -1, **integers) for name in forms}
+    return {name: [partial(indices_from, form, x, outs[name]) for x in inputs] for name, form in forms.items()}
 
 
 def _deep_select(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
