@@ -21,11 +21,13 @@ jnp = jax.numpy
 
 
 @pytest.fixture(params=["cpu", "gpu"])
-def put(request):
+def put(request, monkeypatch):
     if request.param == "gpu" and jax.default_backend() != "gpu":
         pytest.skip("needs JAX with a GPU")
     if request.param == "cpu" and not survey_sycl().selectors:
         pytest.skip("needs sycl")
+    if request.param == "cpu":
+        monkeypatch.setenv("DPSORT_DEVICE", "cpu")  # NumPy's arrays must go there too, to be rounded alike.
     with jax.default_device(jax.devices(request.param)[0]):
         yield jnp.asarray
 

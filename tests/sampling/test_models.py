@@ -9,6 +9,7 @@ import pytest
 from dpsort import sampling
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import rows_of
+from tests.support.jax_arrays import jax_or_skip
 
 pytestmark = pytest.mark.xdist_group("sampling")
 
@@ -77,7 +78,7 @@ def test_new_settings_compile_no_further_graphs(device):
 
 
 def test_new_settings_compile_no_further_xla_programs(device):
-    jax = pytest.importorskip("jax")
+    jax = jax_or_skip()
     from dpsort.frontends.jax.primitive import _jitted
 
     host = rows_of("flat", 3, 500)

@@ -6,6 +6,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from tests.statistics.checks import stable_partition, tuned
+from tests.support.jax_arrays import jax_or_skip
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
@@ -78,7 +79,7 @@ def test_values_with_further_axes(tensor, axis):
 
 
 def test_in_jax(device):
-    jax = pytest.importorskip("jax")
+    jax = jax_or_skip()
     jnp, host = jax.numpy, generate("normal", (3, 40), "float32")
     x, weights = jnp.asarray(host), jnp.arange(40.0)
     for ours, theirs in [
