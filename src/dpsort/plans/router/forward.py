@@ -46,7 +46,8 @@ def plan_route(
 
     # The number of tokens plays no part, so that a token gets the same bits in any batch.
     if not routing.groups and (items := next((each for each in tuning.lane_items if experts <= each), 0)):
-        launch(("few_experts.hpp", "RouteFew", items, dense), arguments=arguments, tasks_per_subgroup=LANES)
+        few = ("few_experts.hpp", "RouteFew", items, dense)
+        launch(few, arguments=arguments, held_items=2 * items, tasks_per_subgroup=LANES)  # Logits and their ranks.
         return Choice("lane", f"k = {k} of {experts} experts, held in one lane's registers")
 
     register_items = next((items for items in tuning.register_items if experts <= items * LANES), 0)
