@@ -61,7 +61,9 @@ def test_every_key_type(device, path, name):
     on_cpu = {"int64": ("subgroup", "gvr", "split_gvr", "team"), "bfloat16": ("gvr",), "uint8": ("gvr", "team")}
     if device.backend == "sycl" and path != "serial" and path not in on_cpu.get(name, ()):
         pytest.skip("run on GPUs alone")
-    x = suite(LONGEST_ROW[path], np.dtype(getattr(ml_dtypes, name, name)))
+    dtype = np.dtype(getattr(ml_dtypes, name, name))
+    holds_half = path == "team" and dtype.itemsize == 8
+    x = suite(LONGEST_ROW[path] // (2 if holds_half else 1), dtype)
     lengths = np.array([150, *[x.shape[1]] * (len(x) - 1)], np.int32)
     for mode, nan in [("largest", "last"), ("largest", "largest"), ("smallest", "last")]:
         check_top_k(
