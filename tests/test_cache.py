@@ -71,6 +71,16 @@ def test_concurrent_processes_then_a_warm_one(folder):
     assert {path: os.stat(path).st_ino for path in folder.glob("*.kernel")} == written
 
 
+@pytest.mark.only("sycl")
+def test_code_built_under_other_settings_of_the_cpu_driver_is_kept_apart(device, folder):
+    counts = []
+    for factor in ("1", "2", "1"):
+        settings = {"DPSORT_DEVICE": "cpu", "CL_CONFIG_CPU_RT_LOOP_UNROLL_FACTOR": factor}
+        subprocess.run([sys.executable, "-c", SORT], env=os.environ | settings, check=True)
+        counts.append(len(list(folder.glob("*.kernel"))))
+    assert 2 * counts[0] == counts[1] == counts[2] > 0
+
+
 def test_nvrtc_leaves_the_signal_handlers_to_python():
     """After the first compilation, in which some versions swap them for an instant."""
     script = """if True:

@@ -1,6 +1,7 @@
 """Compiles a kernel with the DPC++ that comes with the SYCL runtime."""
 
 import functools
+import os
 import re
 import threading
 from pathlib import Path
@@ -97,8 +98,9 @@ def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
 
 def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
     source, options, device = sycl_source(entry), _options(for_cpu=True), queue.sycl_device
+    driver = (device.name, device.driver_version, *_cpu_driver_settings())
     return cached(
-        (source, *options, compiler_version(), device.name, device.driver_version, _instruction_sets()),
+        (source, *options, compiler_version(), *driver, _instruction_sets()),
         lambda: runtime.machine_code_of(queue, _run_dpcpp(queue, source, options, entry.symbol), entry.symbol),
         entry.kernel.type_name,
     )
@@ -118,6 +120,11 @@ def _run_dpcpp(queue: Any, source: str, options: list[str], symbol: str) -> byte
 
 def _options(*, for_cpu: bool) -> list[str]:
     return [*_OPTIONS, *["-DDPSORT_CPU"] * for_cpu]
+
+
+def _cpu_driver_settings() -> list[str]:
+    """Some of them change the machine code."""
+    return sorted(f"{name}={value}" for name, value in os.environ.items() if name.startswith("CL_CONFIG_") and value)
 
 
 @functools.cache
