@@ -11,6 +11,12 @@ from tests.intel import driver
 from tests.support.places import all_places, one_place_per_backend
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each worker's JAX would take most of the GPU.
+# Intel's CPU compiler then takes half the time. It optimises and vectorises as ever, and only polishes less.
+os.environ.setdefault(
+    "CL_CONFIG_LLVM_OPTIONS",
+    "-optimize-regalloc=false -disable-machine-sink -disable-machine-licm "
+    "-disable-block-placement -disable-branch-fold",
+)
 
 hypothesis.settings.register_profile(
     "seeded",
@@ -23,6 +29,7 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 SURVEYS = {"cuda": survey_cuda, "sycl": survey_sycl}
+SLOW_FOLDERS = ("intel", "stress", "sort", "select")
 
 
 def pytest_addoption(parser):
@@ -59,6 +66,7 @@ def pytest_collection_modifyitems(config, items):
             parameters = getattr(getattr(item, "callspec", None), "params", {})
             gpu = "".join(str(parameters.get(name, "")) for name in ("target", "card", "architecture"))
             item.add_marker(pytest.mark.xdist_group(f"{item.path.parent.name}.{item.path.stem}{gpu}"))
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS)  # So that no core idles at the end.
     if not config.getoption("--exhaustive"):
         config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("exhaustive")])
         items[:] = [item for item in items if not item.get_closest_marker("exhaustive")]
