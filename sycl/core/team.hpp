@@ -18,21 +18,31 @@ struct Team {
   static u32 thread() { return thread_id() % Threads; }
   static u32 subgroup() { return subgroup_id() % (Threads / kLanes); }
 
-  // Another member's memory may be reached from the first of these to the last.
+  // Shows the others what each member has put in its own memory.
   static void meet() { barrier(); }
+  // A last meeting in two halves. No member may end while another still reads its memory.
+  static void stop_reading() {}
+  static void wait_for_others() {}
 
   template <class Memory>
   static Memory& own(Memory (&in_group)[kMembersInGroup]) {
     return in_group[member()];
   }
-  template <class Memory>
-  static Memory& first(Memory (&in_group)[kMembersInGroup]) {
-    return in_group[0];
-  }
   template <class Memory, class WordIn>
   static u32 read(u32 other, Memory (&in_group)[kMembersInGroup], WordIn word_in) {
     return *word_in(in_group[other]);
   }
+
+  // Items for the first member. Lives in a work-group's local memory, and serves once: `open`, a meeting, `send`, a
+  // barrier, and on the first member `receive`, with the exact number sent.
+  template <class Item, u32 Capacity>
+  struct Inbox {
+    Item items[Capacity];
+
+    void open() {}
+    void send(u32 slot, Item item) { items[slot] = item; }
+    void receive(u32) {}
+  };
 };
 
 }  // namespace dpsort

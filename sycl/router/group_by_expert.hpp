@@ -2,7 +2,7 @@
 //
 // The ids are cut into parts and the experts into slices of 256, with a work-group for each pair. A first launch
 // counts. In the second, each group sums those counts for itself, so no group waits. A lone group needs only the
-// second.
+// second, in which further groups may count the same ids, just to share the padding.
 #pragma once
 
 #include "core/digits.hpp"
@@ -47,7 +47,7 @@ class GroupByExpert {
       return;
     }
     const u32 total = lay_out(p, local, in_part);
-    place(p, local);
+    if (!only_pads(p)) place(p, local);
     pad(p, local, total);
   }
 
@@ -58,12 +58,13 @@ class GroupByExpert {
   static bool owns_expert() { return thread_id() < kDigitValues; }
   static u32 part(const Params& p) { return group_id() / p.slices; }
   static u32 slice(const Params& p) { return group_id() % p.slices; }
+  static bool only_pads(const Params& p) { return part(p) >= p.parts; }
   static u32 padded(const Params& p, u32 size) { return divide_up(size, p.block) * p.block; }
 
   // Calls visit(expert of the slice, position) on all lanes together, in the order of the positions.
   template <class Visit>
   static DPSORT_INLINE void for_each_id(const Params& p, Visit visit) {
-    const u32 begin = lesser<u64>(u64(part(p) * kSubgroups + subgroup_id()) * p.stretch, p.size);
+    const u32 begin = lesser<u64>(u64((only_pads(p) ? 0 : part(p)) * kSubgroups + subgroup_id()) * p.stretch, p.size);
     const u32 end = lesser(begin + p.stretch, p.size);
     for (u32 first = begin; first < end; first += kLoadsInFlight * kLanes) {
       u32 digits[kLoadsInFlight];
@@ -103,9 +104,8 @@ class GroupByExpert {
     u32 size = 0, in_earlier_parts = 0, in_earlier_slices = 0, in_all_slices = 0;
     for (u32 other = 0; owns_expert() && other < p.slices; ++other) {
       u32 sum = 0, earlier = 0;
-      for (u32 each = 0; each < p.parts; ++each) {
-        const u32 count =
-            group_count() > 1 ? p.counts[(each * p.slices + other) * kDigitValues + thread_id()] : in_part;
+      _Pragma("unroll 16") for (u32 each = 0; each < p.parts; ++each) {
+        const u32 count = p.counts ? p.counts[(each * p.slices + other) * kDigitValues + thread_id()] : in_part;
         sum += count;
         earlier += each < part(p) ? count : 0;
       }
@@ -148,7 +148,8 @@ class GroupByExpert {
   static DPSORT_INLINE void pad(const Params& p, const Local& local, u32 total) {
     i32* order = p.order.template row<i32>(0);
     i32* block_experts = p.block_experts.template row<i32>(0);
-    for (u32 digit = part(p) * kSubgroups + subgroup_id(); digit < kDigitValues; digit += p.parts * kSubgroups) {
+    for (u32 digit = part(p) * kSubgroups + subgroup_id(); digit < kDigitValues;
+         digit += group_count() / p.slices * kSubgroups) {
       const u32 start = local.starts[digit], end = start + padded(p, local.sizes[digit]);
       for (u32 slot = start + local.sizes[digit] + lane_id(); slot < end; slot += kLanes) order[slot] = p.size;
     }

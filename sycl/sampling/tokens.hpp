@@ -1,6 +1,7 @@
 // The tokens of a row that are still in play, and what each weighs.
 #pragma once
 
+#include "core/pool.hpp"
 #include "core/stream.hpp"
 #include "sampling/settings.hpp"
 #include "select/bracket.hpp"
@@ -15,43 +16,90 @@ inline Token token_of(u32 rank, u32 index) { return u64(rank) << 32 | index; }
 inline u32 rank_in(Token token) { return token >> 32; }
 inline u32 index_in(Token token) { return token; }
 
-// All up to `last`. They are read from the row on each pass, unless some candidates on chip include them all.
-template <class Order, u32 Threads>
-struct Tokens {
+struct Logit {
+  u32 key;
+  float value;
+  u32 index;
+};
+
+// A row's logits. Its passes compare them as floats, which takes fewer steps than ranks do.
+template <class Order>
+struct Logits {
   const RowTask<Order, u32>& row;
+  FloatFormat format;
+
+  Logit at(u32 key, u32 index) const { return {key, float_of_key<typename Order::Key>(key, format), index}; }
+  Logit of(Token token) const { return at(row.task.order.key_of(rank_in(token)), index_in(token)); }
+  Token token(const Logit& logit) const { return token_of(row.rank(logit.key), logit.index); }
+};
+
+// False for a NaN.
+inline bool is_no_worse(const Logit& logit, const Logit& other) {
+  return (logit.value > other.value) | ((logit.value == other.value) & (logit.index <= other.index));
+}
+
+// All up to `last`. Each member reads its part of the row on each pass, unless some candidates on chip include them
+// all. Every member has those whole.
+template <class Order, u32 Members, u32 Threads>
+struct Tokens {
+  using Pool = dpsort::Pool<Members, Threads>;
+
+  struct Memory {
+    GroupRange<Token, Threads> group;
+    typename Pool::template Slots<RankRange<Token>> team;
+  };
+
+  Logits<Order> logits;
   const Candidate<u32, u32>* candidates;
   u32 held;  // 0 while they come from the row.
   Token last;
 
-  // Calls visit(token, key) for each of this thread's share.
+  // Calls visit(logit) for each of this thread's share, be it past `last` or not.
+  template <class Visit>
+  DPSORT_INLINE void for_each_read(Visit visit) const {
+    if (held == 0) {
+      const RowPart part = Pool::own_part(logits.row.length);
+      return for_each_key<Threads, kLoadsInFlight>(logits.row.keys + part.begin, part.size, [&](u32 key, u32 place) {
+        visit(logits.at(key, part.begin + place));
+      });
+    }
+    DPSORT_NO_UNROLL
+    for (u32 slot = thread_id(); slot < held; slot += Threads)
+      visit(logits.at(candidates[slot].key, candidates[slot].index));
+  }
+
   template <class Visit>
   DPSORT_INLINE void for_each(Visit visit) const {
-    const auto offer = [&](u32 key, u32 index) {
-      if (const Token token = token_of(row.rank(key), index); token <= last) visit(token, key);
-    };
-    if (held == 0) return for_each_key<Threads, kLoadsInFlight>(row.keys, row.length, offer);
-    DPSORT_NO_UNROLL
-    for (u32 slot = thread_id(); slot < held; slot += Threads) offer(candidates[slot].key, candidates[slot].index);
+    const Logit end = logits.of(last);
+    for_each_read([&](const Logit& logit) {
+      if (is_no_worse(logit, end)) visit(logit);
+    });
+  }
+
+  // The range that covers what each thread has found in a pass.
+  DPSORT_INLINE RankRange<Token> join(RankRange<Token> own, Memory& memory) const {
+    own = memory.group.join(own);
+    if (Members == 1 || held) return own;
+    own = Pool::spread(own, memory.team);
+    return {subgroup_min(own.low), subgroup_max(own.high)};
   }
 };
 
 // Softmax numerators as whole numbers, whose sums don't depend on their order. The best token weighs as much as still
 // lets a row's sum fit 63 bits: 2^45 among 150,000, so that all rounding together is under 2^-27 of the sum.
-template <class Key>
 struct Weights {
-  FloatFormat format;
   float peak;
   float inverse_temperature;
   float heaviest;
 
-  Weights(FloatFormat of_keys, u32 best_key, const RowSettings& settings, u32 length)
-      : format(of_keys),
-        peak(float_of_key<Key>(best_key, format)),
+  Weights(float best, const RowSettings& settings, u32 length)
+      : peak(best),
         inverse_temperature(settings.inverse_temperature),
         heaviest(float(u64(1) << (63 - bit_width(length)))) {}
 
   // `maximum` passes over the NaN that a peak of +inf makes with itself.
-  float gap(u32 key) const { return maximum((peak - float_of_key<Key>(key, format)) * inverse_temperature, 0.0f); }
+  float gap(float logit) const { return maximum(gap_or_nan(logit), 0.0f); }
+  float gap_or_nan(float logit) const { return (peak - logit) * inverse_temperature; }
   float numerator(float gap) const { return exponential(-gap) * heaviest; }
   u64 mass(float gap) const { return numerator(gap); }
 };

@@ -1,9 +1,11 @@
 // A work-group gets a superset of a row's k winners on chip.
 //
 // It filters the row by a guessed cutoff, whose exact count verifies it (Guess-Verify-Refine, after NVIDIA's kernel for
-// sparse attention). Radix select gives the cutoff where guesses fail.
+// sparse attention). Radix select gives the cutoff where guesses fail. All members of a team find the same cutoff, and
+// each filters a part of the row.
 #pragma once
 
+#include "core/pool.hpp"
 #include "select/filter.hpp"
 #include "select/guess.hpp"
 
@@ -11,10 +13,11 @@ namespace dpsort {
 
 // `local` has `candidates`, a cleared `search` and the counter `collected`. Returns the number of candidates. If the
 // winners alone are too many, it calls overflow(stream, bracket) with the bracket that ends at the last, and returns 0.
-template <u32 Threads, u32 Capacity, u32 SampleSize, class Order, class Local, class Overflow>
+template <u32 Members, u32 Threads, u32 Capacity, u32 SampleSize, class Order, class Local, class Overflow>
 DPSORT_INLINE u32 collect_candidates(const RowTask<Order, u32>& row, u32 guesses, Local& local, Overflow overflow) {
   using Rank = typename Order::Rank;
   using Range = typename GroupSearch<Rank, u32, Threads>::Range;
+  using Pool = dpsort::Pool<Members, Threads>;
 
   const StreamedKeys<Order, u32, Threads> stream{row.task.order, row.keys, 0, row.length};
   Guess<Order, u32, Threads, SampleSize> guess(row, Capacity, guesses);
@@ -33,10 +36,10 @@ DPSORT_INLINE u32 collect_candidates(const RowTask<Order, u32>& row, u32 guesses
       cutoff = bracket.cutoff();
     }
 
-    filter_keys(stream, cutoff, &local.collected, Capacity,
-                [&](u32 slot, Rank key, u32 index) { local.candidates[slot] = {index, key}; });
-    barrier();
-    const u32 admitted = local.collected;
+    const RowPart part = Pool::own_part(row.length);
+    filter_keys(decltype(stream){row.task.order, row.keys, part.begin, part.size}, cutoff, &local.collected, Capacity,
+                [&](u32 slot, Rank key, u32 place) { local.candidates[slot] = {part.begin + place, key}; });
+    const u32 admitted = Pool::gather(local.candidates, local.collected, Capacity);
     if (row.k <= admitted && admitted <= Capacity) return admitted;
     guess.learn(admitted);
     barrier();

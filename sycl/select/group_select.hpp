@@ -1,6 +1,7 @@
 // One work-group selects from each row: it gets a superset of the winners on chip, then refines that.
 //
-// A row that fits is loaded whole, and a longer one filtered.
+// A row that fits is loaded whole, and a longer one filtered. A team shares the filtering, and leaves the rest to its
+// first member.
 //
 //   local memory:  | candidates, later the winners to sort | search bins | counters |
 #pragma once
@@ -12,7 +13,7 @@
 namespace dpsort {
 
 // With a SampleSize of 0, all rows must fit.
-template <class Order, u32 Threads, u32 Items, u32 SampleSize>
+template <class Order, u32 Threads, u32 Items, u32 SampleSize, u32 Members>
 class GroupSelect {
   static_assert(Items <= kBitsIn<u32>, "one word has a bit for each item");
 
@@ -38,8 +39,8 @@ class GroupSelect {
   };
 
   static void run(const Params& p, Local& local) {
-    const Row row(p.task, p.first_group + group_id());
-    row.write_padding_or_whole_row(thread_id(), Threads);
+    const Row row(p.task, p.first_group / Members + Pool::number());
+    row.write_padding_or_whole_row(Pool::member() * Threads + thread_id(), Members * Threads);
     if (row.needs_no_choice()) return;
     local.search.clear();
     if (thread_id() == 0) local.emitted = 0;
@@ -50,11 +51,12 @@ class GroupSelect {
     } else if constexpr (SampleSize > 0) {
       candidates = collect(p, row, local);
     }
-    if (candidates > 0) refine(row, local, candidates);
+    if (candidates > 0 && Pool::member() == 0) refine(row, local, candidates);
   }
 
  private:
   using Row = RowTask<Order, u32>;
+  using Pool = dpsort::Pool<Members, Threads>;
   using Stream = StreamedKeys<Order, u32, Threads>;
 
   struct CandidateIndex {
@@ -79,13 +81,14 @@ class GroupSelect {
   // Returns the number of candidates, or 0 if the winners were too many for the chip and are written already,
   // by index.
   static DPSORT_INLINE u32 collect(const Params& p, const Row& row, Local& local) {
-    return collect_candidates<Threads, kCapacity, SampleSize>(
+    return collect_candidates<Members, Threads, kCapacity, SampleSize>(
         row, p.guesses, local,
         [&](const Stream& stream, const auto& bracket) { write_from_stream(row, local, stream, bracket); });
   }
 
   static DPSORT_INLINE void write_from_stream(const Row& row, Local& local, const Stream& stream,
                                               const typename Search::Range& bracket) {
+    if (Pool::member() > 0) return;
     const auto out = row.output();
     if (row.wants_last_only()) return write_isolated(row, stream, bracket);
     filter_in_order(stream, bracket.cutoff(), local.search.scan(), 0u,

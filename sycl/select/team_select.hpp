@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/bit_sets.hpp"
+#include "core/pool.hpp"
 #include "core/sample.hpp"
 #include "core/subgroup_sort.hpp"
 #include "select/task.hpp"
@@ -27,9 +28,10 @@ class TeamSelect {
   using Found = typename Search::Found;
   static constexpr u32 kMostFinalists = 4 * kLanes;
 
+  using Finalists = typename Team::template Inbox<Ranked<Rank>, kMostFinalists>;
+
   struct Lists {
-    Ranked<Rank> finalists[kMostFinalists];  // The first member's takes the whole team's.
-    u32 counts;                              // This member's finalists in the upper half, and its winners.
+    u32 counts;  // This member's finalists in the upper half, and its winners.
     u16 winners[Threads * Items];
   };
 
@@ -41,6 +43,7 @@ class TeamSelect {
   struct Local {
     Search search;
     GroupRange<Rank, Threads * Team::kMembersInGroup> range;
+    Finalists finalists;
     Lists lists[Team::kMembersInGroup];
   };
 
@@ -52,29 +55,27 @@ class TeamSelect {
     const Rank sampled = row.keys[SamplePlaces<u32, Threads>{row.length}(Team::thread())];
     Slice slice(row);
     local.search.prepare();
+    local.finalists.open();
     if (Team::thread() == 0) Team::own(local.lists).counts = 0;
     const RankRange<Rank> guess = guess_range(row, row.rank(sampled), local);
     slice.rank_keys(row);
 
     const Found found = local.search.shrink(slice, guess, row.length, row.k, kMostFinalists);
-    list_keys(row, slice, found, local);
-    Team::meet();
+    Team::stop_reading();
+    list_keys(slice, found, local);
+    barrier();
     if (!row.wants_last_only()) write_winners(row, slice.begin, found, Team::own(local.lists));
-    if (Team::member() == 0) write_finalists(row, found, Team::own(local.lists));
+    if (Team::member() == 0) write_finalists(row, found, local.finalists);
+    Team::wait_for_others();
   }
 
  private:
   // This member's part of the row.
-  struct Slice {
-    u32 begin;
-    u32 size;
+  struct Slice : RowPart {
     Rank ranks[Items];
 
     // Starts the loads. Nothing waits for them until `rank_keys`.
-    DPSORT_INLINE explicit Slice(const Row& row) {
-      const u32 even = divide_up(row.length, Members * kLanes) * kLanes;
-      begin = lesser(Team::member() * even, row.length);
-      size = lesser(even, row.length - begin);
+    DPSORT_INLINE explicit Slice(const Row& row) : RowPart(part_of_row<Members>(row.length, Team::member())) {
       const auto* keys = row.keys + begin + Team::thread();
       for_each_item([&](u32 item) { ranks[item] = keys[item * Threads]; });
     }
@@ -95,6 +96,13 @@ class TeamSelect {
         if (i32(item * Threads) >= remaining) break;
         visit(item);
       }
+    }
+
+    // Registers can't be picked at run time.
+    DPSORT_INLINE Rank rank_of(u32 wanted) const {
+      Rank rank = 0;
+      for_each_item([&](u32 item) { rank = opaque(wanted) == item ? ranks[item] : rank; });
+      return rank;
     }
 
     DPSORT_INLINE void rank_keys(const Row& row) {
@@ -133,7 +141,7 @@ class TeamSelect {
     return shuffle(first, kLanes - 1) + through;
   }
 
-  static DPSORT_INLINE void list_keys(const Row& row, const Slice& slice, const Found& found, Local& local) {
+  static DPSORT_INLINE void list_keys(const Slice& slice, const Found& found, Local& local) {
     const auto& bracket = found.bracket;
     u32 better = 0, no_worse = 0;
     slice.for_each_item([&](u32 item) {
@@ -147,8 +155,7 @@ class TeamSelect {
     const u32 ends = claim_slots(own.counts, count_ones(inside) << 16 | count_ones(wins));
     u32 winner_slot = ends & 0xFFFF, finalist_slot = found.earlier_inside + (ends >> 16);
     for_each_set_bit(inside, [&](u32 item) {
-      const u32 index = slice.begin + Slice::place_of(item);
-      Team::first(local.lists).finalists[--finalist_slot] = {index, row.rank(row.keys[index])};
+      local.finalists.send(--finalist_slot, {slice.begin + Slice::place_of(item), slice.rank_of(item)});
     });
     for_each_set_bit(wins, [&](u32 item) { own.winners[--winner_slot] = Slice::place_of(item); });
   }
@@ -162,15 +169,16 @@ class TeamSelect {
   }
 
   // Each sub-group takes a finalist at a time, and counts those ahead of it.
-  static DPSORT_INLINE void write_finalists(const Row& row, const Found& found, const Lists& own) {
+  static DPSORT_INLINE void write_finalists(const Row& row, const Found& found, Finalists& finalists) {
     const u32 count = found.bracket.through - found.bracket.before;
     const u32 first_written = row.wants_last_only() ? row.k - 1 : 0;
+    finalists.receive(count);
     DPSORT_NO_UNROLL
     for (u32 number = Team::subgroup(); number < count; number += Threads / kLanes) {
-      const Ranked<Rank> finalist = own.finalists[number];
+      const Ranked<Rank> finalist = finalists.items[number];
       u32 ahead = 0;
       DPSORT_NO_UNROLL
-      for (u32 other = lane_id(); other < count; other += kLanes) ahead += own.finalists[other].precedes(finalist);
+      for (u32 other = lane_id(); other < count; other += kLanes) ahead += finalists.items[other].precedes(finalist);
       const u32 place = found.bracket.before + subgroup_sum(ahead);
       if (lane_id() == 0 && first_written <= place && place < row.k) {
         row.put_by_index(row.output(), place - first_written, finalist.index);

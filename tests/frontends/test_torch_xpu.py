@@ -15,8 +15,7 @@ torch = pytest.importorskip("torch")
 
 class StandIn:
     def __init__(self):
-        import dpctl
-
+        dpctl = pytest.importorskip("dpctl")
         cpu = tools.cpu_queue()
         self.queues = [dpctl.SyclQueue(cpu.sycl_context, cpu.sycl_device, property="in_order") for _ in range(2)]
         self.current, self.waits, self.used, self.allocated = self.queues[0], True, [], []

@@ -43,7 +43,7 @@ def test_only_crowds_and_misleading_samples_take_further_rounds(device, tmp_path
     writes_rounds = {
         "select/team_search.hpp": {"<= most) break;": "<= most) { found.earlier_before = round + 1; break; }"},
         "select/team_select.hpp": {
-            "list_keys(row, slice, found, local);": "Team::meet(); return row.output().put(0, 0, found.earlier_before);"
+            "list_keys(slice, found, local);": "Team::wait_for_others(); return row.output().put(0, 0, found.earlier_before);"
         },
     }
     x = device.put(np.array(list(rows().values()), np.float32))

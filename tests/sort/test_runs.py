@@ -85,7 +85,7 @@ def test_keys_alone_are_made_from_their_ranks_only_where_that_loses_nothing(devi
 @pytest.mark.parametrize("pieces", [1, 2, 3, 4, 10])
 def test_merged_pieces(device, pieces):
     x = crowded_rows(384 * pieces - 5 * (pieces % 2), "float32")
-    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), most_ways=3)):
+    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), merge_ways=(2, 3))):
         check_sort_with_indices(device, x, method="merge")
         check_argsort(device, x, descending=True, nan="largest", index_dtype="int32", method="merge")
         keys, values = device.put(x[1]), device.put(x[2])
@@ -99,7 +99,7 @@ def test_merged_pieces(device, pieces):
 @pytest.mark.exhaustive
 def test_indices_may_take_the_place_of_their_keys(device, method, length):
     host = generate("normal", (3, length), "int64")
-    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), most_ways=3), replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), merge_ways=(2, 3)), replace(EAGER_PARTITION, rounds=(2,))):
         x = device.put(host)
         assert_same_bits(device.get(dpsort.argsort(x, out=x, method=method)), np.argsort(host, stable=True))
 

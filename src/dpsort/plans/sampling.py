@@ -1,5 +1,6 @@
 """The launch of sycl/sampling/sample.hpp."""
 
+from dataclasses import replace
 from math import prod
 from typing import Any, Literal
 
@@ -10,11 +11,12 @@ from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import Choice
 from dpsort.plans.select.kernels import SEARCH_BYTES
+from dpsort.plans.select.team import pooling_members
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
 
-_MASS_MEMORY_BYTES = 1024
+_MASS_MEMORY_BYTES = 1536
 _MOST_ROWS = 2**32 - 1
 
 Output = Literal["tokens", "masked", "probs"]
@@ -31,14 +33,15 @@ def plan_sampling(
     rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
     tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
     local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
-    parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0])
+    members = pooling_members(tuning, builder.facts, rows, logits.shape[axis])
+    parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0], members)
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
     )
     builder.launch_batches(
-        tile.kernel("sampling/sample.hpp", "Sample", parameters, local_bytes),
-        rows,
+        replace(tile.kernel("sampling/sample.hpp", "Sample", parameters, local_bytes), cluster_size=members),
+        rows * members,
         task={
             "order": order.arguments,
             "keys": builder.read_rows(logits, axis),
@@ -50,6 +53,8 @@ def plan_sampling(
         guesses=tuning.guesses,
         **outputs,
     )
+    if members > 1:
+        return Choice("team", f"{members} work-groups share each row, and do what that row's settings need")
     return Choice("group", "a work-group takes each row, and does what that row's settings need")
 
 

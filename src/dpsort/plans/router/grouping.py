@@ -37,7 +37,9 @@ def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, 
     }
     local_bytes = 4 * DIGIT_VALUES * (subgroups + 2) + _SCANS_BYTES
     kernel = Kernel("router/group_by_expert.hpp", "GroupByExpert", (threads,), threads, local_bytes)
-    for only_counts in (True, False) if groups > 1 else (False,):
-        builder.launch(kernel, groups, **arguments, only_counts=only_counts)
+    if groups > 1:
+        builder.launch(kernel, groups, **arguments, only_counts=True)
+    padding_groups = min(divide_up(outputs[0].size - ids.size + 1, threads), DIGIT_VALUES // subgroups)
+    builder.launch(kernel, groups if groups > 1 else padding_groups, **arguments, only_counts=False)
     reason = "one work-group takes all ids" if groups == 1 else f"{parts} parts of the ids are counted first"
     return Choice("counting", reason)

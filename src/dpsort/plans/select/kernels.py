@@ -1,9 +1,12 @@
 """The paths that take one launch."""
 
+from dataclasses import replace
+
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.select.task import RowSelect
+from dpsort.plans.select.team import pooling_members
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 
@@ -74,25 +77,26 @@ def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 
 def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, samples=0)
+    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, samples=0, members=1)
     builder.launch_batches(kernel, task.rows, task=task.arguments())
 
 
 def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
     facts = builder.facts
+    samples = sample_size(tuning, facts, task) or tuning.sample_sizes[0]
+    members = pooling_members(tuning, facts, task.rows, task.usual_length) if guesses else 1
     builder.launch_batches(
-        _group_kernel(
-            streaming_tile(tuning, facts, task), task, sample_size(tuning, facts, task) or tuning.sample_sizes[0]
-        ),
-        task.rows,
+        _group_kernel(streaming_tile(tuning, facts, task), task, samples, members),
+        task.rows * members,
         task=task.arguments(),
         guesses=tuning.guesses if guesses else 0,
     )
 
 
-def _group_kernel(tile: TileShape, task: RowSelect, samples: int) -> Kernel:
-    parameters = (task.order.type_name, tile.threads, tile.items, samples)
-    return tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
+def _group_kernel(tile: TileShape, task: RowSelect, samples: int, members: int) -> Kernel:
+    parameters = (task.order.type_name, tile.threads, tile.items, samples, members)
+    kernel = tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
+    return replace(kernel, cluster_size=members)
 
 
 def _local_bytes(tile: TileShape, task: RowSelect) -> int:

@@ -14,7 +14,7 @@ _ROWS_PER_LAUNCH = 1 << 20
 
 
 def longest_row(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
-    return max(_team_sizes(tuning, facts)) * _slice_size(tuning, task)
+    return max(team_sizes(tuning, facts)) * _slice_size(tuning, task)
 
 
 def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
@@ -43,18 +43,27 @@ def _slice_size(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
 
 
-def _team_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:
+def _members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    """The fewest that hold a row, or more if they can be busy."""
+    fewest = next(each for each in team_sizes(tuning, facts) if each * _slice_size(tuning, task) >= task.columns)
+    return max(fewest, busy_members(tuning, facts, task.rows, task.usual_length))
+
+
+def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int) -> int:
+    """A team grows while each member has much to do, and all the teams can run at once."""
+    members, *larger = team_sizes(tuning, facts)
+    for each in larger:
+        if rows * each <= tuning.team_shares[each] * facts.compute_units and length > members * tuning.team_keys:
+            members = each
+    return members
+
+
+def pooling_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int) -> int:
+    """For the kernels built on sycl/core/pool.hpp, whose teams must be clusters."""
+    return busy_members(tuning, facts, rows, length) if facts.backend == "cuda" else 1
+
+
+def team_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:
     """A cluster must fit one GPC. The largest has at least its share of the multiprocessors, which come in pairs."""
     room = round_up(divide_up(facts.compute_units, _MOST_GPCS), 2)
     return [size for size in tuning.team_shares if facts.backend != "cuda" or size <= room]
-
-
-def _members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
-    """The fewest that hold a row, and then more while each has much to do and all the teams can run at once."""
-    sizes = _team_sizes(tuning, facts)
-    members, *larger = (each for each in sizes if each * _slice_size(tuning, task) >= task.columns)
-    for each in larger:
-        fits = task.rows * each <= tuning.team_shares[each] * facts.compute_units
-        if fits and task.usual_length > members * tuning.team_keys:
-            members = each
-    return members

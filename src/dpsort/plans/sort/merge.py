@@ -1,7 +1,5 @@
 """Inputs too short to fill the device: pieces sorted on chip, then a launch or two that merge them."""
 
-import itertools
-
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import Rows
@@ -29,7 +27,7 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
-    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.most_ways**levels >= pieces)
+    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways[-1] ** levels >= pieces)
     if job.in_place and job.widens_values:
         levels |= 1  # The pieces then go to the spare. At home, narrow indices would land on other pieces' keys.
     job = job.with_buffers(builder, home=levels > 1, spare_length=job.length)
@@ -49,7 +47,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
         builder, tuning.piece_tile, step(levels), job.rows * pieces, pieces=pieces, piece_length=piece_length
     )
     for levels_left in range(levels, 0, -1):
-        ways = next(ways for ways in itertools.count(2) if ways**levels_left >= pieces)
+        ways = next(ways for ways in tuning.merge_ways if ways**levels_left >= pieces)
         parameters = (job.order.type_name, bits_type(job.values.size), _THREADS, ways)
         builder.launch(
             Kernel("sort/merge.hpp", "MergePieces", parameters, _THREADS),

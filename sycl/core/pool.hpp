@@ -1,0 +1,105 @@
+// A team whose members all take the same steps, but read just their own part of a row. After each such read they pool
+// what they found, and so stay alike. A lone work-group is a team of one, with nothing to pool; only NVIDIA's clusters
+// have more members.
+//
+// Each function ends with a meeting, after which no member reads another's memory.
+#pragma once
+
+#include "core/team.hpp"
+
+namespace dpsort {
+
+struct RowPart {
+  u32 begin;
+  u32 size;
+};
+
+// Even parts, which begin at multiples of 32.
+template <u32 Members>
+RowPart part_of_row(u32 length, u32 member) {
+  if constexpr (Members == 1) return {0, length};
+  const u32 even = divide_up(length, Members * kLanes) * kLanes, begin = lesser(member * even, length);
+  return {begin, lesser(even, length - begin)};
+}
+
+// The whole team calls each function.
+template <u32 Members, u32 Threads>
+class Pool {
+  using Team = dpsort::Team<Members, Threads>;
+  static_assert(Members == 1 || Team::kMembersInGroup == 1, "each member is a work-group");
+  static_assert(Threads / kLanes % Members == 0, "the sub-groups share the members evenly");
+
+ public:
+  static u32 number() { return group_id() / Members; }
+  static u32 member() { return group_id() % Members; }
+  static RowPart own_part(u32 length) { return part_of_row<Members>(length, member()); }
+
+  // Lives in local memory.
+  template <class T>
+  struct Slots {
+    T own;
+    T all[Members];
+  };
+
+  // Given a value in which all of a member's threads agree, returns in each lane that of member `lane % Members`.
+  template <class T>
+  static DPSORT_INLINE T spread(T value, Slots<T>& slots) {
+    if constexpr (Members == 1) {
+      return value;
+    } else {
+      if (thread_id() == 0) slots.own = value;
+      Team::meet();
+      if (thread_id() < Members) slots.all[thread_id()] = Team::of(thread_id(), slots.own);
+      Team::meet();
+      return slots.all[lane_id() % Members];
+    }
+  }
+
+  // Returns the sum of the members' counts. If that many fit, each member has the others' items behind its own.
+  template <class Item>
+  static DPSORT_INLINE u32 gather(Item* items, const u32& count, u32 capacity) {
+    if constexpr (Members == 1) {
+      barrier();
+      return count;
+    } else {
+      constexpr u32 kSquad = Threads / Members;
+      Team::meet();
+      const u32 counts = lane_id() < Members ? Team::of(member() ^ lane_id(), count) : 0;
+      const u32 total = subgroup_sum(counts), other = thread_id() / kSquad;
+      const u32 size = shuffle(counts, other), first = subgroup_sum(lane_id() < other ? counts : 0);
+      if (other > 0 && total <= capacity) {
+        const Item* theirs = &Team::of(member() ^ other, *items);
+        _Pragma("unroll 4") for (u32 place = thread_id() % kSquad; place < size; place += kSquad) {
+          items[first + place] = theirs[place];
+        }
+      }
+      Team::meet();
+      return total;
+    }
+  }
+
+  // Sums `Count` numbers across the members, and gives each thread `Count / Threads` adjacent sums. Each member adds up
+  // a share of them for all. The numbers come in two halves, and are left as they may be.
+  template <u32 Count>
+  static DPSORT_INLINE void add_up(u32* lows, u32* highs, u64 (&sums)[Count / Threads]) {
+    constexpr u32 kShare = Count / Members;
+    const auto number_of = [&](u32 other, u32 place) {
+      return u64(Team::of(other, highs[place])) << 32 | Team::of(other, lows[place]);
+    };
+    Team::meet();
+    for (u32 place = member() * kShare + thread_id(); place < (member() + 1) * kShare; place += Threads) {
+      u64 sum = 0;
+      _Pragma("unroll 8") for (u32 other = 0; other < Members; ++other) sum += number_of(member() ^ other, place);
+      lows[place] = sum, highs[place] = sum >> 32;
+    }
+    Team::meet();
+    DPSORT_UNROLL
+    for (u32 each = 0; each < Count / Threads; ++each) {
+      const u32 place = thread_id() * (Count / Threads) + each;
+      sums[each] = number_of(place / kShare, place);
+    }
+    Team::meet();
+  }
+};
+
+}  // namespace dpsort
