@@ -53,6 +53,12 @@ float float_of_key(u32 bits, FloatFormat format) {
   return format == FloatFormat::kFloat16 ? Float16Codec::decode(bits) : Bfloat16Codec::decode(bits);
 }
 
+template <class Key>
+u32 key_of_float(float value, FloatFormat format) {
+  if constexpr (sizeof(Key) == 4) return bits_of_float(value);
+  return format == FloatFormat::kFloat16 ? Float16Codec::encode(value) : Bfloat16Codec::encode(value);
+}
+
 inline float load_float(u64 address, FloatFormat format) {
   if (format == FloatFormat::kFloat64) return from_float64(*global_pointer<u64>(address));
   if (format == FloatFormat::kFloat32) return *global_pointer<float>(address);

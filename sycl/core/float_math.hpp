@@ -20,7 +20,11 @@ Double double_from_bits(u64 bits) {
   return __builtin_bit_cast(Double, bits);
 }
 
-// Passes over a NaN.
+// Rounds once.
+inline float multiply_add(float a, float b, float c) { return sycl::fma(a, b, c); }
+
+// Both pass over a NaN.
+inline float minimum(float a, float b) { return sycl::fmin(a, b); }
 inline float maximum(float a, float b) { return sycl::fmax(a, b); }
 inline float plus_zero(float x) { return bits_of_float(x) == 0x80000000 ? 0.0f : x; }  // Turns -0 into +0.
 inline bool is_nan(float x) { return (bits_of_float(x) & 0x7fffffff) > 0x7f800000; }

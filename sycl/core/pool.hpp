@@ -78,27 +78,31 @@ class Pool {
     }
   }
 
-  // Sums `Count` numbers across the members, and gives each thread `Count / Threads` adjacent sums. Each member adds up
-  // a share of them for all. The numbers come in two halves, and are left as they may be.
+  // Sums `Count` numbers, each in two halves, across the members. Each member adds up a share of them for all.
   template <u32 Count>
-  static DPSORT_INLINE void add_up(u32* lows, u32* highs, u64 (&sums)[Count / Threads]) {
-    constexpr u32 kShare = Count / Members;
-    const auto number_of = [&](u32 other, u32 place) {
-      return u64(Team::of(other, highs[place])) << 32 | Team::of(other, lows[place]);
-    };
-    Team::meet();
-    for (u32 place = member() * kShare + thread_id(); place < (member() + 1) * kShare; place += Threads) {
-      u64 sum = 0;
-      _Pragma("unroll 8") for (u32 other = 0; other < Members; ++other) sum += number_of(member() ^ other, place);
-      lows[place] = sum, highs[place] = sum >> 32;
+  static DPSORT_INLINE void add_up(u32* lows, u32* highs) {
+    if constexpr (Members == 1) {
+      barrier();
+    } else {
+      constexpr u32 kShare = Count / Members;
+      const auto number_of = [&](u32 other, u32 place) {
+        return u64(Team::of(other, highs[place])) << 32 | Team::of(other, lows[place]);
+      };
+      Team::meet();
+      for (u32 place = member() * kShare + thread_id(); place < (member() + 1) * kShare; place += Threads) {
+        u64 sum = 0;
+        _Pragma("unroll 8") for (u32 other = 0; other < Members; ++other) sum += number_of(member() ^ other, place);
+        lows[place] = sum, highs[place] = sum >> 32;
+      }
+      Team::meet();
+      DPSORT_UNROLL
+      for (u32 place = thread_id(); place < Count; place += Threads) {
+        if (place / kShare == member()) continue;
+        const u64 sum = number_of(place / kShare, place);
+        lows[place] = sum, highs[place] = sum >> 32;
+      }
+      Team::meet();
     }
-    Team::meet();
-    DPSORT_UNROLL
-    for (u32 each = 0; each < Count / Threads; ++each) {
-      const u32 place = thread_id() * (Count / Threads) + each;
-      sums[each] = number_of(place / kShare, place);
-    }
-    Team::meet();
   }
 };
 

@@ -33,15 +33,16 @@ struct Team {
     return *word_in(in_group[other]);
   }
 
-  // Items for the first member. Lives in a work-group's local memory, and serves once: `open`, a meeting, `send`, a
-  // barrier, and on the first member `receive`, with the exact number sent.
+  // Items for the first member. Lives in a work-group's local memory, and serves once: `open`, a meeting, `send`,
+  // `close`, and on the first member `receive`, with the exact number sent.
   template <class Item, u32 Capacity>
   struct Inbox {
     Item items[Capacity];
 
     void open() {}
     void send(u32 slot, Item item) { items[slot] = item; }
-    void receive(u32) {}
+    void close() { barrier(); }
+    const Item* receive(u32) { return items; }
   };
 };
 

@@ -7,6 +7,7 @@
 
 #include "core/scan.hpp"
 #include "sampling/tokens.hpp"
+#include "select/filter.hpp"
 
 namespace dpsort {
 
@@ -22,12 +23,6 @@ struct MassMemory {
   u64 sum;
 };
 
-struct FoundToken {
-  Token token;
-  u64 before;   // The mass of all better tokens.
-  u64 through;  // That and its own.
-};
-
 // `Local` has `candidates`, `collected`, `masses`, and a `search` whose empty bins it borrows. The whole team calls
 // each function.
 template <class Source, u32 Members, u32 Threads, class Local>
@@ -35,21 +30,28 @@ class MassSearch {
   static_assert(kMassBins % Threads == 0, "the threads share the bins evenly");
 
  public:
-  DPSORT_INLINE MassSearch(Local& local, const Source& tokens, const Weights& weights, const RankRange<Token>& range,
+  // `worst` is the least logit of the tokens.
+  DPSORT_INLINE MassSearch(Local& local, const Source& tokens, const Weights& weights, float worst,
                            const RowSettings& settings)
       : local_(local),
         tokens_(tokens),
         weights_(weights),
-        best_(range.low),
-        binned_gap_(clamped(weights.gap(tokens.logits.of(range.high).value), kLeastSpread, kWeightlessGap)),
-        bins_per_gap_((kMassBins - 1) * reciprocal(binned_gap_)) {
+        bins_per_gap_((kMassBins - 1) *
+                      reciprocal(clamped(weights.gap(worst), kLeastSpread, Weights::kWeightlessGap))) {
     u64 unlikely = 0;
-    tokens.for_each([&](const Logit& logit) {
-      const float gap = weights_.gap(logit.value);
-      const u64 mass = weights_.mass(gap);
-      add(bin_of(gap), mass);
-      if (gap > settings.widest_gap) unlikely += mass;
-    });
+    if (!settings.has_top_k && !settings.has_min_p() && weights.peak < -minus_infinity()) {
+      tokens.for_each_in_row([&](float logit, u32) {
+        const float gap = weights_.bounded_gap(logit), numerator = weights_.numerator(gap);
+        if (numerator >= 1) add(bin_of(gap), numerator);
+      });
+    } else {
+      tokens.for_each([&](const Logit& logit) {
+        const float gap = weights_.gap(logit.value);
+        const u64 mass = weights_.mass(gap);
+        if (mass) add(bin_of(gap), mass);
+        if (gap > settings.widest_gap) unlikely += mass;
+      });
+    }
     by_gap_ = take_bins(tokens);
     u64 through = by_gap_.before;
     DPSORT_ALWAYS_UNROLL
@@ -66,12 +68,12 @@ class MassSearch {
 
   // `wanted` is from 1 to the total.
   DPSORT_INLINE FoundToken find(u64 wanted) const {
-    if (wanted <= weights_.mass(0)) return {best_, 0, weights_.mass(0)};
     const Crossing<u64> first = crossing(by_gap_, wanted);
     Range bracket{0, tokens_.last, 0, 0, first.before, first.through};
     Source rest = tokens_;
+    if (rest.held == 0) rest.held = collect(first.bin);
     while (true) {
-      const RankRange<Token> range = gather(rest, first.bin, bracket);
+      const RankRange<Token> range = range_of(rest, first.bin, bracket);
       if (range.low >= range.high) return {range.low, bracket.before, bracket.through};
       bracket.low = range.low, bracket.high = range.high;
       rest.for_each_read([&](const Logit& logit) {
@@ -87,9 +89,9 @@ class MassSearch {
   using Range = Bracket<Token, u64, kMassBinBits>;
   static constexpr u32 kBinsPerThread = kMassBins / Threads;
   static constexpr u32 kCapacity = sizeof(Local::candidates) / sizeof(Candidate<u32, u32>);
-  static constexpr float kBinMargin = 0x1p-8f;
+  static constexpr float kHalfBin = 0.5f + 0x1p-8f;  // With room for rounding.
+  static constexpr float kSubnormals = 0x1p-125f;
   static constexpr float kLeastSpread = 0x1p-100f;
-  static constexpr float kWeightlessGap = 44;  // e^-44 is under 2^-63.
 
   // This thread's bins.
   struct Share {
@@ -97,11 +99,15 @@ class MassSearch {
     u64 masses[kBinsPerThread];
   };
 
-  u32 bin_of(float gap) const { return lesser<u32>(lesser(gap, binned_gap_) * bins_per_gap_, kMassBins - 1); }
+  // The nearest. Adding 2^23 leaves it in the last bits.
+  u32 bin_of(float gap) const {
+    constexpr float kWhole = 0x1p23f;
+    return bits_of_float(minimum(multiply_add(gap, bins_per_gap_, kWhole), kWhole + kMassBins - 1)) -
+           bits_of_float(kWhole);
+  }
 
   // In two halves, since 64-bit atomics in local memory are slow or missing. Light tokens seldom touch the high one.
   DPSORT_INLINE void add(u32 bin, u64 mass) const {
-    if (mass == 0) return;
     u32* halves = local_.search.bins() + bin;
     const u32 low = mass, high = (mass >> 32) + (local_add(halves, low) + low < low);
     if (high) local_add(halves + kMassBins, high);
@@ -122,21 +128,17 @@ class MassSearch {
 
   // Leaves the bins empty.
   DPSORT_INLINE Share take_bins(const Source& counted) const {
-    u32* bins = local_.search.bins();
-    const bool is_pooled = Members > 1 && counted.held == 0;
-    Share share;
-    if (!is_pooled) {
+    if (counted.held) {
       barrier();
-    } else if constexpr (Members > 1) {
-      Pool::template add_up<kMassBins>(bins, bins + kMassBins, share.masses);
+    } else {
+      Pool::template add_up<kMassBins>(local_.search.bins(), local_.search.bins() + kMassBins);
     }
+    Share share;
     u64 own = 0;
     DPSORT_ALWAYS_UNROLL
     for (u32 each = 0; each < kBinsPerThread; ++each) {
       const u32 bin = thread_id() * kBinsPerThread + each;
-      const u64 mass = u64(local_.search.take(bin + kMassBins)) << 32 | local_.search.take(bin);
-      if (!is_pooled) share.masses[each] = mass;
-      own += share.masses[each];
+      own += share.masses[each] = u64(local_.search.take(bin + kMassBins)) << 32 | local_.search.take(bin);
     }
     share.before = local_.masses.scan.exclusive_sum(own);
     return share;
@@ -157,35 +159,42 @@ class MassSearch {
     return local_.masses.crossing;
   }
 
-  // The range of the tokens in both the bin and the bracket. From now on `rest` has them on chip, if they fit.
-  DPSORT_INLINE RankRange<Token> gather(Source& rest, u32 bin, const Range& bracket) const {
-    // Two comparisons rule out nearly all. They leave room for rounding, and let a NaN through.
-    const float bin_width = reciprocal(bins_per_gap_), least_gap = (bin - kBinMargin) * bin_width;
-    const float most_gap = bin < kMassBins - 2 ? (bin + 1 + kBinMargin) * bin_width : -minus_infinity();
+  struct Between {
+    const decltype(Source::logits)& logits;
+    float least;
+    float most;
+
+    bool holds(u32 key) const { return (logits.at(key, 0).value >= least) & (logits.at(key, 0).value <= most); }
+  };
+
+  // Gets the bin's tokens on chip, with a few of their neighbours. Returns how many, or 0 if they don't fit.
+  DPSORT_INLINE u32 collect(u32 bin) const {
+    const float width = reciprocal(bins_per_gap_), temperature = reciprocal(weights_.inverse_temperature);
+    const float nearest = minimum((bin - kHalfBin) * width * temperature - kSubnormals, 0x1p127f);
+    const float farthest = (bin + kHalfBin) * width * temperature + kSubnormals;
+    const auto& row = tokens_.logits.row;
+    const RowPart part = Pool::own_part(row.length);
+    const auto store = [&](u32 slot, u32 key, u32 index) { local_.candidates[slot] = {index, key}; };
+    Filter<decltype(row.task.order), Threads, decltype(store)>(row.task.order, &local_.collected, kCapacity, store)
+        .filter({row.keys + part.begin, part.size}, part.begin,
+                Between{tokens_.logits, weights_.peak - farthest, weights_.peak - nearest});
+    const u32 count = Pool::gather(local_.candidates, local_.collected, kCapacity);
+    return count <= kCapacity ? count : 0;
+  }
+
+  // Of the tokens in both the bin and the bracket.
+  DPSORT_INLINE RankRange<Token> range_of(const Source& rest, u32 bin, const Range& bracket) const {
     RankRange<Token> own;
     rest.for_each_read([&](const Logit& logit) {
-      const float gap = weights_.gap_or_nan(logit.value);
-      if ((gap < least_gap) | (gap > most_gap)) return;
       const Token token = rest.logits.token(logit);
-      if (bin_of(weights_.gap(logit.value)) != bin || !bracket.holds(token, 0)) return;
-      own.include(token);
-      if (rest.held) return;
-      if (const u32 slot = local_add(&local_.collected, 1); slot < kCapacity)
-        local_.candidates[slot] = {logit.index, logit.key};
+      if (bin_of(weights_.gap(logit.value)) == bin && bracket.holds(token, 0)) own.include(token);
     });
-    const RankRange<Token> range = rest.join(own, local_.masses.range);
-    if (rest.held == 0) {
-      const u32 count = Pool::gather(local_.candidates, local_.collected, kCapacity);
-      if (count <= kCapacity) rest.held = count;
-    }
-    return range;
+    return rest.join(own, local_.masses.range);
   }
 
   Local& local_;
   const Source& tokens_;
   const Weights& weights_;
-  Token best_;
-  float binned_gap_;
   float bins_per_gap_;
   Share by_gap_;
   u64 total_;

@@ -1,11 +1,13 @@
 // A work-group, or a team of them, filters a row of logits, then draws a token or writes what it kept.
 //
 // What a filter keeps is a prefix of the stable descending order, so it is known by its last token. top_k finds that as
-// any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass.
+// any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass, unless the tokens are
+// few.
 //
 //   usual reads of the row:  greedy, or a top_k that fits on chip: 1     others: 3     to write the row: 1 more
 #pragma once
 
+#include "sampling/few_tokens.hpp"
 #include "sampling/mass_search.hpp"
 #include "select/collect.hpp"
 
@@ -19,6 +21,7 @@ class Sample {
  public:
   using Key = typename Order::Key;
   using Source = Tokens<Order, Members, Threads>;
+  using Few = FewTokens<Source, Threads>;
   static constexpr u32 kCapacity = Threads * Items;
 
   struct Params {
@@ -35,6 +38,7 @@ class Sample {
     Candidate<u32, u32> candidates[kCapacity];
     GroupSearch<u32, u32, Threads> search;
     MassMemory<Source, Threads> masses;
+    Few few;
     u32 collected;
   };
 
@@ -42,26 +46,16 @@ class Sample {
     Row row(p.task, p.first_group / Members + Pool::number());
     const RowSettings settings(p.settings, row.number, row.length);
     local.search.clear();
+    local.few.clear();
 
     Source tokens{{row, p.format}, local.candidates, 0, token_of(row.rank(p.task.padding), 0) - 1};
     row.k = settings.top_k;
-    const bool has_top_k = row.k < row.length && !settings.is_greedy;
-    if (has_top_k) keep_top_k(p, local, tokens);
-
-    const RankRange<Token> range =
-        tokens.join(has_top_k ? own_range(tokens) : own_range_of_row(tokens), local.masses.range);
-    const bool has_tokens = range.low <= range.high;
-    const Weights weights(tokens.logits.of(range.low).value, settings, row.length);
-    FoundToken found{settings.is_greedy ? range.low : range.high, 0, weights.mass(0)};
-    if (has_tokens && !settings.is_greedy && (settings.has_top_p() || !p.masked.present())) {
-      const Search search(local, tokens, weights, range, settings);
-      found = cut_or_draw(p, row, settings, search, found.token);
-    }
-
-    if (!p.tokens.present())
-      return write_row(p, tokens.logits, weights, settings, has_tokens ? found.token : tokens.last, found.through);
+    if (settings.has_top_k) keep_top_k(p, local, tokens);
+    const Outcome outcome = settings.has_top_k && row.k <= Few::kMost ? among_few(p, local, tokens, settings)
+                                                                      : among_many(p, local, tokens, settings);
+    if (!p.tokens.present()) return write_row(p, tokens, settings, outcome);
     if (Pool::member() == 0 && thread_id() == 0)
-      p.tokens.row(row.number).store(0, has_tokens ? i64(index_in(found.token)) : -1);
+      p.tokens.row(row.number).store(0, outcome.has_tokens ? i64(index_in(outcome.found.token)) : -1);
   }
 
  private:
@@ -69,6 +63,12 @@ class Sample {
   using Pool = typename Source::Pool;
   using Search = MassSearch<Source, Members, Threads, Local>;
   static constexpr u32 kWritesInFlight = 8;
+
+  struct Outcome {
+    bool has_tokens;
+    float peak;
+    FoundToken found;
+  };
 
   struct Collected {
     const Row& row;
@@ -84,6 +84,7 @@ class Sample {
     }
   };
 
+  // A small top_k may keep a few more, which saves a round.
   static DPSORT_INLINE void keep_top_k(const Params& p, Local& local, Source& tokens) {
     using Range = typename GroupSearch<u32, u32, Threads>::Range;
     const Row& row = tokens.logits.row;
@@ -96,29 +97,60 @@ class Sample {
       collected.for_each([&](u32 rank, u32) { own.include(rank); });
       const RankRange<u32> range = local.search.join(own);
       const Range all = Range::around(range.low, range.high, row.length, tokens.held);
-      cutoff = local.search.shrink(collected, all, {row.k, row.k}).cutoff();
+      cutoff =
+          local.search.shrink(collected, all, {row.k, row.k <= Few::kMost ? lesser(row.k + kLanes, Few::kMost) : row.k})
+              .cutoff();
     }
     tokens.last = lesser(tokens.last, token_of(cutoff.rank, cutoff.index));
   }
 
-  // The worst bounds what is written. `tokens.last` can't: ahead of it may lie ties that never came on chip.
-  static DPSORT_INLINE RankRange<Token> own_range(const Source& tokens) {
-    RankRange<Token> own;
-    tokens.for_each([&](const Logit& logit) { own.include(tokens.logits.token(logit)); });
-    return own;
+  static DPSORT_INLINE Outcome among_few(const Params& p, Local& local, const Source& tokens,
+                                         const RowSettings& settings) {
+    const Row& row = tokens.logits.row;
+    const u32 count = lesser(local.few.put_in_order(tokens), row.k);
+    if (count == 0) return {};
+    const Weights weights(tokens.logits.of(local.few.best()).value, settings, row.length);
+    const auto random_word = [&] { return p.settings.random_words(row.number).first; };
+    return {true, weights.peak,
+            local.few.cut_or_draw(tokens, count, weights, settings, p.tokens.present(), random_word)};
   }
 
-  // In half the steps, where all numbers are in play. The range then covers all ties of the worst.
-  static DPSORT_INLINE RankRange<Token> own_range_of_row(Source tokens) {
-    Logit best{0, minus_infinity(), 0}, worst{0, -minus_infinity(), ~0u};
-    tokens.held = 0;
-    tokens.for_each_read([&](const Logit& logit) {
-      if (logit.value == minus_infinity()) return;
-      if (is_no_worse(logit, best)) best = logit;
-      if (logit.value <= worst.value) worst.key = logit.key, worst.value = logit.value;
+  static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, const Source& tokens,
+                                          const RowSettings& settings) {
+    const RankRange<Token> range = range_of(local, tokens, settings);
+    if (range.low > range.high) return {};
+    const Weights weights(tokens.logits.of(range.low).value, settings, tokens.logits.row.length);
+    if (settings.is_greedy) return {true, weights.peak, {range.low, 0, weights.mass(0)}};
+    if (p.masked.present() && !settings.has_top_p()) return {true, weights.peak, {range.high}};
+    const Search search(local, tokens, weights, tokens.logits.of(range.high).value, settings);
+    return {true, weights.peak, cut_or_draw(p, tokens.logits.row, settings, search, range.high)};
+  }
+
+  // The worst bounds what is written. `tokens.last` can't: ahead of it may lie ties that never came on chip.
+  //
+  // With no top_k, the two ends need no index, but for a greedy row's best. Its thread reads its share again for that.
+  static DPSORT_INLINE RankRange<Token> range_of(Local& local, const Source& tokens, const RowSettings& settings) {
+    RankRange<Token> own;
+    if (settings.has_top_k) {
+      tokens.for_each([&](const Logit& logit) { own.include(tokens.logits.token(logit)); });
+      return tokens.join(own, local.masses.range);
+    }
+    float best = minus_infinity(), worst = -minus_infinity();
+    tokens.for_each_in_row([&](float logit, u32) {
+      best = maximum(best, logit);
+      worst = minimum(worst, multiply_add(logit, 0, logit));  // That is NaN for an infinity.
     });
-    if (best.value == minus_infinity()) return {};
-    return {tokens.logits.token(best), tokens.logits.token(worst)};
+    if (best > minus_infinity()) own = {tokens.logits.token(best, 0), tokens.logits.token(worst, kLastIndex)};
+    const RankRange<Token> range = tokens.join(own, local.masses.range);
+    if (!settings.is_greedy || range.low > range.high) return range;
+    barrier();
+    return tokens.join(own.low == range.low ? first_with(tokens, best) : RankRange<Token>{}, local.masses.range);
+  }
+
+  static DPSORT_INLINE RankRange<Token> first_with(const Source& tokens, float value) {
+    u32 first = kLastIndex;
+    tokens.for_each_in_row([&](float logit, u32 index) { first = logit == value ? lesser(first, index) : first; });
+    return {tokens.logits.token(value, first), tokens.logits.token(value, first)};
   }
 
   // Returns the token drawn. With no draw, it is the last that top_p keeps, with the mass that all filters keep.
@@ -132,48 +164,58 @@ class Sample {
     if (!draws && !settings.has_top_p()) return {last, 0, limit};
 
     const RandomWords random = p.settings.random_words(row.number);
-    const auto draw = [](u64 word, u64 mass) { return multiply_wide(word, mass).high + 1; };
     enum : u32 { kFirstDraw, kExactCut, kSecondDraw };
-    u64 wanted = draws ? draw(random.first, is_cut_by_mass ? search.through_bin_of(limit) : limit) : nucleus;
+    u64 wanted = draws ? drawn_mass(random.first, is_cut_by_mass ? search.through_bin_of(limit) : limit) : nucleus;
     FoundToken found;
     // One call of `find` keeps the kernel small. Intel's CPU compiler gets this loop wrong unless it is a counted one.
     DPSORT_NO_UNROLL
     for (u32 step = kFirstDraw; step <= kSecondDraw; ++step) {
       found = search.find(wanted);
       if (!draws | ((step == kFirstDraw) & (found.before < limit))) break;
-      wanted = step == kFirstDraw ? limit : draw(random.second, found.through);
+      wanted = step == kFirstDraw ? limit : drawn_mass(random.second, found.through);
     }
     return {found.token, found.before, lesser(found.through, search.within_min_p())};
   }
 
-  // Keeps the tokens up to `last` that min_p allows. The output may be the logits themselves.
-  static DPSORT_INLINE void write_row(const Params& p, const Logits<Order>& logits, const Weights& weights,
-                                      const RowSettings& settings, Token last, u64 kept_mass) {
-    const Row& row = logits.row;
-    const RowPart part = Pool::own_part(row.length);
-    const u32 end = part.begin + part.size;
-    const Logit worst = logits.of(last);
-    const float share = reciprocal(float(kept_mass));
-    for (u32 first = part.begin + thread_id(); first < end; first += kWritesInFlight * Threads) {
+  // Keeps the tokens up to the one found that min_p allows.
+  static DPSORT_INLINE void write_row(const Params& p, const Source& tokens, const RowSettings& settings,
+                                      const Outcome& outcome) {
+    const Row& row = tokens.logits.row;
+    const Weights weights(outcome.peak, settings, row.length);
+    const Logit last = tokens.logits.of(outcome.has_tokens ? outcome.found.token : tokens.last);
+    const auto is_kept = [&](const Logit& logit) {
+      return is_no_worse(logit, last) & (weights.gap(logit.value) <= settings.widest_gap);
+    };
+    if (p.masked.present()) {
+      return transform(tokens, p.masked.template row<Key>(row.number),
+                       [&](const Logit& logit) { return is_kept(logit) ? logit.key : p.task.padding; });
+    }
+    const float share = reciprocal(float(outcome.found.through));
+    transform(tokens, p.probs.template row<float>(row.number), [&](const Logit& logit) {
+      const float probability = weights.numerator(weights.gap(logit.value)) * share;
+      return is_kept(logit) ? probability : 0.0f;
+    });
+  }
+
+  // Over this member's part. The output may be the logits themselves.
+  template <class Written, class Change>
+  static DPSORT_INLINE void transform(const Source& tokens, Written* output, Change change) {
+    constexpr u32 kBatch = kWritesInFlight * Threads;
+    const RowPart part = Pool::own_part(tokens.logits.row.length);
+    const Key* row = tokens.logits.row.keys;
+    const u32 batches_end = part.begin + part.size / kBatch * kBatch;
+    u32 index = part.begin + thread_id();
+    for (; index < batches_end; index += kBatch) {
       u32 keys[kWritesInFlight];
       DPSORT_UNROLL
-      for (u32 each = 0; each < kWritesInFlight; ++each) {
-        keys[each] = first + each * Threads < end ? row.keys[first + each * Threads] : 0;
-      }
+      for (u32 each = 0; each < kWritesInFlight; ++each) keys[each] = (row + index)[each * Threads];
       DPSORT_UNROLL
-      for (u32 each = 0; each < kWritesInFlight; ++each) {
-        const u32 index = first + each * Threads;
-        if (index >= end) break;
-        const Logit logit = logits.at(keys[each], index);
-        const float gap = weights.gap(logit.value);
-        const bool is_kept = is_no_worse(logit, worst) & (gap <= settings.widest_gap);
-        if (p.masked.present()) {
-          p.masked.template row<Key>(row.number)[index] = is_kept ? keys[each] : p.task.padding;
-        } else {
-          p.probs.template row<float>(row.number)[index] = is_kept ? weights.numerator(gap) * share : 0.0f;
-        }
-      }
+      for (u32 each = 0; each < kWritesInFlight; ++each)
+        (output + index)[each * Threads] = change(tokens.logits.at(keys[each], index + each * Threads));
     }
+    DPSORT_NO_UNROLL
+    for (; index < part.begin + part.size; index += Threads)
+      output[index] = change(tokens.logits.at(row[index], index));
   }
 };
 

@@ -13,11 +13,7 @@ struct FloatSetting {
   FloatFormat format;
   float number;
 
-  // `off` stands in for NaN.
-  float of(u64 row, float highest, float off) const {
-    const float given = array.present() ? load_float(array.address(row), format) : number;
-    return is_nan(given) ? off : clamped(given, 0.0f, highest);
-  }
+  float of(u64 row) const { return array.present() ? load_float(array.address(row), format) : number; }
 };
 
 struct IntegerSetting {
@@ -25,8 +21,9 @@ struct IntegerSetting {
   u32 high;
   u32 low;
 
+  u64 number() const { return u64(high) << 32 | low; }
   u64 of(u64 row) const {
-    if (!array.present()) return u64(high) << 32 | low;
+    if (!array.present()) return number();
     return array.size == 8 ? *global_pointer<u64>(array.address(row)) : array.load(array.address(row), 0);
   }
 };
@@ -38,9 +35,14 @@ struct GivenSettings {
   IntegerSetting top_k;
   IntegerSetting seed;
   IntegerSetting step;
+  bool has_arrays;
 
   // The rows that share a seed differ by their number among those.
-  RandomWords random_words(u64 row) const { return philox(seed.of(row), step.of(row), row % seed.array.shared_by); }
+  RandomWords random_words(u64 row) const {
+    u64 key = seed.number(), counter = step.number();
+    if (has_arrays) key = seed.of(row), counter = step.of(row), row %= seed.array.shared_by;
+    return philox(key, counter, row);
+  }
 };
 
 // A token's gap is how far its logit lies under the best one's, in units of the temperature.
@@ -48,18 +50,28 @@ struct RowSettings {
   float inverse_temperature;
   float top_p;
   float widest_gap;  // That min_p keeps.
-  u32 top_k;         // The row's length if it is off.
+  u32 top_k;
+  bool has_top_k;  // One that cuts a row that isn't greedy.
   bool is_greedy;
 
   RowSettings(const GivenSettings& given, u64 row, u32 length) {
     constexpr float kSmallest = 0x1p-126f, kLargest = 0x1p125f;  // So that the inverse is a normal number.
-    const float temperature = given.temperature.of(row, kLargest, 1.0f), min_p = given.min_p.of(row, 1.0f, 0.0f);
-    const u64 k = given.top_k.of(row);
+    float temperature = given.temperature.number, min_p = given.min_p.number;
+    u64 k = given.top_k.number();
+    top_p = given.top_p.number;
+    if (given.has_arrays) {
+      temperature = given.temperature.of(row), min_p = given.min_p.of(row);
+      k = given.top_k.of(row), top_p = given.top_p.of(row);
+    }
+    const auto within = [](float value, float highest, float for_nan) {
+      return is_nan(value) ? for_nan : clamped(value, 0.0f, highest);
+    };
+    temperature = within(temperature, kLargest, 1), top_p = within(top_p, 1, 1), min_p = within(min_p, 1, 0);
     inverse_temperature = reciprocal(greater(temperature, kSmallest));
-    top_p = given.top_p.of(row, 1.0f, 1.0f);
     widest_gap = min_p > 0 ? greater(-logarithm(greater(min_p, kSmallest)), 0.0f) : -minus_infinity();
     top_k = k - 1 < length ? k : length;
     is_greedy = temperature == 0 || top_p == 0 || top_k == 1;
+    has_top_k = top_k < length && !is_greedy;
   }
 
   bool has_top_p() const { return top_p < 1; }

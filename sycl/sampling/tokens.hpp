@@ -30,6 +30,9 @@ struct Logits {
 
   Logit at(u32 key, u32 index) const { return {key, float_of_key<typename Order::Key>(key, format), index}; }
   Logit of(Token token) const { return at(row.task.order.key_of(rank_in(token)), index_in(token)); }
+  Token token(float value, u32 index) const {
+    return token_of(row.rank(key_of_float<typename Order::Key>(value, format)), index);
+  }
   Token token(const Logit& logit) const { return token_of(row.rank(logit.key), logit.index); }
 };
 
@@ -54,18 +57,31 @@ struct Tokens {
   u32 held;  // 0 while they come from the row.
   Token last;
 
+  // Calls visit(value, index) for each of this thread's share of the row. It is the quick way, for the usual passes.
+  template <class Visit>
+  DPSORT_INLINE void for_each_in_row(Visit visit) const {
+    const RowPart part = Pool::own_part(logits.row.length);
+    for_each_key<Threads, kLoadsInFlight>(logits.row.keys + part.begin, part.size, [&](u32 key, u32 place) {
+      visit(logits.at(key, 0).value, part.begin + place);
+    });
+  }
+
   // Calls visit(logit) for each of this thread's share, be it past `last` or not.
   template <class Visit>
   DPSORT_INLINE void for_each_read(Visit visit) const {
-    if (held == 0) {
-      const RowPart part = Pool::own_part(logits.row.length);
-      return for_each_key<Threads, kLoadsInFlight>(logits.row.keys + part.begin, part.size, [&](u32 key, u32 place) {
-        visit(logits.at(key, part.begin + place));
-      });
-    }
+    const RowPart part = held ? RowPart{0, held} : Pool::own_part(logits.row.length);
+    const auto read = [&](u32 place) {
+      if (place >= part.size) return Candidate<u32, u32>{};
+      return held ? candidates[place] : Candidate<u32, u32>{part.begin + place, logits.row.keys[part.begin + place]};
+    };
+    // Two loads stay in flight, with one copy of the visit.
+    Candidate<u32, u32> next = read(thread_id()), after_next = read(thread_id() + Threads);
     DPSORT_NO_UNROLL
-    for (u32 slot = thread_id(); slot < held; slot += Threads)
-      visit(logits.at(candidates[slot].key, candidates[slot].index));
+    for (u32 place = thread_id(); place < part.size; place += Threads) {
+      const Logit logit = logits.at(next.key, next.index);
+      next = after_next, after_next = read(place + 2 * Threads);
+      visit(logit);
+    }
   }
 
   template <class Visit>
@@ -85,9 +101,20 @@ struct Tokens {
   }
 };
 
+struct FoundToken {
+  Token token;
+  u64 before;   // The mass of all better tokens.
+  u64 through;  // That and its own.
+};
+
+// From 1 to `mass`.
+inline u64 drawn_mass(u64 random_word, u64 mass) { return multiply_wide(random_word, mass).high + 1; }
+
 // Softmax numerators as whole numbers, whose sums don't depend on their order. The best token weighs as much as still
 // lets a row's sum fit 63 bits: 2^45 among 150,000, so that all rounding together is under 2^-27 of the sum.
 struct Weights {
+  static constexpr float kWeightlessGap = 44;  // e^-44 is under 2^-63.
+
   float peak;
   float inverse_temperature;
   float heaviest;
@@ -98,8 +125,9 @@ struct Weights {
         heaviest(float(u64(1) << (63 - bit_width(length)))) {}
 
   // `maximum` passes over the NaN that a peak of +inf makes with itself.
-  float gap(float logit) const { return maximum(gap_or_nan(logit), 0.0f); }
-  float gap_or_nan(float logit) const { return (peak - logit) * inverse_temperature; }
+  float gap(float logit) const { return maximum((peak - logit) * inverse_temperature, 0.0f); }
+  // For a finite peak and any logit. One that is no token weighs nothing.
+  float bounded_gap(float logit) const { return minimum((peak - logit) * inverse_temperature, kWeightlessGap); }
   float numerator(float gap) const { return exponential(-gap) * heaviest; }
   u64 mass(float gap) const { return numerator(gap); }
 };

@@ -29,20 +29,22 @@ class Filter {
     }
   }
 
- private:
-  static constexpr u32 kPerVector = kKeysPerVector<Key>;
-  static constexpr u32 kDepth = lesser<u32>(kLoadsInFlight, kBitsIn<u32> / kPerVector);
-
+  // By any test of a key. Places count from `offset`.
   template <class Admitted>
   DPSORT_INLINE void filter(const VectorRun<Key>& run, u32 offset, const Admitted& admitted) const {
     // The last sub-group has the fewest vectors, so it takes the loose keys.
-    if (const u32 loose = Threads - 1 - thread_id(); loose < run.loose_keys()) {
+    if (const u32 loose = Threads - 1 - thread_id() % Threads; loose < run.loose_keys()) {
       if (admitted.holds(run.keys[run.loose_index(loose)])) collect(run, offset, run.loose_index(loose), 1);
     }
-    for (u32 first = subgroup_id() * kLanes * kDepth + lane_id(); first < run.vectors; first += Threads * kDepth) {
+    for (u32 first = subgroup_id() % (Threads / kLanes) * kLanes * kDepth + lane_id(); first < run.vectors;
+         first += Threads * kDepth) {
       if (const u32 found = test(run, first, admitted)) collect(run, offset, run.index_of(first), found);
     }
   }
+
+ private:
+  static constexpr u32 kPerVector = kKeysPerVector<Key>;
+  static constexpr u32 kDepth = lesser<u32>(kLoadsInFlight, kBitsIn<u32> / kPerVector);
 
   // A bit for each admitted key of this lane's next vectors, which lie 32 apart.
   template <class Admitted>

@@ -2,7 +2,7 @@
 // members' sums of 32 bins, and the bins of the one block that holds the wanted item. Those counts also tell it how
 // many winners the earlier members have, so that no member has to ask for room in the result.
 //
-// The first bracket is a guess. Its first bin takes all better keys too, and worse ones are left to the next round.
+// The first bracket may be a guess, whose first bin takes all better keys too.
 // Trading coarse sums and then one block of bins follows SGLang's top-k.
 #pragma once
 
@@ -18,10 +18,8 @@ struct Tally {
 };
 
 // Lives in a work-group's local memory. The whole team calls each function.
-template <class Key, u32 Members, u32 Threads, u32 ReadsAtOnce>
+template <class Key, u32 Members, u32 Threads>
 class TeamSearch {
-  static_assert(Members % ReadsAtOnce == 0);
-
   using Team = dpsort::Team<Members, Threads>;
   static constexpr u32 kBinBits = 10;
 
@@ -35,48 +33,61 @@ class TeamSearch {
     u32 earlier_inside;  // and inside it.
   };
 
-  // Before `shrink`, with a barrier to follow.
-  DPSORT_INLINE void prepare() { clear(0); }
+  // Before a round, with a barrier to follow.
+  DPSORT_INLINE void prepare(u32 round) {
+    Counts& counts = own_counts(round);
+    DPSORT_UNROLL
+    for (u32 first = 0; first < kBins; first += Threads) counts.bins[first + Team::thread()] = 0;
+    if (Members > 1 && Team::thread() < 2 * kLanes) counts.tallies[Team::thread()] = {};
+  }
 
-  // Finds a bracket of at most `most` keys that holds key number k. `guess` must have more than one rank.
-  template <class Slice>
-  DPSORT_INLINE Found shrink(const Slice& slice, RankRange<Rank> guess, u32 row_length, u32 k, u32 most) {
-    Found found{Range::around(guess.low, guess.high, row_length, row_length), 0, slice.begin};
+  DPSORT_INLINE void prepare_again() {
+    Team::meet();
+    prepare(0);
+    barrier();
+  }
+
+  // Makes the coming search fail on all members.
+  DPSORT_INLINE void give_up() {
+    if (Team::thread() == 0) own_counts(0).bins[0] = kLongestRow + 1;
+  }
+
+  // Finds a bracket of at most `most` keys that holds key number k. `guess` must have more than one rank. If the source
+  // has under k keys, or a member has given up, the bracket's `through` is past the row's length.
+  template <class Source>
+  DPSORT_INLINE Found shrink(const Source& source, RankRange<Rank> guess, u32 row_length, u32 k, u32 most) {
+    Found found{Range::around(guess.low, guess.high, row_length, row_length)};
     DPSORT_NO_UNROLL
     for (u32 round = 0; round < kMostRounds; ++round) {
-      count(round, slice.no_better_than(round == 0 ? guess.low : 0), found.bracket);
+      count(round, source.no_better_than(round == 0 ? guess.low : 0), found.bracket);
       barrier();
       sum_blocks(round);
       Team::meet();
-      if (Team::subgroup() == 0) narrow(round, found, k);
-      clear(round + 1);  // Now that all have met, nobody still reads the last round's.
+      narrow(round, found, k);
+      if (found.bracket.through - found.bracket.before <= most || found.bracket.through > row_length) break;
+      prepare(round + 1);  // Now that all have met, nobody still reads the last round's.
       barrier();
-      found = Team::own(members_).found;
-      if (found.bracket.through - found.bracket.before <= most) break;
     }
     return found;
   }
 
  private:
   static constexpr u32 kBins = Range::kBins;
-  static_assert(kBins == kLanes * kLanes && kBins % Threads == 0 && kIsWholeSubgroups<Threads>);
+  static_assert(kBins == kLanes * kLanes && kBins % Threads == 0 && Threads >= 2 * kLanes);
+  static constexpr u32 kLongestRow = 1 << 26;
+  static_assert(Members <= 32, "their counts add up within 32 bits");
   static constexpr u32 kMostRounds = 1 + divide_up(kBitsIn<Key>, kBinBits) + divide_up(kBitsIn<u32>, kBinBits);
 
   struct Counts {
     u32 bins[kBins + 1];
     u32 blocks[kLanes];
+    Tally tallies[2 * kLanes];  // Of the blocks, and of one block's bins.
   };
   struct Memory {
     Counts counts[2];  // Rounds take turns, so that each needs just one meeting.
-    Found found;
   };
 
   Counts& own_counts(u32 round) { return Team::own(members_).counts[round % 2]; }
-
-  DPSORT_INLINE void clear(u32 round) {
-    DPSORT_UNROLL
-    for (u32 first = 0; first < kBins; first += Threads) own_counts(round).bins[first + Team::thread()] = 0;
-  }
 
   template <class Source>
   DPSORT_INLINE void count(u32 round, const Source& source, const Range& bracket) {
@@ -93,47 +104,43 @@ class TeamSearch {
     }
   }
 
+  // A word for each lane, summed over the members. A sub-group reads each member's.
   template <class WordIn>
-  DPSORT_INLINE Tally tally(u32 round, WordIn word_in) {
-    Tally sum{};
-    DPSORT_NO_UNROLL
-    for (u32 first = 0; first < Members; first += ReadsAtOnce) {
-      DPSORT_UNROLL
-      for (u32 step = 0; step < ReadsAtOnce; ++step) {
-        const u32 other = first + step;
-        const u32 count = Team::read(other, members_, [&](Memory& each) { return word_in(each.counts[round % 2]); });
-        sum = {sum.all + count, sum.earlier + (other < Team::member() ? count : 0)};
-      }
+  DPSORT_INLINE Tally tally(u32 round, u32 level, WordIn word_in) {
+    if constexpr (Members == 1) return {*word_in(own_counts(round)), 0};
+    Tally& sum = own_counts(round).tallies[level * kLanes + lane_id()];
+    for (u32 other = Team::subgroup(); other < Members; other += Threads / kLanes) {
+      const u32 count = Team::read(other, members_, [&](Memory& each) { return word_in(each.counts[round % 2]); });
+      local_add(&sum.all, count);
+      if (other < Team::member()) local_add(&sum.earlier, count);
     }
+    barrier();
     return sum;
   }
 
   // Adds to `passed` the lanes that end before key number `wanted`, and returns how many they are.
   static DPSORT_INLINE u32 pass_lanes(Tally own, u32 wanted, Tally& passed) {
-    const bool ends_before = passed.all + subgroup_inclusive_sum(own.all) < wanted;
-    passed.all += subgroup_sum(ends_before ? own.all : 0);
-    passed.earlier += subgroup_sum(ends_before ? own.earlier : 0);
-    return count_ones(ballot(ends_before));
+    const u32 before = subgroup_inclusive_sum(own.all) - own.all;
+    const bool ends_before = passed.all + before + own.all < wanted;
+    const u32 lanes = count_ones(ballot(ends_before));
+    passed.all += shuffle(before, lanes % kLanes);
+    if constexpr (Members > 1) passed.earlier += subgroup_sum(ends_before ? own.earlier : 0);
+    return lanes;
   }
 
-  // One sub-group's work.
-  DPSORT_INLINE void narrow(u32 round, Found found, u32 k) {
+  // Every sub-group works it out for itself, which spares a barrier.
+  DPSORT_INLINE void narrow(u32 round, Found& found, u32 k) {
     Range& bracket = found.bracket;
     const u32 wanted = k - bracket.before;
     Tally passed{};
-    const u32 block = pass_lanes(tally(round, [](Counts& each) { return &each.blocks[lane_id()]; }), wanted, passed);
-    if (block == kLanes) {  // The guess fell short.
-      bracket = {bracket.high + 1, kHighestRank<Key>, bracket.first, bracket.last, passed.all, bracket.through};
-      found.earlier_inside -= passed.earlier;
-    } else {
-      const Tally own = tally(round, [&](Counts& each) { return &each.bins[block * kLanes + lane_id()]; });
-      const u32 lane = pass_lanes(own, wanted, passed), bin = block * kLanes + lane;
-      bracket.shrink_to({bin, passed.all, passed.all + shuffle(own.all, lane)});
-      if (round == 0 && bin == 0) bracket.low = 0;
-      found.earlier_inside = shuffle(own.earlier, lane);
-    }
+    const u32 block = pass_lanes(tally(round, 0, [](Counts& each) { return &each.blocks[lane_id()]; }), wanted, passed);
+    const Tally own = tally(round, 1, [&](Counts& each) { return &each.bins[block % kLanes * kLanes + lane_id()]; });
+    const u32 lane = pass_lanes(own, wanted, passed) % kLanes, bin = block * kLanes + lane;
+    bracket.shrink_to({bin, passed.all, passed.all + shuffle(own.all, lane)});
+    if (block == kLanes) bracket.through = Range::kUncounted;
+    if (round == 0 && bin == 0) bracket.low = 0;
     found.earlier_before += passed.earlier;
-    if (lane_id() == 0) Team::own(members_).found = found;
+    if constexpr (Members > 1) found.earlier_inside = shuffle(own.earlier, lane);
   }
 
   Memory members_[Team::kMembersInGroup];

@@ -1,189 +1,160 @@
-// A team selects from each row, which it holds in registers: one read, and as a rule five barriers.
+// A team selects from each row, in one read and with few barriers. The winners come in any order.
 //
-// The members share the row's true length evenly. A sample guesses where the k-th key lies, so that one round of the
-// search usually leaves only a few finalists. Each member writes its own keys ahead of those, and the first member
-// ranks the finalists.
+// Every member makes the same guess, and keeps the keys that it admits from the member's part of the row. One round of
+// the search over those usually leaves only a few finalists. Each member writes its own keys ahead of them, and the
+// first member ranks the finalists. If the guess admits too few or too many, the search reads the row in each round.
 #pragma once
 
-#include "core/bit_sets.hpp"
 #include "core/pool.hpp"
-#include "core/sample.hpp"
-#include "core/subgroup_sort.hpp"
+#include "select/filter.hpp"
+#include "select/quick_guess.hpp"
 #include "select/task.hpp"
 #include "select/team_search.hpp"
 
 namespace dpsort {
 
-// Rows have up to Members * Threads * Items keys. The winners come in any order.
-template <class Order, u32 Members, u32 Threads, u32 Items>
+// A member holds up to Threads * Items keys.
+template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets>
 class TeamSelect {
-  static_assert(Items <= kBitsIn<u32>, "one word has a bit for each item");
-  static_assert(Threads * Items < 1 << 16, "places in a slice, and their number, have 16 bits");
+  static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4;
 
   using Team = dpsort::Team<Members, Threads>;
+  using Key = typename Order::Key;
   using Rank = typename Order::Rank;
   using Row = RowTask<Order, u32>;
-  static constexpr bool kIsShortOfRegisters = Items * sizeof(Rank) > 16 * sizeof(u32);
-  using Search = TeamSearch<typename Order::Key, Members, Threads, lesser(Members, kIsShortOfRegisters ? 2u : 16u)>;
+  using Item = Candidate<u32, Rank>;
+  using Guess = QuickGuess<Row, Threads, Sets, kSamplesPerThread>;
+  using Search = TeamSearch<Key, Members, Threads>;
   using Found = typename Search::Found;
-  static constexpr u32 kMostFinalists = 4 * kLanes;
+  using Finalists = typename Team::template Inbox<Item, kMostFinalists>;
 
-  using Finalists = typename Team::template Inbox<Ranked<Rank>, kMostFinalists>;
-
-  struct Lists {
-    u32 counts;  // This member's finalists in the upper half, and its winners.
-    u16 winners[Threads * Items];
+  struct Memory {
+    Item candidates[kCapacity];
+    typename Guess::Memory guess;
+    u32 collected;
+    u32 winners;
+    u32 finalists;
   };
 
  public:
   struct Params {
     SelectTask<Order> task;
     u64 first_row;
+    u32 prefetched;  // The keys of its part that a member asks the cache for while it guesses.
   };
   struct Local {
+    Memory members[Team::kMembersInGroup];
     Search search;
-    GroupRange<Rank, Threads * Team::kMembersInGroup> range;
     Finalists finalists;
-    Lists lists[Team::kMembersInGroup];
   };
 
   static void run(const Params& p, Local& local) {
     const Row row(p.task, p.first_row + Team::number());
+    if (!row.needs_no_choice()) select(row, p.prefetched, local);
     row.write_padding_or_whole_row(Team::member() * Threads + Team::thread(), Members * Threads);
-    if (row.needs_no_choice()) return;
-
-    const Rank sampled = row.keys[SamplePlaces<u32, Threads>{row.length}(Team::thread())];
-    Slice slice(row);
-    local.search.prepare();
-    local.finalists.open();
-    if (Team::thread() == 0) Team::own(local.lists).counts = 0;
-    const RankRange<Rank> guess = guess_range(row, row.rank(sampled), local);
-    slice.rank_keys(row);
-
-    const Found found = local.search.shrink(slice, guess, row.length, row.k, kMostFinalists);
-    Team::stop_reading();
-    list_keys(slice, found, local);
-    barrier();
-    if (!row.wants_last_only()) write_winners(row, slice.begin, found, Team::own(local.lists));
-    if (Team::member() == 0) write_finalists(row, found, local.finalists);
-    Team::wait_for_others();
   }
 
  private:
-  // This member's part of the row.
-  struct Slice : RowPart {
-    Rank ranks[Items];
+  // A member's candidates, or its whole part of the row. Ranks better than `best` count as that.
+  template <bool IsHeld>
+  struct Source {
+    const Row& row;
+    const Item* candidates;
+    RowPart part;
+    Rank best;
 
-    // Starts the loads. Nothing waits for them until `rank_keys`.
-    DPSORT_INLINE explicit Slice(const Row& row) : RowPart(part_of_row<Members>(row.length, Team::member())) {
-      const auto* keys = row.keys + begin + Team::thread();
-      for_each_item([&](u32 item) { ranks[item] = keys[item * Threads]; });
-    }
-
-    static u32 place_of(u32 item) { return item * Threads + Team::thread(); }
-
-    // A bit for each of this thread's items whose index is lower.
-    u32 items_before(u32 index) const {
-      const u32 count = divide_up(index - lesser(index, begin + Team::thread()), Threads);
-      return (u64(1) << lesser(count, Items)) - 1;
-    }
+    Source no_better_than(Rank rank) const { return {row, candidates, part, rank}; }
 
     template <class Visit>
     DPSORT_INLINE void for_each_item(Visit visit) const {
-      const i32 remaining = size - Team::thread();
-      DPSORT_UNROLL
-      for (u32 item = 0; item < Items; ++item) {
-        if (i32(item * Threads) >= remaining) break;
-        visit(item);
+      if constexpr (IsHeld) {
+        DPSORT_NO_UNROLL
+        for (u32 slot = Team::thread(); slot < part.size; slot += Threads) visit(candidates[slot]);
+      } else {
+        _Pragma("unroll 4") for (u32 place = Team::thread(); place < part.size; place += Threads) {
+          visit(Item{part.begin + place, row.keys[part.begin + place]});
+        }
       }
     }
 
-    // Registers can't be picked at run time.
-    DPSORT_INLINE Rank rank_of(u32 wanted) const {
-      Rank rank = 0;
-      for_each_item([&](u32 item) { rank = opaque(wanted) == item ? ranks[item] : rank; });
-      return rank;
+    template <class Visit>
+    DPSORT_INLINE void for_each(Visit visit) const {
+      for_each_item([&](Item item) { visit(greater(row.rank(item.key), best), item.index); });
     }
-
-    DPSORT_INLINE void rank_keys(const Row& row) {
-      for_each_item([&](u32 item) { ranks[item] = row.rank(ranks[item]); });
-    }
-
-    struct Clamped {
-      const Slice& slice;
-      Rank best;
-
-      template <class Visit>
-      DPSORT_INLINE void for_each(Visit visit) const {
-        slice.for_each_item([&](u32 item) { visit(greater(slice.ranks[item], best), slice.begin + place_of(item)); });
-      }
-    };
-    Clamped no_better_than(Rank best) const { return {*this, best}; }
   };
 
-  // Lanes form sets of up to 2 * length / k samples. The worst of the sets' best is then likely behind the k-th key,
-  // and not by far. The best of all may be behind it too, so the range is doubled. Every member finds the same.
-  static DPSORT_INLINE RankRange<Rank> guess_range(const Row& row, Rank best, Local& local) {
-    DPSORT_UNROLL
-    for (u32 set = 2; set <= kLanes; set *= 2) {
-      const Rank other = shuffle_xor(best, kLanes / set);
-      if (set * row.k <= 2 * row.length) best = lesser(best, other);
+  static DPSORT_INLINE void select(const Row& row, u32 prefetched, Local& local) {
+    Memory& own = Team::own(local.members);
+    const Guess guess(row, Team::thread());
+    const RowPart part = part_of_row<Members>(row.length, Team::member());
+    if (Team::thread() == 0) {
+      prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
+      own.collected = own.winners = own.finalists = 0;
     }
-    const RankRange<Rank> range = local.range.join({best, best});
-    const Rank high = greater<Rank>(range.high, 1);
-    return {lesser<Rank>(range.low - lesser(range.low, high - range.low), high - 1), high};
+    local.search.prepare(0);
+    local.finalists.open();
+    guess.finish(own.guess);
+
+    const Source<true> held{row, own.candidates, {0, collect(row, part, local)}, 0};
+    const Found found = local.search.shrink(held, range_around(own.guess), row.length, row.k, kMostFinalists);
+    if (found.bracket.through <= row.length) return write(held, found, local);
+
+    const Source<false> streamed{row, nullptr, part, 0};
+    local.search.prepare_again();
+    write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
   }
 
-  // Returns where this lane's slots end. A sub-group makes one atomic addition.
-  static DPSORT_INLINE u32 claim_slots(u32& total, u32 count) {
-    const u32 through = subgroup_inclusive_sum(count);
-    const u32 first = lane_id() == kLanes - 1 ? local_add(&total, through) : 0;
-    return shuffle(first, kLanes - 1) + through;
+  // Returns how many candidates this member has. With too many, it has none, and makes the search fail.
+  static DPSORT_INLINE u32 collect(const Row& row, RowPart part, Local& local) {
+    Memory& own = Team::own(local.members);
+    const StreamedKeys<Order, u32, Threads> keys{row.task.order, row.keys, part.begin, part.size};
+    filter_keys(keys, own.guess.cutoff, &own.collected, kCapacity,
+                [&](u32 slot, Rank key, u32 place) { own.candidates[slot] = {part.begin + place, key}; });
+    barrier();
+    if (own.collected <= kCapacity) return own.collected;
+    local.search.give_up();
+    return 0;
   }
 
-  static DPSORT_INLINE void list_keys(const Slice& slice, const Found& found, Local& local) {
-    const auto& bracket = found.bracket;
-    u32 better = 0, no_worse = 0;
-    slice.for_each_item([&](u32 item) {
-      set_bits_if(slice.ranks[item] < bracket.low, better, 1u << item);
-      set_bits_if(slice.ranks[item] <= bracket.high, no_worse, 1u << item);
-    });
-    const u32 wins = better | (no_worse & slice.items_before(bracket.first));
-    const u32 inside = no_worse & slice.items_before(bracket.last + 1) & ~wins;
-
-    Lists& own = Team::own(local.lists);
-    const u32 ends = claim_slots(own.counts, count_ones(inside) << 16 | count_ones(wins));
-    u32 winner_slot = ends & 0xFFFF, finalist_slot = found.earlier_inside + (ends >> 16);
-    for_each_set_bit(inside, [&](u32 item) {
-      local.finalists.send(--finalist_slot, {slice.begin + Slice::place_of(item), slice.rank_of(item)});
-    });
-    for_each_set_bit(wins, [&](u32 item) { own.winners[--winner_slot] = Slice::place_of(item); });
+  // The k-th key may be better than the whole sample, so the range is doubled. It has more than one rank.
+  static DPSORT_INLINE RankRange<Rank> range_around(const typename Guess::Memory& guess) {
+    const Rank high = greater<Rank>(guess.cutoff.rank, 1);
+    return {lesser<Rank>(guess.best - lesser(guess.best, high - guess.best), high - 1), high};
   }
 
-  static DPSORT_INLINE void write_winners(const Row& row, u32 begin, const Found& found, const Lists& own) {
+  template <bool IsHeld>
+  static DPSORT_INLINE void write(const Source<IsHeld>& source, const Found& found, Local& local) {
+    Team::stop_reading();
+    const Row& row = source.row;
     const auto out = row.output();
-    const u32 count = own.counts & 0xFFFF;
-    for (u32 slot = Team::thread(); slot < count; slot += Threads) {
-      row.put_by_index(out, found.earlier_before + slot, begin + own.winners[slot]);
-    }
+    const auto& bracket = found.bracket;
+    Memory& own = Team::own(local.members);
+    source.for_each_item([&](Item item) {
+      const Rank rank = row.rank(item.key);
+      if (!bracket.cutoff().admits(rank, item.index)) return;
+      if (bracket.holds(rank, item.index)) {
+        local.finalists.send(found.earlier_inside + local_add(&own.finalists, 1), item);
+      } else if (!row.wants_last_only()) {
+        out.put(found.earlier_before + local_add(&own.winners, 1), item.key, item.index);
+      }
+    });
+    local.finalists.close();
+    if (Team::member() == 0)
+      write_finalists(row, out, bracket.before, bracket.through - bracket.before, local.finalists);
+    Team::wait_for_others();
   }
 
-  // Each sub-group takes a finalist at a time, and counts those ahead of it.
-  static DPSORT_INLINE void write_finalists(const Row& row, const Found& found, Finalists& finalists) {
-    const u32 count = found.bracket.through - found.bracket.before;
+  static DPSORT_INLINE void write_finalists(const Row& row, const typename Row::Output& out, u32 before, u32 count,
+                                            Finalists& finalists) {
     const u32 first_written = row.wants_last_only() ? row.k - 1 : 0;
-    finalists.receive(count);
-    DPSORT_NO_UNROLL
-    for (u32 number = Team::subgroup(); number < count; number += Threads / kLanes) {
-      const Ranked<Rank> finalist = finalists.items[number];
-      u32 ahead = 0;
-      DPSORT_NO_UNROLL
-      for (u32 other = lane_id(); other < count; other += kLanes) ahead += finalists.items[other].precedes(finalist);
-      const u32 place = found.bracket.before + subgroup_sum(ahead);
-      if (lane_id() == 0 && first_written <= place && place < row.k) {
-        row.put_by_index(row.output(), place - first_written, finalist.index);
-      }
-    }
+    const Item* items = finalists.receive(count);
+    place_each<Threads, kMostFinalists>(
+        Team::thread(), count,
+        [&](u32 number) { return Ranked<Rank>{items[number].index, row.rank(items[number].key)}; },
+        [&](u32 number, u32 place) {
+          if (first_written <= before + place && before + place < row.k)
+            out.put(before + place - first_written, items[number].key, items[number].index);
+        });
   }
 };
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
 from dpsort.plans.plan import Address
@@ -41,6 +41,15 @@ class IntegerRows(NamedTuple):
     size: int = 0
     is_signed: bool = False
     shared_by: int = 1
+
+
+def simplified(fields: Any) -> Any:
+    """Leaves the second stride out of all `Rows` among these that need none, and so its division out of the kernel."""
+    if isinstance(fields, Rows):
+        return fields if fields.inner_count else {"base": fields.base, "inner_stride": fields.inner_stride}
+    if isinstance(fields, IndexRows | IntegerRows):
+        fields = fields._asdict()
+    return {name: simplified(each) for name, each in fields.items()} if isinstance(fields, dict) else fields
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dpsort.dtypes import FLOAT_FORMATS
 from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows, simplified
 from dpsort.plans.plan import Choice
 from dpsort.plans.select.kernels import SEARCH_BYTES
 from dpsort.plans.select.team import pooling_members
@@ -16,7 +16,7 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
 
-_MASS_MEMORY_BYTES = 1536
+_MASS_MEMORY_BYTES = 3584
 _MOST_ROWS = 2**32 - 1
 
 Output = Literal["tokens", "masked", "probs"]
@@ -44,14 +44,15 @@ def plan_sampling(
         rows * members,
         task={
             "order": order.arguments,
-            "keys": builder.read_rows(logits, axis),
+            "keys": simplified(builder.read_rows(logits, axis)),
             "columns": logits.shape[axis],
             "padding": order.worst_number,
         },
         format=FLOAT_FORMATS.index(logits.dtype.name),
-        settings={name: _setting(builder, logits, each) for name, each in settings.items()},
+        settings={name: _setting(builder, logits, each) for name, each in settings.items()}
+        | {"has_arrays": any(isinstance(each, Operand) for each in settings.values())},
         guesses=tuning.guesses,
-        **outputs,
+        **simplified(outputs),
     )
     if members > 1:
         return Choice("team", f"{members} work-groups share each row, and do what that row's settings need")

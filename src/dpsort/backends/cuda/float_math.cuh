@@ -22,6 +22,8 @@ inline float reciprocal(float x) {
 
 inline double double_from_bits(u64 bits) { return __longlong_as_double(bits); }
 
+inline float multiply_add(float a, float b, float c) { return fmaf(a, b, c); }
+inline float minimum(float a, float b) { return fminf(a, b); }
 inline float maximum(float a, float b) { return fmaxf(a, b); }
 inline float plus_zero(float x) { return __fadd_rn(x, 0.0f); }
 inline bool is_nan(float x) { return x != x; }

@@ -15,7 +15,8 @@ struct Team {
   static u32 thread() { return thread_id(); }
   static u32 subgroup() { return subgroup_id(); }
 
-  // An ordinary release would wait for the whole device's memory, where only the block's own is at stake.
+  // An ordinary release would wait for the whole device's memory, where only the block's own is at stake. A read
+  // of another's memory must have been used before this, or it may still be under way.
   static void meet() {
     if constexpr (Members == 1) {
       barrier();
@@ -99,7 +100,11 @@ struct Team {
       }
     }
 
-    void receive(u32 count) {
+    void close() {
+      if constexpr (Members == 1) barrier();
+    }
+
+    const Item* receive(u32 count) {
       if constexpr (Members > 1) {
         if (thread() == 0) {
           asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
@@ -116,6 +121,7 @@ struct Team {
               : "memory");
         }
       }
+      return items;
     }
   };
 

@@ -69,7 +69,7 @@ def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: R
     if path == "lane":
         keys = winners = kernels.TINY_ROW_KEYS
     elif path == "team":
-        keys = winners = team.longest_row(tuning, facts, task)
+        keys = winners = team.LONGEST_ROW
     elif path == "subgroup":
         keys, winners = kernels.SHORT_ROW_KEYS, kernels.SHORT_ROW_WINNERS
     elif path == "on_chip":

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dpsort.dtypes import DType
 from dpsort.plans import structs
 from dpsort.plans.key_order import KeyOrder
-from dpsort.plans.layout import IndexRows, IntegerRows, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Rows, simplified
 
 
 class Arrangement(IntEnum):
@@ -69,4 +69,4 @@ class RowSelect(NamedTuple):
             "counts_from_first": self.has_segments,
         }
         always = {name: each for name, each in fields.items() if name not in (*optional, "dtype", "has_segments")}
-        return always | {name: each for name, each in optional.items() if each}
+        return dict(simplified(always | {name: each for name, each in optional.items() if each}))

@@ -6,47 +6,44 @@ from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
 from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
-_BYTES_BESIDE_WINNERS = 11 << 10  # Two sets of bins, the finalists, and a few scalars.
-_WINNER_BYTES = 2
-_FEWEST_ITEMS = 8
+LONGEST_ROW = 1 << 26
+_BYTES_BESIDE_CANDIDATES = 14 << 10  # Two sets of bins, the sets' best, the finalists, and a few scalars.
+_SAMPLES_PER_THREAD = 4
 _MOST_GPCS = 8
 _ROWS_PER_LAUNCH = 1 << 20
 
 
-def longest_row(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
-    return max(team_sizes(tuning, facts)) * _slice_size(tuning, task)
+def likely_fits(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
+    """Whether the team holds all that sycl/select/quick_guess.hpp admits, but for a rare chance."""
+    length = task.usual_length
+    admitted = 3.2 * task.winners + 32 * length / (_SAMPLES_PER_THREAD * tuning.team_tile.threads)
+    return min(admitted, length) <= _capacity(tuning, task) * busy_members(tuning, facts, task.rows, length)
 
 
 def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    members, threads, size = _members(tuning, builder.facts, task), tuning.team_tile.threads, _slice_size(tuning, task)
-    while size > _FEWEST_ITEMS * threads and members * size >= 2 * task.columns:
-        size //= 2
-    groups = members if builder.facts.backend == "cuda" else 1
+    facts, threads, capacity = builder.facts, tuning.team_tile.threads, _capacity(tuning, task)
+    members = busy_members(tuning, facts, task.rows, task.usual_length)
+    groups = members if facts.backend == "cuda" else 1
     kernel = Kernel(
         "select/team_select.hpp",
         "TeamSelect",
-        (task.order.type_name, members, threads, size // threads),
+        (task.order.type_name, members, threads, capacity // threads, tuning.guessing_sets[members > 1]),
         threads * members // groups,
-        (_BYTES_BESIDE_WINNERS + _WINNER_BYTES * size) * members // groups,
+        (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups,
         tuning.team_tile.resident_groups,
         cluster_size=groups,
     )
+    prefetched = tuning.prefetched_bytes // (task.rows * members * task.dtype.size)
     # A launch this short feels even the branches around bounds that a call doesn't have.
     unused = {name for name in ("starts", "ends") if not getattr(task, name).size}
     fields = {name: each for name, each in task.arguments().items() if name not in unused}
     for first in batch_starts(task.rows, _ROWS_PER_LAUNCH):
         rows = min(task.rows - first, _ROWS_PER_LAUNCH)
-        builder.launch(kernel, rows * groups, task=fields, first_row=first)
+        builder.launch(kernel, rows * groups, task=fields, first_row=first, prefetched=prefetched)
 
 
-def _slice_size(tuning: SelectTuning, task: RowSelect) -> int:
+def _capacity(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
-
-
-def _members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
-    """The fewest that hold a row, or more if they can be busy."""
-    fewest = next(each for each in team_sizes(tuning, facts) if each * _slice_size(tuning, task) >= task.columns)
-    return max(fewest, busy_members(tuning, facts, task.rows, task.usual_length))
 
 
 def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int) -> int:

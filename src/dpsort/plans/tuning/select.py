@@ -34,10 +34,14 @@ class SelectTuning:
     """If this much of a row is wanted best first, and it fits on chip, it is sorted. Unmeasured."""
     dense_share: float = 1 / 32
     """If this much of a split row wins, two more reads cost less than a sort by index. Unmeasured."""
-    team_tile: TileShape = TileShape(256, 16)
-    """What a member of a team holds. Half as many items of 64-bit keys."""
+    team_tile: TileShape = TileShape(256, 12)
+    """The candidates that a member of a team holds. Half as many items of 64-bit keys."""
     team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
+    guessing_sets: tuple[int, int] = (64, 64)
+    """For a lone work-group and for a team. More make a closer guess, in more time."""
+    prefetched_bytes: int = 0
+    """What all teams together ask the cache for while they guess."""
     team_keys: int = 8192
     """A team grows while its members have more keys than this each. Unmeasured."""
     serial_capacity: int = 0
@@ -64,7 +68,10 @@ _HOPPER = SelectTuning(
     many_rows_tile=TileShape(512, 12, 2),
     split_tile=TileShape(512, 256, 3),
     crowded_short_row_bytes=8192,
-    team_tile=TileShape(1024, 32),
+    team_tile=TileShape(512, 16, 2),
+    guessing_sets=(128, 64),
+    prefetched_bytes=6 << 20,
+    team_keys=2048,
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     team_shares={1: 1.0, 2: 1.0, 4: 0.9, 8: 0.9, 16: 0.85},
 )
