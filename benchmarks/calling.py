@@ -17,7 +17,7 @@ from benchmarks.timing import Run, cuda_time, wall_time
 from dpsort import moe
 
 _CALLS = 1000
-_CHAINED = 20
+_CHAINED, _RUNS = 20, 10
 
 
 class _Changing(NamedTuple):
@@ -111,7 +111,7 @@ def _beside_torch(changing: _Changing, put: Callable[[np.ndarray], Any]) -> Row:
 
 
 def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
-    """One program makes the call on many inputs, so that JAX's own cost of a call counts for little."""
+    """One program makes the call on many inputs and runs many times, so that JAX's own cost of a call counts for little."""
     import jax
     import torch
 
@@ -124,7 +124,7 @@ def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
 
     def timed(function: Callable[..., Any]) -> float:
         program = jax.jit(lambda arrays: [function(each) for each in arrays])
-        return wall_time(lambda: jax.block_until_ready(program(inputs))) / _CHAINED
+        return wall_time(lambda: jax.block_until_ready([program(inputs) for _ in range(_RUNS)])) / (_CHAINED * _RUNS)
 
     with_torch = cuda_time([partial(ours, torch.from_numpy(each).cuda()) for each in hosts])
     return Row(timed(ours), {peer: timed(theirs), "dpsort with PyTorch": with_torch})

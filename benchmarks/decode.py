@@ -50,8 +50,8 @@ def _cold_time(inputs: Sequence[Any], k: int, runs: Sequence[Callable[[], Any]])
     return cuda_time(runs, repeats=5, cold=True)
 
 
-def _our_time(inputs: Sequence[Any], k: int, method: str = "auto") -> float:
-    select = partial(dpsort.top_k, sorted=False, index_dtype="int32", method=method)
+def _our_time(inputs: Sequence[Any], k: int) -> float:
+    select = partial(dpsort.top_k, sorted=False, index_dtype="int32")
     return _cold_time(inputs, k, [lambda x=x: select(x, k).indices for x in inputs])
 
 
@@ -70,23 +70,16 @@ def _against_peers(rows: int, n: int, k: int, dtype: str) -> Row:
     peers = {name: _cold_time(inputs, k, runs) for name, runs in forms.items()}
     if flashinfer.is_available():
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k, cold=True)
-    note = f"{dpsort.explain(dpsort.top_k, inputs[0], k, sorted=False).path}{_team_note(inputs, k)}"
+    note = dpsort.explain(dpsort.top_k, inputs[0], k, sorted=False).path
     fastest = min(peers, key=peers.__getitem__, default="")
     ours = (_our_time_for_indices if fastest in without_values else _our_time)(inputs, k)
     return Row(ours, peers, inputs[0].nbytes / copy_rate(), note).with_fastest_first()
 
 
-def _team_note(inputs: Sequence[Any], k: int) -> str:
-    try:
-        return f"; a team takes {_our_time(inputs, k, 'team'):.1f}"
-    except ValueError:  # The row is too long for this GPU's teams.
-        return ""
-
-
 def _crowded(rows: int, n: int, k: int, crowd: Callable[[Any], Any]) -> Row:
     normal = rotated("normal", (rows, n), "float32")
     inputs = [crowd(x) for x in normal]
-    return Row(_our_time(inputs, k), {"ours on normal scores": _our_time(normal, k)}, note=_team_note(inputs, k)[2:])
+    return Row(_our_time(inputs, k), {"ours on normal scores": _our_time(normal, k)})
 
 
 def _paged(rows: int, n: int, k: int) -> Row:

@@ -15,7 +15,7 @@ import dpsort
 from benchmarks.distributions import generate
 from benchmarks.inputs import rotated
 from benchmarks.report import Case, Row
-from benchmarks.timing import wall_time
+from benchmarks.timing import busy_time, wall_time
 from dpsort import distributed
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import HOST, Memory, memory_of
@@ -90,7 +90,11 @@ def _one_rank(x: Any, size: int) -> Row:
         for each in worlds
     ]
     note = f"{worlds[0].control_bytes / 1e6:.2f} MB of counts"
-    return Row(float(np.median(times[1:])), {"one local sort": wall_time(partial(_waiting, dpsort.sort, x))}, note=note)
+    own, local = float(np.median(times[1:])), wall_time(partial(_waiting, dpsort.sort, x))
+    if memory_of(x, "x").kind == "cuda":
+        note += f"; {own:,.0f} with the host's work, beside {local:,.0f}"
+        own, local = busy_time(partial(distributed.sort, x, Mirror(size)), "DtoD"), busy_time(partial(dpsort.sort, x))
+    return Row(own, {"one local sort": local}, note=note)
 
 
 def main() -> None:

@@ -42,6 +42,21 @@ def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True
     return _event_time(functools.partial(_run_all, runs), repeats) / len(runs)
 
 
+def busy_time(run: Run, *left_out: str) -> float:
+    """How long the GPU works during one call, by PyTorch's profiler, but for what has one of those words in its name."""
+    import torch
+
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
+        run()
+        torch.cuda.synchronize()
+    on_gpu = (each for each in profile.events() if each.device_type.name == "CUDA")
+    spans = [each.time_range for each in on_gpu if not any(word in each.name for word in left_out)]
+    busy = reached = 0.0
+    for start, end in sorted((each.start, each.end) for each in spans):  # A dependent launch overlaps the one before.
+        busy, reached = busy + max(end - max(start, reached), 0), max(reached, end)
+    return busy
+
+
 def host_cost(run: Run, calls: int = 100) -> float:
     """The host's time for one CUDA call, in bursts too short to fill the launch queue."""
     import torch

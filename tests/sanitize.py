@@ -101,7 +101,9 @@ def selections(place):
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)
     for path in ("gvr", "split_gvr"):
         check_paged_prefill(place, path, sorted=True)
-    check_top_k(place, generate("normal", (2, 30_001), "float32"), 2048, sorted=True)
+    for is_sorted in (False, True):
+        check_top_k(place, np.stack([generate(name, 100_001, "float32") for name in names]), 2048, sorted=is_sorted)
+    check_top_k(place, generate("normal", (1, 300_001), "float32"), 200_000, method="team")
 
 
 def router(place):
@@ -119,6 +121,7 @@ def router(place):
 def sampling(place):
     for kind in ("peaked", "crowded", "masked"):
         check_filters(place, rows_of(kind, len(MIXED[::5]), LONG), **mixed_settings(MIXED[::5]))
+        check_filters(place, rows_of(kind, 2, 8 * LONG), top_k=np.array([50, 0]), top_p=0.9, min_p=np.array([0, 0.01]))
     for size, experts in ((999, 60), (9001, 600)):
         check_grouping(place, random_ids(size, experts), experts, 16)
 
@@ -130,7 +133,9 @@ def statistics(place):
                 check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
-    check_unique(place, generate("small_values", 20_001, "int64"))
+    for share in (0.0, None):
+        with tuned(place, scattered_l2_share=share):
+            check_unique(place, generate("small_values", 20_001, "int64"))
     _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
 
 

@@ -8,6 +8,7 @@ from typing import Any
 _MOST_WINNERS = 2048
 _SHORT_BFLOAT16_ROW = 16_384
 _PAGE = 64
+_ALIGNED_WINNERS = 8
 
 
 def is_available() -> bool:
@@ -66,10 +67,12 @@ def _top_k_v2(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]
 
 
 def _deep_select(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
-    """It gets the aligned rows that it needs for nothing."""
+    """It gets the aligned rows that it needs for nothing, and takes no k whose results aren't aligned."""
     import torch
     from sglang.kernels.ops.attention import deep_select
 
+    if k % _ALIGNED_WINNERS:
+        return {}
     n, step = inputs[0].shape[1], deep_select.get_input_stride_alignment_bytes() // inputs[0].itemsize
     aligned = [torch.nn.functional.pad(x, (0, -n % step))[:, :n] for x in inputs]
     return {"DeepSelect": [lambda x=x: deep_select.topk(x, k)[1] for x in aligned]}

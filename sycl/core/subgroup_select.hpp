@@ -190,6 +190,30 @@ DPSORT_INLINE void gather(const Row& row, const Cut<Rank>& cut, Store store) {
   for_each_admitted(row, cut, [&](Ranked<Rank> item) { store(slot++, item); });
 }
 
+// For at most 32 items that `cut` admits: each lane takes one, and counts those ahead of it, which is quicker than a
+// network. It then calls emit(place, item).
+template <class Row, class Emit>
+DPSORT_INLINE void place_admitted(const Row& row, const Cut<u32>& cut, Ranked<u32>* staging, Emit emit) {
+  struct alignas(16) Four {
+    Ranked<u32> items[4];
+  };
+  if (lane_id() >= cut.total) staging[lane_id()] = Ranked<u32>::last();
+  Ranked<u32>* next = staging + cut.admitted_in_lower_lanes();
+  for_each_admitted(row, cut, [&](Ranked<u32> item) { *next++ = item; });
+  subgroup_barrier();
+  const Ranked<u32> own = staging[lane_id()];
+  u32 place = 0;
+  DPSORT_UNROLL
+  for (u32 first = 0; first < kLanes; first += 4) {
+    if (first % 8 == 0 && first >= greater(cut.total, 16u)) break;
+    const Four others = *reinterpret_cast<const Four*>(staging + first);
+    DPSORT_ALWAYS_UNROLL
+    for (const Ranked<u32>& other : others.items) place += other.precedes(own);
+  }
+  subgroup_barrier();
+  if (lane_id() < cut.total) emit(place, own);
+}
+
 // Sorts the items that `cut` admits, at most Slots * 32, through as many in local memory that are this sub-group's own.
 template <u32 Slots, class Row, class Rank>
 DPSORT_INLINE SubgroupSort<Rank, Slots> sort_admitted(const Row& row, const Cut<Rank>& cut, Ranked<Rank>* staging) {

@@ -35,6 +35,7 @@ class GroupByExpert {
   struct Local {
     u32 cursors[kSubgroups][kDigitValues];
     u32 starts[kDigitValues];
+    u32 part_starts[kDigitValues];
     u32 sizes[kDigitValues];
     GroupScan<u64, kDigitValues> other_slices;
     GroupScan<u32, kDigitValues> own_slice;
@@ -91,7 +92,9 @@ class GroupByExpert {
     });
     barrier();
     u32 sum = 0;
-    for (u32 subgroup = 0; owns_expert() && subgroup < kSubgroups; ++subgroup) {
+    if (!owns_expert()) return sum;
+    DPSORT_UNROLL
+    for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup) {
       const u32 own = local.cursors[subgroup][thread_id()];
       local.cursors[subgroup][thread_id()] = sum;
       sum += own;
@@ -99,7 +102,7 @@ class GroupByExpert {
     return sum;
   }
 
-  // Finds where each expert of the slice starts, and moves the cursors there. Returns the padded total.
+  // Finds where each expert of the slice starts, and this part's ids of it. Returns the padded total.
   static DPSORT_INLINE u32 lay_out(const Params& p, Local& local, u32 in_part) {
     u32 size = 0, in_earlier_parts = 0, in_earlier_slices = 0, in_all_slices = 0;
     for (u32 other = 0; owns_expert() && other < p.slices; ++other) {
@@ -113,19 +116,21 @@ class GroupByExpert {
       in_earlier_slices += other < slice(p) ? padded(p, sum) : 0;
       in_all_slices += padded(p, sum);
     }
-    local.other_slices.exclusive_sum(u64(in_all_slices) << 32 | in_earlier_slices);
-    const u64 sums = local.other_slices.total();
-    const u32 start = u32(sums) + local.own_slice.exclusive_sum(padded(p, size));
+    u32 start = local.own_slice.exclusive_sum(padded(p, size)), total = local.own_slice.total();
+    if (p.slices > 1) {
+      local.other_slices.exclusive_sum(u64(in_all_slices) << 32 | in_earlier_slices);
+      const u64 sums = local.other_slices.total();
+      start += u32(sums), total = sums >> 32;
+    }
     if (owns_expert()) {
       local.starts[thread_id()] = start;
       local.sizes[thread_id()] = size;
-      for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup)
-        local.cursors[subgroup][thread_id()] += start + in_earlier_parts;
+      local.part_starts[thread_id()] = start + in_earlier_parts;
       const u32 expert = slice(p) * kDigitValues + thread_id();
       if (part(p) == 0 && expert < p.experts) p.offsets.template row<i32>(0)[expert] = start;
     }
     barrier();
-    return sums >> 32;
+    return total;
   }
 
   // No block of an expert's starts with padding, so its first id names its expert.
@@ -133,12 +138,13 @@ class GroupByExpert {
     u32* cursors = local.cursors[subgroup_id()];
     for_each_id(p, [&](u32 digit, u32 position) {
       const u32 peers = lanes_with_same_digit<kDigitBits + 1>(digit);
-      const u32 slot = cursors[digit % kDigitValues] + count_ones(peers & lanes_below());
+      const u32 in_part = cursors[digit % kDigitValues] + count_ones(peers & lanes_below());
+      const u32 slot = local.part_starts[digit % kDigitValues] + in_part;
       subgroup_barrier();
       if (digit != kOtherSlice) {
         p.order.template row<i32>(0)[slot] = position;
         if (slot % p.block == 0) p.block_experts.template row<i32>(0)[slot / p.block] = slice(p) * kDigitValues + digit;
-        if (peers >> lane_id() == 1) cursors[digit] = slot + 1;
+        if (peers >> lane_id() == 1) cursors[digit] = in_part + 1;
       }
       subgroup_barrier();
     });

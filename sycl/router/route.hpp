@@ -139,9 +139,13 @@ struct Route {
   static DPSORT_INLINE void choose_in_order(const Params& p, Ranks& ranks, Ranked<u32>* staging, u16* chosen) {
     for (u32 listed = 0;;) {
       const Cut<u32> cut = find_cut(ranks, lesser(p.k - listed, kBatch), kBatch);
-      const SubgroupSort<u32, Slots> best = sort_admitted<Slots>(ranks, cut, staging);
-      DPSORT_UNROLL
-      for (u32 slot = 0; slot < Slots; ++slot) chosen[listed + best.place_of(slot)] = best.items[slot].index;
+      if constexpr (Slots == 1) {
+        place_admitted(ranks, cut, staging, [&](u32 place, Ranked<u32> item) { chosen[listed + place] = item.index; });
+      } else {
+        const SubgroupSort<u32, Slots> best = sort_admitted<Slots>(ranks, cut, staging);
+        DPSORT_UNROLL
+        for (u32 slot = 0; slot < Slots; ++slot) chosen[listed + best.place_of(slot)] = best.items[slot].index;
+      }
       listed += kBatch;
       if (p.in_one_batch || listed >= p.k) return;
       ranks.change_quads([&](u32* quad, u32 first) {

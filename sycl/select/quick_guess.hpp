@@ -32,7 +32,8 @@ class QuickGuess {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       const u32 in_set = item * kSquad + lane_id() / kRun, stratum = in_set * (Sets / kRun) + thread / kLanes;
-      const u32 run = stratum * runs_per_stratum + multiply_high(jitter(stratum), runs_per_stratum);
+      const u32 first_run = multiply_high(stratum << (32 - log2_of(Sets / kRun) - set_bits_), row.length / kRun);
+      const u32 run = first_run + multiply_high(jitter(stratum), runs_per_stratum);
       indices_[item] = in_set >> set_bits_ == 0 && runs_per_stratum ? run * kRun + lane_id() % kRun : kLastIndex;
       keys_[item] = indices_[item] != kLastIndex ? row.keys[indices_[item]] : 0;
     }

@@ -162,10 +162,10 @@ class CollectBands {
     Tally tally{};
     for (u64 begin = u64(group_id() % p.groups_each) * kChunk; begin < p.length; begin += u64(p.groups_each) * kChunk) {
       u32 marks[Bands][Words];
-      if (p.length - begin >= kChunk) {
-        mark<true>(p, row, begin, bands, marks, tally);
+      if (p.length - begin >= kChunk && are_ranges(begin, bands)) {
+        mark_by_ranks(p, row + begin + thread_id(), begin, bands, marks, tally);
       } else {
-        mark<false>(p, row, begin, bands, marks, tally);
+        mark(p, row, begin, bands, marks, tally);
       }
       DPSORT_ALWAYS_UNROLL
       for (u32 band = 0; band < Bands; ++band) append(p, local, row, begin, first_band + band, marks[band]);
@@ -188,14 +188,47 @@ class CollectBands {
     return begin + (word * kPerWord + bit) * Threads + thread_id();
   }
 
-  template <bool IsWhole>
+  // Whether ranks alone decide in this chunk: no band begins or ends in it, and none is empty there.
+  static DPSORT_INLINE bool are_ranges(Index begin, const Band<Rank, Index>* bands) {
+    bool all = true;
+    DPSORT_ALWAYS_UNROLL
+    for (u32 band = 0; band < Bands; ++band) {
+      const auto first = bands[band].first, last = bands[band].last;
+      const u32 lost_ends = (first.index > begin) + (last.index < begin);
+      all &= (first.index - begin >= kChunk) & (last.index - begin >= kChunk) & (last.rank - first.rank >= lost_ends);
+    }
+    return all;
+  }
+
+  static DPSORT_INLINE void mark_by_ranks(const Params& p, const Key* keys, Index begin, const Band<Rank, Index>* bands,
+                                          u32 (&marks)[Bands][Words], Tally& tally) {
+    for (u32 word = 0; word < Words; ++word) {
+      u32 below[Bands] = {}, through[Bands] = {};
+      DPSORT_UNROLL
+      for (u32 bit = 0; bit < kPerWord; ++bit) {
+        const Rank rank = p.order.rank(keys[(word * kPerWord + bit) * Threads]);
+        tally.nans += is_nan_rank(p.order, rank);
+        DPSORT_ALWAYS_UNROLL
+        for (u32 band = 0; band < Bands; ++band) {
+          set_bits_if(rank < bands[band].first.rank + (bands[band].first.index > begin), below[band], 1u << bit);
+          set_bits_if(rank <= bands[band].last.rank - (bands[band].last.index < begin), through[band], 1u << bit);
+        }
+      }
+      DPSORT_ALWAYS_UNROLL
+      for (u32 band = 0; band < Bands; ++band) {
+        tally.below[band] += count_ones(below[band]);
+        marks[band][word] = through[band] & ~below[band];
+      }
+    }
+  }
+
   static DPSORT_INLINE void mark(const Params& p, const Key* row, Index begin, const Band<Rank, Index>* bands,
                                  u32 (&marks)[Bands][Words], Tally& tally) {
     for (u32 word = 0; word < Words; ++word) {
       u32 own[Bands] = {};
-      _Pragma("unroll 16") for (u32 bit = 0; bit < kPerWord; ++bit) {
+      _Pragma("unroll 8") for (u32 bit = 0; bit < kPerWord; ++bit) {
         const Index index = index_of(begin, word, bit);
-        const bool is_real = IsWhole || index < p.length;
+        const bool is_real = index < p.length;
         const Rank rank = p.order.rank(row[is_real ? index : begin]);
         tally.nans += is_real & is_nan_rank(p.order, rank);
         DPSORT_ALWAYS_UNROLL

@@ -39,13 +39,16 @@ class ShortQuantiles {
   struct Local {};
 
   static void run(const Params& p, Local&) {
+    // Rows seldom have a NaN, and a median is one target.
+    const Places usual = p.targets.places(0, p.length);
     for_each_item<Threads>(divide_up<u64>(p.rows, Batch), [&](u64 batch) {
       const u32 rows = Batch == 1 ? 1 : lesser<u64>(p.rows - batch * Batch, Batch);
       RankBatch<Rank, Batch> sorted[Items];
       u32 numbers[Batch];
       load(p, batch * Batch, rows, sorted, numbers);
       sort_words<0, Items>(sorted);
-      for (u32 target = 0; target < p.targets.count; ++target) write(p, target, batch * Batch, rows, sorted, numbers);
+      for (u32 target = 0; target < p.targets.count; ++target)
+        write(p, target, usual, batch * Batch, rows, sorted, numbers);
     });
   }
 
@@ -73,13 +76,13 @@ class ShortQuantiles {
     }
   }
 
-  static DPSORT_INLINE void write(const Params& p, u32 target, u64 first_row, u32 rows,
+  static DPSORT_INLINE void write(const Params& p, u32 target, Places places, u64 first_row, u32 rows,
                                   const RankBatch<Rank, Batch>* sorted, const u32* numbers) {
-    Places places{};
-    for (u32 row = 0, known_for = 0; row < rows; ++row) {
+    for (u32 row = 0, known_for = target == 0 ? p.length : 0; row < rows; ++row) {
       if (numbers[row] != known_for && numbers[row] > 0) places = p.targets.places(target, known_for = numbers[row]);
-      p.blend.store(p.results.address(target * p.rows + first_row + row), pick(sorted, row, places.lower),
-                    pick(sorted, row, places.upper()), places.fraction,
+      const Rank lower = pick(sorted, row, places.lower),
+                 upper = places.fraction ? pick(sorted, row, places.upper()) : lower;
+      p.blend.store(p.results.address(target * p.rows + first_row + row), lower, upper, places.fraction,
                     p.targets.has_result(target, numbers[row], p.length));
     }
   }
@@ -88,7 +91,7 @@ class ShortQuantiles {
     if constexpr (Batch > 1) return sorted[place].ranks[row];
     Rank rank = 0;  // Registers can't be picked at run time.
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) rank |= item == place ? sorted[item].ranks[0] : 0;
+    for (u32 item = 0; item < Items; ++item) rank = item == opaque(place) ? sorted[item].ranks[0] : rank;
     return rank;
   }
 };

@@ -46,8 +46,11 @@ i32 three_way(T first, T second) {
   return i32(first > second) - i32(first < second);
 }
 
-template <class Order, u32 Threads>
+// There are few places here, so a thread holds `Items` keys and compares them all with each in turn.
+template <class Order, u32 Threads, u32 Items>
 struct StretchesByPicks {
+  using Rank = typename Order::Rank;
+
   struct Params {
     Stretches stretches;
     Rows keys;
@@ -56,14 +59,38 @@ struct StretchesByPicks {
   };
   struct Local {};
 
+  // A number is one byte.
   static void run(const Params& p, Local&) {
-    p.stretches.template for_each_key<Threads>([&](u64 row, u64 index) {
-      const u64 rank = p.order.rank(p.keys.template row<typename Order::Key>(row)[index]);
-      p.stretches.write(row, index, [&](u32 target) {
-        const Pick& pick = p.picks[2 * (row * p.stretches.places + target)];
-        return rank == pick.rank ? three_way(index, pick.index) : three_way(rank, pick.rank);
-      });
-    });
+    const u64 tiles_per_row = divide_up<u64>(p.stretches.length, Threads * Items);
+    for (u64 tile = group_id(); tile < p.stretches.rows * tiles_per_row; tile += group_count()) {
+      const u64 row = p.stretches.rows == 1 ? 0 : tile / tiles_per_row,
+                first = (tile - row * tiles_per_row) * Threads * Items;
+      number_tile(p, row, first, lesser<u64>(p.stretches.length - first, Threads * Items));
+    }
+  }
+
+ private:
+  static DPSORT_INLINE void number_tile(const Params& p, u64 row, u64 first, u32 size) {
+    const auto* keys = p.keys.template row<typename Order::Key>(row) + first;
+    const auto place_of = [](u32 item) { return item * Threads + thread_id(); };
+    Rank ranks[Items];
+    u32 numbers[Items] = {};
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.rank(keys[lesser(place_of(item), size - 1)]);
+    for (u32 target = 0; target < p.stretches.places; ++target) {
+      const Pick& pick = p.picks[2 * (row * p.stretches.places + target)];
+      const Rank rank = pick.rank;
+      const i32 place = clamped<i64>(pick.index - first, -1, size);
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) {
+        const i32 by_place = 1 + three_way<i32>(place_of(item), place);
+        numbers[item] += ranks[item] == rank ? by_place : 2 * (ranks[item] > rank);
+      }
+    }
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (place_of(item) < size) (p.stretches.numbers.template row<u8>(row) + first)[place_of(item)] = numbers[item];
+    }
   }
 };
 

@@ -34,6 +34,7 @@ class NumberSets {
     u64 length;
     DeviceScan<Count> scan;
     UniqueResults<Count> results;
+    u32* sets;  // If not null, it takes each sorted key's set, for ScatterSets to write the inverse.
   };
   struct Local {
     ThreadSums<u32, Threads> sums;
@@ -83,8 +84,10 @@ class NumberSets {
 
   static DPSORT_INLINE void write(const Params& p, u64 place, Count set, bool starts) {
     const UniqueResults<Count>& out = p.results;
-    const u64 index = p.sorted_indices.present() ? p.sorted_indices.row(0).load_unsigned(place) : 0;
-    if (out.inverse.present()) out.inverse.row(0).store(index, set);
+    const bool needs_index = p.sorted_indices.present() && (!p.sets || (starts && out.firsts.present()));
+    const u64 index = needs_index ? p.sorted_indices.row(0).load_unsigned(place) : 0;
+    if (p.sets) p.sets[place] = set;
+    if (out.inverse.present() && !p.sets) out.inverse.row(0).store(index, set);
     if (starts && set < out.size) {
       DPSORT_ALWAYS_UNROLL
       for (u32 part = 0; part < Parts; ++part) {
@@ -94,6 +97,32 @@ class NumberSets {
     }
     if (starts && set <= out.size && out.counts.present()) out.starts[set] = place;
     if (place + 1 == p.length) *out.total = set + 1;
+  }
+};
+
+// The items are grouped by the high bits of their indices, so each line of the inverse fills up in the cache.
+template <u32 Threads, u32 Items>
+struct ScatterSets {
+  struct Params {
+    const u32* indices;
+    const u32* sets;
+    u32 length;
+    IndexRows inverse;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    u32 indices[Items], sets[Items];
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      const u32 place = lesser((group_id() * Items + item) * Threads + thread_id(), p.length - 1);
+      indices[item] = p.indices[place], sets[item] = p.sets[place];
+    }
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if ((group_id() * Items + item) * Threads + thread_id() < p.length)
+        p.inverse.row(0).store(indices[item], sets[item]);
+    }
   }
 };
 

@@ -45,6 +45,7 @@ if __name__ == "__main__":
     try:
         for library, _, name in (each.partition(":") for each in work):
             getattr(scenarios, name)(scenarios.Rank(comm, PLACES[library]))
+            print(f"{library}:{name} is done\n", end="", flush=True)
     except BaseException:
         traceback.print_exc()
         os._exit(1)  # A normal exit would wait for the other ranks.

@@ -193,7 +193,7 @@ class Counting(Engine):
 
 def costs(rank):
     length = 300_000
-    for name, dtype, collectives in (("uniform", "int64", 12), ("all_equal", "int64", 12), ("zipf", "float32", 9)):
+    for name, dtype, collectives in (("uniform", "int64", 12), ("all_equal", "int64", 12), ("zipf", "float32", 11)):
         part, engine = rank.put(generate(name, length, dtype, rank.number)), Counting(rank.comm)
         distributed.argsort(part, engine)
         assert len(engine.sent) == collectives

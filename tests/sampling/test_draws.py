@@ -1,11 +1,13 @@
 """The draws: their distribution, and all that they may and may not depend on."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+import dpsort
 from dpsort import sampling
 from dpsort.backends import source
 from dpsort.plans.tuning import forced, select
@@ -39,6 +41,8 @@ def p_value(tokens, probabilities, cells=24):
     [
         ("peaked", 300, {}),
         ("flat", 300, {"top_k": 20, "top_p": 0.8, "temperature": 0.7}),
+        ("flat", 300, {"top_k": 200, "top_p": 0.8}),
+        ("flat", 300, {"top_k": 100, "min_p": 0.1}),
         ("flat", 300, {"min_p": 0.2}),
         ("tied", 300, {"top_p": 0.45}),  # The cut is inside a bin, so many first draws miss.
         ("flat", LONG, {"top_p": 0.9}),
@@ -72,6 +76,22 @@ def test_a_rows_token_is_its_own_whatever_the_batch(place):
     for token, row in zip(tokens[:40], order, strict=False):
         own = {name: each[row].item() for name, each in settings.items()}
         assert place.get(sampling.sample(place.put(logits[row]), seed=int(seeds[row]), step=7, **own)) == token
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("kind", ["flat", "tied", "crowded", "masked"])
+def test_a_team_gives_the_bits_that_one_group_gives(device, kind):
+    logits, own = device.put(rows_of(kind, len(MIXED), LONG)), select.TABLE["hopper"]
+    settings = {name: device.put(each) for name, each in mixed_settings().items()}
+    if dpsort.explain(sampling.probs, logits[:1]).path != "team":
+        pytest.skip("needs clusters")
+
+    def results(members):
+        with forced(replace(own, team_shares={members: 1.0})):
+            return [device.get(each(logits, **settings)) for each in (partial(sampling.sample, seed=3), sampling.probs)]
+
+    for members in (2, 16):
+        assert all(map(np.array_equal, results(members), results(1)))
 
 
 def test_rows_that_share_a_seed_differ_by_their_number_among_those(device):

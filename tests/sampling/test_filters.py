@@ -71,6 +71,12 @@ def test_top_k_cuts_a_run_of_ties_that_fills_the_chip_exactly(device):
     assert check_filters(device, np.zeros((len(top_k), LONG), np.float32), top_k=top_k) == top_k.tolist()
 
 
+def test_top_k_on_both_sides_of_what_one_sub_group_finishes(device):
+    top_k = np.array([2, 95, 96, 97, 127, 128, 129], np.int32)
+    for kind in ("flat", "tied", "masked"):
+        check_filters(device, rows_of(kind, len(top_k), 4000), top_k=top_k, top_p=0.99)
+
+
 def test_ties_go_to_the_lower_index_alone_and_in_a_batch(device):
     for rows in (1, 300):
         masked = sampling.mask_logits(device.put(floats(5, 4, 4, 4, 0).repeat(rows, 0)), top_k=2)

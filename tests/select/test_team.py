@@ -1,4 +1,4 @@
-"""What only a team does: share a row among its members, guess a range, and go on for more rounds."""
+"""What only a team does: share a row among its members, guess a cutoff, go on for more rounds, and read the row again."""
 
 from dataclasses import replace
 
@@ -9,8 +9,8 @@ import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.select import TABLE
-from dpsort.plans.tuning.sort import TileShape
-from tests.select.checks import SMALL, check_kth_value, check_top_k, sampled_places, small_tuning
+from tests.select.checks import check_kth_value, check_top_k, small_tuning
+from tests.select.checks import sampled_places as sampled_places_of_gvr
 from tests.select.test_hazards import hazard_rows
 from tests.support.altered import altered
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
@@ -18,16 +18,25 @@ from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 LENGTH, K = 8000, 200
 
 
+def sampled_places(set_size=16, sets=64, run=8):
+    """By the small tuning, for the best K of LENGTH."""
+    strata, runs = np.arange(set_size * sets // run), LENGTH // sets // set_size
+    firsts = strata * (LENGTH // run) // len(strata) + ((strata**2 + 1) * 0x9E3779B1 % 2**32 * runs >> 32)
+    return (firsts[:, None] * run + np.arange(run)).ravel()
+
+
 def rows():
     noise, index = generate("normal", LENGTH, "float32"), np.arange(LENGTH)
-    is_sampled = np.isin(index, sampled_places(LENGTH, SMALL.team_tile.threads))
+    is_sampled = np.isin(index, sampled_places())
     return {
         "normal": noise,
         "large offset": noise + 1000,
-        "sample too good": noise + 100 * is_sampled,
-        "sample too bad": noise + 100 * ~is_sampled,
+        "ascending": np.sort(noise),
+        "descending": -np.sort(noise),
         "all equal": np.ones(LENGTH),
         "nearly all -inf": np.where(index % 100 == 0, noise, -np.inf),
+        "sample too good": noise + 100 * is_sampled,
+        "sample too bad": noise + 100 * ~is_sampled,
     }
 
 
@@ -39,18 +48,20 @@ def test_rows_that_take_each_way(device):
             check_kth_value(device, x, k, method="team")
 
 
-def test_only_crowds_and_misleading_samples_take_further_rounds(device, tmp_path):
-    writes_rounds = {
-        "select/team_search.hpp": {"<= most) break;": "<= most) { found.earlier_before = round + 1; break; }"},
+def test_only_ties_take_further_rounds_and_only_misleading_samples_a_further_read(device, tmp_path):
+    writes_way = {
+        "select/team_search.hpp": {
+            "      prepare(round + 1);": "found.earlier_before = 1 << 20; prepare(round + 1);",
+        },
         "select/team_select.hpp": {
-            "list_keys(slice, found, local);": "Team::wait_for_others(); return row.output().put(0, 0, found.earlier_before);"
+            "Team::stop_reading();": "Team::meet(); "
+            "return source.row.output().put(0, 0, IsHeld ? found.earlier_before >> 20 : 2);"
         },
     }
     x = device.put(np.array(list(rows().values()), np.float32))
-    with small_tuning(), altered(tmp_path, writes_rounds):
-        rounds = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
-    assert rounds[:2].tolist() == [1, 1]
-    assert rounds[2:].min() >= 2
+    with small_tuning(), altered(tmp_path, writes_way):
+        ways = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
+    assert ways.tolist() == [0, 0, 0, 0, 1, 1, 2, 2]
 
 
 def test_lengths_that_leave_members_with_little_or_nothing(device):
@@ -62,10 +73,11 @@ def test_lengths_that_leave_members_with_little_or_nothing(device):
 
 
 @pytest.mark.exhaustive
-def test_one_member_with_the_most_items(device):
+def test_one_member(device):
     x = np.stack([generate(name, 8192, "float32") for name in DISTRIBUTIONS])
-    with small_tuning(team_tile=TileShape(256, 32), team_shares={1: 1.0}):
-        check_top_k(device, x, 2048, method="team")
+    with small_tuning(team_shares={1: 1.0}, guessing_sets=(128, 128), prefetched_bytes=1 << 20):
+        for k in (200, 2048):
+            check_top_k(device, x, k, method="team")
 
 
 @pytest.mark.only("cuda")
@@ -75,6 +87,18 @@ def test_every_size_of_cluster_with_more_rows_than_run_at_once(device, dtype, me
     with forced(replace(TABLE["hopper"], team_shares={members: 1.0})):
         x = np.stack([generate(name, 16_001 * members, dtype) for name in DISTRIBUTIONS])
         check_top_k(device, np.tile(x, (16 // members, 1)), 2048, method="team")
+        check_top_k(device, x, 12_000 * members, method="team")
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("members", [2, 16])
+def test_a_team_that_shares_the_filter_of_gvr(device, members):
+    with forced(replace(TABLE["hopper"], team_shares={members: 1.0}, split_min_bytes=1 << 30)):
+        x = np.stack([generate(name, 70_001, "float32") for name in DISTRIBUTIONS])
+        x[-1, sampled_places_of_gvr(70_001, 2048)] += 100
+        assert dpsort.explain(dpsort.top_k, device.put(x), 99, method="gvr").launches[0].kernel.cluster_size == members
+        check_top_k(device, x, 2048, sorted=True, lengths=np.minimum(4 ** np.arange(len(x)), 70_001), method="gvr")
+        check_top_k(device, x, 2048, method="gvr")
 
 
 def launch_for(facts, rows, length):
@@ -86,22 +110,22 @@ def launch_for(facts, rows, length):
 
 @pytest.mark.parametrize(
     ("rows", "length", "members"),
-    [(1, 8000, 1), (1, 70_000, 16), (12, 70_000, 8), (60, 16_000, 2), (100, 16_000, 1), (500, 70_000, 4)],
+    [(1, 2000, 1), (1, 70_000, 16), (12, 70_000, 8), (60, 16_000, 2), (100, 16_000, 1), (500, 70_000, 1)],
 )
-def test_an_h100_gives_a_row_as_many_blocks_as_run_at_once_or_as_it_needs(rows, length, members):
+def test_an_h100_gives_a_row_as_many_blocks_as_run_at_once(rows, length, members):
     launch = launch_for(H100, rows, length)
     assert (launch.kernel.cluster_size, launch.groups) == (members, rows * members)
 
 
 @pytest.mark.parametrize(("units", "members"), [(114, 16), (78, 8), (32, 4)], ids=["PCIe", "H20", "MIG"])
 def test_a_small_gpu_gets_no_cluster_that_it_cannot_hold(units, members):
-    facts = replace(H100, compute_units=units)
-    assert launch_for(facts, 1, members * 32_768).kernel.cluster_size == members
-    with pytest.raises(ValueError, match=f"rows of up to {members * 32_768} keys"):
-        launch_for(facts, 1, members * 32_768 + 1)
+    assert launch_for(replace(H100, compute_units=units), 1, 500_000).kernel.cluster_size == members
 
 
 def test_a_gpu_off_the_list_gets_no_clusters():
-    assert launch_for(RTX_4090, 1, 30_000).kernel.cluster_size == 1
-    with pytest.raises(ValueError, match="'team' takes k up to 32768 and rows of up to 32768 keys"):
-        launch_for(RTX_4090, 1, 70_000)
+    assert launch_for(RTX_4090, 1, 70_000).kernel.cluster_size == 1
+
+
+def test_rows_too_long_for_a_teams_counts():
+    with pytest.raises(ValueError, match=f"rows of up to {2**26} keys"):
+        launch_for(H100, 1, 2**26 + 1)

@@ -71,6 +71,15 @@ def test_unique_of_every_distribution(device, dtype):
         check_unique(device, generate(name, (7, 10_001), dtype))
 
 
+def test_an_inverse_too_large_for_the_cache_is_written_in_parts(device):
+    with tuned(device, scattered_l2_share=0.0):
+        for length in (1, 300, 70_001):
+            x = generate("small_values", length, "int64")
+            launches = dpsort.explain(dpsort.unique, device.put(x), return_inverse=True).launches
+            assert "ScatterSets" in [each.kernel.name for each in launches]
+            check_unique(device, x)
+
+
 @pytest.mark.exhaustive_for("uint16", "float64", "complex64")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float64", "complex64"])
 def test_unique_of_every_type(device, dtype):

@@ -83,7 +83,7 @@ FAMILIES = {
         call(quantile_backward, floats(), floats(9)),
         call(dpsort.argpartition, floats(LONG), 5),
         call(dpsort.argpartition, floats(9), 5),
-        call(dpsort.unique, floats(9), size=9),
+        call(dpsort.unique, floats(4 * LONG), size=9, return_inverse=True),
         call(_count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
     ],
 }

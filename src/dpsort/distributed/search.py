@@ -18,6 +18,14 @@ _count_ranks = public(rank_counts._count_ranks, __name__)
 
 _MANY_PLACES = 32
 """Past so many, narrower digits for each place save more bytes than a wider first one costs."""
+_WIDTHS = {
+    1: ((8,), (8,)),
+    2: ((8, 8), (12, 4)),
+    4: ((7, 5, 5, 5, 5, 5), (14, 4, 4, 4, 3, 3)),
+    8: ((10, 9, 9, 9, 9, 9, 9), (16, 8, 8, 8, 8, 8, 8)),
+}
+"""Of the digits, by the key's bytes: for few places and for many."""
+_FEW_VALUES = 128
 
 
 class Digit(NamedTuple):
@@ -26,14 +34,12 @@ class Digit(NamedTuple):
 
 
 def digits_of(key_bytes: int, places: int) -> list[Digit]:
-    """From the highest. Of a 64-bit key's seven, the first is the widest, since all places share its counts."""
+    """From the highest. The first is the widest, since all places share its counts."""
     if key_bytes == 16:
         low = digits_of(8, places)
         return [Digit(64 + shift, bits) for shift, bits in low] + [Digit(shift, 8) for shift in range(56, -1, -8)]
-    if key_bytes < 8:
-        return [Digit(shift, 8) for shift in range(8 * key_bytes - 8, -1, -8)]
-    bits = 8 if places > _MANY_PLACES else 9
-    return [Digit(6 * bits, 64 - 6 * bits), *(Digit(number * bits, bits) for number in range(5, -1, -1))]
+    widths = _WIDTHS[key_bytes][places > _MANY_PLACES]
+    return [Digit(sum(widths[number + 1 :]), bits) for number, bits in enumerate(widths)]
 
 
 class Search:
@@ -65,7 +71,9 @@ class Search:
 
 
 def values_holding(sums: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The first value whose running count passes each place, by bisection. The last must pass it."""
+    """The first value whose running count passes each place. The last must pass it."""
+    if sums.shape[-1] <= _FEW_VALUES:
+        return np.asarray((sums <= places[..., None]).sum(-1))
     values, step = np.zeros(places.shape, np.int64), sums.shape[-1]
     while step := step // 2:
         values += step * (_at(sums, values + step - 1) <= places)

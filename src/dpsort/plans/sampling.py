@@ -33,7 +33,7 @@ def plan_sampling(
     rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
     tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
     local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
-    members = pooling_members(tuning, builder.facts, rows, logits.shape[axis])
+    members = pooling_members(tuning, builder.facts, rows, logits.shape[axis], tuning.sampled_keys)
     parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0], members)
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (

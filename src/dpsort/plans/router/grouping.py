@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES
-from dpsort.plans.layout import Operand, Rows
+from dpsort.plans.layout import Operand, Rows, simplified
 from dpsort.plans.plan import Choice, Kernel, divide_up, round_up
 from dpsort.plans.sort.ranking import DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
 _SCANS_BYTES = 128
+_SETTINGS = ("ids.size", "ids.is_signed", "ids.shared_by", "block", "slices")
 
 
 def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
@@ -35,11 +36,12 @@ def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, 
         "offsets": offsets,
         "block_experts": block_experts,
     }
-    local_bytes = 4 * DIGIT_VALUES * (subgroups + 2) + _SCANS_BYTES
+    local_bytes = 4 * DIGIT_VALUES * (subgroups + 3) + _SCANS_BYTES
     kernel = Kernel("router/group_by_expert.hpp", "GroupByExpert", (threads,), threads, local_bytes)
+    arguments, compiled_in = simplified(arguments), _SETTINGS if tuning.specializes else ()
     if groups > 1:
-        builder.launch(kernel, groups, **arguments, only_counts=True)
+        builder.launch(kernel, groups, compiled_in, **arguments, only_counts=True)
     padding_groups = min(divide_up(outputs[0].size - ids.size + 1, threads), DIGIT_VALUES // subgroups)
-    builder.launch(kernel, groups if groups > 1 else padding_groups, **arguments, only_counts=False)
+    builder.launch(kernel, groups if groups > 1 else padding_groups, compiled_in, **arguments, only_counts=False)
     reason = "one work-group takes all ids" if groups == 1 else f"{parts} parts of the ids are counted first"
     return Choice("counting", reason)

@@ -8,13 +8,15 @@ from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team")
+_MORE_ROWS = 10
+_UNGUESSED_READS = 4
 
 
 def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:
     gvr_min_n = settings.count("DPSORT_GVR_MIN_N", default=tuning.gvr_min_n)
-    if method in ("radix", "gvr") and (reason := _why_split(tuning, facts, task)):
+    if method in ("radix", "gvr") and (reason := _why_split(tuning, facts, task, guesses=method == "gvr")):
         return Choice(f"split_{method}", f"{method} was asked for; {reason}")
-    if method != "auto":  # `auto` won't take a team until that has been measured on a GPU.
+    if method != "auto":
         if limit := _exceeded_limit(method, tuning, facts, task):
             raise ValueError(f"method {method!r} takes {limit} here, got k = {task.k} of {task.columns} keys")
         return Choice(method, "asked for")
@@ -23,19 +25,22 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     is_a_copy = task.arrangement == Arrangement.ANY_ORDER and task.k >= n
     can_sort = not is_a_copy and not by_sorting.objection(facts, task)
     is_sorted = task.arrangement == Arrangement.BEST_FIRST
-    is_crowded = task.rows > tuning.crowding_rows * facts.compute_units
-    if is_crowded and n <= kernels.TINY_ROW_KEYS and (task.winners <= tuning.lane_winners or not can_sort):
+    rows_per_unit = task.rows / facts.compute_units
+    if _suits_lanes(tuning, task, rows_per_unit, can_sort=can_sort):
         return Choice("lane", f"a row of {n} keys fits one lane's registers")
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    if choice := _for_short_rows(tuning, task, is_crowded=is_crowded, can_sort=can_sort):
+    if choice := _for_short_rows(tuning, task, rows_per_unit, can_sort=can_sort):
         return choice
-    if can_sort and is_sorted and task.k >= tuning.sorted_share * n:
+    is_brief = rows_per_unit <= 1 and n <= tuning.unsorted_row
+    if can_sort and is_sorted and task.k >= tuning.sorted_share * n and not is_brief:
         return Choice("sort", f"ordering {task.k} winners of {n} would cost as much as sorting the row")
+    if _suits_teams(tuning, facts, task):
+        return Choice("team", "the winners need no order, and a team holds all that its guess admits")
     if not _exceeded_limit("on_chip", tuning, facts, task):
         return Choice("on_chip", f"a row of {n} keys fits one work-group")
     n = task.usual_length
-    if reason := _why_split(tuning, facts, task):
+    if reason := _why_split(tuning, facts, task, guesses=n >= gvr_min_n):
         if n >= gvr_min_n and task.rows * n * task.dtype.size > tuning.split_radix_bytes:
             return Choice("split_gvr", reason)
         return Choice("split_radix", f"{reason}; L2 bound: the rows stay cached between passes")
@@ -49,15 +54,37 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     return Choice("radix", f"small-n bound: {n} keys are under the {gvr_min_n} from which a guess pays")
 
 
-def _for_short_rows(tuning: SelectTuning, task: RowSelect, *, is_crowded: bool, can_sort: bool) -> Choice | None:
+def _suits_lanes(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *, can_sort: bool) -> bool:
+    """A lane passes over its row for each winner, so more winners need more rows to hide that."""
+    if task.columns > kernels.TINY_ROW_KEYS or rows_per_unit <= tuning.crowding_rows:
+        return False
+    has_more_rows = rows_per_unit > _MORE_ROWS * tuning.crowding_rows
+    return task.winners <= tuning.lane_winners or (
+        has_more_rows and (task.winners <= 2 * tuning.lane_winners or not can_sort)
+    )
+
+
+def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
+    least = tuning.least_team_rows
+    if least is None or (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
+        return False
+    members = team.busy_members(tuning, facts, task.rows, task.usual_length)
+    return (
+        task.usual_length > least[task.rows > facts.compute_units]
+        and team.likely_fits(tuning, facts, task)
+        and not _leaves_units_idle(tuning, facts, task, members, tuning.split_min_bytes)
+    )
+
+
+def _for_short_rows(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *, can_sort: bool) -> Choice | None:
     n, (most_keys, most_winners) = task.columns, tuning.short_row_limits
-    if is_crowded:
-        if n <= tuning.sorted_tiny_row and can_sort:
-            return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
+    if n <= tuning.sorted_tiny_row and rows_per_unit > tuning.sorted_tiny_rows and can_sort:
+        return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
+    if rows_per_unit > tuning.crowding_rows:
         most_keys = max(most_keys, tuning.crowded_short_row_bytes // max(task.dtype.size, 4))
     if n <= most_keys and task.winners <= most_winners:
         return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
-    if n <= tuning.short_row_limits[0] and can_sort:
+    if n <= max(tuning.short_row_limits[0], most_keys * 5 // 8) and can_sort:
         return Choice("sort", f"a row of {n} keys is sorted for less than a work-group's search")
     return None
 
@@ -83,14 +110,24 @@ def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: R
     return f"k up to {winners} and rows of up to {keys} keys" if task.columns > keys or task.winners > winners else ""
 
 
-def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
+def _leaves_units_idle(
+    tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, members: int, least_bytes: int
+) -> bool:
+    idle_share = 1 - task.rows * members / (tuning.saturating_units * facts.compute_units)
+    return task.usual_length * task.dtype.size * idle_share > least_bytes * members
+
+
+def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, *, guesses: bool) -> str:
     n, row_bytes = task.usual_length, task.usual_length * task.dtype.size
     if task.columns >= tuning.narrow_index_limit:
         return f"a row of {task.columns} keys needs 64-bit indices"
-    idle_share = 1 - task.rows / (tuning.saturating_units * facts.compute_units)
-    if row_bytes * idle_share > tuning.split_min_bytes:
+    can_guess = kernels.sample_size(tuning, facts, task) is not None
+    members = kernels.filtering_members(tuning, facts, task) if guesses else 1
+    if _leaves_units_idle(
+        tuning, facts, task, members, tuning.split_min_bytes // (1 if can_guess else _UNGUESSED_READS)
+    ):
         return f"occupancy bound: {task.rows} rows of {n} keys would leave most of {facts.compute_units} units idle"
     capacity = kernels.streaming_tile(tuning, facts, task).size
-    if kernels.sample_size(tuning, facts, task) is None and row_bytes > 32 * split.state_bytes(tuning, task):
+    if not can_guess and row_bytes > 32 * split.state_bytes(tuning, task):
         return f"a sample can't narrow {n} keys to the {capacity} that one work-group refines"
     return ""

@@ -10,6 +10,7 @@ from dpsort.plans.select.team import pooling_members
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 
+_KEYS_PER_ROW = 2200
 _TINY_ROW_ITEMS = (4, 8, 12, 16, 24, 32)
 _SHORT_ROW_ITEMS = (1, 2, 4, 8, 16, 32, 48, 64)
 TINY_ROW_KEYS = _TINY_ROW_ITEMS[-1]
@@ -72,6 +73,15 @@ def sample_size(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> in
     return None
 
 
+def filtering_members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    """Only the filter is shared, and with more rows memory bounds that sooner."""
+    if sample_size(tuning, facts, task) is None:
+        return 1
+    return pooling_members(
+        tuning, facts, task.rows, task.usual_length, max(tuning.filtered_keys, _KEYS_PER_ROW * task.rows)
+    )
+
+
 def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
     return min(task.rows, facts.compute_units * streaming_tile(tuning, facts, task).resident_groups)
 
@@ -84,7 +94,7 @@ def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) 
 def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
     facts = builder.facts
     samples = sample_size(tuning, facts, task) or tuning.sample_sizes[0]
-    members = pooling_members(tuning, facts, task.rows, task.usual_length) if guesses else 1
+    members = filtering_members(tuning, facts, task) if guesses else 1
     builder.launch_batches(
         _group_kernel(streaming_tile(tuning, facts, task), task, samples, members),
         task.rows * members,

@@ -46,18 +46,20 @@ def _capacity(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
 
 
-def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int) -> int:
-    """A team grows while each member has much to do, and all the teams can run at once."""
+def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int, keys: int = 0) -> int:
+    """A team grows while each member has more than `keys`, or the tuning's, and all the teams can run at once."""
     members, *larger = team_sizes(tuning, facts)
     for each in larger:
-        if rows * each <= tuning.team_shares[each] * facts.compute_units and length > members * tuning.team_keys:
+        if rows * each <= tuning.team_shares[each] * facts.compute_units and length > members * (
+            keys or tuning.team_keys
+        ):
             members = each
     return members
 
 
-def pooling_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int) -> int:
+def pooling_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int, keys: int) -> int:
     """For the kernels built on sycl/core/pool.hpp, whose teams must be clusters."""
-    return busy_members(tuning, facts, rows, length) if facts.backend == "cuda" else 1
+    return busy_members(tuning, facts, rows, length, keys) if facts.backend == "cuda" else 1
 
 
 def team_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dpsort.dtypes import KEY_TYPES
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import Operand
+from dpsort.plans.layout import Operand, simplified
 from dpsort.plans.plan import Choice, Kernel
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
@@ -16,6 +16,7 @@ from dpsort.plans.tuning.statistics import TABLE
 
 _HEADER = "statistics/stretches.hpp"
 _KEYS_PER_THREAD = 8
+_SERIAL_TILE = 256
 
 
 def plan_partition(
@@ -51,9 +52,11 @@ def _number_stretches(builder: PlanBuilder, task: RowSort, kth: Sequence[int], s
         plan_sort(builder, task._replace(indices=indices))
         kernel = Kernel(_HEADER, "StretchesBySorted", (tuning.threads,), tuning.threads)
         fields |= {"sorted_indices": indices, "targets": wanted}
+        items = _KEYS_PER_THREAD
     else:
         picks = bands.launch_bands(builder, tuning, task, wanted, wants_indices=True)
-        kernel = Kernel(_HEADER, "StretchesByPicks", (task.order.type_name, tuning.threads), tuning.threads)
+        items = _SERIAL_TILE if tuning.threads == 1 else _KEYS_PER_THREAD
+        kernel = Kernel(_HEADER, "StretchesByPicks", (task.order.type_name, tuning.threads, items), tuning.threads)
         fields |= {"keys": task.keys, "order": task.order.arguments, "picks": picks}
-    targets.launch_over_items(builder, tuning, kernel, task.rows * task.length, _KEYS_PER_THREAD, **fields)
+    targets.launch_over_items(builder, tuning, kernel, task.rows * task.length, items, **simplified(fields))
     return Choice("sort", reason) if reason else Choice("bands", "a sample narrows each place down to a band")

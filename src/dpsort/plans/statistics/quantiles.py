@@ -8,7 +8,7 @@ from dpsort.dtypes import FLOAT_FORMATS, DType
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, Operand, Rows, simplified
 from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
@@ -19,6 +19,7 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.statistics import TABLE, StatisticsTuning
 
 _HEADER = "statistics/quantiles.hpp"
+_BATCHES_PER_THREAD = 4
 
 
 class Quantiles(NamedTuple):
@@ -52,7 +53,8 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
         parameters = (*types, tuning.threads, size, tuning.network_batch)
         kernel = Kernel("statistics/short_quantiles.hpp", "ShortQuantiles", parameters, tuning.threads)
         fields |= {"keys": keys, "step": step, "rows": rows, "length": length, "targets": wanted}
-        launch_over_items(builder, tuning, kernel, divide_up(rows, tuning.network_batch), **fields)
+        batches = divide_up(rows, tuning.network_batch)
+        launch_over_items(builder, tuning, kernel, batches, _BATCHES_PER_THREAD, **simplified(fields))
         return Choice("network", f"a row of {length} keys fits a thread's registers")
     picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=False)
     kernel = Kernel(_HEADER, "Interpolate", (*types, tuning.threads), tuning.threads)

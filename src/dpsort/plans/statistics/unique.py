@@ -7,16 +7,19 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
-from dpsort.plans.plan import Choice, Kernel, bits_type, divide_up
+from dpsort.plans.plan import Address, Choice, Kernel, bits_type, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
-from dpsort.plans.sort.task import RowSort
+from dpsort.plans.sort.ranking import DIGIT_BITS
+from dpsort.plans.sort.task import Payload, RowSort
 from dpsort.plans.statistics.targets import launch_over_items
 from dpsort.plans.tuning import row_for, sort, statistics
+from dpsort.plans.tuning.sort import TileShape
 
 _HEADER = "statistics/unique.hpp"
 _LOCAL_BYTES = 256
 _SETS_PER_THREAD = 8
+_SCATTERING = TileShape(256, 4)
 
 
 def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], equal_nan: bool, pads: bool) -> Choice:
@@ -40,6 +43,9 @@ def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], e
     results: dict[str, Any] = {name: integers(name) for name in ("firsts", "inverse", "counts")}
     results |= {"size": size, "values": written.get("values", Rows()), "total": counters}
     results["starts"] = builder.scratch((min(size, x.size) + 1) * count_size * ("counts" in written))
+    share = tuning.scattered_l2_share
+    is_uncached = share is not None and x.size * outputs["total"].dtype.size > share * builder.facts.l2_bytes
+    sets = builder.scratch(4 * x.size) if "inverse" in written and is_uncached and count_size == 4 else None
     if x.size:
         parts = 2 if x.dtype.kind == "complex" else 1
         order = key_order(KEY_TYPES[f"float{4 * x.dtype.size}"] if parts == 2 else x.dtype, descending=False)
@@ -60,8 +66,23 @@ def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], e
                 "goes_backwards": sorting.tile_order == "reverse",
             },
             results=results,
+            sets=sets or 0,
         )
+    if sets and task.indices:
+        _scatter_in_parts(builder, x.size, task.indices.rows, sets, results["inverse"])
     finish = Kernel(_HEADER, "FinishSets", (bits_type(count_size), tuning.threads), tuning.threads)
     fields = {"results": results, "key_size": x.dtype.size, "length": x.size, "pads": pads, "total": integers("total")}
     launch_over_items(builder, tuning, finish, size, _SETS_PER_THREAD, **fields)
     return choice
+
+
+def _scatter_in_parts(builder: PlanBuilder, length: int, indices: Rows, sets: Address, inverse: IndexRows) -> None:
+    """A stray write that misses the cache costs a read and a write of memory, which is more than a sort's pass does."""
+    word, bits = KEY_TYPES["uint32"], max(int((length - 1).bit_length()), DIGIT_BITS)
+    grouped_indices, grouped_sets = builder.scratch(4 * length), builder.scratch(4 * length)
+    payload = Payload(*(Operand("sets", each, word, (length,), (4,)) for each in (sets, grouped_sets)))
+    order = key_order(word, descending=False, bits=(bits - DIGIT_BITS, bits))
+    plan_sort(builder, RowSort(order, 1, length, None, indices, Rows(grouped_indices), payloads=(payload,)))
+    kernel = _SCATTERING.kernel(_HEADER, "ScatterSets", _SCATTERING[:2], 0)
+    fields = {"indices": grouped_indices, "sets": grouped_sets, "length": length, "inverse": inverse}
+    builder.launch(kernel, divide_up(length, _SCATTERING.size), **fields)

@@ -22,16 +22,19 @@ class SelectTuning:
     short_row_threads: int = 128
     short_row_limits: tuple[int, int] = (1024, 256)
     """The most keys and winners for which `auto` gives a row one sub-group, whose registers must hold them."""
-    crowding_rows: int = 64
-    """Rows for each compute unit. With more, the work on a row counts for more than its latency. Unmeasured."""
+    crowding_rows: int = 6
+    """Rows for each compute unit. With more, the work on a row counts for more than its latency."""
     crowded_short_row_bytes: int = 0
-    """With so many rows, one sub-group takes longer ones: up to this much of registers. Unmeasured."""
+    """With so many rows, one sub-group takes longer ones: up to this much of registers."""
     lane_winners: int = 8
-    """With so many rows, the most that one lane takes, at a pass over its row for each. Unmeasured."""
+    """With so many rows, the most that one lane takes, at a pass over its row for each."""
     sorted_tiny_row: int = 40
-    """With so many rows, the longest that cost less to sort than to give a sub-group. Unmeasured."""
+    sorted_tiny_rows: int = 800
+    """The longest row that costs less to sort than to give a sub-group, and from how many for each compute unit."""
+    unsorted_row: int = 2048
+    """With a compute unit for each, rows up to this length are selected from however much of them wins."""
     sorted_share: float = 1 / 3
-    """If this much of a row is wanted best first, and it fits on chip, it is sorted. Unmeasured."""
+    """If this much of a row is wanted best first, and it fits on chip, it is sorted."""
     dense_share: float = 1 / 32
     """If this much of a split row wins, two more reads cost less than a sort by index. Unmeasured."""
     team_tile: TileShape = TileShape(256, 12)
@@ -43,7 +46,12 @@ class SelectTuning:
     prefetched_bytes: int = 0
     """What all teams together ask the cache for while they guess."""
     team_keys: int = 8192
-    """A team grows while its members have more keys than this each. Unmeasured."""
+    """A team grows while its members have more keys than this each."""
+    filtered_keys: int = 12_288
+    sampled_keys: int = 12_288
+    """The same for the teams of `gvr`, and for those of sampling."""
+    least_team_rows: tuple[int, int] | None = None
+    """`auto` takes a team for longer rows: if each has a compute unit, and if not. None for never."""
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384
@@ -72,6 +80,8 @@ _HOPPER = SelectTuning(
     guessing_sets=(128, 64),
     prefetched_bytes=6 << 20,
     team_keys=2048,
+    least_team_rows=(1024, 4096),
+    gvr_min_n=8192,
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     team_shares={1: 1.0, 2: 1.0, 4: 0.9, 8: 0.9, 16: 0.85},
 )
@@ -130,5 +140,5 @@ TABLE = {
     "arc-b": _XE_WIDE,  # Unmeasured.
     "arc-a": _ARC_A,  # Unmeasured.
     "xe-integrated": _XE_NARROW,  # Unmeasured.
-    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, lane_winners=32, saturating_units=1.0),
+    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, crowding_rows=64, lane_winners=32, saturating_units=1.0),
 }

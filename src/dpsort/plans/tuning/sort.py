@@ -41,7 +41,7 @@ class SortTuning:
     tiny_tile: TileShape = TileShape(128, 4)
     piece_tile: TileShape = TileShape(256, 12)
     """Sorts the pieces that are then merged."""
-    merge_ways: tuple[int, ...] = (2, 3, 4, 5, 6, 7, 8)
+    merge_ways: tuple[int, ...] = (4, 6, 8)
     """How many pieces a launch may merge. Each number is a kernel."""
     most_merged_keys: int = 1 << 17
     longest_merged_row: int = 1 << 17

@@ -18,7 +18,7 @@ class StatisticsTuning:
     least_banded_row: int = 1 << 17
     """Shorter rows are sorted, which takes fewer launches and no tables for each row."""
     most_reads: int = 4
-    """A sort costs about as much as reading the row for so many batches of targets."""
+    """A sort costs about as much as reading the row for so many batches of targets. Under 32, for numbers of a byte."""
     sample: TileShape = TileShape(1024, 8)
     deviations: float = 4.5
     """A band misses its target about once in 100,000 calls."""
@@ -26,6 +26,8 @@ class StatisticsTuning:
     """Its items are a multiple of 32."""
     search_threads: int = 512
     unique_tile: TileShape = TileShape(256, 16)
+    scattered_l2_share: float | None = 1.0
+    """An inverse larger than this much of the L2 is written a part at a time, after a pass that groups its items."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, indices have 64 bits."""
 
@@ -60,5 +62,6 @@ TABLE = {
         collect_tile=TileShape(1, 4096),
         search_threads=1,
         unique_tile=TileShape(1, 1 << 15),
+        scattered_l2_share=None,
     ),
 }
