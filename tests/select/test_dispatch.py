@@ -26,12 +26,12 @@ def plan(rows, n, k, dtype="float32", facts=H100, **options):
         ((32_768, 1025, 10), "subgroup", "registers"),
         ((32_768, 1000, 300), "sort", "less than a work-group"),
         ((1000, 1000, 1000), "on_chip", "one work-group"),
-        ((9, 1025, 10), "on_chip", "one work-group"),
-        ((1, 8192, 2048), "on_chip", "one work-group"),
-        ((64, 70_688, 2048), "gvr", "small-n bound"),
+        ((400, 1025, 10), "on_chip", "one work-group"),
+        ((1, 8192, 2048), "team", "no order"),
+        ((64, 70_688, 2048), "team", "no order"),
         ((64, 70_688, 20_000), "radix", "winners"),
         ((2, 1 << 24, 50), "split_gvr", "occupancy bound"),
-        ((1, 1 << 20, 50), "split_radix", "L2 bound"),
+        ((1, 1 << 20, 500_000), "split_radix", "L2 bound"),
         ((500, 1 << 23, 50), "split_gvr", "sample"),
         ((1, 2**32, 50), "split_gvr", "64-bit"),
     ],
@@ -42,10 +42,26 @@ def test_paths_on_an_h100(shape, path, bound):
     assert bound in chosen.reason
 
 
+@pytest.mark.parametrize(
+    ("shape", "path", "members"),
+    [
+        ((1, 1100, 550), "on_chip", 1),
+        ((400, 1100, 550), "sort", 1),
+        ((1, 70_688, 2048), "gvr", 8),
+        ((4, 262_144, 1024), "gvr", 16),
+        ((64, 70_688, 2048), "gvr", 1),
+        ((1, 90_000, 45_000), "split_radix", 1),
+    ],
+)
+def test_paths_for_sorted_winners(shape, path, members):
+    chosen = plan(*shape, sorted=True)
+    assert (chosen.path, chosen.launches[0].kernel.cluster_size) == (path, members)
+
+
 def test_the_small_n_bound_can_be_overridden_and_yields_to_the_l2_bound(monkeypatch):
     monkeypatch.setenv("DPSORT_GVR_MIN_N", "100000")
-    assert plan(8, 70_688, 2048).path == "radix"
-    many = plan(512, 70_688, 2048)
+    assert plan(64, 70_688, 2048, sorted=True).path == "radix"
+    many = plan(512, 70_688, 2048, sorted=True)
     assert (many.path, many.reason[:8]) == ("gvr", "L2 bound")
 
 
@@ -65,7 +81,7 @@ def no_known_shapes():
 def test_trace(monkeypatch, capsys):
     monkeypatch.setenv("DPSORT_TRACE", "1")
     chosen = plan(64, 70_688, 2048)
-    assert capsys.readouterr().err == f"dpsort: top 2048 of 64 x 70688 float32 on H100: gvr: {chosen.reason}\n"
+    assert capsys.readouterr().err == f"dpsort: top 2048 of 64 x 70688 float32 on H100: team: {chosen.reason}\n"
 
 
 def test_winners_that_fit_are_sorted_by_the_same_launch():
