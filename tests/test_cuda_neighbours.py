@@ -79,6 +79,34 @@ def test_in_a_green_context(place):
 
 
 @pytest.mark.only("torch")
+@pytest.mark.parametrize("multiprocessors", [8, 16])
+def test_teams_in_a_green_context(place, multiprocessors):
+    import torch
+
+    green = pytest.importorskip("torch.cuda.green_contexts").GreenContext.create(num_sms=multiprocessors, device_id=0)
+    x = place.put(generate("normal", (3, 300_000), "float32"))
+
+    def results():
+        unsorted = dpsort.top_k(x, 999, sorted=False).indices.sort().values
+        return unsorted, dpsort.top_k(x, 999).indices, dpsort.sampling.sample(x, seed=1, top_p=0.9)
+
+    expected, graph = results(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    green.set_context()
+    try:
+        assert all(map(torch.equal, results(), expected))
+    finally:
+        green.pop_context()
+    with torch.cuda.stream(green.Stream()):
+        assert all(map(torch.equal, results(), expected))
+        graph.capture_begin()
+        captured = results()
+        graph.capture_end()
+        graph.replay()
+        assert all(map(torch.equal, captured, expected))
+
+
+@pytest.mark.only("torch")
 def test_a_host_array_and_its_first_compilation_beside_a_capture(place):
     import torch
 

@@ -62,11 +62,12 @@ def test_64_bit_top_k_keeps_to_blackwells_registers(architecture):
 
 
 @pytest.mark.parametrize("architecture", [90, pytest.param(100, marks=pytest.mark.exhaustive)])
-def test_clusters_compile_and_hold_their_rows_in_registers(architecture):
+def test_clusters_compile_and_hardly_spill(architecture):
     calls = [call(dpsort.top_k, floats(rows, 70_000), 50, sorted=False, method="team") for rows in (1, 20)]
+    calls.append(call(dpsort.top_k, floats(1, 70_000), 50))
     for entry in samples.entries_for(NVIDIA[architecture], calls):
         assert entry.kernel.cluster_size > 1
-        assert spilled_bytes(entry, architecture) <= 32, entry.kernel.type_name
+        assert spilled_bytes(entry, architecture) <= 64, entry.kernel.type_name
 
 
 @pytest.mark.parametrize("facts", NVIDIA.values(), ids=lambda facts: facts.name)

@@ -15,10 +15,11 @@ struct RowPart {
 };
 
 // Even parts, which begin at multiples of 32.
-template <u32 Members>
-RowPart part_of_row(u32 length, u32 member) {
-  if constexpr (Members == 1) return {0, length};
-  const u32 even = divide_up(length, Members * kLanes) * kLanes, begin = lesser(member * even, length);
+template <class Team>
+RowPart part_of_row(u32 length) {
+  if (Team::size_bits() == 0) return {0, length};
+  const u32 even = (divide_up(length, kLanes) + Team::size() - 1 >> Team::size_bits()) * kLanes;
+  const u32 begin = lesser(Team::member() * even, length);
   return {begin, lesser(even, length - begin)};
 }
 
@@ -30,9 +31,10 @@ class Pool {
   static_assert(Threads / kLanes % Members == 0, "the sub-groups share the members evenly");
 
  public:
-  static u32 number() { return group_id() / Members; }
-  static u32 member() { return group_id() % Members; }
-  static RowPart own_part(u32 length) { return part_of_row<Members>(length, member()); }
+  static u32 number() { return Team::number(); }
+  static u32 member() { return Members == 1 ? 0 : Team::member(); }
+  static u32 size() { return Team::size(); }
+  static RowPart own_part(u32 length) { return part_of_row<Team>(length); }
 
   // Lives in local memory.
   template <class T>
@@ -41,7 +43,7 @@ class Pool {
     T all[Members];
   };
 
-  // Given a value in which all of a member's threads agree, returns in each lane that of member `lane % Members`.
+  // Given a value in which all of a member's threads agree, returns in each lane that of member `lane % size()`.
   template <class T>
   static DPSORT_INLINE T spread(T value, Slots<T>& slots) {
     if constexpr (Members == 1) {
@@ -49,9 +51,9 @@ class Pool {
     } else {
       if (thread_id() == 0) slots.own = value;
       Team::meet();
-      if (thread_id() < Members) slots.all[thread_id()] = Team::of(thread_id(), slots.own);
+      if (thread_id() < size()) slots.all[thread_id()] = Team::of(thread_id(), slots.own);
       Team::meet();
-      return slots.all[lane_id() % Members];
+      return slots.all[lane_id() & size() - 1];
     }
   }
 
@@ -62,14 +64,14 @@ class Pool {
       barrier();
       return count;
     } else {
-      constexpr u32 kSquad = Threads / Members;
+      const u32 squad = Threads >> Team::size_bits();
       Team::meet();
-      const u32 counts = lane_id() < Members ? Team::of(member() ^ lane_id(), count) : 0;
-      const u32 total = subgroup_sum(counts), other = thread_id() / kSquad;
-      const u32 size = shuffle(counts, other), first = subgroup_sum(lane_id() < other ? counts : 0);
+      const u32 counts = lane_id() < size() ? Team::of(member() ^ lane_id(), count) : 0;
+      const u32 total = subgroup_sum(counts), other = (thread_id() << Team::size_bits()) / Threads;
+      const u32 end = shuffle(counts, other), first = subgroup_sum(lane_id() < other ? counts : 0);
       if (other > 0 && total <= capacity) {
         const Item* theirs = &Team::of(member() ^ other, *items);
-        _Pragma("unroll 4") for (u32 place = thread_id() % kSquad; place < size; place += kSquad) {
+        _Pragma("unroll 4") for (u32 place = thread_id() & squad - 1; place < end; place += squad) {
           items[first + place] = theirs[place];
         }
       }
@@ -84,21 +86,22 @@ class Pool {
     if constexpr (Members == 1) {
       barrier();
     } else {
-      constexpr u32 kShare = Count / Members;
+      const u32 share = Count >> Team::size_bits();
       const auto number_of = [&](u32 other, u32 place) {
         return u64(Team::of(other, highs[place])) << 32 | Team::of(other, lows[place]);
       };
       Team::meet();
-      for (u32 place = member() * kShare + thread_id(); place < (member() + 1) * kShare; place += Threads) {
+      for (u32 place = member() * share + thread_id(); place < (member() + 1) * share; place += Threads) {
         u64 sum = 0;
-        _Pragma("unroll 8") for (u32 other = 0; other < Members; ++other) sum += number_of(member() ^ other, place);
+        _Pragma("unroll 8") for (u32 other = 0; other < size(); ++other) sum += number_of(member() ^ other, place);
         lows[place] = sum, highs[place] = sum >> 32;
       }
       Team::meet();
       DPSORT_UNROLL
       for (u32 place = thread_id(); place < Count; place += Threads) {
-        if (place / kShare == member()) continue;
-        const u64 sum = number_of(place / kShare, place);
+        const u32 owner = (place << Team::size_bits()) / Count;
+        if (owner == member()) continue;
+        const u64 sum = number_of(owner, place);
         lows[place] = sum, highs[place] = sum >> 32;
       }
       Team::meet();

@@ -1,6 +1,7 @@
 // A team: `Members` sets of `Threads` threads that run at the same time, and can reach each other's local memory.
 //
-// The CUDA backend replaces this header with its team.cuh, where each member is a block of a cluster. SYCL has no such
+// The CUDA backend replaces this header with its team.cuh, where each member is a block of a cluster, and a
+// launch may have fewer members, by a power of two. SYCL has no such
 // launch, so here the members share one work-group. For that, all of them must call `barrier` equally often.
 #pragma once
 
@@ -12,6 +13,8 @@ template <u32 Members, u32 Threads>
 struct Team {
   static constexpr u32 kMembersInGroup = Members;
 
+  static constexpr u32 size() { return Members; }
+  static constexpr u32 size_bits() { return log2_of(Members); }
   static u32 number() { return group_id(); }
   static u32 member() { return subgroup_id() / (Threads / kLanes); }
   // Within the member.

@@ -123,7 +123,7 @@ class MassSearch {
     const u64 sum = from_last_thread(local_.masses.scan.exclusive_sum(own) + own);
     if (Members == 1 || tokens_.held) return sum;
     const u64 of_member = Pool::spread(sum, local_.masses.sums);
-    return sum_of_lanes(lane_id() < Members ? of_member : 0);
+    return sum_of_lanes(lane_id() < Pool::size() ? of_member : 0);
   }
 
   // Leaves the bins empty.

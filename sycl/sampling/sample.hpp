@@ -43,7 +43,7 @@ class Sample {
   };
 
   static void run(const Params& p, Local& local) {
-    Row row(p.task, p.first_group / Members + Pool::number());
+    Row row(p.task, p.first_group + Pool::number());
     const RowSettings settings(p.settings, row.number, row.length);
     local.search.clear();
     local.few.clear();

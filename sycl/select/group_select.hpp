@@ -39,8 +39,8 @@ class GroupSelect {
   };
 
   static void run(const Params& p, Local& local) {
-    const Row row(p.task, p.first_group / Members + Pool::number());
-    row.write_padding_or_whole_row(Pool::member() * Threads + thread_id(), Members * Threads);
+    const Row row(p.task, p.first_group + Pool::number());
+    row.write_padding_or_whole_row(Pool::member() * Threads + thread_id(), Pool::size() * Threads);
     if (row.needs_no_choice()) return;
     local.search.clear();
     if (thread_id() == 0) local.emitted = 0;

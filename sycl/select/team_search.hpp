@@ -109,7 +109,7 @@ class TeamSearch {
   DPSORT_INLINE Tally tally(u32 round, u32 level, WordIn word_in) {
     if constexpr (Members == 1) return {*word_in(own_counts(round)), 0};
     Tally& sum = own_counts(round).tallies[level * kLanes + lane_id()];
-    for (u32 other = Team::subgroup(); other < Members; other += Threads / kLanes) {
+    for (u32 other = Team::subgroup(); other < Team::size(); other += Threads / kLanes) {
       const u32 count = Team::read(other, members_, [&](Memory& each) { return word_in(each.counts[round % 2]); });
       local_add(&sum.all, count);
       if (other < Team::member()) local_add(&sum.earlier, count);

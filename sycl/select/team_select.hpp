@@ -51,7 +51,7 @@ class TeamSelect {
   static void run(const Params& p, Local& local) {
     const Row row(p.task, p.first_row + Team::number());
     if (!row.needs_no_choice()) select(row, p.prefetched, local);
-    row.write_padding_or_whole_row(Team::member() * Threads + Team::thread(), Members * Threads);
+    row.write_padding_or_whole_row(Team::member() * Threads + Team::thread(), Team::size() * Threads);
   }
 
  private:
@@ -86,7 +86,7 @@ class TeamSelect {
   static DPSORT_INLINE void select(const Row& row, u32 prefetched, Local& local) {
     Memory& own = Team::own(local.members);
     const Guess guess(row, Team::thread());
-    const RowPart part = part_of_row<Members>(row.length, Team::member());
+    const RowPart part = part_of_row<Team>(row.length);
     if (Team::thread() == 0) {
       prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
       own.collected = own.winners = own.finalists = 0;

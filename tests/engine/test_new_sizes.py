@@ -126,6 +126,16 @@ def test_the_driver_gets_the_launches_of_a_plan_made_for_those_sizes(name, card)
     assert gpu.streams == {5}
 
 
+@pytest.mark.parametrize("room", [16, 8, 3, 1])
+def test_a_cluster_that_the_driver_refuses_is_halved(room):
+    gpu = RecordingGpu(CARDS["H100"])
+    gpu.largest_cluster = room
+    bound = resolve(gpu, call(dpsort.top_k, floats(3, 100_000), 50, sorted=False))
+    bound.bind()
+    bound.load().launch([1 << 40] * 4, 5)
+    assert [each.groups for each in gpu.launched] == [3 << room.bit_length() - 1]
+
+
 @pytest.mark.parametrize(
     "make",
     [

@@ -8,6 +8,7 @@ from dpsort.backends.cuda._launcher import CudaProgram
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, Address, round_up
 
 _CONTEXT = 77
+_CLUSTER_DIMENSION, _INVALID_CLUSTER_SIZE = 4, 912
 
 
 class _Config(ctypes.Structure):
@@ -16,6 +17,8 @@ class _Config(ctypes.Structure):
         ("block", ctypes.c_uint * 3),
         ("shared_bytes", ctypes.c_uint),
         ("stream", ctypes.c_uint64),
+        ("attributes", ctypes.POINTER(ctypes.c_int * 18)),
+        ("attribute_count", ctypes.c_uint),
     )
 
 
@@ -48,7 +51,7 @@ class RecordingGpu(AbsentDevice):
     def __init__(self, facts):
         super().__init__(facts)
         self.compiled, self.launched, self.streams, self.status = [], [], set(), 0
-        self._handles = [None]
+        self._handles, self.largest_cluster = [None], 16
         arguments = ctypes.POINTER(ctypes.POINTER(ctypes.c_uint64))
         launch_type = ctypes.CFUNCTYPE(
             ctypes.c_int, ctypes.POINTER(_Config), ctypes.c_size_t, arguments, ctypes.c_void_p
@@ -61,6 +64,9 @@ class RecordingGpu(AbsentDevice):
 
     def _launch(self, config, handle, arguments, _):
         entry, config = self._handles[handle], config.contents
+        attributes = {each[0]: each[2] for each in config.attributes[: config.attribute_count]}
+        if attributes.get(_CLUSTER_DIMENSION, 1) > self.largest_cluster:
+            return _INVALID_CLUSTER_SIZE
         words = arguments[0][: len(entry.fields)]
         self.launched.append(Launched(entry, config.grid[0], config.block[0], config.shared_bytes, words))
         self.streams.add(config.stream)

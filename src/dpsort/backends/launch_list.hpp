@@ -22,6 +22,7 @@ struct Launch {
   uint32_t groups;
   uint32_t threads;
   uint32_t local_bytes;
+  uint32_t cluster_size;
   std::vector<Word> words;
 
   void resolve(const uint64_t* pointers, uint64_t* resolved) const {

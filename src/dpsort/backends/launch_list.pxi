@@ -21,6 +21,7 @@ cdef extern from "launch_list.hpp" namespace "dpsort":
         uint32_t groups
         uint32_t threads
         uint32_t local_bytes
+        uint32_t cluster_size
         vector[Word] words
 
     cdef cppclass Launches:
@@ -80,6 +81,7 @@ cdef class LaunchList:
         launch.groups = min(self.number(planned.groups, self.group_patches, 0), <uint64_t>planned.group_limit)
         launch.threads = planned.kernel.threads
         launch.local_bytes = planned.kernel.local_bytes
+        launch.cluster_size = planned.kernel.cluster_size
         for value in planned.words:
             slot = -1
             if isinstance(value, Address):

@@ -49,7 +49,10 @@ class Kernel:
     double_registers: bool = False
     """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
     cluster_size: int = 1
-    """On an NVIDIA GPU, how many neighbouring groups run together, and share their local memory."""
+    """On an NVIDIA GPU, how many neighbouring groups run together, and share their local memory.
+
+    A launch that is refused so many, as in a small green context, halves both this and its groups.
+    """
 
     @property
     def type_name(self) -> str:

@@ -11,7 +11,7 @@ from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows, simplified
 from dpsort.plans.plan import Choice
 from dpsort.plans.select.kernels import SEARCH_BYTES
-from dpsort.plans.select.team import pooling_members
+from dpsort.plans.select.team import most_members, pooling_members
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
@@ -34,7 +34,13 @@ def plan_sampling(
     tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
     local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
     members = pooling_members(tuning, builder.facts, rows, logits.shape[axis], tuning.sampled_keys)
-    parameters = (order.type_name, tile.threads, tile.items, tuning.sample_sizes[0], members)
+    parameters = (
+        order.type_name,
+        tile.threads,
+        tile.items,
+        tuning.sample_sizes[0],
+        most_members(builder.facts, members),
+    )
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)

@@ -20,9 +20,8 @@ def compiler_version() -> str:
 
 def cuda_source(entry: Entry) -> str:
     kernel = entry.kernel
-    cluster = f"__cluster_dims__({kernel.cluster_size}, 1, 1) " * (kernel.cluster_size > 1)
     entry_point = f"""
-extern "C" __global__ {cluster}__launch_bounds__({kernel.threads}, {kernel.resident_groups})
+extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
   follow_previous_kernel(releases_next);

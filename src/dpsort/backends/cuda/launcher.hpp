@@ -31,7 +31,24 @@ struct LaunchConfig {  // CUlaunchConfig
   unsigned attribute_count;
 };
 
-inline constexpr int kProgrammaticStreamSerialization = 6;
+inline constexpr int kProgrammaticStreamSerialization = 6, kClusterDimension = 4;
+inline constexpr int kLaunchOutOfResources = 701, kInvalidClusterSize = 912;
+
+// A part of a GPU may have no room for a large cluster. The kernels take any smaller one.
+inline int submit(const Target& target, const Launch& launch, void** arguments, void* stream) {
+  const auto launch_kernel = reinterpret_cast<int (*)(LaunchConfig*, void*, void**, void**)>(target.launch_kernel_ex);
+  for (unsigned members = launch.cluster_size;; members /= 2) {
+    LaunchAttribute attributes[] = {{kProgrammaticStreamSerialization, {1}}, {kClusterDimension, {int(members), 1, 1}}};
+    LaunchConfig config{{launch.groups / launch.cluster_size * members, 1, 1},
+                        {launch.threads, 1, 1},
+                        launch.local_bytes,
+                        stream,
+                        attributes + !target.dependent_launch,
+                        unsigned(target.dependent_launch) + (launch.cluster_size > 1)};
+    const int status = launch_kernel(&config, launch.kernel, arguments, nullptr);
+    if (members == 1 || (status != kInvalidClusterSize && status != kLaunchOutOfResources)) return status;
+  }
+}
 
 // A green context, or one that the caller made, has streams of its own, which order nothing in the primary one.
 inline bool is_on_target(const Target& target, void* context) {
@@ -42,7 +59,6 @@ inline bool is_on_target(const Target& target, void* context) {
 
 // Returns the driver's first error, or 0.
 inline int replay(const Target& target, const std::vector<Launch>& launches, const uint64_t* pointers, void* stream) {
-  const auto launch_kernel = reinterpret_cast<int (*)(LaunchConfig*, void*, void**, void**)>(target.launch_kernel_ex);
   const auto get_context = reinterpret_cast<int (*)(void**)>(target.get_current_context);
   const auto set_context = reinterpret_cast<int (*)(void*)>(target.set_current_context);
 
@@ -52,15 +68,12 @@ inline int replay(const Target& target, const std::vector<Launch>& launches, con
   if (switches) status = set_context(reinterpret_cast<void*>(target.primary_context));
   if (status != 0) return status;
 
-  LaunchAttribute dependent{kProgrammaticStreamSerialization, {1}};
   for (const Launch& launch : launches) {
     uint64_t words[kMaxWords];
     launch.resolve(pointers, words);
     bool releases_next = target.dependent_launch && &launch != &launches.back();
     void* arguments[] = {words, &releases_next};
-    LaunchConfig config{{launch.groups, 1, 1},  {launch.threads, 1, 1}, launch.local_bytes, stream, &dependent,
-                        target.dependent_launch};
-    status = launch_kernel(&config, launch.kernel, arguments, nullptr);
+    status = submit(target, launch, arguments, stream);
     if (status != 0) break;
   }
 

@@ -10,8 +10,14 @@ template <u32 Members, u32 Threads>
 struct Team {
   static constexpr u32 kMembersInGroup = 1;
 
-  static u32 number() { return group_id() / Members; }
-  static u32 member() { return group_id() % Members; }
+  static u32 size() {
+    u32 blocks = 1;
+    if constexpr (Members > 1) asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
+    return blocks;
+  }
+  static u32 size_bits() { return Members == 1 ? 0 : count_ones(size() - 1); }
+  static u32 number() { return group_id() >> size_bits(); }
+  static u32 member() { return group_id() & size() - 1; }
   static u32 thread() { return thread_id(); }
   static u32 subgroup() { return subgroup_id(); }
 

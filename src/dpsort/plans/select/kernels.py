@@ -6,7 +6,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.select.task import RowSelect
-from dpsort.plans.select.team import pooling_members
+from dpsort.plans.select.team import most_members, pooling_members
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 
@@ -87,7 +87,7 @@ def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 
 def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    kernel = _group_kernel(on_chip_tile(tuning, builder.facts, task), task, samples=0, members=1)
+    kernel = _group_kernel(builder.facts, on_chip_tile(tuning, builder.facts, task), task, samples=0, members=1)
     builder.launch_batches(kernel, task.rows, task=task.arguments())
 
 
@@ -96,15 +96,15 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
     samples = sample_size(tuning, facts, task) or tuning.sample_sizes[0]
     members = filtering_members(tuning, facts, task) if guesses else 1
     builder.launch_batches(
-        _group_kernel(streaming_tile(tuning, facts, task), task, samples, members),
+        _group_kernel(facts, streaming_tile(tuning, facts, task), task, samples, members),
         task.rows * members,
         task=task.arguments(),
         guesses=tuning.guesses if guesses else 0,
     )
 
 
-def _group_kernel(tile: TileShape, task: RowSelect, samples: int, members: int) -> Kernel:
-    parameters = (task.order.type_name, tile.threads, tile.items, samples, members)
+def _group_kernel(facts: DeviceFacts, tile: TileShape, task: RowSelect, samples: int, members: int) -> Kernel:
+    parameters = (task.order.type_name, tile.threads, tile.items, samples, most_members(facts, members))
     kernel = tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
     return replace(kernel, cluster_size=members)
 

@@ -10,6 +10,7 @@ LONGEST_ROW = 1 << 26
 _BYTES_BESIDE_CANDIDATES = 14 << 10  # Two sets of bins, the sets' best, the finalists, and a few scalars.
 _SAMPLES_PER_THREAD = 4
 _MOST_GPCS = 8
+_LARGEST_CLUSTER = 16
 _ROWS_PER_LAUNCH = 1 << 20
 
 
@@ -27,7 +28,13 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
     kernel = Kernel(
         "select/team_select.hpp",
         "TeamSelect",
-        (task.order.type_name, members, threads, capacity // threads, tuning.guessing_sets[members > 1]),
+        (
+            task.order.type_name,
+            most_members(facts, members),
+            threads,
+            capacity // threads,
+            tuning.guessing_sets[members > 1],
+        ),
         threads * members // groups,
         (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups,
         tuning.team_tile.resident_groups,
@@ -44,6 +51,11 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
 
 def _capacity(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
+
+
+def most_members(facts: DeviceFacts, members: int) -> int:
+    """A kernel's template parameter. One kernel serves clusters of every size."""
+    return _LARGEST_CLUSTER if facts.backend == "cuda" and members > 1 else members
 
 
 def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int, keys: int = 0) -> int:
