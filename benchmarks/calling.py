@@ -111,7 +111,7 @@ def _beside_torch(changing: _Changing, put: Callable[[np.ndarray], Any]) -> Row:
 
 
 def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
-    """One program makes the call on many inputs and runs many times, so that JAX's own cost of a call counts for little."""
+    """One program, run many times, makes the call on many inputs, so that JAX's cost of a call counts for little."""
     import jax
     import torch
 

@@ -43,7 +43,7 @@ def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True
 
 
 def busy_time(run: Run, *left_out: str) -> float:
-    """How long the GPU works during one call, by PyTorch's profiler, but for what has one of those words in its name."""
+    """How long the GPU works during one call, by PyTorch's profiler, but for events whose names have those words."""
     import torch
 
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:

@@ -103,6 +103,8 @@ def selections(place):
         check_paged_prefill(place, path, sorted=True)
     for is_sorted in (False, True):
         check_top_k(place, np.stack([generate(name, 100_001, "float32") for name in names]), 2048, sorted=is_sorted)
+    for length in (2001, 400_001):  # A lone group's registers, and a cluster's filter.
+        check_top_k(place, np.stack([generate(name, length, "float32") for name in names]), 500, method="team")
     check_top_k(place, generate("normal", (1, 300_001), "float32"), 200_000, method="team")
 
 

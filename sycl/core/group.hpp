@@ -157,6 +157,8 @@ inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, syc
 // Asks for whole aligned vectors to be brought into the last-level cache. Only a hint, which this backend ignores.
 inline void prefetch(const Bytes16*, u32) {}
 inline void prefetch_line(const u8*) {}
+// The same for the nearest cache.
+inline void prefetch_line_nearby(const u8*) {}
 
 // Tells the compiler that an address is in global memory, which makes its accesses cheaper.
 template <class T>

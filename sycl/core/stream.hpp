@@ -31,7 +31,7 @@ void prefetch_items(const T* first, u32 count) {
 // The same for a few, which each lane may have others of.
 template <class T>
 void prefetch_few(const T* first, u32 count) {
-  constexpr u32 kLine = 128, kMost = 8;
+  constexpr u32 kLine = kCacheLineBytes, kMost = 8;
   const u64 address = reinterpret_cast<u64>(first);
   const u32 end = count ? lesser<u32>(address % kLine + count * sizeof(T), kMost * kLine) : 0;
   DPSORT_NO_UNROLL

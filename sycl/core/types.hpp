@@ -46,6 +46,7 @@ template <class T>
 inline constexpr u32 kBitsIn = 8 * sizeof(T);
 
 inline constexpr u32 kLanes = 32;
+inline constexpr u32 kCacheLineBytes = 128;
 
 // No more of them than one sub-group has lanes, so that it can combine a value from each.
 template <u32 Threads>

@@ -26,6 +26,12 @@ struct PositionMap {
       const u32 page = u32(position) / map.page_size;
       return u64(map.page_table.load(table, page)) * map.page_size + (u32(position) - page * map.page_size);
     }
+
+    void prefetch(u32 line, u32 length) const {
+      const u32 first_byte = line * kCacheLineBytes;
+      if (u64(first_byte) * map.page_size < u64(length) * map.page_table.size)
+        prefetch_line_nearby(global_pointer<u8>(table + first_byte));
+    }
   };
 
   // A row ends where its table does, and one whose request is out of range is empty.

@@ -87,6 +87,11 @@ class RowTask {
             task.map.row(number, first_index)};
   }
 
+  // Each worker asks for a line of the row's page table, which would otherwise hold up the writing.
+  void prefetch_pages(u32 worker) const {
+    if (task.map.page_size && !task.defers_map) task.map.row(number, 0).prefetch(worker, length);
+  }
+
   // For a winner whose key is no longer at hand.
   void put_by_index(const Output& out, u64 slot, Index index) const {
     out.put(slot, out.has_values ? keys[index] : 0, index);

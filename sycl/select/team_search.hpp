@@ -1,13 +1,13 @@
-// A team shrinks a bracket, 10 bits a round. Each member counts its own keys into its own bins. Then it reads all the
+// A team shrinks a bracket in rounds. Each member counts its own keys into its own bins. Then it reads all the
 // members' sums of 32 bins, and the bins of the one block that holds the wanted item. Those counts also tell it how
 // many winners the earlier members have, so that no member has to ask for room in the result.
 //
-// The first bracket may be a guess, whose first bin takes all better keys too.
+// The first bracket may be a guess, whose first bin takes all better keys too. Later rounds expect ties.
 // Trading coarse sums and then one block of bins follows SGLang's top-k.
 #pragma once
 
 #include "core/team.hpp"
-#include "select/bracket.hpp"
+#include "select/pivot_bins.hpp"
 
 namespace dpsort {
 
@@ -54,19 +54,30 @@ class TeamSearch {
 
   // Finds a bracket of at most `most` keys that holds key number k. `guess` must have more than one rank. If the source
   // has under k keys, or a member has given up, the bracket's `through` is past the row's length.
+  // A source has for_each(visit(rank, index)), a sample that is alike on all members, and last_index_of(rank).
   template <class Source>
   DPSORT_INLINE Found shrink(const Source& source, RankRange<Rank> guess, u32 row_length, u32 k, u32 most) {
     Found found{Range::around(guess.low, guess.high, row_length, row_length)};
+    Range& bracket = found.bracket;
+    source.for_each([&](Rank rank, u32) { count(0, rank <= guess.high, bracket.bin_of(greater(rank, guess.low))); });
+    const Crossing<u32> first = find_crossing(0, k, found);
+    bracket.shrink_to(first);
+    if (first.bin == 0) bracket.low = 0;
+    if (bracket.through > row_length) return found;
+
     DPSORT_NO_UNROLL
-    for (u32 round = 0; round < kMostRounds; ++round) {
-      count(round, source.no_better_than(round == 0 ? guess.low : 0), found.bracket);
+    for (u32 round = 1; round <= Pivoted::template kMostRounds<Key>; ++round) {
+      if (bracket.through - bracket.before <= most) break;
+      prepare(round);  // Now that all have met, nobody still reads the last round's.
+      const Rank pivot = best_sample_in(source, bracket);
+      const Pivoted bins(bracket, k - bracket.before, pivot, source.last_index_of(pivot));
       barrier();
-      sum_blocks(round);
-      Team::meet();
-      narrow(round, found, k);
-      if (found.bracket.through - found.bracket.before <= most || found.bracket.through > row_length) break;
-      prepare(round + 1);  // Now that all have met, nobody still reads the last round's.
-      barrier();
+      source.for_each(
+          [&](Rank rank, u32 index) { count(round, bracket.holds(rank, index), bins.bin_of(rank, index)); });
+      const Crossing<u32> crossing = find_crossing(round, k - bracket.before, found);
+      bracket = bins.bracket_of(crossing.bin);
+      bracket.through = bracket.before + crossing.through;
+      bracket.before += crossing.before;
     }
     return found;
   }
@@ -76,7 +87,7 @@ class TeamSearch {
   static_assert(kBins == kLanes * kLanes && kBins % Threads == 0 && Threads >= 2 * kLanes);
   static constexpr u32 kLongestRow = 1 << 26;
   static_assert(Members <= 32, "their counts add up within 32 bits");
-  static constexpr u32 kMostRounds = 1 + divide_up(kBitsIn<Key>, kBinBits) + divide_up(kBitsIn<u32>, kBinBits);
+  using Pivoted = PivotBins<Range>;
 
   struct Counts {
     u32 bins[kBins + 1];
@@ -89,10 +100,18 @@ class TeamSearch {
 
   Counts& own_counts(u32 round) { return Team::own(members_).counts[round % 2]; }
 
+  DPSORT_INLINE void count(u32 round, bool is_inside, u32 bin) {
+    local_count_if(is_inside, own_counts(round).bins, bin, kBins);
+  }
+
+  // Or else the bracket's last rank.
   template <class Source>
-  DPSORT_INLINE void count(u32 round, const Source& source, const Range& bracket) {
-    u32* bins = own_counts(round).bins;
-    bracket.bin_items(source, [=](bool is_inside, u32 bin) { local_count_if(is_inside, bins, bin, kBins); });
+  static DPSORT_INLINE Rank best_sample_in(const Source& source, const Range& bracket) {
+    Rank best = bracket.high;
+    _Pragma("unroll 4") for (u32 number = lane_id(); number < source.sample_size(); number += kLanes) {
+      if (const Rank rank = source.sample(number); rank >= bracket.low) best = lesser(best, rank);
+    }
+    return subgroup_min(best);
   }
 
   DPSORT_INLINE void sum_blocks(u32 round) {
@@ -128,19 +147,19 @@ class TeamSearch {
     return lanes;
   }
 
-  // Every sub-group works it out for itself, which spares a barrier.
-  DPSORT_INLINE void narrow(u32 round, Found& found, u32 k) {
-    Range& bracket = found.bracket;
-    const u32 wanted = k - bracket.before;
+  // The bin that holds key number `wanted` of those just counted. Every sub-group works it out for itself, which spares
+  // a barrier. Notes the earlier members' share in `found`.
+  DPSORT_INLINE Crossing<u32> find_crossing(u32 round, u32 wanted, Found& found) {
+    barrier();
+    sum_blocks(round);
+    Team::meet();
     Tally passed{};
     const u32 block = pass_lanes(tally(round, 0, [](Counts& each) { return &each.blocks[lane_id()]; }), wanted, passed);
     const Tally own = tally(round, 1, [&](Counts& each) { return &each.bins[block % kLanes * kLanes + lane_id()]; });
-    const u32 lane = pass_lanes(own, wanted, passed) % kLanes, bin = block * kLanes + lane;
-    bracket.shrink_to({bin, passed.all, passed.all + shuffle(own.all, lane)});
-    if (block == kLanes) bracket.through = Range::kUncounted;
-    if (round == 0 && bin == 0) bracket.low = 0;
+    const u32 lane = pass_lanes(own, wanted, passed) % kLanes, through = passed.all + shuffle(own.all, lane);
     found.earlier_before += passed.earlier;
     if constexpr (Members > 1) found.earlier_inside = shuffle(own.earlier, lane);
+    return {block * kLanes + lane, passed.all, block == kLanes ? Range::kUncounted : through};
   }
 
   Memory members_[Team::kMembersInGroup];

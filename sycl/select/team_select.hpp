@@ -1,20 +1,22 @@
 // A team selects from each row, in one read and with few barriers. The winners come in any order.
 //
-// Every member makes the same guess, and keeps the keys that it admits from the member's part of the row. One round of
-// the search over those usually leaves only a few finalists. Each member writes its own keys ahead of them, and the
-// first member ranks the finalists. If the guess admits too few or too many, the search reads the row in each round.
+// Every member makes the same guess from a sample, and keeps its part of the row: in registers if that is short, and
+// otherwise just the keys that the guess admits. One round of the search over those usually leaves only a few
+// finalists. Each member writes its own keys ahead of them, and the first member ranks the finalists. If the guess was
+// wrong, the search starts again on the whole row, and reads it in each round.
 #pragma once
 
 #include "core/pool.hpp"
 #include "select/filter.hpp"
+#include "select/held_part.hpp"
 #include "select/quick_guess.hpp"
 #include "select/task.hpp"
 #include "select/team_search.hpp"
 
 namespace dpsort {
 
-// A member holds up to Threads * Items keys.
-template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets>
+// A thread keeps up to `Items` candidates, or `HeldItems` keys in registers.
+template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems>
 class TeamSelect {
   static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4;
 
@@ -24,12 +26,16 @@ class TeamSelect {
   using Row = RowTask<Order, u32>;
   using Item = Candidate<u32, Rank>;
   using Guess = QuickGuess<Row, Threads, Sets, kSamplesPerThread>;
+  using Held = HeldPart<Row, Team, Threads, greater(HeldItems, 1u)>;
   using Search = TeamSearch<Key, Members, Threads>;
   using Found = typename Search::Found;
   using Finalists = typename Team::template Inbox<Item, kMostFinalists>;
 
   struct Memory {
-    Item candidates[kCapacity];
+    union {
+      Item candidates[kCapacity];
+      typename Held::Memory held;
+    };
     typename Guess::Memory guess;
     u32 collected;
     u32 winners;
@@ -40,36 +46,41 @@ class TeamSelect {
   struct Params {
     SelectTask<Order> task;
     u64 first_row;
-    u32 prefetched;  // The keys of its part that a member asks the cache for while it guesses.
+    u32 prefetched;    // The keys of its part that a member asks the cache for while it guesses.
+    u32 longest_held;  // The longest row to hold in registers, if it fits.
   };
   struct Local {
     Memory members[Team::kMembersInGroup];
     Search search;
     Finalists finalists;
+    typename Held::Ranges ranges;
   };
 
   static void run(const Params& p, Local& local) {
     const Row row(p.task, p.first_row + Team::number());
-    if (!row.needs_no_choice()) select(row, p.prefetched, local);
+    if (!row.needs_no_choice()) select(row, p, local);
     row.write_padding_or_whole_row(Team::member() * Threads + Team::thread(), Team::size() * Threads);
   }
 
  private:
-  // A member's candidates, or its whole part of the row. Ranks better than `best` count as that.
-  template <bool IsHeld>
+  // A member's candidates, or its whole part of the row.
+  template <bool IsFiltered>
   struct Source {
     const Row& row;
-    const Item* candidates;
+    const Memory& own;
     RowPart part;
-    Rank best;
 
-    Source no_better_than(Rank rank) const { return {row, candidates, part, rank}; }
+    u32 sample_size() const { return IsFiltered ? Sets : 0; }
+    Rank sample(u32 number) const { return own.guess.bests[number].rank; }
+    u32 last_index_of(Rank rank) const {
+      return IsFiltered && rank == own.guess.cutoff.rank ? own.guess.cutoff.index : kLastIndex;
+    }
 
     template <class Visit>
     DPSORT_INLINE void for_each_item(Visit visit) const {
-      if constexpr (IsHeld) {
+      if constexpr (IsFiltered) {
         DPSORT_NO_UNROLL
-        for (u32 slot = Team::thread(); slot < part.size; slot += Threads) visit(candidates[slot]);
+        for (u32 slot = Team::thread(); slot < part.size; slot += Threads) visit(own.candidates[slot]);
       } else {
         _Pragma("unroll 4") for (u32 place = Team::thread(); place < part.size; place += Threads) {
           visit(Item{part.begin + place, row.keys[part.begin + place]});
@@ -79,29 +90,62 @@ class TeamSelect {
 
     template <class Visit>
     DPSORT_INLINE void for_each(Visit visit) const {
-      for_each_item([&](Item item) { visit(greater(row.rank(item.key), best), item.index); });
+      for_each_item([&](Item item) { visit(row.rank(item.key), item.index); });
     }
   };
 
-  static DPSORT_INLINE void select(const Row& row, u32 prefetched, Local& local) {
+  static DPSORT_INLINE void select(const Row& row, const Params& p, Local& local) {
+    const bool is_held = HeldItems > 0 && row.length <= lesser(p.longest_held, Team::size() * Threads * HeldItems);
+    if (is_held ? select_held(row, local) : select_filtered(row, p.prefetched, local)) return;
+
+    const Source<false> streamed{row, Team::own(local.members), part_of_row<Team>(row.length)};
+    local.search.prepare_again();
+    write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
+  }
+
+  static DPSORT_INLINE void prepare(Local& local) {
+    Memory& own = Team::own(local.members);
+    if (Team::thread() == 0) own.collected = own.winners = own.finalists = 0;
+    local.search.prepare(0);
+    local.finalists.open();
+  }
+
+  // This and the next return whether the guess held.
+  static DPSORT_INLINE bool select_held(const Row& row, Local& local) {
+    Held held(row, Team::own(local.members).held);
+    prepare(local);
+    row.prefetch_pages(Team::thread());
+    const RankRange<Rank> guess = widened(held.guess_range(local.ranges));
+    const Found found = local.search.shrink(held, guess, row.length, row.k, kMostFinalists);
+    if (found.bracket.through > row.length) return false;
+
+    Team::stop_reading();
+    held.sift(found.bracket, [&](u32 number, u32 index) {
+      local.finalists.send(found.earlier_inside + number, {index, row.keys[index]});
+    });
+    barrier();  // It closes the inbox too.
+    const auto out = row.output();
+    if (!row.wants_last_only())
+      held.for_each_winner([&](u32 number, u32 index) { row.put_by_index(out, found.earlier_before + number, index); });
+    finish(row, out, found, local);
+    return true;
+  }
+
+  static DPSORT_INLINE bool select_filtered(const Row& row, u32 prefetched, Local& local) {
     Memory& own = Team::own(local.members);
     const Guess guess(row, Team::thread());
     const RowPart part = part_of_row<Team>(row.length);
-    if (Team::thread() == 0) {
-      prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
-      own.collected = own.winners = own.finalists = 0;
-    }
-    local.search.prepare(0);
-    local.finalists.open();
+    if (Team::thread() == 0) prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
+    prepare(local);
     guess.finish(own.guess);
 
-    const Source<true> held{row, own.candidates, {0, collect(row, part, local)}, 0};
-    const Found found = local.search.shrink(held, range_around(own.guess), row.length, row.k, kMostFinalists);
-    if (found.bracket.through <= row.length) return write(held, found, local);
-
-    const Source<false> streamed{row, nullptr, part, 0};
-    local.search.prepare_again();
-    write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
+    const Source<true> filtered{row, own, {0, collect(row, part, local)}};
+    row.prefetch_pages(Team::thread());
+    const RankRange<Rank> range = widened({own.guess.best, own.guess.cutoff.rank});
+    const Found found = local.search.shrink(filtered, range, row.length, row.k, kMostFinalists);
+    if (found.bracket.through > row.length) return false;
+    write(filtered, found, local);
+    return true;
   }
 
   // Returns how many candidates this member has. With too many, it has none, and makes the search fail.
@@ -117,13 +161,13 @@ class TeamSelect {
   }
 
   // The k-th key may be better than the whole sample, so the range is doubled. It has more than one rank.
-  static DPSORT_INLINE RankRange<Rank> range_around(const typename Guess::Memory& guess) {
-    const Rank high = greater<Rank>(guess.cutoff.rank, 1);
-    return {lesser<Rank>(guess.best - lesser(guess.best, high - guess.best), high - 1), high};
+  static DPSORT_INLINE RankRange<Rank> widened(RankRange<Rank> sampled) {
+    const Rank high = greater<Rank>(sampled.high, 1);
+    return {lesser<Rank>(sampled.low - lesser(sampled.low, high - sampled.low), high - 1), high};
   }
 
-  template <bool IsHeld>
-  static DPSORT_INLINE void write(const Source<IsHeld>& source, const Found& found, Local& local) {
+  template <bool IsFiltered>
+  static DPSORT_INLINE void write(const Source<IsFiltered>& source, const Found& found, Local& local) {
     Team::stop_reading();
     const Row& row = source.row;
     const auto out = row.output();
@@ -139,8 +183,12 @@ class TeamSelect {
       }
     });
     local.finalists.close();
-    if (Team::member() == 0)
-      write_finalists(row, out, bracket.before, bracket.through - bracket.before, local.finalists);
+    finish(row, out, found, local);
+  }
+
+  static DPSORT_INLINE void finish(const Row& row, const typename Row::Output& out, const Found& found, Local& local) {
+    const u32 before = found.bracket.before;
+    if (Team::member() == 0) write_finalists(row, out, before, found.bracket.through - before, local.finalists);
     Team::wait_for_others();
   }
 

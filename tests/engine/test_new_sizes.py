@@ -126,10 +126,11 @@ def test_the_driver_gets_the_launches_of_a_plan_made_for_those_sizes(name, card)
     assert gpu.streams == {5}
 
 
+@pytest.mark.parametrize("is_capturing", [False, True])
 @pytest.mark.parametrize("room", [16, 8, 3, 1])
-def test_a_cluster_that_the_driver_refuses_is_halved(room):
+def test_a_cluster_that_the_driver_refuses_is_halved(room, is_capturing):
     gpu = RecordingGpu(CARDS["H100"])
-    gpu.largest_cluster = room
+    gpu.largest_cluster, gpu.is_capturing_now = room, is_capturing
     bound = resolve(gpu, call(dpsort.top_k, floats(3, 100_000), 50, sorted=False))
     bound.bind()
     bound.load().launch([1 << 40] * 4, 5)

@@ -23,6 +23,7 @@ SMALL = replace(
     sample_sizes=(1024,),
     team_tile=TileShape(256, 4),
     team_shares={4: 1.0},
+    held_sparseness=(4096, 4096),
     serial_capacity=8192,
     split_min_bytes=1 << 30,
 )

@@ -1,4 +1,4 @@
-"""What only a team does: share a row among its members, guess a cutoff, go on for more rounds, and read the row again."""
+"""What only a team does: share a row, hold or filter it, go on for more rounds, and read the row again."""
 
 from dataclasses import replace
 
@@ -16,6 +16,7 @@ from tests.support.altered import altered
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 LENGTH, K = 8000, 200
+HELD_LENGTH = 4000
 
 
 def sampled_places(set_size=16, sets=64, run=8):
@@ -25,59 +26,67 @@ def sampled_places(set_size=16, sets=64, run=8):
     return (firsts[:, None] * run + np.arange(run)).ravel()
 
 
-def rows():
-    noise, index = generate("normal", LENGTH, "float32"), np.arange(LENGTH)
-    is_sampled = np.isin(index, sampled_places())
+def rows(length):
+    noise, index = generate("normal", length, "float32"), np.arange(length)
+    is_sampled = np.isin(index, sampled_places() if length == LENGTH else sampled_places_of_gvr(length, 256))
     return {
         "normal": noise,
         "large offset": noise + 1000,
         "ascending": np.sort(noise),
         "descending": -np.sort(noise),
-        "all equal": np.ones(LENGTH),
+        "all equal": np.ones(length),
         "nearly all -inf": np.where(index % 100 == 0, noise, -np.inf),
+        "a few values": noise.round(),
+        "close beside a tie": np.where(is_sampled, 1, 1 + noise * 2.0**-17) * 2.0 ** -(index % 4 * 20),
         "sample too good": noise + 100 * is_sampled,
         "sample too bad": noise + 100 * ~is_sampled,
     }
 
 
-def test_rows_that_take_each_way(device):
-    x = np.array([*rows().values(), *hazard_rows(LENGTH)], np.float32)
-    with small_tuning():
-        for k in (1, K, LENGTH // 2, LENGTH - 100, LENGTH - 1):
+@pytest.mark.parametrize("length", [LENGTH, HELD_LENGTH])
+def test_rows_that_take_each_way(device, length):
+    x = np.array([*rows(length).values(), *hazard_rows(length)], np.float32)
+    with small_tuning(held_keys=4):
+        for k in (1, K, length // 2, length - 100, length - 1):
             check_top_k(device, x, k, method="team")
             check_kth_value(device, x, k, method="team")
 
 
-def test_only_ties_take_further_rounds_and_only_misleading_samples_a_further_read(device, tmp_path):
+@pytest.mark.parametrize(("length", "usual"), [(LENGTH, "filtered"), (HELD_LENGTH, "held")])
+def test_ties_take_one_more_round_and_only_misleading_samples_a_further_read(device, tmp_path, length, usual):
+    report = "Team::meet(); row.output().put(0, 0, {} + 3 * (found.earlier_before >> 20)); return {};"
     writes_way = {
-        "select/team_search.hpp": {
-            "      prepare(round + 1);": "found.earlier_before = 1 << 20; prepare(round + 1);",
-        },
+        "select/team_search.hpp": {"      prepare(round);": "found.earlier_before = round << 20; prepare(round);"},
         "select/team_select.hpp": {
-            "Team::stop_reading();": "Team::meet(); "
-            "return source.row.output().put(0, 0, IsHeld ? found.earlier_before >> 20 : 2);"
+            "Team::stop_reading();\n    held.": report.format(0, "true") + "held.",
+            "Team::stop_reading();\n    const Row& row = source.row;": "const Row& row = source.row;"
+            + report.format("2 - IsFiltered", ""),
         },
     }
-    x = device.put(np.array(list(rows().values()), np.float32))
-    with small_tuning(), altered(tmp_path, writes_way):
-        ways = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
-    assert ways.tolist() == [0, 0, 0, 0, 1, 1, 2, 2]
+    x = device.put(np.array(list(rows(length).values()), np.float32))
+    with small_tuning(held_keys=4), altered(tmp_path, writes_way):
+        rounds, ways = np.divmod(device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0], 3)
+    names = np.array(["held", "filtered", "streamed"])[ways].tolist()
+    assert names[:7] == [usual] * 7
+    assert rounds[:7].tolist() == [0, 0, 0, 0, 1, 1, 1]
+    assert rounds[7] > 1
+    assert names[8:] == ["streamed", "held" if usual == "held" else "streamed"]
 
 
 def test_lengths_that_leave_members_with_little_or_nothing(device):
-    lengths = np.array([2, 31, 32, 33, 96, 97, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025, 8191, 8192])
+    lengths = np.array([2, 31, 32, 33, 96, 97, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025, 4096, 4097, 8191, 8192])
     x = generate("normal", (len(lengths), 8192), "float32").round(1)
-    with small_tuning():
+    with small_tuning(held_keys=4):
         for k in (1, 30, 130):
             check_top_k(device, x, k, lengths=lengths, method="team")
 
 
 @pytest.mark.exhaustive
 def test_one_member(device):
-    x = np.stack([generate(name, 8192, "float32") for name in DISTRIBUTIONS])
-    with small_tuning(team_shares={1: 1.0}, guessing_sets=(128, 128), prefetched_bytes=1 << 20):
-        for k in (200, 2048):
-            check_top_k(device, x, k, method="team")
+    x = np.stack([generate(name, 8192, "float64") for name in DISTRIBUTIONS])
+    with small_tuning(team_shares={1: 1.0}, guessing_sets=(128, 128), prefetched_bytes=1 << 20, held_keys=8):
+        for k, length in ((100, 8192), (2048, 8192), (300, 1024)):
+            check_top_k(device, x[:, :length], k, method="team")
 
 
 @pytest.mark.only("cuda")

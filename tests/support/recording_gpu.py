@@ -51,21 +51,23 @@ class RecordingGpu(AbsentDevice):
     def __init__(self, facts):
         super().__init__(facts)
         self.compiled, self.launched, self.streams, self.status = [], [], set(), 0
-        self._handles, self.largest_cluster = [None], 16
+        self._handles, self.largest_cluster, self.is_capturing_now = [None], 16, False
         arguments = ctypes.POINTER(ctypes.POINTER(ctypes.c_uint64))
         launch_type = ctypes.CFUNCTYPE(
             ctypes.c_int, ctypes.POINTER(_Config), ctypes.c_size_t, arguments, ctypes.c_void_p
         )
         self._functions = {
             "launch_kernel_ex": launch_type(self._launch),
-            "get_current_context": _getter(ctypes.c_size_t, _CONTEXT),
-            "get_current_device": _getter(ctypes.c_int, 0),
+            "get_current_context": _getter(ctypes.c_size_t, lambda: _CONTEXT),
+            "get_current_device": _getter(ctypes.c_int, lambda: 0),
+            "stream_is_capturing": _getter(ctypes.c_int, lambda: self.is_capturing_now, earlier_arguments=1),
+            "largest_cluster": _getter(ctypes.c_int, lambda: self.largest_cluster),
         }
 
     def _launch(self, config, handle, arguments, _):
         entry, config = self._handles[handle], config.contents
         attributes = {each[0]: each[2] for each in config.attributes[: config.attribute_count]}
-        if attributes.get(_CLUSTER_DIMENSION, 1) > self.largest_cluster:
+        if attributes.get(_CLUSTER_DIMENSION, 1) > self.largest_cluster and not self.is_capturing_now:
             return _INVALID_CLUSTER_SIZE
         words = arguments[0][: len(entry.fields)]
         self.launched.append(Launched(entry, config.grid[0], config.block[0], config.shared_bytes, words))
@@ -86,12 +88,12 @@ class RecordingGpu(AbsentDevice):
         return CudaProgram(plan, kernels, target, _raise)
 
 
-def _getter(kind, value):
-    def get(result):
-        result[0] = value
+def _getter(kind, value, earlier_arguments=0):
+    def get(*arguments):
+        arguments[-1][0] = value()
         return 0
 
-    return ctypes.CFUNCTYPE(ctypes.c_int, ctypes.POINTER(kind))(get)
+    return ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_void_p] * earlier_arguments, ctypes.POINTER(kind))(get)
 
 
 def _raise(status):

@@ -71,9 +71,9 @@ class Search:
 
 
 def values_holding(sums: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """The first value whose running count passes each place. The last must pass it."""
+    """The first value whose running count passes each place, or else the last."""
     if sums.shape[-1] <= _FEW_VALUES:
-        return np.asarray((sums <= places[..., None]).sum(-1))
+        return np.asarray((sums[..., :-1] <= places[..., None]).sum(-1))
     values, step = np.zeros(places.shape, np.int64), sums.shape[-1]
     while step := step // 2:
         values += step * (_at(sums, values + step - 1) <= places)

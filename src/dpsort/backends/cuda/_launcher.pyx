@@ -9,6 +9,8 @@ cdef extern from "cuda/launcher.hpp" namespace "dpsort":
         uintptr_t get_current_context
         uintptr_t set_current_context
         uintptr_t get_current_device
+        uintptr_t stream_is_capturing
+        uintptr_t largest_cluster
         uintptr_t primary_context
         int device
         bint dependent_launch

@@ -41,6 +41,8 @@ class CudaDevice(Device):
             "get_current_context": _address_of("cuCtxGetCurrent"),
             "set_current_context": _address_of("cuCtxSetCurrent"),
             "get_current_device": _address_of("cuCtxGetDevice"),
+            "stream_is_capturing": _address_of("cuStreamIsCapturing"),
+            "largest_cluster": _address_of("cuOccupancyMaxPotentialClusterSize"),
             "primary_context": int(self._primary_context),
             "device": int(self._handle),
             "dependent_launch": settings.switch("DPSORT_PDL", default=True) and has_dependent_launch,

@@ -141,6 +141,7 @@ inline void prefetch(const Bytes16* first, u32 vectors) {
 }
 
 inline void prefetch_line(const u8* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
+inline void prefetch_line_nearby(const u8* address) { asm volatile("prefetch.global.L1 [%0];" : : "l"(address)); }
 
 template <class T>
 T* global_pointer(u64 address) {

@@ -12,6 +12,8 @@ struct Target {
   uintptr_t get_current_context;
   uintptr_t set_current_context;
   uintptr_t get_current_device;
+  uintptr_t stream_is_capturing;
+  uintptr_t largest_cluster;
   uintptr_t primary_context;
   int device;
   bool dependent_launch;
@@ -34,17 +36,25 @@ struct LaunchConfig {  // CUlaunchConfig
 inline constexpr int kProgrammaticStreamSerialization = 6, kClusterDimension = 4;
 inline constexpr int kLaunchOutOfResources = 701, kInvalidClusterSize = 912;
 
+// A capture takes any launch, and would fail at its end.
+inline bool is_too_large_for_graph(const Target& target, const LaunchConfig& config, void* kernel, int members) {
+  const auto is_capturing = reinterpret_cast<int (*)(void*, int*)>(target.stream_is_capturing);
+  const auto find_largest = reinterpret_cast<int (*)(int*, void*, const LaunchConfig*)>(target.largest_cluster);
+  int capture = 0, largest = 0;
+  return members > 1 && config.stream && is_capturing(config.stream, &capture) == 0 && capture != 0 &&
+         find_largest(&largest, kernel, &config) == 0 && members > largest;
+}
+
 // A part of a GPU may have no room for a large cluster. The kernels take any smaller one.
 inline int submit(const Target& target, const Launch& launch, void** arguments, void* stream) {
   const auto launch_kernel = reinterpret_cast<int (*)(LaunchConfig*, void*, void**, void**)>(target.launch_kernel_ex);
   for (unsigned members = launch.cluster_size;; members /= 2) {
     LaunchAttribute attributes[] = {{kProgrammaticStreamSerialization, {1}}, {kClusterDimension, {int(members), 1, 1}}};
-    LaunchConfig config{{launch.groups / launch.cluster_size * members, 1, 1},
-                        {launch.threads, 1, 1},
-                        launch.local_bytes,
-                        stream,
-                        attributes + !target.dependent_launch,
-                        unsigned(target.dependent_launch) + (launch.cluster_size > 1)};
+    LaunchConfig config{
+        {launch.groups / launch.cluster_size * members, 1, 1}, {launch.threads, 1, 1}, launch.local_bytes, stream};
+    if (is_too_large_for_graph(target, config, launch.kernel, members)) continue;
+    config.attributes = attributes + !target.dependent_launch;
+    config.attribute_count = unsigned(target.dependent_launch) + (launch.cluster_size > 1);
     const int status = launch_kernel(&config, launch.kernel, arguments, nullptr);
     if (members == 1 || (status != kInvalidClusterSize && status != kLaunchOutOfResources)) return status;
   }

@@ -34,6 +34,7 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             threads,
             capacity // threads,
             tuning.guessing_sets[members > 1],
+            tuning.held_keys // (2 if task.dtype.size > 4 else 1),
         ),
         threads * members // groups,
         (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups,
@@ -41,12 +42,16 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
         cluster_size=groups,
     )
     prefetched = tuning.prefetched_bytes // (task.rows * members * task.dtype.size)
+    is_crowded = task.rows > facts.compute_units
+    longest_held = min(tuning.held_sparseness[is_crowded] * task.winners, LONGEST_ROW)
     # A launch this short feels even the branches around bounds that a call doesn't have.
     unused = {name for name in ("starts", "ends") if not getattr(task, name).size}
     fields = {name: each for name, each in task.arguments().items() if name not in unused}
     for first in batch_starts(task.rows, _ROWS_PER_LAUNCH):
         rows = min(task.rows - first, _ROWS_PER_LAUNCH)
-        builder.launch(kernel, rows * groups, task=fields, first_row=first, prefetched=prefetched)
+        builder.launch(
+            kernel, rows * groups, task=fields, first_row=first, prefetched=prefetched, longest_held=longest_held
+        )
 
 
 def _capacity(tuning: SelectTuning, task: RowSelect) -> int:

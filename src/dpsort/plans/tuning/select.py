@@ -43,6 +43,10 @@ class SelectTuning:
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
     guessing_sets: tuple[int, int] = (64, 64)
     """For a lone work-group and for a team. More make a closer guess, in more time."""
+    held_keys: int = 0
+    """The keys that a thread of a team holds in registers, if the row is that short. Half as many of 64 bits."""
+    held_sparseness: tuple[int, int] = (1 << 20, 16)
+    """A row with more keys than this for each winner is filtered anyway: with a compute unit each, and without."""
     prefetched_bytes: int = 0
     """What all teams together ask the cache for while they guess."""
     team_keys: int = 8192
@@ -79,6 +83,7 @@ _HOPPER = SelectTuning(
     team_tile=TileShape(512, 16, 2),
     guessing_sets=(128, 64),
     prefetched_bytes=6 << 20,
+    held_keys=16,
     team_keys=2048,
     least_team_rows=(1024, 4096),
     gvr_min_n=8192,
