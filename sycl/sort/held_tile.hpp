@@ -27,7 +27,11 @@ class HeldTile {
 
  public:
   DPSORT_INLINE HeldTile(const Tile& work, TileMemory<Tile, Threads, Items>& local)
-      : p_(work.p), local_(local), size_(work.size()), items_(Full ? Items : divide_up(size_, Threads)) {}
+      : p_(work.p),
+        local_(local),
+        size_(work.size()),
+        items_(Full ? Items : divide_up(size_, Threads)),
+        share_(Full ? 0 : uniform(own_share())) {}
 
   DPSORT_INLINE void load_keys(const Tile& work) {
     const Key* source = work.keys_in() + work.begin() + first_place();
@@ -99,9 +103,9 @@ class HeldTile {
   u32 first_of_subgroup() const { return subgroup_id() * kLanes * items_; }
   u32 first_place() const { return first_of_subgroup() + lane_id(); }
   // How many keys the sub-group holds. A short tile is shared out evenly, which shortens each thread's chain of steps.
-  u32 share() const { return lesser(greater(size_, first_of_subgroup()) - first_of_subgroup(), kLanes * items_); }
-  bool holds(u32 item) const { return Full || item * kLanes + lane_id() < share(); }
-  bool some_lane_holds(u32 item) const { return Full || item * kLanes < share(); }
+  u32 own_share() const { return lesser(greater(size_, first_of_subgroup()) - first_of_subgroup(), kLanes * items_); }
+  bool holds(u32 item) const { return Full || item * kLanes + lane_id() < share_; }
+  bool some_lane_holds(u32 item) const { return Full || item * kLanes < share_; }
 
   // What a short tile's last 32 places lack counts as the last digit, and so lands behind all its keys.
   template <class DigitOf>
@@ -147,6 +151,7 @@ class HeldTile {
   TileMemory<Tile, Threads, Items>& local_;
   const u32 size_;
   const u32 items_;
+  const u32 share_;
   WordFor<Key> keys_[Items];
   Value values_[Items];
   bool needs_order_ = false;

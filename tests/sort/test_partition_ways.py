@@ -141,3 +141,13 @@ def test_buckets_placed_by_sampled_counts(device, tuning, spare_samples, listed)
 def test_onesweep_takes_the_keys_of_which_few_bytes_vary(device, name, listed):
     with forced(SMALL_SERIAL, SMALL_PARTITION):
         assert Trace(device, generate(name, 30_000, "float32" if "nans" in name else "uint64")).segments == [listed]
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "goes_to_onesweep"),
+    [("and_of_three", 32, True), ("and_of_three", 64, False), ("normal", 32, False), ("zipf", 32, False)],
+)
+def test_onesweep_takes_narrow_keys_in_nested_clusters(device, name, bits, goes_to_onesweep):
+    x = generate(name, 200_000, f"uint{bits}").astype(np.uint64)
+    with forced(SMALL_GPU, replace(SMALL_PARTITION, rounds=(2,))):
+        assert (len(Trace(device, x).buckets) == 0) == goes_to_onesweep

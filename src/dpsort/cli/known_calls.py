@@ -65,6 +65,7 @@ def known_calls() -> list[KnownCall]:
         top(2000, first(floats, 64, 3000)),
         top(50, first(floats, 64, 2000)),
         top(50, first(floats, 64, 12_000)),
+        top(1, first(floats, 64, 12_000)),
         top(1024, first(floats, 64, LONG // 128)),
         top(100, values),
         top(100, floats),

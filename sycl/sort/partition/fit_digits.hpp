@@ -1,11 +1,11 @@
 // Fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker. Where segments
-// are few, several groups share each. They reach the same verdict, which the first records, and each sets some
-// splitters.
+// are few, several groups share each. The first records the verdict, and each sets some splitters.
 #pragma once
 
 #include "core/fill.hpp"
 #include "core/rank_range.hpp"
 #include "sort/partition/fit_rules.hpp"
+#include "sort/partition/nested_clusters.hpp"
 #include "sort/partition/sample_part.hpp"
 
 namespace dpsort {
@@ -24,6 +24,7 @@ class FitDigits {
     GroupRange<Rank, Threads> range;
     typename Part::Local part;
     u32 varying_passes;
+    u32 lopsided;
   };
 
   static void run(const Params& p, Local& local) {
@@ -53,9 +54,14 @@ class FitDigits {
 
   DPSORT_INLINE bool fit(Split<Rank, Bits>& split, u32 part) {
     const RankRange<Rank> range = take_sample();
-    if (p_.has_onesweep && sample_.is_quicker_by_onesweep(varying_passes(range.low))) return false;
+    const u32 passes = p_.has_onesweep ? varying_passes(range.low) : 0;
+    if (sample_.is_quicker_by_onesweep(passes)) return false;
     const auto line = DigitLine<Rank>::through(range.low, range.high, kDigits);
     const bool needs_tree = crowds_on(line);
+    if (needs_tree && part == 0 && sample_.needs_two_rounds() &&
+        sample_.is_quicker_by_onesweep(passes, kFinishesForNestedClusters) &&
+        has_nested_clusters<Threads>(local_.ranks, sample_.size(), &local_.lopsided))
+      return false;
     if (thread_id() == 0 && part == 0) {
       split.line = line;
       split.has_tree = needs_tree;
@@ -78,7 +84,7 @@ class FitDigits {
       if (item * Threads < sample_.size()) keys[item] = sample_.key(item * Threads + thread_id());
     }
     fill<Threads>(local_.counts, kDigits);
-    if (thread_id() == 0) local_.varying_passes = 0;
+    if (thread_id() == 0) local_.varying_passes = local_.lopsided = 0;
     RankRange<Rank> own;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {

@@ -56,10 +56,12 @@ class SegmentSample {
   // A bit for each pass that onesweep would need to tell such ranks apart.
   u32 passes_for(Rank varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
 
-  bool is_quicker_by_onesweep(u32 passes) const {
+  bool needs_two_rounds() const { return length_ > p_.one_round_length; }
+
+  bool is_quicker_by_onesweep(u32 passes, float finishes = 1) const {
     const PartitionCosts& costs = p_.costs;
-    const float rounds = length_ > p_.one_round_length ? 2 : 1, counts = greater(rounds - p_.uncounted_rounds, 0.f);
-    const float partition = rounds * costs.round + counts * costs.histogram + costs.finish;
+    const float rounds = needs_two_rounds() ? 2 : 1, counts = greater(rounds - p_.uncounted_rounds, 0.f);
+    const float partition = rounds * costs.round + counts * costs.histogram + finishes * costs.finish;
     return p_.has_onesweep && count_ones(passes) + costs.histogram <= partition;
   }
 

@@ -52,6 +52,9 @@ inline u32 opaque(u32 value) {
   return value;
 }
 
+// After a branch that lanes might take apart, each sub-group operation would need a second, slow form.
+inline u32 uniform(u32 value) { return __shfl_sync(kAllLanes, value, 0); }
+
 // One predicated instruction, where the compiler would select and then add.
 inline void set_bits_if(bool condition, u32& mask, u32 bits) {
   asm("{ .reg .pred p; setp.ne.u32 p, %1, 0; @p or.b32 %0, %0, %2; }" : "+r"(mask) : "r"(u32(condition)), "r"(bits));
