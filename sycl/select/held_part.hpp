@@ -34,15 +34,16 @@ class HeldPart {
     for_each_item([&](u32 item) { ranks_[item] = keys[item * Threads]; });
   }
 
-  // Lanes form sets of up to 2 * length / k samples. The worst of the sets' best is then likely behind the k-th key,
-  // and not by far. Every member finds the same. Holds a barrier, and must come before all below.
+  // Lanes form sets, so small and so many that one is nearly sure to have no winner. The worst of the sets' best is
+  // then behind the k-th key, and not by far. Every member finds the same. Holds a barrier, and must come before all
+  // below.
   DPSORT_INLINE RankRange<Rank> guess_range(Ranges& ranges) {
     Rank best = memory_.samples[Team::thread()] = row_.rank(sampled_);
     if (Team::thread() == 0) memory_.counts = 0;
     DPSORT_UNROLL
     for (u32 set = 2; set <= kLanes; set *= 2) {
       const Rank other = shuffle_xor(best, kLanes / set);
-      if (set * row_.k <= 2 * row_.length) best = lesser(best, other);
+      if (set * row_.k * greater(2 * set * kLanes / Threads, 1u) <= 2 * row_.length) best = lesser(best, other);
     }
     const RankRange<Rank> range = ranges.join({best, best});
     for_each_item([&](u32 item) { ranks_[item] = row_.rank(ranks_[item]); });

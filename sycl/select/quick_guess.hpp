@@ -39,13 +39,29 @@ class QuickGuess {
     }
   }
 
-  // Leaves the cutoff and the best rank seen in `memory`, and ends with a barrier.
-  DPSORT_INLINE void finish(Memory& memory) const {
-    const u32 wanted = wanted_place();
+  // Ends with a barrier.
+  DPSORT_INLINE void share_bests(Memory& memory) const {
     if (thread_ == 0) memory.best = 0, memory.cutoff = {kHighestRank<typename Row::Key>, row_.length};
     const Ranked<Rank> best = best_of_set();
     if (lane_id() < kRun) memory.bests[thread_ / kLanes * kRun + lane_id()] = best;
     barrier();
+  }
+
+  // Among the sets' best. In an ordered row the winners lie together, so each that is sampled is its set's best, a
+  // whole run at a time.
+  DPSORT_INLINE u32 first_place() const {
+    const float in_set = share_ * (1u << set_bits_), loses = exponential(-in_set * (1 + share_));
+    const float expected = Sets * (1 - loses);
+    return greater(expected + kSafetyDeviations * square_root(expected * loses + 0.5f) + 1, in_set * Sets + kRun + 1);
+  }
+
+  // Where neighbouring keys are alike, the sample is worth less than it seems, and the first place may miss.
+  static u32 next_place(u32 place, bool admitted_too_few) {
+    return admitted_too_few ? lesser(2 * place, (place + Sets) / 2) : place * 3 / 4;
+  }
+
+  // Leaves the key at that place as the cutoff, and the best rank seen, in `memory`. Ends with a barrier.
+  DPSORT_INLINE void choose(Memory& memory, u32 wanted) const {
     place_each<Threads, Sets>(
         thread_, row_.length < Sets ? 0 : Sets, [&](u32 set) { return memory.bests[set]; },
         [&](u32 set, u32 place) {
@@ -58,13 +74,6 @@ class QuickGuess {
  private:
   static constexpr u32 kSquad = Threads / Sets, kRun = kLanes / kSquad;
   static constexpr float kSafetyDeviations = 4;
-
-  // In an ordered row the winners lie together, so each that is sampled is its set's best, a whole run at a time.
-  DPSORT_INLINE u32 wanted_place() const {
-    const float in_set = share_ * (1u << set_bits_), loses = exponential(-in_set * (1 + share_));
-    const float expected = Sets * (1 - loses);
-    return greater(expected + kSafetyDeviations * square_root(expected * loses + 0.5f) + 1, in_set * Sets + kRun + 1);
-  }
 
   DPSORT_INLINE Ranked<Rank> best_of_set() const {
     Ranked<Rank> best = Ranked<Rank>::last();

@@ -2,8 +2,8 @@
 //
 // Every member makes the same guess from a sample, and keeps its part of the row: in registers if that is short, and
 // otherwise just the keys that the guess admits. One round of the search over those usually leaves only a few
-// finalists. Each member writes its own keys ahead of them, and the first member ranks the finalists. If the guess was
-// wrong, the search starts again on the whole row, and reads it in each round.
+// finalists. Each member writes its own keys ahead of them, and the first member ranks the finalists. A wrong guess is
+// followed by a second. If that is wrong too, the search starts again on the whole row, and reads it in each round.
 #pragma once
 
 #include "core/pool.hpp"
@@ -18,7 +18,7 @@ namespace dpsort {
 // A thread keeps up to `Items` candidates, or `HeldItems` keys in registers.
 template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems>
 class TeamSelect {
-  static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4;
+  static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4, kGuesses = 2;
 
   using Team = dpsort::Team<Members, Threads>;
   using Key = typename Order::Key;
@@ -96,10 +96,10 @@ class TeamSelect {
 
   static DPSORT_INLINE void select(const Row& row, const Params& p, Local& local) {
     const bool is_held = HeldItems > 0 && row.length <= lesser(p.longest_held, Team::size() * Threads * HeldItems);
-    if (is_held ? select_held(row, local) : select_filtered(row, p.prefetched, local)) return;
+    if (is_held) return select_held(row, local);
+    if (select_filtered(row, p.prefetched, local)) return;
 
     const Source<false> streamed{row, Team::own(local.members), part_of_row<Team>(row.length)};
-    local.search.prepare_again();
     write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
   }
 
@@ -110,14 +110,24 @@ class TeamSelect {
     local.finalists.open();
   }
 
-  // This and the next return whether the guess held.
-  static DPSORT_INLINE bool select_held(const Row& row, Local& local) {
+  static DPSORT_INLINE void prepare_again(Local& local) {
+    if (Team::thread() == 0) Team::own(local.members).collected = 0;
+    local.search.prepare_again();
+  }
+
+  static DPSORT_INLINE void select_held(const Row& row, Local& local) {
     Held held(row, Team::own(local.members).held);
     prepare(local);
     row.prefetch_pages(Team::thread());
-    const RankRange<Rank> guess = widened(held.guess_range(local.ranges));
-    const Found found = local.search.shrink(held, guess, row.length, row.k, kMostFinalists);
-    if (found.bracket.through > row.length) return false;
+    RankRange<Rank> guess = widened(held.guess_range(local.ranges));
+    Found found;
+    DPSORT_NO_UNROLL
+    for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
+      found = local.search.shrink(held, guess, row.length, row.k, kMostFinalists);
+      if (found.bracket.through <= row.length) break;
+      guess = {guess.high, kHighestRank<Key>};  // Now every key counts.
+      prepare_again(local);
+    }
 
     Team::stop_reading();
     held.sift(found.bracket, [&](u32 number, u32 index) {
@@ -128,24 +138,32 @@ class TeamSelect {
     if (!row.wants_last_only())
       held.for_each_winner([&](u32 number, u32 index) { row.put_by_index(out, found.earlier_before + number, index); });
     finish(row, out, found, local);
-    return true;
   }
 
+  // Returns whether a guess held.
   static DPSORT_INLINE bool select_filtered(const Row& row, u32 prefetched, Local& local) {
     Memory& own = Team::own(local.members);
     const Guess guess(row, Team::thread());
     const RowPart part = part_of_row<Team>(row.length);
     if (Team::thread() == 0) prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
     prepare(local);
-    guess.finish(own.guess);
-
-    const Source<true> filtered{row, own, {0, collect(row, part, local)}};
-    row.prefetch_pages(Team::thread());
-    const RankRange<Rank> range = widened({own.guess.best, own.guess.cutoff.rank});
-    const Found found = local.search.shrink(filtered, range, row.length, row.k, kMostFinalists);
-    if (found.bracket.through > row.length) return false;
-    write(filtered, found, local);
-    return true;
+    guess.share_bests(own.guess);
+    u32 place = guess.first_place();
+    DPSORT_NO_UNROLL
+    for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
+      guess.choose(own.guess, place);
+      const Source<true> filtered{row, own, {0, collect(row, part, local)}};
+      row.prefetch_pages(Team::thread());
+      const RankRange<Rank> range = widened({own.guess.best, own.guess.cutoff.rank});
+      const Found found = local.search.shrink(filtered, range, row.length, row.k, kMostFinalists);
+      if (found.bracket.through <= row.length) {
+        write(filtered, found, local);
+        return true;
+      }
+      place = Guess::next_place(place, found.bracket.through == Search::Range::kUncounted);
+      prepare_again(local);
+    }
+    return false;
   }
 
   // Returns how many candidates this member has. With too many, it has none, and makes the search fail.

@@ -45,13 +45,14 @@ class NumberSets {
   static void run(const Params& p, Local& local) {
     const u32 tile = p.scan.template take_tile<Threads>(local.scan);
     const u64 first = u64(tile) * kTile + thread_id() / kWidth * kWidth * Items + thread_id() % kWidth;
-    const Sums<u32> sums = local.sums.of(count_starts(p, first, Items, kWidth));
-    Count sets = p.scan.template sum_before<Threads>(
-        local.scan, tile, sums.total, [&](u32 other) { return count_starts(p, u64(other) * kTile, kTile, 1); });
+    const u32 marks = Threads > 1 ? mark_starts(p, first) : 0;
+    const Sums<u32> sums = local.sums.of(Threads > 1 ? count_ones(marks) : count_starts(p, first));
+    Count sets = p.scan.template sum_before<Threads>(local.scan, tile, sums.total,
+                                                     [&](u32 other) { return count_starts(p, u64(other) * kTile); });
     if constexpr (Threads > 1) sets += shuffle(sums.before, 0);
     for (u32 item = 0; item < Items; ++item) {
       const u64 place = first + item * kWidth;
-      const bool starts = starts_set(p, place);
+      const bool starts = Threads > 1 ? marks >> item & 1 : starts_set(p, place);
       u32 lanes = starts, earlier = 0;
       if constexpr (Threads > 1) lanes = ballot(starts), earlier = count_ones(lanes & lanes_below());
       if (place < p.length) write(p, place, sets + earlier + starts - 1, starts);
@@ -63,22 +64,31 @@ class NumberSets {
   static constexpr u32 kWidth = lesser(Threads, kLanes), kTile = Threads * Items;
 
   static DPSORT_INLINE bool starts_set(const Params& p, u64 place) {
-    if (place == 0 || place >= p.length) return place == 0;
+    const u64 at = lesser(place, p.length - 1);  // With no branch, a thread's loads overlap.
     bool differs = false, is_nan = false, follows_nan = false;
     DPSORT_ALWAYS_UNROLL
     for (u32 part = 0; part < Parts; ++part) {
-      const auto own = p.order.rank(p.sorted[place * Parts + part]);
-      const auto before = p.order.rank(p.sorted[(place - 1) * Parts + part]);
+      const auto own = p.order.rank(p.sorted[at * Parts + part]);
+      const auto before = p.order.rank(p.sorted[(at - (at > 0)) * Parts + part]);
       differs |= own != before;
       is_nan |= is_nan_rank(p.order, own);
       follows_nan |= is_nan_rank(p.order, before);
     }
-    return is_nan ? !(follows_nan && p.nans_are_equal) : differs;
+    return place == 0 || (place == at && (is_nan ? !(follows_nan && p.nans_are_equal) : differs));
   }
 
-  static DPSORT_INLINE u32 count_starts(const Params& p, u64 first, u32 keys, u32 stride) {
+  static DPSORT_INLINE u32 mark_starts(const Params& p, u64 first) {
+    static_assert(Threads == 1 || Items <= kBitsIn<u32>, "one word has a bit for each item");
+    u32 marks = 0;
+    _Pragma("unroll 8") for (u32 item = 0; item < Items; ++item) marks |= u32(starts_set(p, first + item * kWidth))
+                                                                          << item;
+    return marks;
+  }
+
+  // In a whole tile.
+  static DPSORT_INLINE u32 count_starts(const Params& p, u64 first) {
     u32 count = 0;
-    _Pragma("unroll 4") for (u32 each = 0; each < keys; ++each) count += starts_set(p, first + each * stride);
+    for (u32 each = 0; each < kTile; ++each) count += starts_set(p, first + each);
     return count;
   }
 

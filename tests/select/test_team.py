@@ -38,6 +38,8 @@ def rows(length):
         "nearly all -inf": np.where(index % 100 == 0, noise, -np.inf),
         "a few values": noise.round(),
         "close beside a tie": np.where(is_sampled, 1, 1 + noise * 2.0**-17) * 2.0 ** -(index % 4 * 20),
+        "sample a little too good": noise + 0.7 * is_sampled,
+        "sample a little too bad": noise - 1.9 * is_sampled,
         "sample too good": noise + 100 * is_sampled,
         "sample too bad": noise + 100 * ~is_sampled,
     }
@@ -52,25 +54,37 @@ def test_rows_that_take_each_way(device, length):
             check_kth_value(device, x, k, method="team")
 
 
-@pytest.mark.parametrize(("length", "usual"), [(LENGTH, "filtered"), (HELD_LENGTH, "held")])
-def test_ties_take_one_more_round_and_only_misleading_samples_a_further_read(device, tmp_path, length, usual):
-    report = "Team::meet(); row.output().put(0, 0, {} + 3 * (found.earlier_before >> 20)); return {};"
+def ways_taken(device, folder, length):
+    """For each row: how its keys were kept, the last search's further rounds, and its wrong guesses."""
+    report = "Team::meet(); row.output().put(0, 0, {} + 3 * (found.earlier_before >> 20) + 100 * WRONG); return;"
+    report = report.replace("WRONG", "Team::own(local.members).winners")
     writes_way = {
         "select/team_search.hpp": {"      prepare(round);": "found.earlier_before = round << 20; prepare(round);"},
         "select/team_select.hpp": {
-            "Team::stop_reading();\n    held.": report.format(0, "true") + "held.",
+            ".collected = 0;": ".collected = 0, ++Team::own(local.members).winners;",
+            "Team::stop_reading();\n    held.": report.format(0) + "held.",
             "Team::stop_reading();\n    const Row& row = source.row;": "const Row& row = source.row;"
-            + report.format("2 - IsFiltered", ""),
+            + report.format("2 - IsFiltered"),
         },
     }
     x = device.put(np.array(list(rows(length).values()), np.float32))
-    with small_tuning(held_keys=4), altered(tmp_path, writes_way):
-        rounds, ways = np.divmod(device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0], 3)
-    names = np.array(["held", "filtered", "streamed"])[ways].tolist()
-    assert names[:7] == [usual] * 7
-    assert rounds[:7].tolist() == [0, 0, 0, 0, 1, 1, 1]
+    with small_tuning(held_keys=4), altered(folder, writes_way):
+        reports = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
+    ways = np.array(["held", "filtered", "streamed"])[reports % 100 % 3]
+    return ways.tolist(), (reports % 100 // 3).tolist(), (reports // 100).tolist()
+
+
+@pytest.mark.parametrize(("length", "usual"), [(LENGTH, "filtered"), (HELD_LENGTH, "held")])
+def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, tmp_path, length, usual):
+    ways, rounds, wrong_guesses = ways_taken(device, tmp_path, length)
+    assert rounds[:7] == [0, 0, 0, 0, 1, 1, 1]
     assert rounds[7] > 1
-    assert names[8:] == ["streamed", "held" if usual == "held" else "streamed"]
+    if usual == "held":
+        assert ways == [usual] * 12
+        assert wrong_guesses == [0] * 10 + [1, 0]
+    else:
+        assert ways[:7] + ways[8:] == [usual] * 9 + ["streamed"] * 2
+        assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 1, 2, 2]
 
 
 def test_lengths_that_leave_members_with_little_or_nothing(device):
@@ -119,7 +133,7 @@ def launch_for(facts, rows, length):
 
 @pytest.mark.parametrize(
     ("rows", "length", "members"),
-    [(1, 2000, 1), (1, 70_000, 16), (12, 70_000, 8), (60, 16_000, 2), (100, 16_000, 1), (500, 70_000, 1)],
+    [(1, 1000, 1), (1, 70_000, 16), (12, 70_000, 8), (60, 16_000, 2), (100, 16_000, 1), (500, 70_000, 1)],
 )
 def test_an_h100_gives_a_row_as_many_blocks_as_run_at_once(rows, length, members):
     launch = launch_for(H100, rows, length)

@@ -31,9 +31,10 @@ def plan_sampling(
     """
     tuning, axis = row_for(TABLE, builder.facts), logits.ndim - 1
     rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
-    tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
-    local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
     members = pooling_members(tuning, builder.facts, rows, logits.shape[axis], tuning.sampled_keys)
+    lone_tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
+    tile = tuning.pooling_tile if members > 1 else lone_tile
+    local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
     parameters = (
         order.type_name,
         tile.threads,

@@ -17,7 +17,7 @@ class RouterTuning:
     slots: Mapping[int, int]
     """Chosen experts that a lane sorts and weighs at a time, by the largest k served. The last serves any k."""
     lane_items: tuple[int, ...] = (8, 16)
-    """Experts that one lane holds, smallest first, where it takes a whole token. Unmeasured on a GPU."""
+    """Experts that one lane holds, smallest first, where it takes a whole token."""
     resident_subgroups: Mapping[int, int] = field(default_factory=dict)
     """How many should fit one compute unit, by the most items and twice the slots that a lane holds."""
     specializes: bool = True
@@ -32,9 +32,9 @@ class RouterTuning:
     tasks_per_launch: int = 1 << 25
     """Keeps a launch below 2^31 threads."""
     grouping_threads: int = 512
-    """For `group_by_expert`; at least 256. Unmeasured."""
-    least_grouped_part: int = 4096
-    """So many ids are one group's, in one launch. Unmeasured."""
+    """For `group_by_expert`; at least 256."""
+    least_grouped_part: int = 1024
+    """So many ids are one group's, in one launch."""
 
 
 _HOPPER = RouterTuning(
@@ -73,5 +73,6 @@ TABLE = {
         fewest_groups_per_unit=1,
         loss_patches_per_unit=8,
         grouping_threads=256,
+        least_grouped_part=4096,
     ),
 }

@@ -39,6 +39,8 @@ class SelectTuning:
     """If this much of a split row wins, two more reads cost less than a sort by index. Unmeasured."""
     team_tile: TileShape = TileShape(256, 12)
     """The candidates that a member of a team holds. Half as many items of 64-bit keys."""
+    pooling_tile: TileShape = TileShape(512, 16)
+    """For a team that samples. Its barriers count for more than its loads, so it has fewer threads than a lone group."""
     team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
     guessing_sets: tuple[int, int] = (64, 64)
@@ -84,7 +86,7 @@ _HOPPER = SelectTuning(
     guessing_sets=(128, 64),
     prefetched_bytes=6 << 20,
     held_keys=16,
-    team_keys=2048,
+    team_keys=1024,
     least_team_rows=(1024, 4096),
     gvr_min_n=8192,
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
