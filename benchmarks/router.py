@@ -1,7 +1,7 @@
 """The router, against SGLang and the same routing in PyTorch on CUDA, and in NumPy on SYCL."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -61,13 +61,6 @@ def _torch_deepseek(logits: Any, bias: Any) -> tuple[Any, Any]:
     return 2.5 * chosen / (chosen.sum(-1, keepdim=True) + 1e-20), indices
 
 
-@cache
-def _compiled_deepseek() -> Any:
-    import torch
-
-    return torch.compile(_torch_deepseek, dynamic=False)
-
-
 def _torch_softmax_route(logits: Any, k: int) -> tuple[Any, Any]:
     chosen, indices = logits.topk(k)
     return chosen.softmax(-1), indices
@@ -98,9 +91,7 @@ def _deepseek(tokens: int) -> Row:
     runs = [partial(moe.route, logits, 8, bias=bias, **_DEEPSEEK) for logits in inputs]
     for ours, theirs in zip(runs[0](), _torch_deepseek(inputs[0], bias), strict=True):
         _require_close(ours, theirs, "differs from PyTorch")
-    functions = {"torch.compile": _compiled_deepseek()} if tokens == _TOKENS else {}
-    functions["PyTorch"] = _torch_deepseek
-    peers = {name: cuda_time([partial(each, x, bias) for x in inputs[:16]]) for name, each in functions.items()}
+    peers = {"PyTorch": cuda_time([partial(_torch_deepseek, x, bias) for x in inputs[:16]])}
     launches = dpsort.explain(moe.route, inputs[0], 8, bias=bias, **_DEEPSEEK).launches
     return Row(cuda_time(runs), peers, tokens * (256 * 4 + 8 * 8) / copy_rate(), f"{len(launches)} launch")
 

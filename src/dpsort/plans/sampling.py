@@ -40,7 +40,7 @@ def plan_sampling(
         tile.threads,
         tile.items,
         tuning.sample_sizes[0],
-        most_members(builder.facts, members),
+        most_members(builder.facts, members, tile.threads),
     )
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (

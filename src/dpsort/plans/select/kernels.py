@@ -104,7 +104,7 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
 
 
 def _group_kernel(facts: DeviceFacts, tile: TileShape, task: RowSelect, samples: int, members: int) -> Kernel:
-    parameters = (task.order.type_name, tile.threads, tile.items, samples, most_members(facts, members))
+    parameters = (task.order.type_name, tile.threads, tile.items, samples, most_members(facts, members, tile.threads))
     kernel = tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
     return replace(kernel, cluster_size=members)
 

@@ -1,7 +1,7 @@
 """A team of work-groups to a row, in one launch: sycl/select/team_select.hpp."""
 
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.facts import DeviceFacts
+from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
 from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
@@ -30,7 +30,7 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
         "TeamSelect",
         (
             task.order.type_name,
-            most_members(facts, members),
+            most_members(facts, members, threads),
             threads,
             capacity // threads,
             tuning.guessing_sets[members > 1],
@@ -58,9 +58,9 @@ def _capacity(tuning: SelectTuning, task: RowSelect) -> int:
     return tuning.team_tile.size // (2 if task.dtype.size > 4 else 1)
 
 
-def most_members(facts: DeviceFacts, members: int) -> int:
-    """A kernel's template parameter. One kernel serves clusters of every size."""
-    return _LARGEST_CLUSTER if facts.backend == "cuda" and members > 1 else members
+def most_members(facts: DeviceFacts, members: int, threads: int) -> int:
+    """A kernel's template parameter. One kernel serves clusters of every size, up to a member for each sub-group."""
+    return max(min(_LARGEST_CLUSTER, threads // LANES), members) if facts.backend == "cuda" and members > 1 else members
 
 
 def busy_members(tuning: SelectTuning, facts: DeviceFacts, rows: int, length: int, keys: int = 0) -> int:
