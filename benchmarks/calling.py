@@ -111,7 +111,10 @@ def _beside_torch(changing: _Changing, put: Callable[[np.ndarray], Any]) -> Row:
 
 
 def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
-    """One program, run many times, makes the call on many inputs, so that JAX's cost of a call counts for little."""
+    """One program, run many times, makes the call on many inputs and keeps the results to itself, as a model does.
+
+    JAX's own cost for each call, and for each array that it returns, then counts for little.
+    """
     import jax
     import torch
 
@@ -123,7 +126,11 @@ def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
     require(np.array_equal(*(np.take_along_axis(hosts[0], np.asarray(each), -1) for each in (found, expected))), "keys")
 
     def timed(function: Callable[..., Any]) -> float:
-        program = jax.jit(lambda arrays: [function(each) for each in arrays])
+        @jax.jit
+        def program(arrays: list[Any]) -> Any:
+            results = jax.lax.optimization_barrier([function(each) for each in arrays])
+            return sum(each.ravel()[0] for each in jax.tree.leaves(results))
+
         return wall_time(lambda: jax.block_until_ready([program(inputs) for _ in range(_RUNS)])) / (_CHAINED * _RUNS)
 
     with_torch = cuda_time([partial(ours, torch.from_numpy(each).cuda()) for each in hosts])

@@ -26,10 +26,13 @@ _WORLDS = (4, 64, 1024)
 class Mirror(Engine):
     """The middle rank of a world in which all ranks hold the same keys. Its own time counts as the network's.
 
-    The rank then gets the same run from every other. Both runs and counts are what real ranks would send.
+    The rank then gets the same run from every other. Each run is moved by up to the mean gap between the keys, or every
+    key would come `size` times, which real ranks' uniform keys don't.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, keys: Any) -> None:
+        self._dtype, gap = keys.dtype, 2 ** (8 * keys.itemsize) // len(keys)
+        self._moves = np.random.default_rng(0).integers(gap, size=size).tolist()
         self.rank, self.size, self.seconds, self.control_bytes = size // 2, size, 0.0, 0
 
     def takes(self, memory: Memory) -> bool:
@@ -49,12 +52,12 @@ class Mirror(Engine):
     ) -> None:
         memory.wait()
         start, first = time.perf_counter(), sum(to_each[: self.rank])
-        if memory is HOST and len(sent) == 16 * self.size:  # The sizes, which here are the same in both directions.
-            received[:] = sent
-        else:
-            first = min(first, len(sent) - max(from_each))
-            for size, end in zip(from_each, itertools.accumulate(from_each), strict=True):
-                received[end - size : end] = sent[first : first + size]
+        first = min(first, len(sent) - max(from_each))
+        for size, end, move in zip(from_each, itertools.accumulate(from_each), self._moves, strict=True):
+            received[end - size : end] = sent[first : first + size]
+            if memory is not HOST:  # They are keys.
+                run = memory.view(received[end - size : end], self._dtype, (size // self._dtype.itemsize,))
+                run += move
         memory.wait()
         self._note(start, len(sent) * (memory is HOST))
 
@@ -84,7 +87,7 @@ def _waiting(function: Callable[..., Any], x: Any, *args: Any) -> None:
 
 
 def _one_rank(x: Any, size: int) -> Row:
-    worlds = [Mirror(size) for _ in range(6)]
+    worlds = [Mirror(size, x) for _ in range(6)]
     times = [
         wall_time(partial(_waiting, distributed.sort, x, each), repeats=1, warm=False) - 1e6 * each.seconds
         for each in worlds
@@ -93,7 +96,8 @@ def _one_rank(x: Any, size: int) -> Row:
     own, local = float(np.median(times[1:])), wall_time(partial(_waiting, dpsort.sort, x))
     if memory_of(x, "x").kind == "cuda":
         note += f"; {own:,.0f} with the host's work, beside {local:,.0f}"
-        own, local = busy_time(partial(distributed.sort, x, Mirror(size)), "DtoD"), busy_time(partial(dpsort.sort, x))
+        own = busy_time(partial(distributed.sort, x, Mirror(size, x)), "DtoD", "CUDAFunctorOnSelf_add")
+        local = busy_time(partial(dpsort.sort, x))
     return Row(own, {"one local sort": local}, note=note)
 
 

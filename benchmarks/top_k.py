@@ -88,7 +88,9 @@ def _unsorted(rows: int, n: int, k: int) -> Row:
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k)
     peers["torch.topk"] = _torch_time(inputs, k)
     ours = checked_time(inputs, k)
-    return Row(ours, peers, inputs[0].nbytes / copy_rate(), dpsort.explain(dpsort.top_k, inputs[0], k).path)
+    return Row(
+        ours, peers, inputs[0].nbytes / copy_rate(), dpsort.explain(dpsort.top_k, inputs[0], k, sorted=False).path
+    )
 
 
 def _hinted(rows: int, n: int, k: int, hit_rate: float) -> Row:

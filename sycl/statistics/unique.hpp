@@ -110,28 +110,39 @@ class NumberSets {
   }
 };
 
-// The items are grouped by the high bits of their indices, so each line of the inverse fills up in the cache.
+// The items are grouped by the high bits of their indices, which are all different. So a group's items are just those
+// of its own stretch of the inverse, and it puts them in order in local memory.
 template <u32 Threads, u32 Items>
 struct ScatterSets {
+  static constexpr u32 kTile = Threads * Items;
+
   struct Params {
     const u32* indices;
     const u32* sets;
     u32 length;
     IndexRows inverse;
   };
-  struct Local {};
+  struct Local {
+    u32 sets[kTile];
+  };
 
-  static void run(const Params& p, Local&) {
+  static void run(const Params& p, Local& local) {
+    const u32 first = group_id() * kTile + thread_id();
     u32 indices[Items], sets[Items];
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      const u32 place = lesser((group_id() * Items + item) * Threads + thread_id(), p.length - 1);
+      const u32 place = lesser(first + item * Threads, p.length - 1);
       indices[item] = p.indices[place], sets[item] = p.sets[place];
     }
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      if ((group_id() * Items + item) * Threads + thread_id() < p.length)
-        p.inverse.row(0).store(indices[item], sets[item]);
+      if (first + item * Threads < p.length) local.sets[indices[item] % kTile] = sets[item];
+    }
+    barrier();
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (first + item * Threads < p.length)
+        p.inverse.row(0).store(first + item * Threads, local.sets[item * Threads + thread_id()]);
     }
   }
 };

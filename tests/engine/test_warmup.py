@@ -101,13 +101,13 @@ def test_precompile_fills_the_cache_for_an_absent_gpu(gpu, tmp_path, monkeypatch
     assert "one range of sizes" in result.stderr
     assert not list(tmp_path.glob("*.kernel"))
 
-    result = precompile(tmp_path, gpu, "dpsort.top_k(float32[999, 20:33], k=4, axis=-1)")
+    result = precompile(tmp_path, gpu, "dpsort.top_k(float32[99, 20:33], k=4, axis=-1)")
     assert result.stdout.startswith("2 kernels for "), result.stderr
     assert "2/2" in result.stderr
     monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
     with caplog.at_level(logging.INFO, "dpsort"):
         for length, is_cached in ((20, True), (33, True), (65, False)):
-            compile_kernel(*entries_of(plan_on(facts, dpsort.top_k, Shaped((999, length), "float32"), 4)))
+            compile_kernel(*entries_of(plan_on(facts, dpsort.top_k, Shaped((99, length), "float32"), 4)))
             assert ("compiled" not in caplog.text) == is_cached
 
 

@@ -81,8 +81,8 @@ def test_auto_around_each_threshold(device, dtype, edge):
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_auto_on_one_long_row(device, name):
     x = generate(name, (1, 1_500_001), "float32")
-    assert dpsort.explain(dpsort.top_k, device.put(x), 50).path == "split_radix"
-    for method in ("auto", "gvr"):
+    assert dpsort.explain(dpsort.top_k, device.put(x), 90_000).path == "split_radix"
+    for method in ("auto", "radix", "split_gvr"):
         check_top_k(device, x, 50, sorted=True, method=method)
         check_top_k(device, x, 90_000, sorted=True, method=method)
     check_kth_value(device, x, 750_000)

@@ -151,3 +151,10 @@ def test_onesweep_takes_narrow_keys_in_nested_clusters(device, name, bits, goes_
     x = generate(name, 200_000, f"uint{bits}").astype(np.uint64)
     with forced(SMALL_GPU, replace(SMALL_PARTITION, rounds=(2,))):
         assert (len(Trace(device, x).buckets) == 0) == goes_to_onesweep
+
+
+def test_common_keys_are_no_nested_clusters(device):
+    pairs = (np.arange(1, 9, dtype=np.uint64)[:, None] * 0x1F3579BD + np.array([0, 1], np.uint64)).ravel()
+    with forced(SMALL_GPU, replace(SMALL_PARTITION, rounds=(2,))):
+        trace = Trace(device, np.random.default_rng(0).choice(pairs, 200_000))
+    assert trace.segments[-1] == 0

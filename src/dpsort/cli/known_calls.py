@@ -67,7 +67,7 @@ def known_calls() -> list[KnownCall]:
         top(50, first(floats, 64, 12_000)),
         top(1, first(floats, 64, 12_000)),
         top(1024, first(floats, 64, LONG // 128)),
-        top(100, values),
+        top(20_000, values),
         top(100, floats),
         top(2, first(floats, 4096, 8), dpsort.moe.route, "routing to"),
         top(1, first(floats, 4096, 64), dpsort.moe.route, "routing to"),

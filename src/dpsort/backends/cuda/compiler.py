@@ -1,15 +1,18 @@
 """Compiles a kernel to a cubin with NVRTC, which needs no GPU."""
 
 import functools
+import threading
 from pathlib import Path
 
 from dpsort.backends.cache import cached
 from dpsort.backends.cuda.bindings import call, nvrtc
+from dpsort.backends.cuda.signals import restoring_handlers
 from dpsort.backends.source import Entry, translation_unit
 
 _REPLACED_HEADERS = {
     f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math", "team")
 }
+_starting = threading.Lock()
 _OUT_OF_PREDICATES = "C7600"  # See `lanes_agreeing_on` in group.cuh.
 
 
@@ -47,7 +50,17 @@ def _options(architecture: int) -> list[str]:
     return [f"--gpu-architecture=sm_{architecture}", "--std=c++20", "--device-as-default-execution-space"]
 
 
+@functools.cache
+def _start_nvrtc() -> None:
+    program = call(nvrtc.nvrtcCreateProgram, b"", b"empty.cu", 0, [], [])
+    with restoring_handlers():
+        nvrtc.nvrtcCompileProgram(program, 0, [])
+    call(nvrtc.nvrtcDestroyProgram, program)
+
+
 def _run_nvrtc(entry: Entry, source: str, options: list[str]) -> tuple[bytes, str]:
+    with _starting:
+        _start_nvrtc()
     try:
         return _try_nvrtc(entry, source, options)
     except RuntimeError as error:

@@ -9,6 +9,7 @@ from dpsort.plans.tuning.select import SelectTuning
 
 METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team")
 _MORE_ROWS = 10
+_SPARSE_ROW = 8
 _UNGUESSED_READS = 4
 
 
@@ -69,8 +70,9 @@ def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> b
     if least is None or (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
         return False
     members = team.busy_members(tuning, facts, task.rows, task.usual_length)
+    is_busy = task.rows > facts.compute_units or task.winners * _SPARSE_ROW > task.usual_length
     return (
-        task.usual_length > least[task.rows > facts.compute_units]
+        task.usual_length > least[is_busy]
         and team.likely_fits(tuning, facts, task)
         and not _leaves_units_idle(tuning, facts, task, members, tuning.split_min_bytes)
     )

@@ -12,6 +12,12 @@ _SAMPLES_PER_THREAD = 4
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
 _ROWS_PER_LAUNCH = 1 << 20
+_COMPILED_IN = (
+    "task.map.page_size",
+    "task.map.page_table.shared_by",
+    *(f"task.{array}.{field}" for array in ("ends", "map.page_table") for field in ("size", "is_signed")),
+)
+"""A model keeps to one value of each, and they cost a launch this short its divisions and branches."""
 
 
 def likely_fits(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
@@ -50,7 +56,13 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
     for first in batch_starts(task.rows, _ROWS_PER_LAUNCH):
         rows = min(task.rows - first, _ROWS_PER_LAUNCH)
         builder.launch(
-            kernel, rows * groups, task=fields, first_row=first, prefetched=prefetched, longest_held=longest_held
+            kernel,
+            rows * groups,
+            _COMPILED_IN * (facts.backend == "cuda"),
+            task=fields,
+            first_row=first,
+            prefetched=prefetched,
+            longest_held=longest_held,
         )
 
 

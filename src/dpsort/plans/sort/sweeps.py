@@ -68,7 +68,12 @@ class SegmentedSweeps:
         self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
         self._has_short_tiles = self.tile_size < self.shape.size
         self._tuning = replace(
-            tuning, lookback_window=0, tile_order="launch", persistent=False, prefetched_waves=(0, 0)
+            tuning,
+            lookback_window=0,
+            tile_order="launch",
+            persistent=False,
+            prefetched_waves=(0, 0),
+            prefetched_round_waves=(0, 0),
         )
         return True
 
@@ -146,7 +151,8 @@ class SegmentedSweeps:
 
     @property
     def tiles_ahead(self) -> int:
-        waves = self._tuning.prefetched_waves[bool(self._job.values.size)]
+        both = self._tuning.prefetched_round_waves if self._fitted_bits else self._tuning.prefetched_waves
+        waves = both[bool(self._job.values.size)]
         return int(waves * self._builder.facts.compute_units * self.shape.resident_groups)
 
     @property

@@ -10,7 +10,6 @@ from dpsort.plans.layout import IndexRows, Operand, Rows
 from dpsort.plans.plan import Address, Choice, Kernel, bits_type, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
-from dpsort.plans.sort.ranking import DIGIT_BITS
 from dpsort.plans.sort.task import Payload, RowSort
 from dpsort.plans.statistics.targets import launch_over_items
 from dpsort.plans.tuning import row_for, sort, statistics
@@ -19,7 +18,7 @@ from dpsort.plans.tuning.sort import TileShape
 _HEADER = "statistics/unique.hpp"
 _LOCAL_BYTES = 256
 _SETS_PER_THREAD = 8
-_SCATTERING = TileShape(256, 4)
+_SCATTERING = TileShape(256, 16)
 
 
 def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], equal_nan: bool, pads: bool) -> Choice:
@@ -77,12 +76,12 @@ def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], e
 
 
 def _scatter_in_parts(builder: PlanBuilder, length: int, indices: Rows, sets: Address, inverse: IndexRows) -> None:
-    """A stray write that misses the cache costs a read and a write of memory, which is more than a sort's pass does."""
-    word, bits = KEY_TYPES["uint32"], max(int((length - 1).bit_length()), DIGIT_BITS)
+    """A stray write that misses the cache costs a read and a write of memory, which is more than a sort's passes do."""
+    word, low = KEY_TYPES["uint32"], (_SCATTERING.size - 1).bit_length()
     grouped_indices, grouped_sets = builder.scratch(4 * length), builder.scratch(4 * length)
     payload = Payload(*(Operand("sets", each, word, (length,), (4,)) for each in (sets, grouped_sets)))
-    order = key_order(word, descending=False, bits=(bits - DIGIT_BITS, bits))
+    order = key_order(word, descending=False, bits=(low, max(int((length - 1).bit_length()), low + 1)))
     plan_sort(builder, RowSort(order, 1, length, None, indices, Rows(grouped_indices), payloads=(payload,)))
-    kernel = _SCATTERING.kernel(_HEADER, "ScatterSets", _SCATTERING[:2], 0)
+    kernel = _SCATTERING.kernel(_HEADER, "ScatterSets", _SCATTERING[:2], 4 * _SCATTERING.size)
     fields = {"indices": grouped_indices, "sets": grouped_sets, "length": length, "inverse": inverse}
     builder.launch(kernel, divide_up(length, _SCATTERING.size), **fields)

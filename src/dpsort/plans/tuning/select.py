@@ -36,11 +36,11 @@ class SelectTuning:
     sorted_share: float = 1 / 3
     """If this much of a row is wanted best first, and it fits on chip, it is sorted."""
     dense_share: float = 1 / 32
-    """If this much of a split row wins, two more reads cost less than a sort by index. Unmeasured."""
+    """If this much of a split row wins, two more reads cost less than a sort by index. An estimate."""
     team_tile: TileShape = TileShape(256, 12)
     """The candidates that a member of a team holds. Half as many items of 64-bit keys."""
     pooling_tile: TileShape = TileShape(512, 16)
-    """For a team that samples. Its barriers count for more than its loads, so it has fewer threads than a lone group."""
+    """For a team that samples. Its barriers count for more than its loads, so it has fewer threads."""
     team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
     guessing_sets: tuple[int, int] = (64, 64)
@@ -57,7 +57,7 @@ class SelectTuning:
     sampled_keys: int = 12_288
     """The same for the teams of `gvr`, and for those of sampling."""
     least_team_rows: tuple[int, int] | None = None
-    """`auto` takes a team for longer rows: if each has a compute unit, and if not. None for never."""
+    """`auto` takes a team for longer rows: if each has a compute unit and few winners, and if not. None for never."""
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384

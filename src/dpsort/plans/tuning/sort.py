@@ -51,6 +51,8 @@ class SortTuning:
     """How many earlier tiles a group looks back at in one step."""
     prefetched_waves: tuple[float, float] = (0, 0)
     """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
+    prefetched_round_waves: tuple[float, float] = (0, 0)
+    """The same in a partition's round."""
     few_keys: int = 0
     """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
     one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
@@ -107,6 +109,7 @@ _HOPPER = SortTuning(
     short_wave_tiles=(TileShape(512, 4), TileShape(1024, 4), TileShape(1024, 8)),
     few_keys=1 << 22,
     prefetched_waves=(1, 0.5),
+    prefetched_round_waves=(1, 0.5),
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,

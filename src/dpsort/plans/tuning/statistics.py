@@ -1,4 +1,4 @@
-"""Tuning of quantiles, partitions and `unique`. Only the CPU's row is measured."""
+"""Tuning of quantiles, partitions and `unique`. The H100's row and the CPU's are measured."""
 
 from dataclasses import dataclass, replace
 
@@ -27,7 +27,7 @@ class StatisticsTuning:
     search_threads: int = 512
     unique_tile: TileShape = TileShape(256, 16)
     scattered_l2_share: float | None = 1.0
-    """An inverse larger than this much of the L2 is written a part at a time, after a pass that groups its items."""
+    """An inverse larger than this much of the L2 is written a part at a time, after a sort that groups its items."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, indices have 64 bits."""
 
