@@ -94,6 +94,7 @@ def test_nvrtc_leaves_the_signal_handlers_to_python():
             ctypes.CDLL(None).sigaction(signal.SIGINT, None, action)
             return action[0], action[17] & 0xFFFFFFFF
 
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with none.
         seen = {handler_and_flags()}
         (entry,) = entries_of(plan_on(H100, dpsort.sort, Shaped((9,), "uint32")))
         compiler.compile_cubin(entry, 80)
