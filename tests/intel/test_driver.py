@@ -1,5 +1,8 @@
 """Kernels built, loaded and submitted by Intel's real driver, with no card. None is executed."""
 
+import os
+from dataclasses import replace
+
 import pytest
 
 pytest.importorskip("dpctl", reason="needs the SYCL backend")
@@ -12,6 +15,7 @@ from tests.support.planning import Shaped
 from tests.support.samples import LONG, call, floats
 
 pytestmark = pytest.mark.exhaustive
+INTEGRATED = ("tgllp", "mtl", "lnl", "ptl")
 
 
 def check_submissions(card, calls, backend="level_zero"):
@@ -28,7 +32,11 @@ def check_submissions(card, calls, backend="level_zero"):
 
 @pytest.mark.parametrize(("card", "backend"), devices.CARDS)
 def test_the_recorded_facts_are_the_drivers(card, backend):
-    assert on_card(card, devices.reported_facts, backend=backend) == devices.RECORDED[card, backend]
+    reported, recorded = on_card(card, devices.reported_facts, backend=backend), devices.RECORDED[card, backend]
+    if card in INTEGRATED:  # Their memory is a share of this host's.
+        assert 0 < reported.allocation_bytes <= os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        recorded = replace(recorded, allocation_bytes=reported.allocation_bytes)
+    assert reported == recorded
 
 
 @pytest.mark.parametrize("family", samples.FAMILIES)

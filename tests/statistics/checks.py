@@ -74,6 +74,8 @@ def check_partition(place, x, kth, path=None, axis=-1):
 
 
 def _numpy_unique(x, equal_nan):
+    if x.dtype == np.bool_:
+        x = x.view(np.uint8) != 0  # NumPy would sort true bytes by their values, and so miss the first.
     return np.unique(x.astype(np.float32) if x.dtype.kind == "V" else x, equal_nan=equal_nan, **UNIQUE_FLAGS)
 
 

@@ -85,7 +85,7 @@ def test_an_inverse_too_large_for_the_cache_is_written_in_parts(device):
 def test_unique_of_every_type(device, dtype):
     x = generate("nans_and_zeros", 501, "uint8" if dtype == "bool" else dtype)
     for equal_nan in (True, False):
-        check_unique(device, x > 99 if dtype == "bool" else x, equal_nan)
+        check_unique(device, x.view(bool) if dtype == "bool" else x, equal_nan)
 
 
 @pytest.mark.parametrize("spare", [0, -1, -5, -(10**6), 10_000])
