@@ -97,7 +97,7 @@ class TeamSelect {
   static DPSORT_INLINE void select(const Row& row, const Params& p, Local& local) {
     const bool is_held = HeldItems > 0 && row.length <= lesser(p.longest_held, Team::size() * Threads * HeldItems);
 #ifdef DPSORT_CPU
-    if constexpr (HeldItems > 0) barrier();  // Without it, Intel's CPU compiler uses memory that it has freed.
+    if constexpr (HeldItems > 0 && Members > 1) barrier();  // Or Intel's CPU compiler uses memory that it has freed.
 #endif
     if (is_held) return select_held(row, local);
     if (select_filtered(row, p.prefetched, local)) return;

@@ -10,7 +10,7 @@
 
 namespace dpsort {
 
-enum class Interpolation : u32 { kLinear, kLower, kHigher, kNearest, kMidpoint };
+enum class QuantileRule : u32 { kLinear, kLower, kHigher, kNearest, kMidpoint };
 
 // The bits of float64 numbers.
 inline constexpr u64 kOneBits = u64(1023) << 52, kHalfBits = u64(1022) << 52, kInfinityBits = u64(2047) << 52;
@@ -47,7 +47,7 @@ struct Targets {
   u64 list;  // Of quantiles in `format`, or of places.
   FloatFormat format;
   bool are_places;
-  Interpolation interpolation;
+  QuantileRule interpolation;
   bool omits_nan;  // Or else one makes the result NaN.
 
   u64 given(u32 target) const {
@@ -64,11 +64,11 @@ struct Targets {
   DPSORT_INLINE Places places(u32 target, u64 numbers) const {
     if (are_places) return {given(target), 0};
     const Places exact = float64_product(clamped<i64>(given(target), 0, kOneBits), numbers - 1);
-    if (interpolation == Interpolation::kLinear || exact.fraction == 0) return exact;
-    if (interpolation == Interpolation::kMidpoint) return {exact.lower, kHalfBits};
+    if (interpolation == QuantileRule::kLinear || exact.fraction == 0) return exact;
+    if (interpolation == QuantileRule::kMidpoint) return {exact.lower, kHalfBits};
     const bool is_nearer_above = exact.fraction > kHalfBits || (exact.fraction == kHalfBits && exact.lower % 2);
     const bool goes_up =
-        interpolation == Interpolation::kNearest ? is_nearer_above : interpolation == Interpolation::kHigher;
+        interpolation == QuantileRule::kNearest ? is_nearer_above : interpolation == QuantileRule::kHigher;
     return {exact.lower + goes_up, 0};
   }
 };

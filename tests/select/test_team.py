@@ -67,8 +67,11 @@ def ways_taken(device, folder, length):
             + report.format("2 - IsFiltered"),
         },
     }
+    # With both ways in it, this kernel can crash Intel's CPU compiler.
+    if is_held := length == HELD_LENGTH:
+        writes_way["select/team_select.hpp"]["if (select_filtered(row, p.prefetched, local)) return;"] = "return;"
     x = device.put(np.array(list(rows(length).values()), np.float32))
-    with small_tuning(held_keys=4), altered(folder, writes_way):
+    with small_tuning(held_keys=4 * is_held), altered(folder, writes_way):
         reports = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
     ways = np.array(["held", "filtered", "streamed"])[reports % 100 % 3]
     return ways.tolist(), (reports % 100 // 3).tolist(), (reports // 100).tolist()

@@ -57,7 +57,7 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
 
 def _suits_lanes(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *, can_sort: bool) -> bool:
     """A lane passes over its row for each winner, so more winners need more rows to hide that."""
-    if task.columns > kernels.TINY_ROW_KEYS or rows_per_unit <= tuning.crowding_rows:
+    if task.columns > tuning.lane_keys or rows_per_unit <= tuning.crowding_rows:
         return False
     has_more_rows = rows_per_unit > _MORE_ROWS * tuning.crowding_rows
     return task.winners <= tuning.lane_winners or (

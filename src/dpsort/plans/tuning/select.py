@@ -26,6 +26,8 @@ class SelectTuning:
     """Rows for each compute unit. With more, the work on a row counts for more than its latency."""
     crowded_short_row_bytes: int = 0
     """With so many rows, one sub-group takes longer ones: up to this much of registers."""
+    lane_keys: int = 32
+    """With so many rows, the longest that one lane takes, whose registers must hold it."""
     lane_winners: int = 8
     """With so many rows, the most that one lane takes, at a pass over its row for each."""
     sorted_tiny_row: int = 40
@@ -111,6 +113,7 @@ _XE_WIDE = replace(
     split_tile=TileShape(512, 128, 4),
     sample_sizes=(2048, 8192),
     short_row_limits=(512, 96),
+    lane_keys=24,
 )
 _XE_WIDE = replace(_XE_WIDE, for_wide_keys=replace(_XE_WIDE, many_rows_tile=TileShape(1024, 6)))
 _XE_NARROW = replace(
@@ -120,6 +123,7 @@ _XE_NARROW = replace(
     many_rows_tile=TileShape(512, 6),
     split_tile=TileShape(512, 128, 4),
     short_row_limits=(256, 96),
+    lane_keys=8,
 )
 _ARC_A = replace(_XE_NARROW, few_rows_tile=TileShape(1024, 3), many_rows_tile=TileShape(1024, 3), sample_sizes=(2048,))
 
