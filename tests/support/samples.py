@@ -51,7 +51,7 @@ FAMILIES = {
         call(dpsort.sort, floats(8 * LONG), method="partition"),
     ],
     "select": [
-        call(dpsort.top_k, floats(100_000, 9), 2),
+        call(dpsort.top_k, floats(100_000, 8), 2),
         call(dpsort.top_k, floats(1000, 100), 8),
         call(dpsort.top_k, floats(1, 4000), 50, sorted=False, method="team"),
         call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),

@@ -60,7 +60,7 @@ def known_calls() -> list[KnownCall]:
             lambda: np.concatenate([np.sort(each, stable=True) for each in np.split(values, cuts)]),
             {"segments": cuts},
         ),
-        top(2, first(floats, 100_000, 9)),
+        top(2, first(floats, 100_000, 8)),
         top(8, first(floats, 4096, 256)),
         top(2000, first(floats, 64, 3000)),
         top(50, first(floats, 64, 2000)),
