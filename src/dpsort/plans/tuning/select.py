@@ -129,8 +129,9 @@ _ARC_A = replace(_XE_NARROW, few_rows_tile=TileShape(1024, 3), many_rows_tile=Ti
 
 TABLE = {
     "hopper": _HOPPER,
-    "blackwell": replace(  # Unmeasured. Its compiler needs more registers than Hopper's for 64-bit keys.
+    "blackwell": replace(  # Unmeasured. Its compiler needs more registers than Hopper's.
         _HOPPER,
+        few_rows_tile=TileShape(512, 16),
         for_wide_keys=replace(
             _HOPPER,
             on_chip_tiles=(TileShape(256, 8, 3), TileShape(256, 16, 2), TileShape(512, 16)),
