@@ -11,12 +11,6 @@ from tests.intel import driver
 from tests.support.places import all_places, one_place_per_backend
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each worker's JAX would take most of the GPU.
-# Intel's CPU compiler then takes half the time. It optimises and vectorises as ever, and only polishes less.
-os.environ.setdefault(
-    "CL_CONFIG_LLVM_OPTIONS",
-    "-optimize-regalloc=false -disable-machine-sink -disable-machine-licm "
-    "-disable-block-placement -disable-branch-fold",
-)
 
 hypothesis.settings.register_profile(
     "seeded",

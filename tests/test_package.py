@@ -56,6 +56,21 @@ def test_the_cpu_driver_joins_the_users_own(device):
     assert re.search(r" /no/such\.so:/.*libintelocl\.so\n", python("-c", script, OCL_ICD_FILENAMES="/no/such.so"))
 
 
+@pytest.mark.only("sycl")
+def test_the_cpu_compiler_gets_the_users_options_and_ours_once(device):
+    script = "import dpsort, os; print(os.environ['CL_CONFIG_LLVM_OPTIONS'], end='')"
+    both = python("-c", script, CL_CONFIG_LLVM_OPTIONS="-disable-branch-fold")
+    assert both == "-disable-branch-fold -sycl-barrier-copy-instruction-threshold=0"
+    assert python("-c", script, CL_CONFIG_LLVM_OPTIONS=both) == both
+
+
+def test_a_cpu_driver_of_another_year_gets_no_option(tmp_path):
+    driver = tmp_path / "libintelocl.so.2022.14"
+    driver.touch()
+    script = "import dpsort, os; print(os.environ['CL_CONFIG_LLVM_OPTIONS'], end='')"
+    assert python("-c", script, CL_CONFIG_LLVM_OPTIONS="", OCL_ICD_FILENAMES=str(driver)) == ""
+
+
 def test_the_main_command_checks_every_device():
     output = python("-m", "dpsort")
     assert output.count(" exact ") == len(known_calls()) * len(survey_cuda().selectors + survey_sycl().selectors) > 0

@@ -2,7 +2,7 @@
 
 from dpsort import attention, distributed, moe, sampling
 from dpsort.arrays.spec import ArraySpec
-from dpsort.backends.sycl.cpu_driver import register_cpu_driver as _register_cpu_driver
+from dpsort.backends.sycl.cpu_driver import prepare_cpu_driver as _prepare_cpu_driver
 from dpsort.frontends.late_import import import_after as _import_after
 from dpsort.introspection import explain, warmup
 from dpsort.lexical_sorting import lexsort
@@ -40,5 +40,5 @@ __all__ = [
     "warmup",
 ]
 
-_register_cpu_driver()
+_prepare_cpu_driver()
 _import_after("torch", "dpsort.frontends.torch")  # A saved program may name its operators before any call does.
