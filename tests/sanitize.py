@@ -9,6 +9,7 @@ import numpy as np
 import dpsort
 from benchmarks.distributions import generate
 from dpsort import moe
+from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TileShape
@@ -139,6 +140,7 @@ def statistics(place):
         with tuned(place, scattered_l2_share=share):
             check_unique(place, generate("small_values", 20_001, "int64"))
     _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
+    _indices_in_whole(*map(place.put, (np.arange(99), np.arange(99, dtype=np.int32), np.array([[50, 0], [99, 70]]))))
 
 
 FAMILIES = {each.__name__: each for each in (sweeps, runs, partitions, selections, router, sampling, statistics)}

@@ -10,7 +10,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort import distributed
-from dpsort.distributed import sorted_parts
+from dpsort.distributed import local_sorts, sorted_parts
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import memory_of
 from dpsort.distributed.world import _engine_of
@@ -64,6 +64,8 @@ def sorts_of_every_distribution(rank):
     mostly_nan[np.arange(LENGTH) % 5 > 0] *= np.nan
     for whole in (mostly_nan, np.ones(LENGTH, np.float32), mostly_nan[:1], mostly_nan[:0]):
         check_sorts(rank, whole, rank.lengths(len(whole)), **next(orders))
+    with mock.patch.object(local_sorts, "NARROW_INDEX_LIMIT", 0):
+        check_sorts(rank, mostly_nan, rank.lengths(LENGTH), ["argsort"])
     if rank.size == 5:
         check_sorts(rank, np.arange(10, 0, -1), [0, 0, 2, 4, 4], balance=True)
 
@@ -197,7 +199,7 @@ def costs(rank):
         part, engine = rank.put(generate(name, length, dtype, rank.number)), Counting(rank.comm)
         distributed.argsort(part, engine)
         assert len(engine.sent) == collectives
-        assert 0 < sum(engine.sent) - length * (np.dtype(dtype).itemsize + 8) < 1e6
+        assert 0 < sum(engine.sent) - length * (np.dtype(dtype).itemsize + 4) < 1e6
     for call, most in ((distributed.top_k, 2000), (distributed.kth_value, 20_000)):
         call(part, 100, engine := Counting(rank.comm))
         assert sum(engine.sent) < most

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import dpsort
 from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
+from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
@@ -85,6 +86,7 @@ FAMILIES = {
         call(dpsort.argpartition, floats(9), 5),
         call(dpsort.unique, floats(4 * LONG), size=9, return_inverse=True),
         call(_count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
+        call(_indices_in_whole, *[Shaped((9,), "int32")] * 2, Shaped((2, 2), "int64")),
     ],
 }
 """Together they launch every kernel but the CPU's and the ESIMD ones."""

@@ -3,6 +3,10 @@
 Each round fixes one more digit of each wanted key's rank. A rank counts its keys up to every value of that digit, and
 the sums over all ranks show which value holds the place. In the end each rank knows where the keys that equal the
 wanted one lie in its own part. Among those, the stable order goes by rank and then by position.
+
+The keys that start with a place's digits so far are its bucket. All ranks know each bucket's size, and so agree on how
+to send little: counts are as narrow as the largest bucket allows, neighbours in one bucket share them, and a place
+that is alone in its bucket needs no more.
 """
 
 from typing import Any, NamedTuple
@@ -12,20 +16,13 @@ import numpy as np
 from dpsort.distributed.memory import Memory
 from dpsort.distributed.world import World
 from dpsort.frontends.dispatch import public
-from dpsort.ops import rank_counts
+from dpsort.ops import distributed_steps
 
-_count_ranks = public(rank_counts._count_ranks, __name__)
+_count_ranks = public(distributed_steps._count_ranks, __name__)
 
-_MANY_PLACES = 32
-"""Past so many, narrower digits for each place save more bytes than a wider first one costs."""
-_WIDTHS = {
-    1: ((8,), (8,)),
-    2: ((8, 8), (12, 4)),
-    4: ((7, 5, 5, 5, 5, 5), (14, 4, 4, 4, 3, 3)),
-    8: ((10, 9, 9, 9, 9, 9, 9), (16, 8, 8, 8, 8, 8, 8)),
-}
-"""Of the digits, by the key's bytes: for few places and for many."""
-_FEW_VALUES = 128
+_ROUNDS_PER_WORD = 7
+_ROUNDS = {1: 2, 2: 2, 4: 6, 8: _ROUNDS_PER_WORD, 16: 2 * _ROUNDS_PER_WORD}
+"""By the key's bytes."""
 
 
 class Digit(NamedTuple):
@@ -33,56 +30,93 @@ class Digit(NamedTuple):
     bits: int
 
 
-def digits_of(key_bytes: int, places: int) -> list[Digit]:
-    """From the highest. The first is the widest, since all places share its counts."""
-    if key_bytes == 16:
-        low = digits_of(8, places)
-        return [Digit(64 + shift, bits) for shift, bits in low] + [Digit(shift, 8) for shift in range(56, -1, -8)]
-    widths = _WIDTHS[key_bytes][places > _MANY_PLACES]
-    return [Digit(sum(widths[number + 1 :]), bits) for number, bits in enumerate(widths)]
+class OwnRows(NamedTuple):
+    """This rank's sorted `[rows, length]` keys. They may be None once it has failed."""
+
+    world: World
+    memory: Memory
+    keys: Any
+    order: dict[str, Any]
+
+    def count_up_to(self, prefixes: np.ndarray, digit: Digit) -> np.ndarray:
+        """The keys up to each value of the digit, after each `[rows, m, 2]` prefix: `[rows, m, values]`."""
+        if prefixes.size and not self.world.has_failed:
+            with self.world.step():
+                on_device = self.memory.upload(prefixes, "int64", prefixes.shape)
+                return self.memory.download(_count_ranks(self.keys, on_device, *digit, **self.order))
+        return np.zeros((*prefixes.shape[:2], 2**digit.bits), np.int64)
+
+
+class Tally(NamedTuple):
+    """One round of this rank's."""
+
+    digit: Digit
+    columns: np.ndarray
+    """Of the places that are still searched for."""
+    buckets: np.ndarray
+    """For each of those, its bucket in `counts`."""
+    counts: np.ndarray
+    """`[rows, buckets, values]`: the bucket's keys up to each value of the digit."""
 
 
 class Search:
-    """`places` is `[rows, m]`, and so are the counts. `ordered` is this rank's `[rows, n]`, unless it has failed."""
+    """`places` is `[rows, m]`, and so are the numbers that describe their buckets."""
 
-    def __init__(self, world: World, memory: Memory, ordered: Any, order: dict[str, Any], places: np.ndarray) -> None:
-        self._world, self._memory, self._ordered, self._order, self._places = world, memory, ordered, order, places
-        self._prefixes = np.zeros((len(places), 1, 2), np.uint64)
-        self.below_here, self.through_here, self.below = (np.zeros(places.shape, np.int64) for _ in range(3))
-        """The keys ahead of the prefix in this part, those and its own, and the keys ahead of it in all parts."""
+    def __init__(self, own: OwnRows, key_bytes: int, lengths: np.ndarray, places: np.ndarray) -> None:
+        self._own, self._places = own, places
+        self._prefixes, self._unknown_bits = np.zeros((*places.shape, 2), np.uint64), 8 * key_bytes
+        self.rounds_left = _ROUNDS[key_bytes]
+        self.ahead, self.inside = np.zeros(places.shape, np.int64), np.full(places.shape, lengths.sum())
+        """The keys of all parts that are ahead of the bucket, and those in it."""
+        self.ahead_here, self.inside_here = self.ahead.copy(), np.full(places.shape, lengths[own.world.rank])
 
-    def count(self, digit: Digit, prefixes: np.ndarray | None = None) -> np.ndarray:
-        """This rank's keys up to each value of the digit: `[rows, prefixes, values]`."""
-        memory, prefixes = self._memory, self._prefixes if prefixes is None else prefixes
-        if not self._world.has_failed:
-            with self._world.step():
-                on_device = memory.upload(prefixes, "int64", prefixes.shape)
-                return memory.download(_count_ranks(self._ordered, on_device, *digit, **self._order))
-        return np.zeros((*prefixes.shape[:2], 2**digit.bits), np.int64)
+    def count(self) -> Tally:
+        columns = np.flatnonzero((self.inside > 1).any(0) & (self._unknown_bits > 0))
+        prefixes = self._prefixes[:, columns]
+        is_first = np.append(True, (prefixes[:, 1:] != prefixes[:, :-1]).any((0, 2)))[: len(columns)]
+        firsts = columns[is_first]
+        digit = self._next_digit(len(firsts))
+        counts = self._own.count_up_to(self._prefixes[:, firsts], digit) - self.ahead_here[:, firsts, None]
+        narrowest = np.min_scalar_type(-1 - int(self.inside.max()))
+        return Tally(digit, columns, is_first.cumsum() - 1, counts.astype(narrowest))
 
-    def narrow(self, digit: Digit) -> None:
-        own = self.count(digit)
-        sums = self._world.add_up(own)
-        values = values_holding(sums, self._places)
-        self.below = count_before(sums, values, self.below)
-        self.below_here, self.through_here = count_before(own, values, self.below_here), _at(own, values)
-        self._prefixes = np.broadcast_to(self._prefixes, (*values.shape, 2)).copy()
-        self._prefixes[..., int(digit.shift < 64)] |= values.astype(np.uint64) << np.uint64(digit.shift % 64)
+    def narrow(self) -> None:
+        digit, columns, buckets, own = self.count()
+        sums = self._own.world.add_up(own)
+        values = values_holding(sums, buckets, (self._places - self.ahead)[:, columns])
+        for counts, ahead, inside in ((sums, self.ahead, self.inside), (own, self.ahead_here, self.inside_here)):
+            before, inside[:, columns] = before_and_at(counts, buckets, values)
+            ahead[:, columns] += before
+        self._prefixes[:, columns, int(digit.shift < 64)] |= values.astype(np.uint64) << np.uint64(digit.shift % 64)
+        self._unknown_bits, self.rounds_left = digit.shift, self.rounds_left - 1
+
+    def _next_digit(self, buckets: int) -> Digit:
+        """The one that leaves the fewest counts to send, should each place have a bucket of its own from then on."""
+        in_high_word = self._unknown_bits > 64  # No digit spans two words.
+        unknown, later = self._unknown_bits - 64 * in_high_word, self.rounds_left - 1 - _ROUNDS_PER_WORD * in_high_word
+
+        def counts_to_send(bits: int) -> float:
+            return float(buckets * 2**bits + self._places.shape[1] * later * 2 ** ((unknown - bits) / later))
+
+        if not buckets:
+            return Digit(self._unknown_bits, 0)
+        bits = min(range(min(unknown, distributed_steps.WIDEST_DIGIT) + 1), key=counts_to_send) if later else unknown
+        return Digit(self._unknown_bits - bits, bits)
 
 
-def values_holding(sums: np.ndarray, places: np.ndarray) -> np.ndarray:
+def values_holding(counts: np.ndarray, buckets: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The first value whose running count passes each place, or else the last."""
-    if sums.shape[-1] <= _FEW_VALUES:
-        return np.asarray((sums[..., :-1] <= places[..., None]).sum(-1))
-    values, step = np.zeros(places.shape, np.int64), sums.shape[-1]
+    values, step = np.zeros(places.shape, np.int64), counts.shape[-1]
     while step := step // 2:
-        values += step * (_at(sums, values + step - 1) <= places)
+        values += step * (_at(counts, buckets, values + step - 1) <= places)
     return values
 
 
-def count_before(counts: np.ndarray, values: np.ndarray, at_zero: np.ndarray) -> np.ndarray:
-    return np.where(values > 0, _at(counts, values - 1), at_zero)
+def before_and_at(counts: np.ndarray, buckets: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bucket's keys with a lower value, and those with that very one."""
+    before = _at(counts, buckets, values - 1) * (values > 0)
+    return before, _at(counts, buckets, values) - before
 
 
-def _at(counts: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.take_along_axis(counts, values[..., None], -1)[..., 0]
+def _at(counts: np.ndarray, buckets: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.asarray(counts[np.arange(len(counts))[:, None], buckets, values], np.int64)

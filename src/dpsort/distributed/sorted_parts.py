@@ -6,7 +6,7 @@ import numpy as np
 
 from dpsort import dtypes, sorting
 from dpsort.distributed.memory import Memory
-from dpsort.distributed.search import Digit, Search, digits_of
+from dpsort.distributed.search import Digit, OwnRows, Search
 from dpsort.distributed.world import World
 
 PLACES_PER_SEARCH = 4096
@@ -28,7 +28,7 @@ class SortedParts:
         if self._dtype.kind != "float":
             return np.full(self._rows, self._lengths.sum())
         below_nan = np.tile(np.array([0, 2 ** (8 * self._dtype.size) - 2], np.uint64), (self._rows, 1, 1))
-        return self._world.add_up(self._search(0, np.zeros((self._rows, 1))).count(Digit(0, 0), below_nan)).ravel()
+        return self._world.add_up(self._own_rows(0, self._rows).count_up_to(below_nan, Digit(0, 0))).ravel()
 
     def items_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `[rows, m]` places: the items' bytes, `[rows, m, size]`, and their indices in the whole."""
@@ -39,26 +39,26 @@ class SortedParts:
         return words.view(np.uint8)[..., : self._dtype.size], words[..., 2]
 
     def _fill_in_own(self, words: np.ndarray, first_row: int, places: np.ndarray) -> None:
-        world, size, search = self._world, self._dtype.size, self._search(first_row, places)
-        for digit in digits_of(size, places.shape[1]):
-            search.narrow(digit)
-        equal = world.gather(search.through_here - search.below_here)
-        among_own = places - search.below - equal[: world.rank].sum(0)
+        world, size = self._world, self._dtype.size
+        search = Search(self._own_rows(first_row, len(places)), size, self._lengths, places)
+        while search.rounds_left:
+            search.narrow()
+        equal = world.gather(search.inside_here)
+        among_own = places - search.ahead - equal[: world.rank].sum(0)
         is_mine = (among_own >= 0) & (among_own < equal[world.rank])
         if not is_mine.any():
             return
         with world.step():
-            flat = (first_row + is_mine.nonzero()[0]) * self._lengths[world.rank] + (search.below_here + among_own)[
-                is_mine
-            ]
+            row_starts = (first_row + is_mine.nonzero()[0]) * self._lengths[world.rank]
+            flat = row_starts + (search.ahead_here + among_own)[is_mine]
             words.view(np.uint8)[is_mine, :size] = self._take(self._values, flat, size)
             words[is_mine, 2] = (
                 self._take(self._indices, flat, 8).view(np.int64)[:, 0] + self._lengths[: world.rank].sum()
             )
 
-    def _search(self, first_row: int, places: np.ndarray) -> Search:
-        rows = None if self._values is None else self._values[first_row : first_row + len(places)]
-        return Search(self._world, self._memory, rows, self._order, places)
+    def _own_rows(self, first: int, count: int) -> OwnRows:
+        rows = None if self._values is None else self._values[first : first + count]
+        return OwnRows(self._world, self._memory, rows, self._order)
 
     def _take(self, array: Any, flat: np.ndarray, size: int) -> np.ndarray:
         memory = self._memory

@@ -16,6 +16,7 @@ import numpy as np
 
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import HOST, Memory
+from dpsort.plans.plan import divide_up
 
 Parameters = ParamSpec("Parameters")
 
@@ -51,9 +52,12 @@ class World:
         return np.asarray(lengths)
 
     def add_up(self, counts: np.ndarray) -> np.ndarray:
-        sums = self.engine.add_up(np.append(counts, self.has_failed).astype(np.int64))
-        self._raise_if(sums[-1])
-        return sums[:-1].reshape(counts.shape)
+        """The sums must fit the counts' signed type. Narrow ones then share a word, and never carry into each other."""
+        words = np.zeros(1 + divide_up(counts.nbytes, 8), np.int64)
+        words[0], words[1:].view(counts.dtype)[: counts.size] = self.has_failed, counts.ravel()
+        sums = self.engine.add_up(words)
+        self._raise_if(sums[0])
+        return sums[1:].view(counts.dtype)[: counts.size].reshape(counts.shape)
 
     def gather(self, counts: np.ndarray) -> np.ndarray:
         sent = np.append(counts, self.has_failed).astype(np.int64)
@@ -62,14 +66,14 @@ class World:
         self._raise_if(received[:, -1].any())
         return received[:, :-1].reshape(self.size, *counts.shape)
 
-    def swap(self, counts: np.ndarray) -> np.ndarray:
-        """Row r goes to rank r, and is replaced by that rank's row for this one."""
-        sent = np.empty((self.size, counts[0].size + 1), np.int64)
-        sent[:, :-1], sent[:, -1] = counts.reshape(self.size, -1), self.has_failed
-        received, sizes = np.empty_like(sent), [sent[0].nbytes] * self.size
+    def swap(self, items: np.ndarray) -> np.ndarray:
+        """Item r goes to rank r, and is replaced by that rank's item for this one."""
+        sent = np.empty(self.size, [("item", items.dtype), ("has_failed", bool)])
+        sent["item"], sent["has_failed"] = items, self.has_failed
+        received, sizes = np.empty_like(sent), [sent.itemsize] * self.size
         self.engine.exchange(HOST, HOST.bytes_of(sent), sizes, HOST.bytes_of(received), sizes, sent.nbytes)
-        self._raise_if(received[:, -1].any())
-        return received[:, :-1].reshape(counts.shape)
+        self._raise_if(received["has_failed"].any())
+        return received["item"]
 
     def agree(self) -> None:
         """Raises on all ranks if any has failed."""

@@ -1,10 +1,10 @@
-"""The launch of sycl/sort/count_ranks.hpp."""
+"""The launches of sycl/sort/count_ranks.hpp and indices_in_whole.hpp."""
 
 from collections.abc import Sequence
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
-from dpsort.plans.layout import Operand
+from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.plan import Choice, Kernel, divide_up
 
 _THREADS = 256
@@ -33,3 +33,22 @@ def plan_rank_counts(
         counts=builder.write_rows(outputs[0], 2),
     )
     return Choice("bisection", "a thread searches the row for each probe")
+
+
+def plan_indices_in_whole(
+    order: Operand, indices_in_parts: Operand, runs: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
+) -> Choice:
+    def read(indices: Operand) -> IndexRows:
+        return IndexRows(builder.read_rows(indices, 0, preserve=True), wide=indices.dtype.size == 8)
+
+    builder.launch_striding(
+        Kernel("sort/indices_in_whole.hpp", "IndicesInWhole", (_THREADS,), _THREADS),
+        divide_up(order.size, _THREADS),
+        order=read(order),
+        indices_in_parts=read(indices_in_parts),
+        length=order.size,
+        runs=builder.read_rows(runs, 1, preserve=True),
+        run_count=runs.shape[0],
+        result=builder.write_rows(outputs[0], 0),
+    )
+    return Choice("gather", "a thread fetches each index, and finds its part")

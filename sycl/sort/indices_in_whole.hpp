@@ -1,0 +1,44 @@
+// Ends an argsort across devices. What a device has received is a run from each part, with indices into that part.
+// The place of an item among the received tells which part it came from, so only those narrow indices have to travel.
+#pragma once
+
+#include "core/grid.hpp"
+#include "core/rows.hpp"
+
+namespace dpsort {
+
+template <u32 Threads>
+struct IndicesInWhole {
+  struct Run {
+    u64 end;         // Among the received.
+    u64 part_start;  // In the whole.
+  };
+  struct Params {
+    IndexRows order;  // The places of the received, sorted by key.
+    IndexRows indices_in_parts;
+    u64 length;
+    Rows runs;
+    u32 run_count;
+    Rows result;
+  };
+  struct Local {};
+
+  static void run(const Params& p, Local&) {
+    for_each_item<Threads>(p.length, [&](u64 slot) {
+      const u64 place = p.order.row(0).load(slot);
+      p.result.template row<i64>(0)[slot] = part_start(p, place) + p.indices_in_parts.row(0).load(place);
+    });
+  }
+
+ private:
+  static u64 part_start(const Params& p, u64 place) {
+    u32 low = 0, high = p.run_count - 1;
+    while (low < high) {
+      const u32 middle = (low + high) / 2;
+      p.runs.template row<Run>(middle)->end <= place ? low = middle + 1 : high = middle;
+    }
+    return p.runs.template row<Run>(low)->part_start;
+  }
+};
+
+}  // namespace dpsort
