@@ -1,6 +1,7 @@
 // One pass of onesweep on a CPU: a single work-item counts a long tile, which stays in its cache, then scatters it.
 #pragma once
 
+#include "sort/partition/serial_digits.hpp"
 #include "sort/sweep_tile.hpp"
 
 namespace dpsort {
@@ -46,7 +47,7 @@ struct SerialSweep {
 
     u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
     if constexpr (Tile::kSplits) {
-      tile.split().find_digits(tile.p.order, keys, size, digits);
+      SerialDigits<Order, TileSize>(tile.p.order, tile.split(), size).find(keys, size, digits);
     } else {
       for (u32 place = 0; place < size; ++place) digits[place] = digit_at(tile.p.order.rank(keys[place]), tile.p.shift);
     }

@@ -56,9 +56,8 @@ struct SplitterTree {
     nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~Rank(0) : own - (is_first && own == last_of(bucket + 1));
   }
 
-  bool has_one_rank(u32 bucket) const {
-    return nodes[node_after(bucket)] == (bucket > 0 ? nodes[node_after(bucket - 1)] + 1 : 0);
-  }
+  Rank splitter(u32 bucket) const { return nodes[node_after(bucket)]; }
+  bool has_one_rank(u32 bucket) const { return splitter(bucket) == (bucket > 0 ? splitter(bucket - 1) + 1 : 0); }
 
  private:
   // Where the way to a bucket last turns to the lower side. The last bucket takes node 0, which no search reads.
@@ -97,31 +96,6 @@ struct alignas(16) Split {
     if (!has_tree) return;
     for (u32 node = thread_id(); node < Tree::kDigits; node += Threads) near.nodes[node] = tree.nodes[node];
     barrier();
-  }
-
-  // For a CPU, whose searches overlap best if they go in step.
-  template <class Order>
-  DPSORT_INLINE void find_digits(const Order order, const typename Order::Key* keys, u32 count, u8* digits) const {
-    static_assert(Bits <= 8);
-    constexpr u32 kAtOnce = 8;
-    // Intel's CPU compiler of 2026.0 would run a step too many with `done + kAtOnce <= count` as the condition.
-    const u32 in_step = has_tree ? count - count % kAtOnce : 0;
-    for (u32 done = 0; done < in_step; done += kAtOnce) {
-      Rank ranks[kAtOnce];
-      u64 turns[kAtOnce];
-      DPSORT_ALWAYS_UNROLL
-      for (u32 each = 0; each < kAtOnce; ++each) ranks[each] = order.rank(keys[done + each]), turns[each] = 0;
-      DPSORT_ALWAYS_UNROLL
-      for (u32 step = 0; step < Bits * kAtOnce; ++step) {
-        const u32 each = step % kAtOnce, level = step / kAtOnce;
-        turns[each] += u64(tree.nodes[(1 << level) + turns[each]] < ranks[each]) << level;
-      }
-      DPSORT_ALWAYS_UNROLL
-      for (u32 each = 0; each < kAtOnce; ++each) digits[done + each] = reversed_bits<Bits>(turns[each]);
-    }
-    with_digits(order, tree, [&](auto digit_of) {
-      for (u32 place = in_step; place < count; ++place) digits[place] = digit_of(keys[place]);
-    });
   }
 };
 

@@ -6,10 +6,11 @@
 #include "sort/counters.hpp"
 #include "sort/histogram_shares.hpp"
 #include "sort/partition/round.hpp"
+#include "sort/partition/serial_digits.hpp"
 
 namespace dpsort {
 
-template <class Order>
+template <class Order, u32 TileSize>
 struct SerialCount {
   using Key = typename Order::Key;
   static constexpr u32 kBatch = 1024;
@@ -23,13 +24,13 @@ struct SerialCount {
   static void run(const Params& p, Local& counters) {
     for_each_share<Key>(p.round.tables, [&](const HistogramShare<Key, u32> share) {
       if (!p.round.is_accepted(share.segment)) return;
-      const auto& split = p.round.splits[share.segment];
+      const SerialDigits<Order, TileSize> digit_map(p.order, p.round.splits[share.segment], share.size);
       fill<1>(share.status, share.status_words);
       counters.clear();
       for (u32 first = 0; first < share.size; first += kBatch) {
         const u32 size = lesser(share.size - first, kBatch);
         u8 digits[kBatch];
-        split.find_digits(p.order, share.keys + first, size, digits);
+        digit_map.find(share.keys + first, size, digits);
         for (u32 place = 0; place < size; ++place) counters.count(digits[place]);
       }
       counters.add_to(share.totals);

@@ -241,7 +241,8 @@ class Partition:
         tuning = self._tuning
         order, threads, bits = self.job.order, tuning.counting_threads, self._shape.bits[number]
         if self._tuning.sample.threads == 1:
-            kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", (order.type_name,), 1, 4 * DIGIT_VALUES)
+            parameters: tuple[str | int, ...] = (order.type_name, self._sweeps[number].shape.size)
+            kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", parameters, 1, 4 * DIGIT_VALUES)
         else:
             budget = min(self._sort_tuning.histogram_bytes, _COUNTING_BYTES)
             copies, counter_bytes = histogram_counters(1 << bits, budget)
