@@ -16,6 +16,7 @@ from packaging.requirements import Requirement
 import dpsort
 from dpsort import attention, moe, sampling
 from dpsort.backends.discovery import survey_cuda, survey_sycl
+from dpsort.backends.sycl.cpu_driver import prepare_cpu_driver
 from dpsort.cli import self_check
 from dpsort.cli.known_calls import known_calls
 from tests.intel import devices
@@ -64,11 +65,17 @@ def test_the_cpu_compiler_gets_the_users_options_and_ours_once(device):
     assert python("-c", script, CL_CONFIG_LLVM_OPTIONS=both) == both
 
 
-def test_a_cpu_driver_of_another_year_gets_no_option(tmp_path):
-    driver = tmp_path / "libintelocl.so.2022.14"
+@pytest.mark.parametrize("named", ["itself", "a link", "a copy", "a bare name"])
+@pytest.mark.parametrize("year", [2022, 2026])
+def test_only_a_cpu_driver_that_knows_our_option_gets_it(year, named, tmp_path, monkeypatch):
+    driver, plain = tmp_path / f"libintelocl.so.{year}.14", tmp_path / "libintelocl.so"
     driver.touch()
-    script = "import dpsort, os; print(os.environ['CL_CONFIG_LLVM_OPTIONS'], end='')"
-    assert python("-c", script, CL_CONFIG_LLVM_OPTIONS="", OCL_ICD_FILENAMES=str(driver)) == ""
+    plain.symlink_to(driver) if named == "a link" else plain.touch()
+    monkeypatch.setenv("OCL_ICD_FILENAMES", str({"itself": driver, "a bare name": plain.name}.get(named, plain)))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    monkeypatch.setenv("CL_CONFIG_LLVM_OPTIONS", "")
+    prepare_cpu_driver()
+    assert bool(os.environ["CL_CONFIG_LLVM_OPTIONS"]) == (year == 2026)
 
 
 def test_the_main_command_checks_every_device():

@@ -13,23 +13,38 @@ _COPY_LIMIT = "-sycl-barrier-copy-instruction-threshold"
 def prepare_cpu_driver() -> None:
     """Keeps the user's own settings. It takes effect if no device has been asked for yet."""
     entries = [entry for entry in os.environ.get(_DRIVERS, "").split(os.pathsep) if entry]
-    driver = next((Path(entry) for entry in entries if Path(entry).name.startswith(_DRIVER)), None)
-    if driver is None and (driver := _driver_beside_dpctl()):  # Its own .icd file names a path that isn't there.
+    own = next((entry for entry in entries if Path(entry).name.startswith(_DRIVER)), None)
+    driver = _named_by(own) if own else _first_with(_DRIVER, _folders_above_dpctl())
+    if driver and not own:  # The wheel's .icd file names a path that isn't there.
         os.environ[_DRIVERS] = os.pathsep.join([*entries, str(driver)])
-    # An option that a driver doesn't know would end the process.
-    if driver and any(driver.parent.glob(f"{_DRIVER}.2026.*")):
+    if driver and _is_of_2026(driver.resolve()):  # An option that a driver doesn't know would end the process.
         _stop_copies_across_barriers()
 
 
-def _driver_beside_dpctl() -> Path | None:
+def _named_by(entry: str) -> Path | None:
+    if os.sep in entry:
+        return Path(entry)
+    searched = [Path(folder) for folder in os.environ.get("LD_LIBRARY_PATH", "").split(os.pathsep) if folder]
+    return _first_with(entry, searched + _folders_above_dpctl())
+
+
+def _first_with(name: str, folders: list[Path]) -> Path | None:
+    return next((folder / name for folder in folders if (folder / name).exists()), None)
+
+
+def _folders_above_dpctl() -> list[Path]:
+    """Intel's wheels put their libraries in the lib/ above site-packages, where dpctl looks for them too."""
     try:
         dpctl = importlib.util.find_spec("dpctl")
     except (ImportError, ValueError):
-        return None
-    if dpctl is None or dpctl.origin is None:
-        return None
-    # Intel's wheels put their libraries in the lib/ above site-packages, where dpctl looks for them too.
-    return next((folder / _DRIVER for folder in Path(dpctl.origin).parents[:4] if (folder / _DRIVER).exists()), None)
+        return []
+    return list(Path(dpctl.origin).parents[:4]) if dpctl and dpctl.origin else []
+
+
+def _is_of_2026(driver: Path) -> bool:
+    """A wheel can't hold links, so there the plain name is a copy of the one with the version."""
+    names = driver.parent.glob(f"{_DRIVER}.20*") if driver.name == _DRIVER else [driver]
+    return {each.name.removeprefix(f"{_DRIVER}.")[:4] for each in names} == {"2026"}
 
 
 def _stop_copies_across_barriers() -> None:
