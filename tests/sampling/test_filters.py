@@ -49,6 +49,7 @@ def test_one_batch_mixes_every_setting(device, kind):
     assert kind == "masked" or max(counts) == LONG
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_16_bit_logits(device, dtype):
     check_filters(device, rows_of("peaked", len(MIXED), LONG, dtype), **mixed_settings())

@@ -48,6 +48,7 @@ def test_a_bucket_at_and_over_capacity(device, tuning, extra):
 
 
 @small_tunings
+@pytest.mark.exhaustive_for("gpu")
 def test_more_oversized_buckets_than_the_list_takes(device, tuning):
     x = clumps([capacity_of(tuning) + 1] * 256)
     with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
