@@ -7,7 +7,6 @@ import pytest
 
 import dpsort
 from dpsort import moe
-from dpsort.arrays.torch import LIBRARY
 from dpsort.engine.outputs import leaves
 from dpsort.ops.operation import OPERATIONS
 from tests.frontends.batches import BATCHES, one_by_one, tied
@@ -144,6 +143,8 @@ def test_every_operation_has_a_batch():
 
 @pytest.mark.parametrize("name", BATCHES)
 def test_vmap_makes_one_call_with_the_results_of_many(where, name, monkeypatch):
+    from dpsort.arrays.torch import LIBRARY
+
     batch, runs, run = BATCHES[name], [], LIBRARY.run
     monkeypatch.setattr(LIBRARY, "run", lambda *given: runs.append(run(*given)))
     tensors = [torch.from_numpy(each).to(where) for each in batch.arrays]
