@@ -72,6 +72,7 @@ def test_concurrent_processes_then_a_warm_one(folder):
 
 
 @pytest.mark.only("sycl")
+@pytest.mark.exhaustive
 def test_code_built_under_other_settings_of_the_cpu_driver_is_kept_apart(device, folder):
     counts = []
     for factor in ("1", "2", "1"):

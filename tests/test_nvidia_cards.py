@@ -71,6 +71,7 @@ def test_clusters_compile_and_hardly_spill(architecture):
 
 
 @pytest.mark.parametrize("facts", NVIDIA.values(), ids=lambda facts: facts.name)
+@pytest.mark.exhaustive
 def test_no_kernel_is_bound_for_more_groups_than_fit(facts):
     for entry in samples.all_entries(facts):
         kernel = entry.kernel

@@ -20,7 +20,7 @@ SUITES = {
 
 @pytest.mark.only("dpnp")
 @pytest.mark.parametrize("suite", SUITES)
-@pytest.mark.exhaustive_for(*SUITES.keys() - {"test_sort"})
+@pytest.mark.exhaustive
 def test_dpnps_own(place, suite, tmp_path):
     command = [sys.executable, "-m", "pytest", "-p", "tests.dpnp_suites.plugin", "-p", "no:cacheprovider", "-qrf"]
     command += ["--tb=line", "--pyargs", f"dpnp.tests.{suite}", "-k", SUITES[suite]]

@@ -88,6 +88,7 @@ def precompile(folder, *arguments):
 
 
 @pytest.mark.parametrize("gpu", ["h100", "arc-b580"])
+@pytest.mark.exhaustive_for("arc-b580")
 def test_precompile_fills_the_cache_for_an_absent_gpu(gpu, tmp_path, monkeypatch, caplog):
     if gpu == "h100":
         compiler = pytest.importorskip("dpsort.backends.cuda.compiler")

@@ -60,6 +60,7 @@ def kernels_for(x):
 
 # One key type for each instance of the kernels.
 @pytest.mark.parametrize("name", ["bool", "int8", "int16", "bfloat16", "int32", "float32", "uint64", "float64"])
+@pytest.mark.exhaustive_for("bool", "int16", "float64")
 def test_key_types(each_form, name):
     order.test_every_key_type(each_form, name, "esimd")
 

@@ -32,6 +32,7 @@ def assert_fits(facts, plan):
 
 
 @each_gpu
+@pytest.mark.exhaustive
 def test_sort_plans_fit(facts):
     methods = ("auto", "onesweep", *["esimd"] * (facts.family == "pvc"))
     lengths = (1, 65, 3072, 6144, 6145, 8192, 8193, 9216, 9217, 2**20, 2**30, *[2**32 + 1] * facts.has_atomic64)
@@ -54,6 +55,7 @@ def test_the_other_sort_plans_fit(facts):
 
 
 @each_gpu
+@pytest.mark.exhaustive
 def test_selection_plans_fit(facts):
     shapes = [
         *itertools.product((1, 1000), (1, 256, 1000, 3072, 3073, 20_000, 1 << 20)),

@@ -12,6 +12,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 from tests.sort.checks import check_sort
 
 
+@pytest.mark.exhaustive
 def test_it_prints_a_row_that_sorts(device, capsys):
     if device.backend == "cuda" and not all(map(importlib.util.find_spec, ("cupy", "torch"))):
         pytest.skip("on CUDA the benchmarks need CuPy and PyTorch")

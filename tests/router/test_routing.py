@@ -193,6 +193,7 @@ def test_more_tokens_than_one_launch_takes(device, experts):
         check_routing(device, logits, 4)
 
 
+@pytest.mark.exhaustive
 def test_specialised_and_general_kernels_agree(device):
     logits, options = normal((30, 256)), MODELS["DeepSeek-V3"][2] | {"bias": random_bias(256)}
     with running.tuned(device, specializes=device.backend != "cuda"):

@@ -41,8 +41,8 @@ def p_value(tokens, probabilities, cells=24):
     [
         ("peaked", 300, {}),
         ("flat", 300, {"top_k": 20, "top_p": 0.8, "temperature": 0.7}),
-        ("flat", 300, {"top_k": 200, "top_p": 0.8}),
-        ("flat", 300, {"top_k": 100, "min_p": 0.1}),
+        pytest.param("flat", 300, {"top_k": 200, "top_p": 0.8}, marks=pytest.mark.exhaustive),
+        pytest.param("flat", 300, {"top_k": 100, "min_p": 0.1}, marks=pytest.mark.exhaustive),
         ("flat", 300, {"min_p": 0.2}),
         ("tied", 300, {"top_p": 0.45}),  # The cut is inside a bin, so many first draws miss.
         ("flat", LONG, {"top_p": 0.9}),

@@ -45,6 +45,7 @@ def test_decode(device, path, next_n):
 
 @each_path
 @pytest.mark.parametrize("sorted", [False, True, "index"])
+@pytest.mark.exhaustive_for("team")
 def test_prefill(device, path, sorted):
     n = LONGEST_ROW[path]
     starts, ends = np.array(

@@ -53,6 +53,7 @@ def test_short_hazards(device, path, n):
 
 
 @each_path
+@pytest.mark.exhaustive_for("on_chip")
 def test_no_real_value_stands_for_no_entry(device, path):
     x = device.put(np.array([0.5, -np.inf, -np.inf, -np.inf, -np.inf], np.float32))
     with small_tuning():

@@ -47,7 +47,8 @@ def test_out_may_be_the_input_when_k_is_n(place):
     assert_same_bits(place.get(x), take(X, indices.read()))
 
 
-@pytest.mark.parametrize("method", ["gvr", "split_gvr"])
+@pytest.mark.parametrize("method", ["serial", "gvr", "split_gvr"])
+@pytest.mark.exhaustive_for("gvr", "split_gvr")
 def test_strided_out_leaves_its_gaps(device, method):
     x = generate("normal", (2, 3, 2000), "float32")
     values, indices = device.junk((2, 4, 700), np.float32), device.junk((2, 3, 1200), np.int64)

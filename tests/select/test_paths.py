@@ -107,6 +107,7 @@ def test_views_are_read_in_place(device, path, offset):
 
 
 @pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+@pytest.mark.exhaustive
 def test_no_hint_changes_the_result(device, path):
     x = suite(9001, "float32")
     shape = (len(x), 200)
@@ -144,6 +145,7 @@ def test_rows_built_to_fool_the_sample(device, path):
         check_top_k(device, rows_built_to_fool_the_sample(), k, method=path)
 
 
+@pytest.mark.exhaustive
 def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device, tmp_path):
     writes_guesses = {
         "select/group_select.hpp": {},
@@ -182,6 +184,7 @@ def test_a_guess_that_cuts_a_run_of_ties_and_admits_exactly_k(device, path, k):
 
 
 @pytest.mark.parametrize("path", ["split_gvr", "split_radix"])
+@pytest.mark.exhaustive
 def test_64_bit_indices(device, path):
     x = suite(9001, "float32")
     with small_tuning(narrow_index_limit=9001):

@@ -41,6 +41,7 @@ def test_a_lane_pads_short_rows_and_takes_segments(device, sorted):
 
 
 @pytest.mark.parametrize("length", [2, 37, 300])
+@pytest.mark.exhaustive_for("300")
 def test_a_sort_writes_only_the_wanted_places(device, length):
     x = suite(length, rows=3)
     with small_tuning(), forced(SMALL_GPU):

@@ -78,6 +78,7 @@ def ways_taken(device, folder, length):
 
 
 @pytest.mark.parametrize(("length", "usual"), [(LENGTH, "filtered"), (HELD_LENGTH, "held")])
+@pytest.mark.exhaustive
 def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, tmp_path, length, usual):
     ways, rounds, wrong_guesses = ways_taken(device, tmp_path, length)
     assert rounds[:7] == [0, 0, 0, 0, 1, 1, 1]
@@ -90,6 +91,7 @@ def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, t
         assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 1, 2, 2]
 
 
+@pytest.mark.exhaustive
 def test_lengths_that_leave_members_with_little_or_nothing(device):
     lengths = np.array([2, 31, 32, 33, 96, 97, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025, 4096, 4097, 8191, 8192])
     x = generate("normal", (len(lengths), 8192), "float32").round(1)

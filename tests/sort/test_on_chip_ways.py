@@ -39,6 +39,7 @@ def wrong_rows(device, folder, step, stand_in):
     return [name for name, right in zip(rows(), (indices == x.argsort(stable=True)).all(1), strict=True) if not right]
 
 
+@pytest.mark.exhaustive
 def test_all_rows_are_right_with_every_step(device):
     with forced(ONE_TILE):
         check_argsort(device, np.stack(list(rows().values())), method="on_chip")

@@ -71,6 +71,7 @@ def test_one_pass_over_one_wave_takes_two_launches(device, shape):
             check_sort_with_indices(device, x, descending=name == "zipf", **options)
 
 
+@pytest.mark.exhaustive
 def test_gpu_tuning_of_keys_alone(device):
     with forced(replace(TABLE["hopper"], short_sweep_tiles=())):
         for distribution in ("uniform", "and_of_three", "timestamps"):
@@ -139,6 +140,7 @@ def test_reverse_order_hangs_without_the_fallback(device):
 
 
 @small_tunings
+@pytest.mark.exhaustive_for("gpu")
 def test_64_bit_counts(device, tuning):
     x = generate("uniform", (2, 3000), "uint32")
     with forced(replace(tuning, narrow_count_limit=2999, tile_order="shuffled", patience=3)):

@@ -31,7 +31,8 @@ exhaustive = pytest.mark.exhaustive
 
 @small_tunings
 @pytest.mark.parametrize("rounds", [1, 2, pytest.param(3, marks=exhaustive)])
-@pytest.mark.parametrize("dtype", ["float32", pytest.param("uint64", marks=exhaustive)])
+@pytest.mark.parametrize("dtype", ["float32", "uint64"])
+@pytest.mark.exhaustive_for("float32-1-gpu", "float32-2-gpu")  # With uint64 they share test_partition_ways' kernels.
 def test_every_distribution(device, tuning, rounds, dtype):
     with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
@@ -54,6 +55,7 @@ def test_the_other_results(device, tuning):
 
 @small_tunings
 @pytest.mark.parametrize("rounds", [1, 2])
+@pytest.mark.exhaustive_for("gpu")
 def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
     with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
         for name in ("normal", "half_equal", "all_equal", "and_of_three"):
@@ -65,7 +67,7 @@ def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
             assert_same_bits(device.get(keys), y[order])
 
 
-@pytest.mark.parametrize("dtype", ["float32", pytest.param("uint64", marks=exhaustive)])
+@pytest.mark.parametrize("dtype", [pytest.param("float32", marks=exhaustive), "uint64"])
 def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
     with forced(ONE_WAVE_GPU, SHORT_PARTITION):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
@@ -90,6 +92,7 @@ def test_sampled_counts_of_hostile_keys(device, tuning, spare_samples):
 
 @small_tunings
 @pytest.mark.parametrize("tile_order", ["reverse", "shuffled"])
+@pytest.mark.exhaustive_for("gpu")
 def test_any_tile_order_with_no_patience(device, tuning, tile_order):
     with forced(replace(tuning, tile_order=tile_order, patience=0), replace(EAGER_PARTITION, **SAMPLED_COUNTS)):
         check_argsort(device, generate("nans_and_zeros", 9000, "float32"), method="partition")

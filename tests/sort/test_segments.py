@@ -50,6 +50,7 @@ def test_lists_as_full_as_they_can_be(device, tuning, length):
 
 
 @small_tunings
+@pytest.mark.exhaustive_for("gpu")
 @settings(max_examples=25)
 @given(cuts=st.lists(st.integers(-50, 3050), max_size=12), descending=st.booleans())
 def test_any_offsets_in_order(device, tuning, cuts, descending):
@@ -60,6 +61,7 @@ def test_any_offsets_in_order(device, tuning, cuts, descending):
 
 @small_tunings
 @pytest.mark.parametrize("offsets", [[0, 3000, 0, 3000] * 50, [5, 4], [0, 100, 2**62, 200], [2000, -1, 3000]], ids=len)
+@pytest.mark.exhaustive_for("gpu")
 def test_decreasing_offsets_sort_nothing(device, tuning, offsets):
     x = generate("normal", 3000, "float32")
     with forced(tuning, EAGER_PARTITION):

@@ -20,6 +20,7 @@ pytestmark = pytest.mark.xdist_group("statistics")
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize(("path", "length"), [("sort", 301), ("bands", 30_001)])
+@pytest.mark.exhaustive_for("int64")
 def test_partitions_of_every_distribution(device, path, length, dtype):
     x = rows(DISTRIBUTIONS | ADVERSARIES, length, dtype)
     with tuned(device):

@@ -46,7 +46,7 @@ def test_every_distribution(device, path, dtype):
             check_quantile(device, x, Q, path, axis=1, interpolation=interpolation, nan="omit")
 
 
-@pytest.mark.exhaustive_for("bands-bool", "bands-int8", "bands-uint32", "sort-int8", "sort-uint32")
+@pytest.mark.exhaustive_for("bands-bool", "bands-float16", "int8", "uint32")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", ml_dtypes.bfloat16, "float64"])
 @pytest.mark.parametrize("path", LENGTHS)
 def test_every_type(device, path, dtype):

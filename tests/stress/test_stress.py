@@ -9,7 +9,7 @@ from tests.stress.__main__ import SCENARIOS
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-@pytest.mark.exhaustive_for("calls")
+@pytest.mark.exhaustive_for("calls", "interruptions", "threads")
 def test_short_stress(device, scenario):
     command = [sys.executable, "-m", "tests.stress", scenario, "--backend", device.backend, "--limit", "500"]
     result = subprocess.run(command, capture_output=True, text=True)
