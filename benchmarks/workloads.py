@@ -169,7 +169,7 @@ HELD_OUT = {
     "temperatures": Workload(_temperatures, _DECADES),
     "p-values": Workload(_p_values, _DECADES),
 }
-"""No tuning looks at these, so they show whether it carries over."""
+"""These influenced only two choices in tuning, so they show whether it carries over."""
 
 KEYS_ALONE = {
     "prices": Workload(_prices, (50_000_000,)),
