@@ -81,9 +81,12 @@ class HeldTile {
   // The bins must be open.
   template <bool AtomicRanking>
   DPSORT_INLINE void reorder() {
-    if (!AtomicRanking || local_.ranking.is_crowded()) {
+    const bool ignores_order = AtomicRanking && kMayIgnoreOrder && !any_lane(needs_order_);
+    if (ignores_order && local_.ranking.come_in_runs(kept_digit(0))) {
+      reorder_by([&](u32 digit) { return local_.ranking.claim_by_runs(digit); });
+    } else if (!AtomicRanking || local_.ranking.is_crowded()) {
       reorder_by([&](u32 digit) { return local_.ranking.claim_by_ballots(digit); });
-    } else if (kMayIgnoreOrder && !any_lane(needs_order_)) {
+    } else if (ignores_order) {
       reorder_by([&](u32 digit) { return local_.ranking.claim_in_any_order(digit); });
     } else {
       reorder_by([&](u32 digit) { return local_.ranking.claim_by_atomics(digit); });

@@ -75,6 +75,17 @@ class DigitRanking {
 
   u32 claim_in_any_order(u32 digit) { return local_add(cursor(digit), kSlot) / kSlot; }
 
+  // Whether the lanes' digits come in long runs, as those of sorted stretches do.
+  static bool come_in_runs(u32 digit) { return count_ones(ends_of_runs(digit)) <= kMostRuns; }
+
+  // In any order too. The last lane of each run claims for all of it.
+  u32 claim_by_runs(u32 digit) {
+    const u32 ends = ends_of_runs(digit), in_run = lane_id() + leading_zeros(ends & lanes_below()) - kLanes;
+    const u32 from_here = ends >> lane_id(), last = lane_id() + count_ones(~from_here & (from_here - 1));
+    const u32 first_slot = last == lane_id() ? local_add(cursor(digit), (in_run + 1) * kSlot) : 0;
+    return shuffle(first_slot, last) / kSlot + in_run;
+  }
+
   u32 claim_by_ballots(u32 digit) {
     const u32 peers = lanes_with_same_digit<Bits>(digit);
     const u32 slot = *cursor(digit) / kSlot + count_ones(peers & lanes_below());
@@ -102,8 +113,13 @@ class DigitRanking {
   static constexpr u32 kSubgroups = Threads / kLanes;
   static constexpr u32 kDigitSubgroups = kValues / kLanes;
   static constexpr u32 kCrowdedShare = 32;
+  static constexpr u32 kMostRuns = 8;
   // A cursor counts slots in its high half and sums marks in its low half: tiles stay under 2^16 keys, 128 a thread.
   static constexpr u32 kSlot = 1 << 16;
+
+  static u32 ends_of_runs(u32 digit) {
+    return ballot(digit != shuffle(digit, (lane_id() + 1) % kLanes)) | 1u << (kLanes - 1);
+  }
 
   u32* cursor(u32 digit) { return &cursors_[subgroup_id()][digit]; }
 

@@ -51,12 +51,14 @@ struct CountBuckets {
   template <class Visit>
   static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, Visit visit) {
     const u32 samples = share.size / (2 * stride) * 2;
+    const u32 own_hashes = group_id() * samples;  // Or on keys with a period, all groups would err alike.
     for (u32 first = thread_id(); first < samples; first += kLoadsInFlight * Threads) {
       WordFor<Key> keys[kLoadsInFlight];
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
         const u32 sample = lesser(first + step * Threads, samples - 1), stratum = sample / 2;
-        keys[step] = share.keys[2 * (stratum * stride + multiply_high(jitter(stratum), stride)) + sample % 2];
+        keys[step] =
+            share.keys[2 * (stratum * stride + multiply_high(jitter(own_hashes + stratum), stride)) + sample % 2];
       }
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
