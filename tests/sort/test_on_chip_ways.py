@@ -28,13 +28,17 @@ def rows():
         "nearly all equal": with_share(0.99),
         "power law": even[random.zipf(1.3, LENGTH) % LENGTH],
         "close pairs": even[np.arange(LENGTH) // 2] ^ random.integers(0, 16, LENGTH, np.uint64),
+        "close clusters": random.permutation(np.arange(LENGTH, dtype=np.uint64) // 20 << 55 | even % 256),
         "nested clusters": even >> random.integers(0, 62, LENGTH, np.uint64),
     }
 
 
-def wrong_rows(device, folder, step, stand_in):
+def wrong_rows(device, folder, header, step, stand_in):
     x = np.stack(list(rows().values()))
-    with forced(ONE_TILE), altered(folder, {"sort/runs/on_chip.hpp": {step: stand_in}}):
+    with (
+        forced(ONE_TILE),
+        altered(folder, {"sort/runs/on_chip.hpp": {}} | {f"sort/runs/{header}.hpp": {step: stand_in}}),
+    ):
         indices = device.get(dpsort.argsort(device.put(x), method="on_chip"))
     return [name for name, right in zip(rows(), (indices == x.argsort(stable=True)).all(1), strict=True) if not right]
 
@@ -47,17 +51,19 @@ def test_all_rows_are_right_with_every_step(device):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("step", "stand_in", "needed_by"),
+    ("header", "step", "stand_in", "needed_by"),
     [
         (
+            "on_chip",
             "local_.radix.sort(local_.words, size_, rank_at())",
             "local_.words.leave_as_they_are(size_)",
             ["nested clusters"],
         ),
-        ("ties.final_slot(slot, false)", "slot", ["even"]),  # A few of its keys tie by chance.
-        ("ties.final_slot(slot, true)", "slot", ["power law", "close pairs"]),
+        # A few keys of most rows tie by chance.
+        ("ties", "words_[slot - 1] = second, words_[slot] = first;", "", ["even", "close pairs"]),
+        ("ties", "while (barrier_and_any(windows != 0))", "while (barrier_and_any(false))", ["close clusters"]),
     ],
-    ids=["radix", "ties", "marked ties"],
+    ids=["radix", "insertion", "seams"],
 )
-def test_the_rows_that_need_a_step(device, tmp_path, step, stand_in, needed_by):
-    assert wrong_rows(device, tmp_path, step, stand_in) == needed_by
+def test_the_rows_that_need_a_step(device, tmp_path, header, step, stand_in, needed_by):
+    assert wrong_rows(device, tmp_path, header, step, stand_in) == needed_by

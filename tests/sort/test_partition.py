@@ -39,6 +39,15 @@ def test_every_distribution(device, tuning, rounds, dtype):
             check_sort_with_indices(device, generate(name, 20_011, dtype), descending=rounds == 2, method="partition")
 
 
+@exhaustive
+@pytest.mark.parametrize("name", ["normal", "nans_and_zeros"])
+def test_keys_that_come_in_sorted_runs(device, name):
+    """Lanes then claim their slots a run at a time, but for zeros and NaNs, whose order shows."""
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(2,))):
+        for runs in (1, 4, 30):
+            check_sort(device, np.sort(generate(name, (runs, 60_000 // runs), "float32")).ravel(), method="partition")
+
+
 @pytest.mark.parametrize("tuning", [SMALL_SERIAL, pytest.param(SMALL_GPU, marks=exhaustive)], ids=["serial", "gpu"])
 def test_the_other_results(device, tuning):
     x = generate("nans_and_zeros", (3, 9001), "float32")
@@ -115,3 +124,9 @@ def test_counts_on_one_work_item(device):
 def test_the_devices_own_tuning(device, dtype):
     for name in ("uniform", "normal", "timestamps", "nans_and_zeros"):
         check_sort(device, generate(name, 1_500_000, dtype), method="partition")
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("length", [17_000_000, 22_000_000], ids=["long merged tile", "short merged tile"])
+def test_sampled_counts_with_the_devices_own_tuning(device, length):
+    check_argsort(device, SUITE["splats"].keys(length))

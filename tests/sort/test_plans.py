@@ -15,6 +15,8 @@ SHAPES = [
     (1000,),
     (1 << 16,),
     (10**6 + 1,),
+    (1 << 24,),
+    (30 * 10**6,),
     (1 << 28,),
     (2**32 + 5,),
     (3000, 16_385),
@@ -56,6 +58,13 @@ def test_up_to_two_million_keys_take_six_launches_at_most(dtype):
         calls = [(dpsort.sort,), (dpsort.sort_with_indices,), (dpsort.sort_by_key, Shaped((length,), "int32"))]
         for function, *values in calls:
             assert len(plan_on(H100, function, keys, *values).launches) <= 6, (function, length)
+
+
+@pytest.mark.parametrize(("length", "tile_size"), [(45_000_000, 3456), (60_000_000, 4480)])
+def test_small_buckets_get_the_tile_that_they_fill_best(length, tile_size):
+    launches = plan_on(H100, dpsort.sort, Shaped((length,), "uint64")).launches
+    threads, items = [each.kernel.parameters[-2:] for each in launches if each.kernel.name == "OnChipSort"][-1]
+    assert threads * items == tile_size
 
 
 @pytest.mark.exhaustive

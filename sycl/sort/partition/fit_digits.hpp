@@ -48,6 +48,7 @@ class FitDigits {
   const Params& p_;
   Local& local_;
   const SegmentSample<Order, Bits, Threads * Items> sample_;
+  Rank ranks_[Items] = {};
 
   DPSORT_INLINE FitDigits(const Params& p, Local& local, const Segment& segment)
       : p_(p), local_(local), sample_(p, segment) {}
@@ -69,7 +70,7 @@ class FitDigits {
     }
     if (!needs_tree) return true;
 
-    const Part sorted(local_.part, local_.ranks, sample_.size(), part, p_.groups_per_segment);
+    const Part sorted(local_.part, local_.ranks, ranks_, sample_.size(), part, p_.groups_per_segment);
     for (u32 bucket = thread_id(); bucket < kDigits; bucket += Threads) {
       if (!sorted.holds(sample_.end_of(bucket) - 1)) continue;
       split.tree.set_splitter(bucket, [&](u32 share) { return sorted[sample_.end_of(share) - 1]; });
@@ -78,30 +79,30 @@ class FitDigits {
   }
 
   DPSORT_INLINE RankRange<Rank> take_sample() {
-    Rank keys[Items] = {};
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      if (item * Threads < sample_.size()) keys[item] = sample_.key(item * Threads + thread_id());
+      if (item * Threads < sample_.size()) ranks_[item] = sample_.key(item * Threads + thread_id());
     }
     fill<Threads>(local_.counts, kDigits);
     if (thread_id() == 0) local_.varying_passes = local_.lopsided = 0;
     RankRange<Rank> own;
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      const u32 slot = item * Threads + thread_id();
-      if (slot < sample_.size()) own.include(local_.ranks[slot] = p_.order.rank(keys[item]));
-    }
+    for_each_item([&](u32 item) {
+      own.include(local_.ranks[item * Threads + thread_id()] = ranks_[item] = p_.order.rank(ranks_[item]));
+    });
     return local_.range.join(own);
   }
 
   template <class Visit>
-  DPSORT_INLINE void for_each_rank(Visit visit) const {
-    for (u32 slot = thread_id(); slot < sample_.size(); slot += Threads) visit(local_.ranks[slot]);
+  DPSORT_INLINE void for_each_item(Visit visit) const {
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items; ++item) {
+      if (item * Threads + thread_id() < sample_.size()) visit(item);
+    }
   }
 
   DPSORT_INLINE u32 varying_passes(Rank any_rank) {
     Rank varying_bits = 0;
-    for_each_rank([&](Rank rank) { varying_bits |= rank ^ any_rank; });
+    for_each_item([&](u32 item) { varying_bits |= ranks_[item] ^ any_rank; });
     const u32 passes = subgroup_or(sample_.passes_for(varying_bits));
     if (lane_id() == 0) local_or(&local_.varying_passes, passes);
     barrier();
@@ -109,7 +110,7 @@ class FitDigits {
   }
 
   DPSORT_INLINE bool crowds_on(const DigitLine<Rank>& line) {
-    for_each_rank([&](Rank rank) { local_add(local_.counts + line.digit(rank), 1); });
+    for_each_item([&](u32 item) { local_add(local_.counts + line.digit(ranks_[item]), 1); });
     barrier();
     bool has_crowd = false;
     for (u32 digit = thread_id(); digit < kDigits; digit += Threads)

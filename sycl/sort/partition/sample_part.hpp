@@ -2,7 +2,6 @@
 // only the ranks between its own two. Copies of a pivot are merely counted, so a common key is nobody's burden.
 #pragma once
 
-#include "core/scan.hpp"
 #include "sort/partition/merge_sort.hpp"
 
 namespace dpsort {
@@ -15,15 +14,19 @@ class SamplePart {
 
  public:
   struct Local {
+    Rank candidates[kCandidates];
     Rank pivots[2];
-    GroupScan<u64, Threads> scan;
+    u32 passed;  // The ranks up to the lower pivot, and in the high half the copies of the higher.
+    u32 between;
   };
 
-  // `parts` and `size` are a divisor and a multiple of 128. Barriers come before and after.
-  DPSORT_INLINE SamplePart(Local& local, Rank* ranks, u32 size, u32 part, u32 parts) : ranks_(ranks), between_(size) {
+  // `parts` and `size` are a divisor and a multiple of 128. `own` has each `Threads`th of `ranks`, from this thread's
+  // on. Barriers come before and after.
+  DPSORT_INLINE SamplePart(Local& local, Rank* ranks, const Rank (&own)[Items], u32 size, u32 part, u32 parts)
+      : ranks_(ranks), between_(size) {
     if (parts > 1) {
       pick_pivots(local, size, part * (kCandidates / parts), (part + 1) * (kCandidates / parts));
-      keep_own(local, size, part == 0);
+      keep_own(local, own, size, part == 0);
     }
     if (between_ <= Threads * kFewItems) {
       merge_sort<Threads, kFewItems>(ranks, between_);
@@ -44,12 +47,16 @@ class SamplePart {
  private:
   DPSORT_INLINE void pick_pivots(Local& local, u32 size, u32 first, u32 end) {
     constexpr u32 kSquad = Threads / kCandidates;  // Lanes that rank one candidate.
-    const u32 stride = size / kCandidates, candidate = thread_id() / kSquad;
-    const Rank own = ranks_[candidate * stride];
+    if (thread_id() < kCandidates) local.candidates[thread_id()] = ranks_[thread_id() * (size / kCandidates)];
+    if (thread_id() == 0) local.passed = local.between = 0;
+    barrier();
+    const u32 candidate = thread_id() / kSquad;
+    const Rank own = local.candidates[candidate];
     u32 through = 0;
-    for (u32 other = thread_id() % kSquad; other < kCandidates; other += kSquad) {
-      const Rank rank = ranks_[other * stride];
-      through += other <= candidate ? rank <= own : rank < own;
+    DPSORT_UNROLL
+    for (u32 step = 0; step < kCandidates; step += kSquad) {
+      const u32 other = step + thread_id() % kSquad;
+      through += (local.candidates[other] < own) | ((local.candidates[other] == own) & (other <= candidate));
     }
     for (u32 mask = 1; mask < kSquad; mask *= 2) through += shuffle_xor(through, mask);
     if (thread_id() % kSquad == 0 && through == greater(first, 1u)) local.pivots[0] = own;
@@ -59,29 +66,27 @@ class SamplePart {
     high_ = local.pivots[1];
   }
 
-  DPSORT_INLINE void keep_own(Local& local, u32 size, bool is_first) {
-    constexpr u64 kBelow = u64(1) << 16, kCopy = u64(1) << 32;
-    const auto tally_of = [&](u32 item, Rank rank) -> u64 {
-      if (item * Threads + thread_id() >= size || rank > high_) return 0;
-      return !is_first && rank <= low_ ? kBelow : rank == high_ ? kCopy : 1;
-    };
-    Rank own[Items];
-    u64 tally = 0;
+  DPSORT_INLINE void keep_own(Local& local, const Rank (&own)[Items], u32 size, bool is_first) {
+    u32 below = 0, under_high = 0, copies = 0;  // A bit for each item.
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      own[item] = ranks_[lesser(item * Threads + thread_id(), size - 1)];
-      tally += tally_of(item, own[item]);
+      set_bits_if(own[item] <= low_, below, 1u << item);
+      set_bits_if(own[item] < high_, under_high, 1u << item);
+      set_bits_if(own[item] == high_, copies, 1u << item);
     }
-    u32 slot = local.scan.exclusive_sum(tally) % kBelow;
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (tally_of(item, own[item]) == 1) ranks_[slot++] = own[item];
+    const u32 held = (1u << (size + (Threads - 1 - thread_id())) / Threads) - 1;
+    below &= is_first ? 0 : held;
+    const u32 passed = subgroup_sum(count_ones(below) + (count_ones(copies & held & ~below) << 16));
+    if (lane_id() == 0) local_add(&local.passed, passed);
+    if (const u32 kept = under_high & held & ~below) {
+      u32 slot = local_add(&local.between, count_ones(kept));
+      DPSORT_UNROLL
+      for (u32 item = 0; item < Items; ++item) {
+        if (kept >> item & 1) ranks_[slot++] = own[item];
+      }
     }
-    const u64 total = local.scan.total();
-    between_ = total % kBelow;
-    below_ = total % kCopy / kBelow;
-    copies_ = total / kCopy;
     barrier();
+    between_ = local.between, below_ = local.passed & 0xFFFF, copies_ = local.passed >> 16;
   }
 
   Rank* ranks_;

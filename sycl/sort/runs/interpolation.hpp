@@ -7,6 +7,7 @@
 // copies of that key are spread over their part by their places. If a few stretches leave a crowd, the attempt ends.
 #pragma once
 
+#include "core/float_math.hpp"
 #include "core/rank_range.hpp"
 #include "core/scan.hpp"
 #include "sort/runs/words.hpp"
@@ -54,15 +55,13 @@ class Interpolation {
   // Leaves the words sorted, unless it returns false. The bins must be clear. rank_at(place) gives a key's rank.
   template <class RankAt>
   DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words, RankAt rank_at) {
-    // Equal keys that no crowd shows would still cost time where words tie.
-    Finding found = open_bins(kCrowd, format_.may_tie && sees_repeats());
-    if (found == kCrowded && !format_.may_tie && barrier_and_any(sees_repeats())) found = kRepeats;
+    bool is_crowded = open_bins(kCrowd);
+    const bool has_repeats = is_crowded && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
-    for (u32 stretches = 0; found != kEven; found = open_bins(2 * kCrowd, false)) {
+    for (u32 stretches = 0; is_crowded; is_crowded = open_bins(2 * kCrowd)) {
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
-      if (found == kRepeats || has_repeats_ || stretches > kPlainStretches) {
-        has_repeats_ = true;
+      if (has_repeats || stretches > kPlainStretches) {
         spread_repeats(words.template borrow<Commonest>(), rank_at);
       } else {
         stretch();
@@ -77,33 +76,32 @@ class Interpolation {
   }
 
   WordFormat format() const { return format_; }
-  bool has_repeats() const { return has_repeats_; }
 
  private:
   static constexpr u32 kPlainStretches = sizeof(Rank) / 4;
-  static constexpr u32 kStretches = kPlainStretches + 3;
+  static constexpr u32 kStretches = kPlainStretches + 1;
   static constexpr u32 kKeysPerVoter = 8;  // More voters would queue up at a common key's bin.
   static constexpr u32 kCrowd = 24;
   static constexpr u32 kHalf = 1 << 16;  // Runs are shorter than this, so two numbers share a word.
 
-  enum Finding : u32 { kEven, kCrowded, kRepeats };
-
   // For each bin. The members of a union follow each other in time.
-  struct Commonest {
-    union {
-      alignas(16) u32 last_voters[kBins];  // Their places.
-      u32 others[kBins];                   // How many keys are lower than the pick, and in the high half, higher.
-    };
-    union Pick {
-      u32 first_voter;  // Its place, inverted.
-      Rank rank;
-      u32 reach;  // Where its copies start in the run, and in the high half how thinly they lie from there.
-    } picks[kBins];
+  union Commonest {
+    struct {
+      u32 last_voters[kBins];   // Their places.
+      u32 first_voters[kBins];  // Their places, inverted.
+    } votes;
+    struct {
+      u32 others[kBins];  // How many keys are lower than the pick, and in the high half, higher.
+      Rank ranks[kBins];
+    } picks;
+    u32 parts[3][kBins];  // A start, and in the high half a count.
   };
 
   // In this form the compiler keeps no register for each item's place.
   static u32 scaled_place(u32 item, u32 unit) { return item * (Threads * unit) + thread_id() * unit; }
   static u32 first_bin() { return thread_id() * kBinsPerThread; }
+  // For steps that may take the bins in any order. These lie in different banks.
+  static u32 own_bin(u32 number) { return number * Threads + thread_id(); }
   u32 held_items() const { return opaque((size_ + (Threads - 1 - thread_id())) / Threads); }
   u32 bin(u32 item) const { return multiply_high(estimates_[item], slope_); }
 
@@ -139,8 +137,8 @@ class Interpolation {
     return subgroup_sum(repeats) > 1;
   }
 
-  // Counts, and turns the counts into starts. Unless they are even, each bin keeps its count too.
-  DPSORT_INLINE Finding open_bins(u32 crowd, bool saw_repeats) {
+  // Counts, and turns the counts into starts. Returns whether a bin is crowded; each then keeps its count too.
+  DPSORT_INLINE bool open_bins(u32 crowd) {
     for_each_item([&](u32 item) { return bin(item); }, [&](u32, u32 bin) { local_add(local_.bins + bin, 1); });
     barrier();
     u32* stored = local_.bins + first_bin();
@@ -151,11 +149,9 @@ class Interpolation {
       total += own[bin];
       most = greater(most, own[bin]);
     }
-    // Votes ride on the scan: a sub-group's for a crowd, and above those its vote for repeats.
-    constexpr u32 kRepeatVote = kHalf << 8;
-    const u32 votes = (any_lane(most > crowd) ? kHalf : 0) + (saw_repeats ? kRepeatVote : 0);
-    u32 start = local_.scan.exclusive_sum(total + (lane_id() == 0 ? votes : 0)) % kHalf;
-    const u32 all_votes = local_.scan.total(), count_unit = all_votes >= kHalf ? kHalf : 0;
+    const u32 vote = any_lane(most > crowd) && lane_id() == 0 ? kHalf : 0;  // It rides on the scan.
+    u32 start = local_.scan.exclusive_sum(total + vote) % kHalf;
+    const u32 count_unit = local_.scan.total() >= kHalf ? kHalf : 0;
     DPSORT_UNROLL
     for (u32 bin = 0; bin < kBinsPerThread; ++bin) {
       const u32 count = own[bin];
@@ -164,16 +160,18 @@ class Interpolation {
     }
     store_words(stored, own);
     barrier();
-    return all_votes >= kRepeatVote ? kRepeats : count_unit ? kCrowded : kEven;
+    return count_unit != 0;
+  }
+
+  // `way` is how far into the part, in units of 2^-32 of it.
+  static u32 estimate_in(u32 part, u32 way, u32 unit) {
+    return part % kHalf * unit + multiply_high(way, part / kHalf * unit);
   }
 
   DPSORT_INLINE void stretch() {
     const u32 unit = ~0u / size_;
     for_each_item([&](u32 item) { return local_.bins[bin(item)]; },
-                  [&](u32 item, u32 bin) {
-                    estimates_[item] =
-                        bin % kHalf * unit + multiply_high(estimates_[item] * slope_, bin / kHalf * unit);
-                  });
+                  [&](u32 item, u32 part) { estimates_[item] = estimate_in(part, estimates_[item] * slope_, unit); });
   }
 
   // A stretch in which each bin has three parts: for the keys below its pick, for the pick's copies, and for the rest.
@@ -182,65 +180,89 @@ class Interpolation {
     u32 reaches[kBinsPerThread];
     pick_keys(commonest, reaches, rank_at);
     u32 lower = 0, higher = 0;  // A bit for each item.
-    for_each_item([&](u32 item) { return commonest.picks[bin(item)].rank; },
+    for_each_item([&](u32 item) { return commonest.picks.ranks[bin(item)]; },
                   [&](u32 item, Rank pick) {
                     const Rank rank = rank_at(place_of(item));
                     set_bits_if(rank < pick, lower, 1u << item);
                     set_bits_if(rank > pick, higher, 1u << item);
-                    if (rank != pick) local_add(commonest.others + bin(item), rank < pick ? 1 : kHalf);
+                    if (rank != pick) local_add(commonest.picks.others + bin(item), rank < pick ? 1 : kHalf);
                   });
     barrier();
-    DPSORT_UNROLL
-    for (u32 own = 0; own < kBinsPerThread; ++own) commonest.picks[first_bin() + own].reach = reaches[own];
+    divide_bins(commonest, reaches);
     barrier();
 
+    struct Found {
+      u32 part;
+      u32 reach;
+    };
     const u32 unit = ~0u / size_;
     for_each_item(
         [&](u32 item) {
-          return Bytes16{{local_.bins[bin(item)], commonest.others[bin(item)], commonest.picks[bin(item)].reach}};
+          const u32 side = lower >> item & 1 ? 0 : higher >> item & 1 ? 2 : 1;
+          return Found{commonest.parts[side][bin(item)], side == 1 ? local_.bins[bin(item)] : 0};
         },
-        [&](u32 item, const Bytes16& fetched) {
-          const u32 start = fetched.words[0] % kHalf, count = fetched.words[0] / kHalf, reach = fetched.words[2];
-          const u32 lowers = fetched.words[1] % kHalf, highers = fetched.words[1] / kHalf;
-          u32 first = start + lowers, width = count - lowers - highers;
-          u32 way =
-              lesser((greater(place_of(item), reach % kHalf) - reach % kHalf) * (reach / kHalf), kHalf - 1) * kHalf;
-          const bool is_rare = width <= 1;  // Such a pick would only cut an even bin unevenly.
-          if (higher >> item & 1) first += width, width = highers;
-          if (lower >> item & 1) first = start, width = lowers;
-          if (is_rare) first = start, width = count;
-          if (is_rare || (lower | higher) >> item & 1) way = estimates_[item] * slope_;
-          estimates_[item] = first * unit + multiply_high(way, width * unit);
+        [&](u32 item, Found found) {
+          const u32 along = greater(place_of(item), found.reach % kHalf) - found.reach % kHalf;
+          const u32 by_place = lesser(along * (found.reach / kHalf), kHalf - 1) * kHalf;
+          estimates_[item] = estimate_in(found.part, found.reach ? by_place : estimates_[item] * slope_, unit);
         });
   }
 
-  // A bin picks its last voter, or with none any key at all. Its copies are taken to reach a little past its voters on
-  // both sides, since an earlier partition may have gathered them in one part of the run. Leaves `others` zeroed.
-  template <class RankAt>
-  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&reaches)[kBinsPerThread], RankAt rank_at) {
-    const u32 zeros[kBinsPerThread] = {};
-    store_words(commonest.last_voters + first_bin(), zeros);
-    DPSORT_UNROLL
-    for (u32 own = 0; own < kBinsPerThread; ++own) commonest.picks[first_bin() + own].first_voter = 0;
-    barrier();
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (lane_id() % kKeysPerVoter != item % kKeysPerVoter || place_of(item) >= size_) continue;
-      local_max(commonest.last_voters + bin(item), place_of(item));
-      local_max(&commonest.picks[bin(item)].first_voter, ~place_of(item));
-    }
-    barrier();
+  // Sets the three parts, and leaves the reaches in the bins. A rare pick would only cut an even bin unevenly, so its
+  // bin stays whole, with no reach.
+  DPSORT_INLINE void divide_bins(Commonest& commonest, const u32 (&reaches)[kBinsPerThread]) {
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
-      auto& pick = commonest.picks[first_bin() + own];
-      const u32 last = commonest.last_voters[first_bin() + own], first = lesser(~pick.first_voter, last);
-      const u32 voters = local_.bins[first_bin() + own] / kHalf / kKeysPerVoter;
+      const u32 bin = own_bin(own), whole = local_.bins[bin], start = whole % kHalf;
+      const u32 lowers = commonest.picks.others[bin] % kHalf, highers = commonest.picks.others[bin] / kHalf;
+      const u32 copies = whole / kHalf - lowers - highers;
+      const bool is_rare = copies <= 1;
+      commonest.parts[0][bin] = is_rare ? whole : start + lowers * kHalf;
+      commonest.parts[1][bin] = is_rare ? whole : start + lowers + copies * kHalf;
+      commonest.parts[2][bin] = is_rare ? whole : start + lowers + copies + highers * kHalf;
+      local_.bins[bin] = is_rare ? 0 : reaches[own];
+    }
+  }
+
+  // A bin picks its last voter, or with none any key at all. Its copies are taken to reach a little past its voters on
+  // both sides, since an earlier partition may have gathered them in one part of the run. A reach is where they
+  // start in the run, and in the high half how thinly they lie from there. Leaves `others` zeroed.
+  template <class RankAt>
+  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&reaches)[kBinsPerThread], RankAt rank_at) {
+    auto& votes = commonest.votes;
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own)
+      votes.last_voters[own_bin(own)] = votes.first_voters[own_bin(own)] = 0;
+    barrier();
+    DPSORT_UNROLL
+    for (u32 first = 0; first < Items; first += kKeysPerVoter) {
+      const u32 voter = first + lane_id() % kKeysPerVoter;
+      u32 estimate = estimates_[first];
+      DPSORT_UNROLL
+      for (u32 step = 1; step < kKeysPerVoter; ++step) {
+        if (first + step < Items && lane_id() % kKeysPerVoter == step) estimate = estimates_[first + step];
+      }
+      if (voter >= Items || place_of(voter) >= size_) continue;
+      local_max(votes.last_voters + multiply_high(estimate, slope_), place_of(voter));
+      local_max(votes.first_voters + multiply_high(estimate, slope_), ~place_of(voter));
+    }
+    barrier();
+    Rank picks[kBinsPerThread];
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) {
+      const u32 last = votes.last_voters[own_bin(own)], first = lesser(~votes.first_voters[own_bin(own)], last);
+      const u32 voters = local_.bins[own_bin(own)] / kHalf / kKeysPerVoter;
       const u32 margin = 2 * kKeysPerVoter + (2 * (last - first) >> bit_width(voters / 2));
       const u32 begin = greater(first, margin) - margin, end = lesser(last + margin, size_);
-      reaches[own] = begin + u32(float(kHalf - 1) / float(end - begin)) * kHalf;
-      pick.rank = rank_at(last);
+      reaches[own] = begin + u32((kHalf - 2) * reciprocal(end - begin)) * kHalf;
+      picks[own] = rank_at(last);
     }
-    store_words(commonest.others + first_bin(), zeros);
+    if constexpr (sizeof(Rank) > sizeof(u32)) barrier();  // Such a pick lies over other bins' votes.
+    DPSORT_UNROLL
+    for (u32 own = 0; own < kBinsPerThread; ++own) {
+      commonest.picks.others[own_bin(own)] = 0;
+      commonest.picks.ranks[own_bin(own)] = picks[own];
+    }
     barrier();
   }
 
@@ -263,7 +285,6 @@ class Interpolation {
   Local& local_;
   const u32 size_;
   WordFormat format_;
-  bool has_repeats_ = false;
   u32 slope_;
   u32 estimates_[Items];
 };

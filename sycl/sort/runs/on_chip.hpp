@@ -60,7 +60,6 @@ class OnChipSort {
   const Run& run_;
   const u32 size_;
   RankRange<Rank> range_;
-  bool has_repeats_ = false;
 
   OnChipSort(const Params& p, Local& local, const Run& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
@@ -98,23 +97,16 @@ class OnChipSort {
     if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
     Estimates estimates(local_.estimates, ranks, range_, size_);
     if (!estimates.sort(local_.words, rank_at())) return local_.radix.sort(local_.words, size_, rank_at());
-    has_repeats_ = estimates.has_repeats();
-    return estimates.format();
+    const WordFormat format = estimates.format();
+    if (format.may_tie) Ties<Threads, Items, decltype(rank_at())>(local_.words, format, size_, rank_at()).mend();
+    return format;
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {
     if constexpr (kIsNothing<Value> && Order::kInvertible) {
       if (format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) return write_from_ranks(format);
     }
-    if (format.may_tie) {
-      const Ties<Threads, Items, Estimates::kBins, decltype(rank_at())> ties{local_.words, local_.estimates.bins,
-                                                                             format, size_, rank_at()};
-      if (!has_repeats_) return write_out(format, [&](u32 slot) { return ties.final_slot(slot, false); });
-      ties.mark_disorder();
-      write_out(format, [&](u32 slot) { return ties.final_slot(slot, true); });
-    } else {
-      write_out(format, [](u32 slot) { return slot; });
-    }
+    write_from_places(format);
   }
 
   // Places past the run's end repeat one of its keys.
@@ -160,16 +152,14 @@ class OnChipSort {
         [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.rank_shift)); });
   }
 
-  template <class FinalSlot>
-  DPSORT_INLINE void write_out(const WordFormat& format, FinalSlot final_slot) const {
+  DPSORT_INLINE void write_from_places(const WordFormat& format) const {
     Key* keys = global_pointer<Key>(run_.keys.home);
     const u64 values = run_.values.home, first_index = run_.first_index;
     const bool makes_indices = !HoldsValues || run_.values.source == 0;
     const bool keeps_keys = run_.keeps_keys, widens_values = run_.widens_values;
     for_each_slot([&](u32 slot) {
-      const u32 place = format.place(local_.words[slot]), sorted_place = final_slot(slot);
-      if (!p_.runs.wanted.holds(sorted_place, size_)) return;
-      const u32 target = sorted_place - p_.runs.wanted.skipped;
+      if (!p_.runs.wanted.holds(slot, size_)) return;
+      const u32 place = format.place(local_.words[slot]), target = slot - p_.runs.wanted.skipped;
       if (kIsNothing<Value> || keeps_keys) keys[target] = local_.keys[place];
       if constexpr (!kIsNothing<Value>) {
         const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];

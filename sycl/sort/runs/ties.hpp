@@ -1,52 +1,104 @@
-// Sorted words that tie lie in the order of their places, so only unequal keys among them have to pass each other. Each
-// key counts those that it passes. Where keys repeat, most ties are of one key, so the others are marked first.
+// Sorted words that tie lie in the order of their places, so only unequal keys among them are still out of order.
+// Most such ties are short, and each thread mends those of its block by insertion. It gives up on long ones, which
+// would hold up the group. Sub-groups sort what is left in windows of 32 words, and then in windows across the seams,
+// by turns, until no seam is out of order.
 #pragma once
 
-#include "core/fill.hpp"
+#include "core/bit_sets.hpp"
+#include "core/rank_range.hpp"
 #include "sort/runs/words.hpp"
 
 namespace dpsort {
 
 // rank_at(place) gives a key's rank.
-template <u32 Threads, u32 Items, u32 MarkWords, class RankAt>
-struct Ties {
-  OrderWords<Threads, Items>& words;
-  u32 (&marks)[MarkWords];  // A bit for each stretch of the words' values.
-  WordFormat format;
-  u32 size;
-  RankAt rank_at;
+template <u32 Threads, u32 Items, class RankAt>
+class Ties {
+ public:
+  Ties(OrderWords<Threads, Items>& words, WordFormat format, u32 size, RankAt rank_at)
+      : words_(words), format_(format), size_(size), rank_at_(rank_at) {}
 
-  // Holds barriers.
-  DPSORT_INLINE void mark_disorder() const {
-    fill<Threads>(marks, MarkWords);
-    barrier();
-    for (u32 slot = thread_id() + 1; slot < size; slot += Threads) {
-      const u32 word = words[slot], before = words.before(slot);
-      if (!format.ties(word, before) || rank_of(before) <= rank_of(word)) continue;
-      local_or(marks + mark_of(word) / 32, 1u << mark_of(word) % 32);
-    }
-    barrier();
+  // Barriers come before and after.
+  DPSORT_INLINE void mend() const {
+    const u32 begin = thread_id() * Items;
+    const bool gave_up = begin < size_ && !insert_in_block(begin);
+    subgroup_barrier();
+    const bool needs_windows = gave_up || (lane_id() > 0 && is_descent(begin));
+    const u32 last = lesser(begin + Items, size_) - 1 - begin_of(0, 0);
+    u32 windows = subgroup_or(needs_windows ? 1u << lane_id() * Items / kLanes | 1u << last / kLanes : 0), turn = 0;
+    do {
+      for_each_set_bit(windows, [&](u32 window) { sort_window(begin_of(window, turn)); });
+      barrier();
+      ++turn;
+      windows = ballot(lane_id() < Items && is_descent(begin_of(lane_id(), turn) + kLanes / 2));
+    } while (barrier_and_any(windows != 0));
   }
 
-  DPSORT_INLINE u32 final_slot(u32 slot, bool are_marked) const {
-    const u32 word = words[slot];
-    if (!(format.ties(word, words.before(slot)) | format.ties(word, words[slot + 1]))) return slot;
-    if (are_marked && !(marks[mark_of(word) / 32] >> mark_of(word) % 32 & 1)) return slot;
+ private:
+  static constexpr u32 kMostComparisons = 8;
+
+  // A sub-group has `Items` windows. In even turns they cover just its own blocks.
+  static u32 begin_of(u32 window, u32 turn) {
+    return (subgroup_id() * Items + window) * kLanes + turn % 2 * kLanes / 2;
+  }
+
+  auto rank_of(u32 word) const { return rank_at_(word & format_.place_mask); }
+
+  DPSORT_INLINE bool is_descent(u32 slot) const {
+    if (slot >= size_ || !format_.ties(words_.before(slot), words_[slot])) return false;
+    return rank_of(words_.before(slot)) > rank_of(words_[slot]);
+  }
+
+  // One comparison a turn, so that lanes don't wait for each other's inner loops. Returns whether it came to an end.
+  DPSORT_INLINE bool insert_in_block(u32 begin) const {
+    u32 block[Items], ties = 0;  // Bit i stands for words i and i + 1.
+    load_words(block, &words_[begin]);
+    DPSORT_UNROLL
+    for (u32 item = 0; item < Items - 1; ++item)
+      set_bits_if(format_.ties(block[item], block[item + 1]), ties, 1u << item);
+    ties &= (1u << (lesser(size_ - begin, Items) - 1)) - 1;
+
+    u32 suspects = ties;
+    DPSORT_NO_UNROLL
+    for (u32 turn = 0; turn < kMostComparisons && suspects != 0; ++turn) {
+      const u32 pair = suspects & (0 - suspects), slot = begin + bit_width(pair);
+      const u32 first = words_[slot - 1], second = words_[slot];
+      suspects ^= pair;
+      if (rank_of(first) <= rank_of(second)) continue;
+      words_[slot - 1] = second, words_[slot] = first;
+      suspects |= pair >> 1 & ties;
+    }
+    return suspects == 0;
+  }
+
+  // Each key counts those that it passes, as far around it as any words tie.
+  DPSORT_INLINE void sort_window(u32 begin) const {
+    constexpr u32 kAtOnce = 4;
+    const u32 count = lesser(size_ - begin, kLanes), word = words_[begin + lesser(lane_id(), count - 1)];
     const auto rank = rank_of(word);
-    u32 target = slot;
+    const auto passes = [&](u32 distance) {
+      return (rank > shuffle(rank, (lane_id() + distance) % kLanes)) & (lane_id() + distance < count);
+    };
+    if (!any_lane(passes(1))) return;
+
+    u32 slot = begin + lane_id();
+    u32 chains = ballot(format_.ties(word, shuffle(word, (lane_id() + 1) % kLanes)) & (lane_id() + 1 < count));
     DPSORT_NO_UNROLL
-    for (u32 other = slot; other > 0 && format.ties(word, words.before(other)); --other) {
-      target -= rank_of(words.before(other)) > rank;
+    for (u32 reached = 0; chains != 0; reached += kAtOnce) {
+      DPSORT_UNROLL
+      for (u32 step = 0; step < kAtOnce; ++step) {
+        const bool moves_on = passes(reached + step + 1);
+        slot += moves_on - (ballot(moves_on) << (reached + step) << 1 >> lane_id() & 1);
+        chains &= chains >> 1;
+      }
     }
-    DPSORT_NO_UNROLL
-    for (u32 other = slot + 1; other < size && format.ties(word, words[other]); ++other) {
-      target += rank_of(words[other]) < rank;
-    }
-    return target;
+    subgroup_barrier();
+    if (lane_id() < count) words_[slot] = word;
   }
 
-  auto rank_of(u32 word) const { return rank_at(word & format.place_mask); }
-  u32 mark_of(u32 word) const { return multiply_high(word & ~format.place_mask, 32 * MarkWords); }
+  OrderWords<Threads, Items>& words_;
+  const WordFormat format_;
+  const u32 size_;
+  const RankAt rank_at_;
 };
 
 }  // namespace dpsort

@@ -27,6 +27,7 @@ from dpsort.plans.tuning.sort import SortTuning
 _COUNTING_BYTES = 32 << 10
 _LEAST_SAMPLES_PER_RUN = 48  # Then chance adds less than half a run to any bucket.
 _EVENED_SAMPLES = 2048
+_PIVOT_CANDIDATES = 128
 _SPARE_SHARE = 32
 _LONGEST_STRIDE = 256
 _RUNS_PER_LEFTOVER = 4
@@ -216,7 +217,7 @@ class Partition:
             kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters, 8 * sample.size)
         else:
             parameters = (order.type_name, bits, sample.threads, sample.items)
-            local_bytes = sample.size * self._rank_size + (4 << bits) + sample.threads + 96
+            local_bytes = (sample.size + _PIVOT_CANDIDATES) * self._rank_size + (4 << bits) + sample.threads + 96
             kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, local_bytes)
         free_units = max(self._builder.facts.compute_units // shared["tables"].most_segments, 1)
         groups_per_segment = min(1 << free_units.bit_length() - 1, tuning.groups_per_sample)

@@ -13,6 +13,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 WIDE_BITS = 9
 
 _EVEN_FILL = 0.85  # Of the longest run, by the buckets of even keys.
+_MERGED_FILL = 0.93  # Leaves room for chance.
 _EXACT_PASSES = 3
 _BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
 
@@ -78,11 +79,21 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
     merged_length = tuning.merged_length
     if by_size:
         tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
+        if not job.segments and len(tiles) > 1:
+            tiles[0] = _merging_tile(tuning, job.length >> sum(bits)) or tiles[0]
     else:
         merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
         longest = tuning.spread * (job.length >> sum(bits[: len(bits) - last_is_reserve]))
         tiles = [next((tile for tile in tiles if tile.size >= max(longest, merged_length)), tiles[-1])]
     return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
+
+
+def _merging_tile(tuning: PartitionTuning, bucket_length: int) -> TileShape | None:
+    """The short one, if it holds as many such buckets. They merge in powers of two."""
+    short, fitting = tuning.short_merged_tile, tuning.merged_length // max(bucket_length, 1)
+    if not short or fitting == 0:
+        return None
+    return short if bucket_length << fitting.bit_length() - 1 <= _MERGED_FILL * short.size else None
 
 
 def _digit_bits(

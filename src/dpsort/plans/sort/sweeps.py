@@ -19,6 +19,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
 _SMALL_GROUPS_PER_UNIT = 8
 _LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
+_LEAST_WAVES = 6  # A unit holds just one, so the first wave and the last overlap nothing.
 _SHORT_HISTOGRAM_SHARE = 8
 _GOLDEN_SECTION = 0.618
 
@@ -180,7 +181,7 @@ class SegmentedSweeps:
         entry = min(size for size in tuning.sweep_tiles if size >= register_bytes)
         if job.values.size and (long := tuning.long_sweep_tiles.get(entry)):
             waves = divide_up(job.rows * divide_up(job.length, long.size), units)
-            if waves > 1 and job.total >= _LEAST_FILL * waves * units * long.size:
+            if waves >= _LEAST_WAVES and job.total >= _LEAST_FILL * waves * units * long.size:
                 return long
         shape = (not job.values.size and tuning.lone_key_tiles.get(entry)) or tuning.sweep_tiles[entry]
         for shorter in reversed(tuning.short_sweep_tiles):

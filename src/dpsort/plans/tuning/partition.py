@@ -32,6 +32,8 @@ class PartitionTuning:
     """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
     bucket_tiles: tuple[TileShape, ...] = ()
     """Smallest first, in place of the sort's own, where one launch finishes all buckets."""
+    short_merged_tile: TileShape | None = None
+    """In place of the sort's tile for `merged_length`, where even buckets would fill that no further than this one."""
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide round is better."""
     round_tiles: Mapping[int, TileShape] = field(default_factory=dict)
@@ -55,8 +57,9 @@ class PartitionTuning:
     """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
-    counted_samples: int = 1 << 21
-    least_stride_bytes: int = 128
+    counted_samples: int = 7 << 18
+    """Fewer would need more room to spare than the bound on scratch leaves."""
+    least_stride_bytes: int = 64
     """The first round counts only a sample if that leaves this much between its keys."""
     spare_samples: int = 200
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
@@ -76,6 +79,7 @@ _HOPPER = PartitionTuning(
         TileShape(608, 28),
         TileShape(1024, 20),
     ),
+    short_merged_tile=TileShape(288, 12, 4),
     round_tiles={8: TileShape(320, 28, 2)},
     wide_tiles={
         4: TileShape(512, 28, 2),

@@ -89,7 +89,7 @@ _HOPPER = SortTuning(
         24: TileShape(256, 14, 2),
     },
     lone_key_tiles={8: TileShape(512, 16, 2)},
-    long_sweep_tiles={8: TileShape(1024, 20), 12: TileShape(512, 28), 16: TileShape(512, 24)},
+    long_sweep_tiles={8: TileShape(768, 28), 12: TileShape(512, 28), 16: TileShape(512, 24)},
     on_chip_tiles=(
         TileShape(32, 12, 32),
         TileShape(64, 20, 12),
