@@ -60,7 +60,28 @@ struct VectorRun {
   u32 loose_index(u32 place) const { return place < head ? place : place + vectors * kKeysPerVector<Key>; }
 };
 
-// Calls visit(look_up(key), index) once for each key, in no set order, with `Depth` loads in flight per thread.
+// A pass that starts where the one before it ended finds that end still in the cache.
+enum class From { kFirst, kLast };
+
+// Calls visit(vector, its number) for each `Threads`th vector, with `Depth` loads in flight.
+template <u32 Threads, u32 Depth, From Start, class Key, class Visit>
+DPSORT_INLINE void for_each_vector(const VectorRun<Key>& run, Visit visit) {
+  const auto number_of = [&](u32 turn) { return Start == From::kFirst ? turn : run.vectors - 1 - turn; };
+  for (u32 first = thread_id(); first < run.vectors; first += Depth * Threads) {
+    Bytes16 loaded[Depth];
+    DPSORT_UNROLL
+    for (u32 step = 0; step < Depth; ++step) {
+      if (first + step * Threads < run.vectors) loaded[step] = run.load(number_of(first + step * Threads));
+    }
+    DPSORT_UNROLL
+    for (u32 step = 0; step < Depth; ++step) {
+      if (first + step * Threads >= run.vectors) break;
+      visit(loaded[step], number_of(first + step * Threads));
+    }
+  }
+}
+
+// Calls visit(look_up(key), index) once for each key, in no set order.
 // A vector's look-ups all come before its visits, whose stores would keep them from overlapping.
 template <u32 Threads, u32 Depth, class Key, class LookUp, class Visit>
 DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit visit) {
@@ -68,25 +89,13 @@ DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit
   for (u32 place = thread_id(); place < run.loose_keys(); place += Threads) {
     visit(look_up(keys[run.loose_index(place)]), run.loose_index(place));
   }
-  for (u32 first = thread_id(); first < run.vectors; first += Depth * Threads) {
-    Bytes16 loaded[Depth];
-    DPSORT_UNROLL
-    for (u32 step = 0; step < Depth; ++step) {
-      if (first + step * Threads < run.vectors) loaded[step] = run.load(first + step * Threads);
-    }
-    DPSORT_UNROLL
-    for (u32 step = 0; step < Depth; ++step) {
-      if (first + step * Threads >= run.vectors) break;
-      decltype(look_up(0)) found[kKeysPerVector<Key>];
-      DPSORT_ALWAYS_UNROLL
-      for (u32 place = 0; place < kKeysPerVector<Key>; ++place)
-        found[place] = look_up(key_in<Key>(loaded[step], place));
-      DPSORT_ALWAYS_UNROLL
-      for (u32 place = 0; place < kKeysPerVector<Key>; ++place) {
-        visit(found[place], run.index_of(first + step * Threads) + place);
-      }
-    }
-  }
+  for_each_vector<Threads, Depth, From::kFirst>(run, [&](const Bytes16& vector, u32 number) {
+    decltype(look_up(0)) found[kKeysPerVector<Key>];
+    DPSORT_ALWAYS_UNROLL
+    for (u32 place = 0; place < kKeysPerVector<Key>; ++place) found[place] = look_up(key_in<Key>(vector, place));
+    DPSORT_ALWAYS_UNROLL
+    for (u32 place = 0; place < kKeysPerVector<Key>; ++place) visit(found[place], run.index_of(number) + place);
+  });
 }
 
 template <u32 Threads, u32 Depth, class Key, class Visit>

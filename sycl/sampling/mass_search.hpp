@@ -5,57 +5,49 @@
 // chip, and shrinks a bracket around them until one is left. Tokens too many for the chip are read from the row again.
 #pragma once
 
-#include "core/scan.hpp"
-#include "sampling/tokens.hpp"
+#include "sampling/columns.hpp"
 #include "select/filter.hpp"
 
 namespace dpsort {
 
-inline constexpr u32 kMassBinBits = 10;
-inline constexpr u32 kMassBins = 1 << kMassBinBits;
-
-template <class Source, u32 Threads>
-struct MassMemory {
-  GroupScan<u64, Threads> scan;
-  typename Source::Memory range;
-  typename Source::Pool::template Slots<u64> sums;
-  Crossing<u64> crossing;
-  u64 sum;
+struct QuickDraw {
+  Token token;
+  bool is_made;
+  bool is_surely_kept;
 };
 
 // `Local` has `candidates`, `collected`, `masses`, and a `search` whose empty bins it borrows. The whole team calls
 // each function.
 template <class Source, u32 Members, u32 Threads, class Local>
 class MassSearch {
-  static_assert(kMassBins % Threads == 0, "the threads share the bins evenly");
-
  public:
   // `worst` is the least logit of the tokens.
   DPSORT_INLINE MassSearch(Local& local, const Source& tokens, const Weights& weights, float worst,
                            const RowSettings& settings)
       : local_(local),
+        bins_{local},
+        columns_(local, tokens),
         tokens_(tokens),
         weights_(weights),
-        bins_per_gap_((kMassBins - 1) *
-                      reciprocal(clamped(weights.gap(worst), kLeastSpread, Weights::kWeightlessGap))) {
+        bins_per_gap_((kMassBins - 1) * reciprocal(clamped(weights.gap(worst), kLeastSpread, Weights::kWeightlessGap))),
+        has_columns_(!settings.has_top_k && !settings.has_min_p() && weights.peak < -minus_infinity()) {
     u64 unlikely = 0;
-    if (!settings.has_top_k && !settings.has_min_p() && weights.peak < -minus_infinity()) {
-      tokens.for_each_in_row([&](float logit, u32) {
-        const float gap = weights_.bounded_gap(logit), numerator = weights_.numerator(gap);
-        if (numerator >= 1) add(bin_of(gap), numerator);
+    if (has_columns_) {
+      columns_.sum(mass_of(), [&](float logit, u64 mass) {
+        if (mass) bins_.add(bin_of(weights_.bounded_gap(logit)), mass);
       });
     } else {
       tokens.for_each([&](const Logit& logit) {
         const float gap = weights_.gap(logit.value);
         const u64 mass = weights_.mass(gap);
-        if (mass) add(bin_of(gap), mass);
+        if (mass) bins_.add(bin_of(gap), mass);
         if (gap > settings.widest_gap) unlikely += mass;
       });
     }
-    by_gap_ = take_bins(tokens);
+    by_gap_ = bins_.take(tokens);
     u64 through = by_gap_.before;
     DPSORT_ALWAYS_UNROLL
-    for (u32 each = 0; each < kBinsPerThread; ++each) through += by_gap_.masses[each];
+    for (u32 each = 0; each < Bins::kPerThread; ++each) through += by_gap_.masses[each];
     likely_ = total_ = from_last_thread(through);
     if (settings.has_min_p()) likely_ -= sum_of(unlikely);
   }
@@ -64,11 +56,31 @@ class MassSearch {
   u64 within_min_p() const { return likely_; }
 
   // At least `wanted`, and never more than by one bin.
-  DPSORT_INLINE u64 through_bin_of(u64 wanted) const { return crossing(by_gap_, wanted).through; }
+  DPSORT_INLINE u64 through_bin_of(u64 wanted) const { return bins_.crossing(by_gap_, wanted).through; }
+
+  // Draws from all the tokens, a few times at most, until one is not known to lie past the mass `limit`. That pays
+  // where few do. random_word(number) gives each draw's.
+  template <class RandomWord>
+  DPSORT_INLINE QuickDraw draw_by_columns(u64 limit, RandomWord random_word) const {
+    QuickDraw draw{};
+    if (!has_columns_ || total_ - limit > total_ / kRejectedShare) return draw;
+    const Crossing<u64> cut = bins_.crossing(by_gap_, limit);
+    const auto columns = columns_.pool(mass_of());
+    DPSORT_NO_UNROLL
+    for (u32 number = 0; number < kColumnDraws; ++number) {
+      const Logit logit = columns_.find(columns, drawn_mass(random_word(number), total_), mass_of());
+      const u32 bin = bin_of(weights_.bounded_gap(logit.value));
+      if (bin > cut.bin) continue;
+      draw = {tokens_.logits.token(logit), true, bin < cut.bin || cut.through - mass_of()(logit.value) < limit};
+      break;
+    }
+    return draw;
+  }
 
   // `wanted` is from 1 to the total.
   DPSORT_INLINE FoundToken find(u64 wanted) const {
-    const Crossing<u64> first = crossing(by_gap_, wanted);
+    if (thread_id() == 0) local_.collected = 0;
+    const Crossing<u64> first = bins_.crossing(by_gap_, wanted);
     Range bracket{0, tokens_.last, 0, 0, first.before, first.through};
     Source rest = tokens_;
     if (rest.held == 0) rest.held = collect(first.bin);
@@ -78,39 +90,31 @@ class MassSearch {
       bracket.low = range.low, bracket.high = range.high;
       rest.for_each_read([&](const Logit& logit) {
         const Token token = rest.logits.token(logit);
-        if (bracket.holds(token, 0)) add(bracket.bin_of(token), weights_.mass(weights_.gap(logit.value)));
+        if (bracket.holds(token, 0)) bins_.add(bracket.bin_of(token), weights_.mass(weights_.gap(logit.value)));
       });
-      bracket.shrink_to(crossing(take_bins(rest), wanted - bracket.before));
+      bracket.shrink_to(bins_.crossing(bins_.take(rest), wanted - bracket.before));
     }
   }
 
  private:
   using Pool = typename Source::Pool;
   using Range = Bracket<Token, u64, kMassBinBits>;
-  static constexpr u32 kBinsPerThread = kMassBins / Threads;
+  using Bins = MassBins<Source, Threads, Local>;
   static constexpr u32 kCapacity = sizeof(Local::candidates) / sizeof(Candidate<u32, u32>);
+  static constexpr u32 kColumnDraws = 4, kRejectedShare = 4;
   static constexpr float kHalfBin = 0.5f + 0x1p-8f;  // With room for rounding.
   static constexpr float kSubnormals = 0x1p-125f;
   static constexpr float kLeastSpread = 0x1p-100f;
 
-  // This thread's bins.
-  struct Share {
-    u64 before;
-    u64 masses[kBinsPerThread];
-  };
+  auto mass_of() const {
+    return [this](float logit) { return weights_.mass(weights_.bounded_gap(logit)); };
+  }
 
   // The nearest. Adding 2^23 leaves it in the last bits.
   u32 bin_of(float gap) const {
     constexpr float kWhole = 0x1p23f;
     return bits_of_float(minimum(multiply_add(gap, bins_per_gap_, kWhole), kWhole + kMassBins - 1)) -
            bits_of_float(kWhole);
-  }
-
-  // In two halves, since 64-bit atomics in local memory are slow or missing. Light tokens seldom touch the high one.
-  DPSORT_INLINE void add(u32 bin, u64 mass) const {
-    u32* halves = local_.search.bins() + bin;
-    const u32 low = mass, high = (mass >> 32) + (local_add(halves, low) + low < low);
-    if (high) local_add(halves + kMassBins, high);
   }
 
   DPSORT_INLINE u64 from_last_thread(u64 value) const {
@@ -124,39 +128,6 @@ class MassSearch {
     if (Members == 1 || tokens_.held) return sum;
     const u64 of_member = Pool::spread(sum, local_.masses.sums);
     return sum_of_lanes(lane_id() < Pool::size() ? of_member : 0);
-  }
-
-  // Leaves the bins empty.
-  DPSORT_INLINE Share take_bins(const Source& counted) const {
-    if (counted.held) {
-      barrier();
-    } else {
-      Pool::template add_up<kMassBins>(local_.search.bins(), local_.search.bins() + kMassBins);
-    }
-    Share share;
-    u64 own = 0;
-    DPSORT_ALWAYS_UNROLL
-    for (u32 each = 0; each < kBinsPerThread; ++each) {
-      const u32 bin = thread_id() * kBinsPerThread + each;
-      own += share.masses[each] = u64(local_.search.take(bin + kMassBins)) << 32 | local_.search.take(bin);
-    }
-    share.before = local_.masses.scan.exclusive_sum(own);
-    return share;
-  }
-
-  DPSORT_INLINE Crossing<u64> crossing(const Share& share, u64 wanted) const {
-    barrier();
-    u64 before = share.before;
-    DPSORT_ALWAYS_UNROLL
-    for (u32 each = 0; each < kBinsPerThread; ++each) {
-      const u64 through = before + share.masses[each];
-      if (before < wanted && wanted <= through)
-        local_.masses.crossing = {thread_id() * kBinsPerThread + each, before, through};
-      before = through;
-    }
-    if (thread_id() == 0) local_.collected = 0;
-    barrier();
-    return local_.masses.crossing;
   }
 
   struct Between {
@@ -193,10 +164,13 @@ class MassSearch {
   }
 
   Local& local_;
+  const Bins bins_;
+  ColumnMasses<Source, Threads, Local> columns_;
   const Source& tokens_;
   const Weights& weights_;
   float bins_per_gap_;
-  Share by_gap_;
+  bool has_columns_;
+  typename Bins::Share by_gap_;
   u64 total_;
   u64 likely_;
 };

@@ -4,9 +4,11 @@
 // any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass, unless the tokens are
 // few.
 //
-//   usual reads of the row:  greedy, or a top_k that fits on chip: 1     others: 3     to write the row: 1 more
+//   usual reads of the row:  greedy, or a top_k that fits on chip: 1     a draw: 2     others: 3
+//   to write a row whose tokens are not on chip: 1 more
 #pragma once
 
+#include "core/fill.hpp"
 #include "sampling/few_tokens.hpp"
 #include "sampling/mass_search.hpp"
 #include "select/collect.hpp"
@@ -62,7 +64,7 @@ class Sample {
   using Row = RowTask<Order, u32>;
   using Pool = typename Source::Pool;
   using Search = MassSearch<Source, Members, Threads, Local>;
-  static constexpr u32 kWritesInFlight = 8;
+  static constexpr u32 kWritesInFlight = 16;
 
   struct Outcome {
     bool has_tokens;
@@ -155,23 +157,33 @@ class Sample {
 
   // Returns the token drawn. With no draw, it is the last that top_p keeps, with the mass that all filters keep.
   //
-  // A draw from a little more than is kept nearly always lands on a kept token, and then the exact cut is never needed.
-  // If it doesn't, a second draw is from just what is kept. Both give the same distribution.
+  // The first draw is from more than is kept: by columns, or else from the bins that reach the cut. It nearly always
+  // lands on a token that is surely kept, and then the exact cut is never needed. If the cut drops it, a second draw is
+  // from just what is kept. All give the same distribution.
   static DPSORT_INLINE FoundToken cut_or_draw(const Params& p, const Row& row, const RowSettings& settings,
                                               const Search& search, Token last) {
     const u64 nucleus = settings.nucleus_of(search.total()), limit = lesser(nucleus, search.within_min_p());
     const bool draws = p.tokens.present(), is_cut_by_mass = nucleus < search.within_min_p();
     if (!draws && !settings.has_top_p()) return {last, 0, limit};
 
+    const auto column_word = [&](u32 number) { return p.settings.random_words(row.number, number + 1).first; };
+    const QuickDraw quick = draws ? search.draw_by_columns(limit, column_word) : QuickDraw{};
+    if (quick.is_surely_kept) return {quick.token};
+
     const RandomWords random = p.settings.random_words(row.number);
     enum : u32 { kFirstDraw, kExactCut, kSecondDraw };
-    u64 wanted = draws ? drawn_mass(random.first, is_cut_by_mass ? search.through_bin_of(limit) : limit) : nucleus;
+    const u32 first_step = draws && !quick.is_made ? kFirstDraw : kExactCut;
+    u64 wanted = limit;
+    if (first_step == kFirstDraw)
+      wanted = drawn_mass(random.first, is_cut_by_mass ? search.through_bin_of(limit) : limit);
     FoundToken found;
     // One call of `find` keeps the kernel small. Intel's CPU compiler gets this loop wrong unless it is a counted one.
     DPSORT_NO_UNROLL
-    for (u32 step = kFirstDraw; step <= kSecondDraw; ++step) {
+    for (u32 step = first_step; step <= kSecondDraw; ++step) {
       found = search.find(wanted);
-      if (!draws | ((step == kFirstDraw) & (found.before < limit))) break;
+      const bool keeps_quick = quick.is_made & (step == kExactCut) & (quick.token <= found.token);
+      if (keeps_quick) found.token = quick.token;
+      if (!draws | keeps_quick | ((step == kFirstDraw) & (found.before < limit))) break;
       wanted = step == kFirstDraw ? limit : drawn_mass(random.second, found.through);
     }
     return {found.token, found.before, lesser(found.through, search.within_min_p())};
@@ -187,35 +199,48 @@ class Sample {
       return is_no_worse(logit, last) & (weights.gap(logit.value) <= settings.widest_gap);
     };
     if (p.masked.present()) {
-      return transform(tokens, p.masked.template row<Key>(row.number),
+      return transform(tokens, p.masked.template row<Key>(row.number), Key(p.task.padding),
                        [&](const Logit& logit) { return is_kept(logit) ? logit.key : p.task.padding; });
     }
     const float share = reciprocal(float(outcome.found.through));
-    transform(tokens, p.probs.template row<float>(row.number), [&](const Logit& logit) {
+    transform(tokens, p.probs.template row<float>(row.number), 0.0f, [&](const Logit& logit) {
       const float probability = weights.numerator(weights.gap(logit.value)) * share;
       return is_kept(logit) ? probability : 0.0f;
     });
   }
 
-  // Over this member's part. The output may be the logits themselves.
+  // Writes change(logit) over this member's part. The output may be the logits themselves.
   template <class Written, class Change>
-  static DPSORT_INLINE void transform(const Source& tokens, Written* output, Change change) {
-    constexpr u32 kBatch = kWritesInFlight * Threads;
+  static DPSORT_INLINE void transform(const Source& tokens, Written* output, Written dropped, Change change) {
     const RowPart part = Pool::own_part(tokens.logits.row.length);
+    if (tokens.held == 0) return transform_row(tokens, part, output, change);
+    fill_in_vectors<Threads>(output + part.begin, part.size, dropped);
+    barrier();
+    tokens.for_each_read([&](const Logit& logit) {
+      if (logit.index - part.begin < part.size) output[logit.index] = change(logit);
+    });
+  }
+
+  // From the end, which was read last.
+  template <class Written, class Change>
+  static DPSORT_INLINE void transform_row(const Source& tokens, RowPart part, Written* output, Change change) {
+    constexpr u32 kBatch = kWritesInFlight * Threads;
     const Key* row = tokens.logits.row.keys;
-    const u32 batches_end = part.begin + part.size / kBatch * kBatch;
-    u32 index = part.begin + thread_id();
-    for (; index < batches_end; index += kBatch) {
+    const u32 batches = part.size / kBatch, end = part.begin + part.size;
+    DPSORT_NO_UNROLL
+    for (u32 batch = 0; batch <= batches; ++batch) {
+      const u32 index = part.begin + (batches - batch) * kBatch + thread_id();
+      const i32 left = end - index;
       u32 keys[kWritesInFlight];
       DPSORT_UNROLL
-      for (u32 each = 0; each < kWritesInFlight; ++each) keys[each] = (row + index)[each * Threads];
-      DPSORT_UNROLL
       for (u32 each = 0; each < kWritesInFlight; ++each)
-        (output + index)[each * Threads] = change(tokens.logits.at(keys[each], index + each * Threads));
+        keys[each] = i32(each * Threads) < left ? (row + index)[each * Threads] : 0;
+      DPSORT_UNROLL
+      for (u32 each = 0; each < kWritesInFlight; ++each) {
+        const Written changed = change(tokens.logits.at(keys[each], index + each * Threads));
+        if (i32(each * Threads) < left) (output + index)[each * Threads] = changed;
+      }
     }
-    DPSORT_NO_UNROLL
-    for (; index < part.begin + part.size; index += Threads)
-      output[index] = change(tokens.logits.at(row[index], index));
   }
 };
 

@@ -37,11 +37,11 @@ struct GivenSettings {
   IntegerSetting step;
   bool has_arrays;
 
-  // The rows that share a seed differ by their number among those.
-  RandomWords random_words(u64 row) const {
+  // The rows that share a seed differ by their number among those, which is under 2^32.
+  RandomWords random_words(u64 row, u32 stream = 0) const {
     u64 key = seed.number(), counter = step.number();
     if (has_arrays) key = seed.of(row), counter = step.of(row), row %= seed.array.shared_by;
-    return philox(key, counter, row);
+    return philox(key, counter, u64(stream) << 32 | row);
   }
 };
 

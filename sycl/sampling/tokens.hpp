@@ -45,6 +45,7 @@ inline bool is_no_worse(const Logit& logit, const Logit& other) {
 // all. Every member has those whole.
 template <class Order, u32 Members, u32 Threads>
 struct Tokens {
+  using Key = typename Order::Key;
   using Pool = dpsort::Pool<Members, Threads>;
 
   struct Memory {

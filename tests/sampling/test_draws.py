@@ -45,6 +45,7 @@ def p_value(tokens, probabilities, cells=24):
         pytest.param("flat", 300, {"top_k": 100, "min_p": 0.1}, marks=pytest.mark.exhaustive),
         ("flat", 300, {"min_p": 0.2}),
         ("tied", 300, {"top_p": 0.45}),  # The cut is inside a bin, so many first draws miss.
+        ("tied", 300, {"top_p": 0.8}),  # The same for draws by columns.
         ("flat", LONG, {"top_p": 0.9}),
         ("crowded", LONG, {"top_p": 0.5}),
     ],
@@ -55,16 +56,34 @@ def test_the_draws_follow_the_probabilities(device, kind, length, settings):
     assert p_value(tokens, reference.probabilities(row, **settings)) > SIGNIFICANCE
 
 
+@pytest.mark.parametrize(("length", "offset"), [(5003, 1), (2**20 + 7, 3)])
+def test_a_draw_by_columns_is_the_token_at_its_running_mass(device, length, offset):
+    """Few tokens weigh anything, and all the same. Some lie outside the row's whole vectors."""
+    heavy = np.array([0, 1, 2, 1025, 2050, 4097, length - 1024, length - 2, length - 1])
+    row = np.full(offset + length, -np.inf, np.float32)
+    row[offset + heavy] = 0
+    logits = device.view(device.upload(row.view(np.uint8)), row.dtype, (40, length), (0, 4), 4 * offset)
+    in_order = heavy[np.argsort(heavy % 1024, stable=True)]
+    expected = [in_order[reference.philox(5, 0, 2**32 + number)[0] * len(heavy) >> 64] for number in range(40)]
+    assert device.get(sampling.sample(logits, seed=5)).tolist() == expected
+    assert set(expected) == set(heavy)
+
+
 def test_a_biased_sampler_is_noticed(device):
     (row,) = rows_of("peaked", 1, 300)
     assert p_value(draws(device, row, 20_000, temperature=1.05), reference.probabilities(row)) < SIGNIFICANCE
+
+
+def token_among_4096_equal_ones(seed, step, row):
+    column, place = divmod(reference.philox(seed, step, 2**32 + row)[0] >> 52, 4)
+    return column + 1024 * place
 
 
 def test_the_generator_is_philox(device):
     assert reference.philox(0, 0, 0) == (0xE169C58D_6627E8D5, 0x9B00DBD8_BC57AC4C)  # Its authors' known answer.
     for seed, step in ((0, 0), (2**64 - 1, 2**40 + 3), (-77, 9), (np.uint64(2**63 + 1), 2**64 - 1)):
         tokens = draws(device, np.zeros(4096, np.float32), 5, seed=seed, step=step)
-        assert tokens.tolist() == [reference.philox(int(seed) % 2**64, step, row)[0] >> 52 for row in range(5)]
+        assert tokens.tolist() == [token_among_4096_equal_ones(int(seed) % 2**64, step, row) for row in range(5)]
 
 
 def test_a_rows_token_is_its_own_whatever_the_batch(place):
@@ -97,7 +116,7 @@ def test_a_team_gives_the_bits_that_one_group_gives(device, kind):
 def test_rows_that_share_a_seed_differ_by_their_number_among_those(device):
     logits = device.put(np.zeros((2, 3, 4096), np.float32))
     tokens = device.get(sampling.sample(logits, seed=device.put(np.array([4, 9])), index_dtype="int64"))
-    assert tokens.tolist() == [[reference.philox(seed, 0, row)[0] >> 52 for row in range(3)] for seed in (4, 9)]
+    assert tokens.tolist() == [[token_among_4096_equal_ones(seed, 0, row) for row in range(3)] for seed in (4, 9)]
 
 
 @pytest.mark.exhaustive

@@ -131,12 +131,13 @@ def test_settings_of_any_type_for_any_leading_axes(device, real, whole):
         assert_same_bits(found[i, j], place.get(alone))
 
 
-def test_views_and_in_place(place):
+@pytest.mark.parametrize("settings", [{"top_p": 0.9}, {"top_k": 50}], ids=str)
+def test_views_and_in_place(place, settings):
     host = rows_of("peaked", 4, 3001)
-    expected = place.get(sampling.mask_logits(place.put(host[:, 1:].copy()), top_p=0.9))
+    expected = place.get(sampling.mask_logits(place.put(host[:, 1:].copy()), **settings))
     for view in (host[:, 1:], np.asfortranarray(host[:, 1:])):
         logits = place.put(view)
-        assert sampling.mask_logits(logits, top_p=0.9, out=logits) is logits
+        assert sampling.mask_logits(logits, **settings, out=logits) is logits
         assert_same_bits(place.get(logits), expected)
 
 

@@ -16,7 +16,7 @@ from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
 
-_MASS_MEMORY_BYTES = 3584
+_MASS_MEMORY_BYTES = 3600
 _MOST_ROWS = 2**32 - 1
 
 Output = Literal["tokens", "masked", "probs"]
