@@ -20,7 +20,7 @@ from tests.router.test_grouping import check_grouping, random_ids
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
-from tests.select.test_paging import check_paged_prefill
+from tests.select.test_paging import check_paged_prefill, check_table_in_a_team
 from tests.sort.checks import (
     EAGER_PARTITION,
     ONE_WAVE_GPU,
@@ -70,6 +70,8 @@ def runs(place):
 
 def partitions(place):
     check_sort(place, generate("normal", 40_000, "float32"), method="partition")
+    with forced(SMALL_GPU, EAGER_PARTITION):
+        check_sort(place, generate("sorted", 40_000, "uint32"), method="partition")
     x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
     for spare in (0, 200):
         sampling = replace(
@@ -102,6 +104,7 @@ def selections(place):
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)
     for path in ("gvr", "split_gvr"):
         check_paged_prefill(place, path, sorted=True)
+    check_table_in_a_team(place)
     for is_sorted in (False, True):
         check_top_k(place, np.stack([generate(name, 100_001, "float32") for name in names]), 2048, sorted=is_sorted)
     for length in (2001, 400_001):  # A lone group's registers, and a cluster's filter.

@@ -160,8 +160,10 @@ inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, syc
 // Asks for whole aligned vectors to be brought into the last-level cache. Only a hint, which this backend ignores.
 inline void prefetch(const Bytes16*, u32) {}
 inline void prefetch_line(const u8*) {}
-// The same for the nearest cache.
-inline void prefetch_line_nearby(const u8*) {}
+
+// From global to local memory. A backend may leave it under way until the thread calls `finish_copies`.
+inline void start_copy(i32* local, const i32* global) { *local = *global; }
+inline void finish_copies() {}
 
 // Tells the compiler that an address is in global memory, which makes its accesses cheaper.
 template <class T>

@@ -14,6 +14,7 @@ namespace dpsort {
 template <class RankType, u32 Items, u32 Run = 1>
 struct RegisterRow {
   using Rank = RankType;
+  static constexpr u32 kMostInLane = Items;
 
   Rank ranks[Items];
 
@@ -190,6 +191,16 @@ DPSORT_INLINE void gather(const Row& row, const Cut<Rank>& cut, Store store) {
   for_each_admitted(row, cut, [&](Ranked<Rank> item) { store(slot++, item); });
 }
 
+// Of numbers up to `Most`. A ballot for each bit takes a few more steps than a scan, but they don't wait for each
+// other.
+template <u32 Most>
+DPSORT_INLINE u32 sum_of_lower_lanes(u32 own) {
+  u32 sum = 0;
+  DPSORT_UNROLL
+  for (u32 bit = 0; bit <= log2_of(Most); ++bit) sum += count_ones(ballot(own >> bit & 1) & lanes_below()) << bit;
+  return sum;
+}
+
 // For at most 32 items that `cut` admits: each lane takes one, and counts those ahead of it, which is quicker than a
 // network. It then calls emit(place, item).
 template <class Row, class Emit>
@@ -198,7 +209,7 @@ DPSORT_INLINE void place_admitted(const Row& row, const Cut<u32>& cut, Ranked<u3
     Ranked<u32> items[4];
   };
   if (lane_id() >= cut.total) staging[lane_id()] = Ranked<u32>::last();
-  Ranked<u32>* next = staging + cut.admitted_in_lower_lanes();
+  Ranked<u32>* next = staging + sum_of_lower_lanes<lesser(Row::kMostInLane, kLanes)>(cut.in_lane);
   for_each_admitted(row, cut, [&](Ranked<u32> item) { *next++ = item; });
   subgroup_barrier();
   const Ranked<u32> own = staging[lane_id()];

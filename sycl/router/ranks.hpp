@@ -17,6 +17,7 @@ inline float key_of(u32 rank) { return float_from_bits(flip_positive(rank)); }
 // Any number of stripes in local memory. A lane touches only its own quads.
 struct LocalRanks {
   using Rank = u32;
+  static constexpr u32 kMostInLane = ~0u;
 
   Quad<u32>* quads;
   u32 length;

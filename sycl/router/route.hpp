@@ -40,9 +40,16 @@ struct Route {
     bool weighs_all;  // The experts that aren't chosen get their weights too.
     bool by_rounds;
     bool in_one_batch;
+    bool asks_ahead;
     Layout layout;
   };
   struct Local {};
+
+  static void ask_ahead(const Params& p) {
+    if (!p.asks_ahead) return;
+    const u32 mine = group_id() * Subgroups + subgroup_id();
+    if (mine < p.tasks.count) p.logits.row(p.tasks.first + mine).prefetch();
+  }
 
   static void run(const Params& p, Local& local) {
     u8* memory = reinterpret_cast<u8*>(&local) + subgroup_id() * p.layout.bytes;

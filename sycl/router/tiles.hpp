@@ -103,6 +103,13 @@ struct FloatRow {
     });
   }
 
+  // Its start, a piece for each lane.
+  void prefetch() const {
+    const u32 offset = lane_id() * (kCacheLineBytes / 2);
+    if (offset < length * (format == FloatFormat::kFloat32 ? 4 : 2))
+      prefetch_line(global_pointer<u8>(address + offset));
+  }
+
   DPSORT_INLINE void clear() const {
     const float zeros[2 * kQuad] = {};
     DPSORT_NO_UNROLL

@@ -5,6 +5,7 @@
 #include "core/bit_sets.hpp"
 #include "core/pool.hpp"
 #include "core/sample.hpp"
+#include "core/subgroup_sort.hpp"
 #include "select/bracket.hpp"
 
 namespace dpsort {
@@ -59,7 +60,7 @@ class HeldPart {
   Rank sample(u32 number) const { return memory_.samples[number]; }
   static u32 last_index_of(Rank) { return ~0u; }
 
-  // Lists the keys ahead of the bracket, and calls take_finalist(number, index) for each inside it.
+  // Lists the keys ahead of the bracket, and calls take_finalist(number, item) for each inside it.
   template <class Range, class TakeFinalist>
   DPSORT_INLINE void sift(const Range& bracket, TakeFinalist take_finalist) const {
     u32 better = 0, no_worse = 0;
@@ -73,7 +74,9 @@ class HeldPart {
 
     const u32 firsts = local_add(&memory_.counts, count_ones(inside) << 16 | count_ones(wins));
     u32 winner = firsts & 0xFFFF, finalist = firsts >> 16;
-    for_each_set_bit(inside, [&](u32 item) { take_finalist(finalist++, part_.begin + place_of(item)); });
+    for_each_set_bit(inside, [&](u32 item) {
+      take_finalist(finalist++, Ranked<Rank>{part_.begin + place_of(item), rank_of(item)});
+    });
     for_each_set_bit(wins, [&](u32 item) { memory_.winners[winner++] = place_of(item); });
   }
 
@@ -88,6 +91,14 @@ class HeldPart {
 
  private:
   static u32 place_of(u32 item) { return item * Threads + Team::thread(); }
+
+  // Registers can't be picked at run time.
+  DPSORT_INLINE Rank rank_of(u32 wanted) const {
+    Rank rank = ranks_[0];
+    DPSORT_UNROLL
+    for (u32 item = 1; item < Items; ++item) rank = item == wanted ? ranks_[item] : rank;
+    return rank;
+  }
 
   // A bit for each of this thread's items whose index is lower.
   u32 items_before(u32 index) const {

@@ -19,18 +19,23 @@ struct PositionMap {
     const PositionMap& map;
     u64 table;
     i64 offset;
+    const i32* near_pages;  // A copy of the table's start, if `near_count` is not 0.
+    u32 near_count;
 
     // Positions are under 2^31 where there is a table. Padding stays -1.
     i64 operator()(i64 position) const {
       if (position < 0 || map.page_size == 0) return position < 0 ? position : position + offset;
       const u32 page = u32(position) / map.page_size;
-      return u64(map.page_table.load(table, page)) * map.page_size + (u32(position) - page * map.page_size);
+      const i64 entry = page < near_count ? near_pages[page] : map.page_table.load(table, page);
+      return u64(entry) * map.page_size + (u32(position) - page * map.page_size);
     }
 
-    void prefetch(u32 line, u32 length) const {
-      const u32 first_byte = line * kCacheLineBytes;
-      if (u64(first_byte) * map.page_size < u64(length) * map.page_table.size)
-        prefetch_line_nearby(global_pointer<u8>(table + first_byte));
+    // Of an int32 table, with `finish_copies` to follow. The whole group calls it.
+    template <u32 Threads>
+    DPSORT_INLINE void start_copying_pages(i32* copy, u32 count) const {
+      DPSORT_NO_UNROLL
+      for (u32 page = thread_id(); page < count; page += Threads)
+        start_copy(copy + page, global_pointer<i32>(table) + page);
     }
   };
 

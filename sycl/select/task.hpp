@@ -87,14 +87,17 @@ class RowTask {
             task.map.row(number, first_index)};
   }
 
-  // Each worker asks for a line of the row's page table, which would otherwise hold up the writing.
-  void prefetch_pages(u32 worker) const {
-    if (task.map.page_size && !task.defers_map) task.map.row(number, 0).prefetch(worker, length);
-  }
-
   // For a winner whose key is no longer at hand.
   void put_by_index(const Output& out, u64 slot, Index index) const {
     out.put(slot, out.has_values ? keys[index] : 0, index);
+  }
+
+  // The same with its rank, which nearly always tells the key.
+  void put_by_rank(const Output& out, u64 slot, Rank rank, Index index) const {
+    if constexpr (Order::kInvertible) {
+      if (task.order.is_one_to_one(rank, rank)) return out.put(slot, task.order.key_of(rank), index);
+    }
+    put_by_index(out, slot, index);
   }
 
   // Writes what needs no selection, as worker `worker` of `workers`: the padding, and a row that wins whole.

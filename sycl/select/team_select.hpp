@@ -15,8 +15,9 @@
 
 namespace dpsort {
 
-// A thread keeps up to `Items` candidates, or `HeldItems` keys in registers.
-template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems>
+// A thread keeps up to `Items` candidates, or `HeldItems` keys in registers. Up to `NearPages` entries of an int32 page
+// table are copied to local memory, since each meeting empties the nearest cache.
+template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems, u32 NearPages>
 class TeamSelect {
   static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4, kGuesses = 2;
 
@@ -29,7 +30,7 @@ class TeamSelect {
   using Held = HeldPart<Row, Team, Threads, greater(HeldItems, 1u)>;
   using Search = TeamSearch<Key, Members, Threads>;
   using Found = typename Search::Found;
-  using Finalists = typename Team::template Inbox<Item, kMostFinalists>;
+  using Finalists = typename Team::template Inbox<Ranked<Rank>, kMostFinalists>;
 
   struct Memory {
     union {
@@ -47,6 +48,7 @@ class TeamSelect {
     SelectTask<Order> task;
     u64 first_row;
     u32 prefetched;    // The keys of its part that a member asks the cache for while it guesses.
+    u32 asked_ahead;   // The keys that it asks for before it knows the row's length.
     u32 longest_held;  // The longest row to hold in registers, if it fits.
   };
   struct Local {
@@ -54,7 +56,16 @@ class TeamSelect {
     Search search;
     Finalists finalists;
     typename Held::Ranges ranges;
+    i32 pages[greater(NearPages, 1u)];
   };
+
+  // The members share the row's start, which is the likeliest part to lie within its length.
+  static void ask_ahead(const Params& p) {
+    const u32 begin = Team::member() * p.asked_ahead;
+    if (Team::thread() > 0 || begin >= p.task.columns) return;
+    const Key* keys = p.task.keys.template row<Key>(p.first_row + Team::number());
+    prefetch_items(keys + begin, lesser<u32>(p.asked_ahead, p.task.columns - begin));
+  }
 
   static void run(const Params& p, Local& local) {
     const Row row(p.task, p.first_row + Team::number());
@@ -106,7 +117,11 @@ class TeamSelect {
     write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
   }
 
-  static DPSORT_INLINE void prepare(Local& local) {
+  static DPSORT_INLINE void prepare(const Row& row, Local& local) {
+    if constexpr (NearPages > 0) {
+      const u32 count = lesser(divide_up(row.length, row.task.map.page_size), NearPages);
+      row.output().map.template start_copying_pages<Threads * Team::kMembersInGroup>(local.pages, count);
+    }
     Memory& own = Team::own(local.members);
     if (Team::thread() == 0) own.collected = own.winners = own.finalists = 0;
     local.search.prepare(0);
@@ -120,9 +135,9 @@ class TeamSelect {
 
   static DPSORT_INLINE void select_held(const Row& row, Local& local) {
     Held held(row, Team::own(local.members).held);
-    prepare(local);
-    row.prefetch_pages(Team::thread());
+    prepare(row, local);
     RankRange<Rank> guess = widened(held.guess_range(local.ranges));
+    if constexpr (NearPages > 0) finish_copies();
     Found found;
     DPSORT_NO_UNROLL
     for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
@@ -133,11 +148,10 @@ class TeamSelect {
     }
 
     Team::stop_reading();
-    held.sift(found.bracket, [&](u32 number, u32 index) {
-      local.finalists.send(found.earlier_inside + number, {index, row.keys[index]});
-    });
+    held.sift(found.bracket,
+              [&](u32 number, Ranked<Rank> item) { local.finalists.send(found.earlier_inside + number, item); });
     barrier();  // It closes the inbox too.
-    const auto out = row.output();
+    const auto out = output(row, local);
     if (!row.wants_last_only())
       held.for_each_winner([&](u32 number, u32 index) { row.put_by_index(out, found.earlier_before + number, index); });
     finish(row, out, found, local);
@@ -149,14 +163,14 @@ class TeamSelect {
     const Guess guess(row, Team::thread());
     const RowPart part = part_of_row<Team>(row.length);
     if (Team::thread() == 0) prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
-    prepare(local);
+    prepare(row, local);
     guess.share_bests(own.guess);
     u32 place = guess.first_place();
     DPSORT_NO_UNROLL
     for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
       guess.choose(own.guess, place);
       const Source<true> filtered{row, own, {0, collect(row, part, local)}};
-      row.prefetch_pages(Team::thread());
+      if constexpr (NearPages > 0) finish_copies();
       const RankRange<Rank> range = widened({own.guess.best, own.guess.cutoff.rank});
       const Found found = local.search.shrink(filtered, range, row.length, row.k, kMostFinalists);
       if (found.bracket.through <= row.length) {
@@ -187,18 +201,24 @@ class TeamSelect {
     return {lesser<Rank>(sampled.low - lesser(sampled.low, high - sampled.low), high - 1), high};
   }
 
+  static DPSORT_INLINE typename Row::Output output(const Row& row, const Local& local) {
+    typename Row::Output out = row.output();
+    out.map.near_pages = local.pages, out.map.near_count = NearPages;
+    return out;
+  }
+
   template <bool IsFiltered>
   static DPSORT_INLINE void write(const Source<IsFiltered>& source, const Found& found, Local& local) {
     Team::stop_reading();
     const Row& row = source.row;
-    const auto out = row.output();
+    const auto out = output(row, local);
     const auto& bracket = found.bracket;
     Memory& own = Team::own(local.members);
     source.for_each_item([&](Item item) {
       const Rank rank = row.rank(item.key);
       if (!bracket.cutoff().admits(rank, item.index)) return;
       if (bracket.holds(rank, item.index)) {
-        local.finalists.send(found.earlier_inside + local_add(&own.finalists, 1), item);
+        local.finalists.send(found.earlier_inside + local_add(&own.finalists, 1), {item.index, rank});
       } else if (!row.wants_last_only()) {
         out.put(found.earlier_before + local_add(&own.winners, 1), item.key, item.index);
       }
@@ -216,13 +236,12 @@ class TeamSelect {
   static DPSORT_INLINE void write_finalists(const Row& row, const typename Row::Output& out, u32 before, u32 count,
                                             Finalists& finalists) {
     const u32 first_written = row.wants_last_only() ? row.k - 1 : 0;
-    const Item* items = finalists.receive(count);
+    const Ranked<Rank>* items = finalists.receive(count);
     place_each<Threads, kMostFinalists>(
-        Team::thread(), count,
-        [&](u32 number) { return Ranked<Rank>{items[number].index, row.rank(items[number].key)}; },
+        Team::thread(), count, [&](u32 number) { return items[number]; },
         [&](u32 number, u32 place) {
           if (first_written <= before + place && before + place < row.k)
-            out.put(before + place - first_written, items[number].key, items[number].index);
+            row.put_by_rank(out, before + place - first_written, items[number].rank, items[number].index);
         });
   }
 };

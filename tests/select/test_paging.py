@@ -75,6 +75,25 @@ def test_decode_compressed_through_a_strided_table(place, sorted, has_own_length
     assert_mapped(found, positions, lambda r, i: table[r // 2, i // PAGE] * PAGE + i % PAGE, sorted)
 
 
+def check_table_in_a_team(place):
+    """The rows are held and filtered, and end before, at and past the end of the copy."""
+    lengths = np.array([1000, 64 * PAGE, 64 * PAGE + 1, 4000, 8000], np.int32)
+    logits, model = generate("normal", (len(lengths), 8000), "float32"), np.empty((len(lengths), K), np.int32)
+    logits[np.arange(len(lengths)), lengths - 1] = 9
+    table = np.random.default_rng(0).permutation(len(lengths) * 170).astype(np.int32).reshape(len(lengths), -1) - 5
+    options = {"page_table": table, "page_size": PAGE, "method": "team"}
+    with small_tuning(held_keys=4, near_pages=64):
+        (found,) = call_guarded(place, decode_top_k, [logits, lengths, K], [model], **options)
+    positions = expected_indices(logits, K, ends=lengths)
+    wanted = np.take_along_axis(table, positions // PAGE, 1) * PAGE + positions % PAGE
+    assert_same_bits(np.sort(found), np.sort(wanted).astype(np.int32))
+
+
+@pytest.mark.exhaustive
+def test_a_team_reads_the_start_of_a_table_from_its_copy(device):
+    check_table_in_a_team(device)
+
+
 def test_padding_is_not_looked_up(place):
     logits, length, table = map(place.put, (np.array([[1, 3, 2]], np.float32), np.array([3]), np.array([[70, 50, 60]])))
     assert place.get(decode_top_k(logits, length, 4, page_table=table)).tolist() == [[70, 50, 60, -1]]

@@ -27,6 +27,7 @@ def cuda_source(entry: Entry) -> str:
 extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
+  ask_ahead<Kernel>(unpack(given));
   follow_previous_kernel(releases_next);
   Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(local));
 }}"""

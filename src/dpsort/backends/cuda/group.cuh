@@ -144,12 +144,22 @@ inline void prefetch(const Bytes16* first, u32 vectors) {
 }
 
 inline void prefetch_line(const u8* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
-inline void prefetch_line_nearby(const u8* address) { asm volatile("prefetch.global.L1 [%0];" : : "l"(address)); }
+
+inline void start_copy(i32* local, const i32* global) {
+  asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(u32(__cvta_generic_to_shared(local))), "l"(global));
+}
+inline void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
 
 template <class T>
 T* global_pointer(u64 address) {
   asm("" : "+l"(address));  // NVRTC 13.0 can loop forever if it sees where the address comes from.
   return static_cast<T*>(__cvta_global_to_generic(address));
+}
+
+// While earlier work drains, a kernel may ask the last-level cache for its input. It must read nothing yet.
+template <class Kernel>
+DPSORT_INLINE void ask_ahead(const typename Kernel::Params& p) {
+  if constexpr (requires { Kernel::ask_ahead(p); }) Kernel::ask_ahead(p);
 }
 
 // Programmatic dependent launch. Every kernel calls this before it touches memory: it waits for all earlier work.

@@ -58,6 +58,7 @@ def plan_route(
         "limit": _group_limit(routing.groups, experts),
         "by_rounds": by_rounds,
         "in_one_batch": k <= slots * LANES,
+        "asks_ahead": tokens <= tuning.tokens_asked_ahead * builder.facts.compute_units,
         "layout": layout,
     }
     template = ("route.hpp", "Route", items, in_registers, slots, dense)

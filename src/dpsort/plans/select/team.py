@@ -31,6 +31,8 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
     facts, threads, capacity = builder.facts, tuning.team_tile.threads, _capacity(tuning, task)
     members = busy_members(tuning, facts, task.rows, task.usual_length)
     groups = members if facts.backend == "cuda" else 1
+    table = (task.map or {}).get("page_table")
+    near_pages = tuning.near_pages if table and (table.size, table.is_signed) == (4, True) else 0
     kernel = Kernel(
         "select/team_select.hpp",
         "TeamSelect",
@@ -41,13 +43,16 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             capacity // threads,
             tuning.guessing_sets[members > 1],
             tuning.held_keys // (2 if task.dtype.size > 4 else 1),
+            near_pages,
         ),
         threads * members // groups,
-        (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups,
+        (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups + 4 * near_pages,
         tuning.team_tile.resident_groups,
         cluster_size=groups,
     )
     prefetched = tuning.prefetched_bytes // (task.rows * members * task.dtype.size)
+    asked_ahead = tuning.bytes_asked_ahead // (task.rows * members * task.dtype.size)
+    asked_ahead = 0 if task.starts.size else min(asked_ahead, divide_up(task.columns, members))
     is_crowded = task.rows > facts.compute_units
     longest_held = min(tuning.held_sparseness[is_crowded] * task.winners, LONGEST_ROW)
     # A launch this short feels even the branches around bounds that a call doesn't have.
@@ -62,6 +67,7 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             task=fields,
             first_row=first,
             prefetched=prefetched,
+            asked_ahead=asked_ahead,
             longest_held=longest_held,
         )
 

@@ -53,6 +53,10 @@ class SelectTuning:
     """A row with more keys than this for each winner is filtered anyway: with a compute unit each, and without."""
     prefetched_bytes: int = 0
     """What all teams together ask the cache for while they guess."""
+    bytes_asked_ahead: int = 0
+    """The same before they know their rows' lengths. Padding may waste it, so it is about what comes meanwhile."""
+    near_pages: int = 0
+    """The most entries of a page table that a team copies to local memory."""
     team_keys: int = 8192
     """A team grows while its members have more keys than this each."""
     filtered_keys: int = 12_288
@@ -87,6 +91,8 @@ _HOPPER = SelectTuning(
     team_tile=TileShape(512, 16, 2),
     guessing_sets=(128, 64),
     prefetched_bytes=6 << 20,
+    bytes_asked_ahead=1 << 20,
+    near_pages=2048,
     held_keys=16,
     team_keys=1024,
     least_team_rows=(1024, 4096),
