@@ -1,6 +1,7 @@
 """What the way of calling costs: sizes that change with every call, and `jax.jit`."""
 
 import importlib.util
+import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,7 +18,8 @@ from benchmarks.timing import Run, cuda_time, wall_time
 from dpsort import moe
 
 _CALLS = 1000
-_CHAINED, _RUNS = 20, 10
+_CHAINED = 20
+_TIMED_MICROSECONDS = 100_000
 
 
 class _Changing(NamedTuple):
@@ -131,7 +133,10 @@ def _under_jit(shape: tuple[int, ...], k: int | None) -> Row:
             results = jax.lax.optimization_barrier([function(each) for each in arrays])
             return sum(each.ravel()[0] for each in jax.tree.leaves(results))
 
-        return wall_time(lambda: jax.block_until_ready([program(inputs) for _ in range(_RUNS)])) / (_CHAINED * _RUNS)
+        def time_of(runs: int) -> float:
+            return wall_time(lambda: jax.block_until_ready([program(inputs) for _ in range(runs)])) / runs
+
+        return time_of(math.ceil(_TIMED_MICROSECONDS / time_of(1))) / _CHAINED
 
     with_torch = cuda_time([partial(ours, torch.from_numpy(each).cuda()) for each in hosts])
     return Row(timed(ours), {peer: timed(theirs), "dpsort with PyTorch": with_torch})

@@ -67,6 +67,7 @@ def _against_peers(rows: int, n: int, k: int, dtype: str) -> Row:
     inputs = rotated("normal", (rows, n), dtype)
     without_values = sglang.top_k_forms(inputs, k) if sglang.is_available() else {}
     forms = without_values | (cub.batched_top_k_forms(inputs, k) if cub.is_available("cub_batched_top_k") else {})
+    forms |= sglang.top_k_forms_with_values(inputs, k) if sglang.is_available() else {}
     peers = {name: _cold_time(inputs, k, runs) for name, runs in forms.items()}
     if flashinfer.is_available():
         peers["FlashInfer"] = flashinfer.fastest_time(inputs, k, cold=True)

@@ -20,6 +20,24 @@ def top_k_forms(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], An
     return _top_k_v2(inputs, k) | _deep_select(inputs, k) if k <= _MOST_WINNERS else {}
 
 
+def top_k_forms_with_values(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]]]:
+    """The same for the form that writes pairs of a score and an index. It alone has clusters of two and four blocks."""
+    import torch
+    from sglang.kernels.ops.attention.dsv4.topk import topk_transform_candidates_v2
+
+    if k > _MOST_WINNERS or inputs[0].dtype != torch.float32:
+        return {}
+    rows, n = inputs[0].shape
+    lengths = torch.full((rows,), n, dtype=torch.int32, device="cuda")
+    pairs = lengths.new_empty(rows, k, 2)
+
+    def indices_from(x: Any) -> Any:
+        topk_transform_candidates_v2(x, lengths, out_candidates=pairs, dcp_size=1, dcp_rank=0)
+        return pairs[..., 1]
+
+    return {"SGLang, pairs": [partial(indices_from, x) for x in inputs]}
+
+
 def route(
     logits: Any, k: int, *, score: str, scale: float, bias: Any = None, groups: int = 1, top_groups: int = 1
 ) -> Any:
@@ -47,9 +65,13 @@ def _top_k_v2(inputs: Sequence[Any], k: int) -> dict[str, list[Callable[[], Any]
     lengths = torch.full((rows,), n, **integers)
     plan, offsets = topk.plan_topk_v2(lengths), torch.zeros_like(lengths)
     # No public function gives bfloat16 scores the clusters, though the kernel has them.
-    paged = topk._jit_topk_v2_module(False, inputs[0].dtype == torch.bfloat16).topk_transform_paged
+    paged, early = (
+        topk._jit_topk_v2_module(False, inputs[0].dtype == torch.bfloat16, *releases_at_entry).topk_transform_paged
+        for releases_at_entry in ((), (True,))
+    )
     forms = {
         "SGLang": lambda x, out: paged(x, lengths, None, out, 1, plan, None),
+        "SGLang, releasing at entry": lambda x, out: early(x, lengths, None, out, 1, plan, None),
         "SGLang, one block": lambda x, out: topk.topk_transform_ragged_v2(
             x, lengths, out_offsets=offsets, out_indices=out
         ),
