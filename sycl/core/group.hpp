@@ -81,7 +81,12 @@ void count_if_at_most(u32& count, T value, T limit) {
 }
 
 // The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
-inline u32 opaque(u32 value) { return value; }
+inline u32 opaque(u32 value) {
+#ifdef DPSORT_SHORT_OF_REGISTERS
+  asm volatile("" : "+rw"(value));
+#endif
+  return value;
+}
 
 // The value itself, in which all lanes agree. A backend may tell its compiler so, which makes branches on it cheaper.
 inline u32 uniform(u32 value) { return value; }

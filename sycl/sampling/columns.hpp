@@ -42,6 +42,7 @@ class ColumnMasses {
   DPSORT_INLINE Share pool(MassOf mass_of) const {
     const Bins bins{local_};
     const VectorRun<Key> run = own_run();
+    // By this thread's first vector in `sum`. One that had none adds zeros.
     const u32 begin = run.keys - tokens_.logits.row.keys, first = begin + run.index_of(run.vectors - 1 - thread_id());
     if (thread_id() < run.loose_keys())
       bins.add((begin + run.loose_index(thread_id())) % kMassBins, mass_of(loose_logit(run)));
@@ -62,8 +63,9 @@ class ColumnMasses {
       const Logit logit = tokens_.logits.at(row.keys[lesser(index, row.length - 1)], index);
       const u64 mass = index < row.length ? mass_of(logit.value) : 0;
       const u64 own_before = before + local_.masses.scan.exclusive_sum(mass);
-      if (own_before < wanted && wanted <= own_before + mass) local_.masses.drawn = logit;
       before += local_.masses.scan.total();
+      const u64 reached = lesser(wanted, before);  // So the last token stands in, should these masses round otherwise.
+      if (own_before < reached && reached <= own_before + mass) local_.masses.drawn = logit;
       barrier();
     }
     return local_.masses.drawn;

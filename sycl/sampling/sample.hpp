@@ -4,8 +4,8 @@
 // any selection does, and leaves its tokens on chip. top_p and the draw are searches by mass, unless the tokens are
 // few.
 //
-//   usual reads of the row:  greedy, or a top_k that fits on chip: 1     a draw: 2     others: 3
-//   to write a row whose tokens are not on chip: 1 more
+// A row is read once if it is greedy or its top_k fits on chip, twice for a draw by columns, and otherwise three times.
+// Writing it takes one more read, unless its tokens are on chip.
 #pragma once
 
 #include "core/fill.hpp"
@@ -209,7 +209,8 @@ class Sample {
     });
   }
 
-  // Writes change(logit) over this member's part. The output may be the logits themselves.
+  // Writes change(logit) over this member's part. That is `dropped` for all tokens that a top_k left off chip.
+  // The output may be the logits themselves, which no member reads any longer but for its own part.
   template <class Written, class Change>
   static DPSORT_INLINE void transform(const Source& tokens, Written* output, Written dropped, Change change) {
     const RowPart part = Pool::own_part(tokens.logits.row.length);

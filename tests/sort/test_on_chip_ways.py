@@ -60,7 +60,7 @@ def test_all_rows_are_right_with_every_step(device):
             ["nested clusters"],
         ),
         # A few keys of most rows tie by chance.
-        ("ties", "words_[slot - 1] = second, words_[slot] = first;", "", ["even", "close pairs"]),
+        ("ties", "words_[slot - 1] = second, words_[slot] = first;", "", ["even", "power law", "close pairs"]),
         ("ties", "while (barrier_and_any(windows != 0))", "while (barrier_and_any(false))", ["close clusters"]),
     ],
     ids=["radix", "insertion", "seams"],

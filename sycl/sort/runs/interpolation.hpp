@@ -177,8 +177,8 @@ class Interpolation {
   // A stretch in which each bin has three parts: for the keys below its pick, for the pick's copies, and for the rest.
   template <class RankAt>
   DPSORT_INLINE void spread_repeats(Commonest& commonest, RankAt rank_at) {
-    u32 reaches[kBinsPerThread];
-    pick_keys(commonest, reaches, rank_at);
+    u32 spans[kBinsPerThread];
+    pick_keys(commonest, spans, rank_at);
     u32 lower = 0, higher = 0;  // A bit for each item.
     for_each_item([&](u32 item) { return commonest.picks.ranks[bin(item)]; },
                   [&](u32 item, Rank pick) {
@@ -188,7 +188,7 @@ class Interpolation {
                     if (rank != pick) local_add(commonest.picks.others + bin(item), rank < pick ? 1 : kHalf);
                   });
     barrier();
-    divide_bins(commonest, reaches);
+    divide_bins(commonest, spans);
     barrier();
 
     struct Found {
@@ -210,7 +210,7 @@ class Interpolation {
 
   // Sets the three parts, and leaves the reaches in the bins. A rare pick would only cut an even bin unevenly, so its
   // bin stays whole, with no reach.
-  DPSORT_INLINE void divide_bins(Commonest& commonest, const u32 (&reaches)[kBinsPerThread]) {
+  DPSORT_INLINE void divide_bins(Commonest& commonest, const u32 (&spans)[kBinsPerThread]) {
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
       const u32 bin = own_bin(own), whole = local_.bins[bin], start = whole % kHalf;
@@ -220,15 +220,24 @@ class Interpolation {
       commonest.parts[0][bin] = is_rare ? whole : start + lowers * kHalf;
       commonest.parts[1][bin] = is_rare ? whole : start + lowers + copies * kHalf;
       commonest.parts[2][bin] = is_rare ? whole : start + lowers + copies + highers * kHalf;
-      local_.bins[bin] = is_rare ? 0 : reaches[own];
+      local_.bins[bin] = is_rare ? 0 : reach_of(spans[own], whole / kHalf / kKeysPerVoter);
     }
   }
 
-  // A bin picks its last voter, or with none any key at all. Its copies are taken to reach a little past its voters on
-  // both sides, since an earlier partition may have gathered them in one part of the run. A reach is where they
-  // start in the run, and in the high half how thinly they lie from there. Leaves `others` zeroed.
+  // Where a pick's copies start in the run, and in the high half how thinly they lie from there. They are taken to
+  // reach a little past the voters on both sides, since an earlier partition may have gathered them in one part of the
+  // run.
+  DPSORT_INLINE u32 reach_of(u32 span, u32 voters) const {
+    const u32 first = span % kHalf, last = span / kHalf;
+    const u32 margin = 2 * kKeysPerVoter + (2 * (last - first) >> bit_width(voters / 2));
+    const u32 begin = greater(first, margin) - margin, end = lesser(last + margin, size_);
+    return begin + u32((kHalf - 2) * reciprocal(end - begin)) * kHalf;
+  }
+
+  // A bin picks its last voter, or with none any key at all. A span is the places of its first voter and its last.
+  // Leaves `others` zeroed.
   template <class RankAt>
-  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&reaches)[kBinsPerThread], RankAt rank_at) {
+  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&spans)[kBinsPerThread], RankAt rank_at) {
     auto& votes = commonest.votes;
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own)
@@ -251,10 +260,7 @@ class Interpolation {
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
       const u32 last = votes.last_voters[own_bin(own)], first = lesser(~votes.first_voters[own_bin(own)], last);
-      const u32 voters = local_.bins[own_bin(own)] / kHalf / kKeysPerVoter;
-      const u32 margin = 2 * kKeysPerVoter + (2 * (last - first) >> bit_width(voters / 2));
-      const u32 begin = greater(first, margin) - margin, end = lesser(last + margin, size_);
-      reaches[own] = begin + u32((kHalf - 2) * reciprocal(end - begin)) * kHalf;
+      spans[own] = opaque(first + last * kHalf);  // Or Intel's compiler would spill for its parts.
       picks[own] = rank_at(last);
     }
     if constexpr (sizeof(Rank) > sizeof(u32)) barrier();  // Such a pick lies over other bins' votes.

@@ -121,6 +121,9 @@ class OnChipSort {
       const u32 source = source_of(Estimates::place_of(item));
       keys[item] = key_source[source];
       if (has_values) values[item] = value_source[source];
+#ifdef DPSORT_SHORT_OF_REGISTERS
+      if (item % 4 == 3) subgroup_barrier();  // Or Intel's compiler works out all the addresses first, and spills them.
+#endif
     }
     if (!has_values) return;
     DPSORT_UNROLL

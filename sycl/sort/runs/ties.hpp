@@ -23,8 +23,9 @@ class Ties {
     const bool gave_up = begin < size_ && !insert_in_block(begin);
     subgroup_barrier();
     const bool needs_windows = gave_up || (lane_id() > 0 && is_descent(begin));
-    const u32 last = lesser(begin + Items, size_) - 1 - begin_of(0, 0);
-    u32 windows = subgroup_or(needs_windows ? 1u << lane_id() * Items / kLanes | 1u << last / kLanes : 0), turn = 0;
+    const u32 first = lane_id() * Items, last = first + lesser(size_ - begin, Items) - 1;  // In the sub-group's words.
+    u32 windows = subgroup_or(needs_windows ? (1u << first / kLanes) | (1u << last / kLanes) : 0);
+    u32 turn = 0;
     do {
       for_each_set_bit(windows, [&](u32 window) { sort_window(begin_of(window, turn)); });
       barrier();
@@ -48,7 +49,7 @@ class Ties {
     return rank_of(words_.before(slot)) > rank_of(words_[slot]);
   }
 
-  // One comparison a turn, so that lanes don't wait for each other's inner loops. Returns whether it came to an end.
+  // One comparison a step, so that lanes don't wait for each other's inner loops. Returns whether it came to an end.
   DPSORT_INLINE bool insert_in_block(u32 begin) const {
     u32 block[Items], ties = 0;  // Bit i stands for words i and i + 1.
     load_words(block, &words_[begin]);
@@ -59,7 +60,7 @@ class Ties {
 
     u32 suspects = ties;
     DPSORT_NO_UNROLL
-    for (u32 turn = 0; turn < kMostComparisons && suspects != 0; ++turn) {
+    for (u32 step = 0; step < kMostComparisons && suspects != 0; ++step) {
       const u32 pair = suspects & (0 - suspects), slot = begin + bit_width(pair);
       const u32 first = words_[slot - 1], second = words_[slot];
       suspects ^= pair;
@@ -87,7 +88,8 @@ class Ties {
       DPSORT_UNROLL
       for (u32 step = 0; step < kAtOnce; ++step) {
         const bool moves_on = passes(reached + step + 1);
-        slot += moves_on - (ballot(moves_on) << (reached + step) << 1 >> lane_id() & 1);
+        const u32 passed = ballot(moves_on) << (reached + step) << 1;  // In two steps, since the distance may be 32.
+        slot += moves_on - (passed >> lane_id() & 1);
         chains &= chains >> 1;
       }
     }

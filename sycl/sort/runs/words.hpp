@@ -42,8 +42,8 @@ class OrderWords {
   static_assert(Items % 8 == 4 && Items > 4, "an odd number of vectors keeps the threads' blocks in different banks");
 
  public:
-  u32& operator[](u32 slot) { return (words_ + kMargin)[slot]; }
-  u32 before(u32 slot) const { return (words_ + kMargin - 1)[slot]; }
+  u32& operator[](u32 slot) { return words_[slot]; }
+  u32 before(u32 slot) const { return words_[slot - 1]; }
 
   // Until the words are dealt, their memory is free for other work.
   template <class Other>
@@ -61,7 +61,6 @@ class OrderWords {
 
   void pad(u32 count) {
     if (thread_id() < Items) (*this)[count + thread_id()] = ~0u;
-    if (thread_id() == 0) words_[kMargin - 1] = ~0u;
   }
 
   // Each thread sorts a block. Blocks that straddle those are then merged, and the first ones again, until no seam is
@@ -76,7 +75,6 @@ class OrderWords {
   }
 
  private:
-  static constexpr u32 kMargin = 4;
   static constexpr u32 kOverlap = Items / 8 * 4;
 
   template <u32 Seam>
@@ -94,7 +92,7 @@ class OrderWords {
     store_words(&(*this)[begin], block);
   }
 
-  alignas(16) u32 words_[kMargin + Threads * Items + Items];
+  alignas(16) u32 words_[Threads * Items + Items];
 };
 
 }  // namespace dpsort

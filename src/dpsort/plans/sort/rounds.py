@@ -75,15 +75,16 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
         may_widen = False
     bits = _digit_bits(tuning, job.length, tiles[-1].size, may_widen=may_widen, slack=1 + minds_repeats(job))
     last_is_reserve = len(bits) > 1 and job.length >> sum(bits[:-1]) <= tiles[-1].size
+    bucket_length = job.length >> sum(bits[: len(bits) - last_is_reserve])
 
     merged_length = tuning.merged_length
     if by_size:
         tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
         if not job.segments and len(tiles) > 1:
-            tiles[0] = _merging_tile(tuning, job.length >> sum(bits)) or tiles[0]
+            tiles[0] = _merging_tile(tuning, bucket_length) or tiles[0]
     else:
         merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
-        longest = tuning.spread * (job.length >> sum(bits[: len(bits) - last_is_reserve]))
+        longest = tuning.spread * bucket_length
         tiles = [next((tile for tile in tiles if tile.size >= max(longest, merged_length)), tiles[-1])]
     return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
 

@@ -57,7 +57,7 @@ class PartitionTuning:
     """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
-    counted_samples: int = 7 << 18
+    counted_samples: int = 1 << 21
     """Fewer would need more room to spare than the bound on scratch leaves."""
     least_stride_bytes: int = 64
     """The first round counts only a sample if that leaves this much between its keys."""
