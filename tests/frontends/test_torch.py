@@ -170,3 +170,17 @@ def test_distributed_tensors_are_refused_with_the_way_out(where):
 def test_plain_subclasses_are_served(where):
     parameter = torch.nn.Parameter(torch.tensor([3.0, 1, 2], device=where), requires_grad=False)
     assert dpsort.sort(parameter).tolist() == [1, 2, 3]
+
+
+def test_compiling_a_call_never_traces_the_table_of_modules():
+    """PyTorch 2.11 imports while it walks that table, and then fails."""
+    sources = []
+
+    def note(guards):
+        sources.extend(each.name for each in guards)
+        return [True] * len(guards)
+
+    options = {"guard_filter_fn": note}
+    torch.compile(lambda x: dpsort.argsort(x), fullgraph=True, backend="eager", options=options)(tied("cpu", 5))
+    assert any("dispatch" in each for each in sources)
+    assert [each for each in sources if ".modules" in each] == []

@@ -3,11 +3,26 @@
 import functools
 import importlib
 import inspect
-import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from dpsort.ops.operation import Operation, Parameters, Returned
+
+
+class Tracer(NamedTuple):
+    """A compiler that reads the Python of a call, and so must be met before any compiled code."""
+
+    traces: Callable[[tuple[Any, ...]], bool]
+    call: Callable[[Operation, tuple[Any, ...], dict[str, Any]], Any]
+
+
+_tracer: Tracer | None = None
+
+
+def set_tracer(tracer: Tracer) -> None:
+    """Its frontend announces it. A look into `sys.modules` would be traced too, and fail as PyTorch adds to that."""
+    global _tracer
+    _tracer = tracer
 
 
 def public(operation: Operation[Parameters, Returned], module: str) -> Callable[Parameters, Returned]:
@@ -16,11 +31,8 @@ def public(operation: Operation[Parameters, Returned], module: str) -> Callable[
 
     @functools.wraps(operation.function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
-        torch = sys.modules["torch"] if "torch._dynamo" in sys.modules else None  # By then its import is complete.
-        if torch is not None and torch.compiler.is_dynamo_compiling() and _holds(args, torch.Tensor):
-            from dpsort.frontends.torch import call
-
-            return call(operation, args, kwargs)
+        if _tracer is not None and _tracer.traces(args):
+            return _tracer.call(operation, args, kwargs)
         result = caller.run(args, kwargs)
         if result is NotImplemented:
             frontend = importlib.import_module(f"dpsort.frontends.{caller.library(args, kwargs).frontend}")
@@ -37,7 +49,3 @@ def operation_of(function: object) -> Operation:
     if not isinstance(operation, Operation):
         raise TypeError(f"function must be one of dpsort's, such as dpsort.sort, got {function!r}")
     return operation
-
-
-def _holds(arguments: Any, kind: type) -> bool:
-    return any(_holds(each, kind) if isinstance(each, tuple | list) else isinstance(each, kind) for each in arguments)

@@ -9,6 +9,7 @@ from torch.utils._pytree import _register_namedtuple
 from dpsort import arrays, dtypes
 from dpsort.engine.definition import Arguments, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
+from dpsort.frontends.dispatch import Tracer, set_tracer
 from dpsort.frontends.shapes import with_operands
 from dpsort.frontends.torch import batching, gradients, schemas
 from dpsort.frontends.torch.operators import LIBRARY, Operator, operator_for
@@ -33,6 +34,18 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     else:
         results = [_differentiate(operation, {**arguments, "coeff": 1.0})[0] * factor]
     return operation.pack(arguments, results if out is None else _written(operation, arguments, results, out))
+
+
+def _is_compiling_for(args: tuple[Any, ...]) -> bool:
+    return torch.compiler.is_dynamo_compiling() and _holds_tensor(args)
+
+
+def _holds_tensor(given: Any) -> bool:
+    return (
+        any(_holds_tensor(each) for each in given)
+        if isinstance(given, tuple | list)
+        else isinstance(given, torch.Tensor)
+    )
 
 
 def _differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
@@ -91,6 +104,7 @@ def _register() -> None:
     LIBRARY.define("_refuse_out(Tensor(a!) out, Tensor result, str name) -> ()")
     LIBRARY.impl("_refuse_out", _refuse_out, "CompositeExplicitAutograd")
     torch.library.register_fake("dpsort::_refuse_out", lambda *_: None, lib=LIBRARY)
+    set_tracer(Tracer(_is_compiling_for, call))
 
 
 _register()
