@@ -26,13 +26,11 @@ _WORLDS = (4, 64, 1024)
 class Mirror(Engine):
     """The middle rank of a world in which all ranks hold the same keys. Its own time counts as the network's.
 
-    The rank then gets the same run from every other. Each run is moved by up to the mean gap between the keys, or every
-    key would come `size` times, which real ranks' uniform keys don't.
+    It receives `arrivals`, since copies of its own run would bring each key `size` times, which real ranks don't.
     """
 
-    def __init__(self, size: int, keys: Any) -> None:
-        self._dtype, gap = keys.dtype, 2 ** (8 * keys.itemsize) // len(keys)
-        self._moves = np.random.default_rng(0).integers(gap, size=size).tolist()
+    def __init__(self, size: int, arrivals: Any) -> None:
+        self._arrivals = arrivals
         self.rank, self.size, self.seconds, self.control_bytes = size // 2, size, 0.0, 0
 
     def takes(self, memory: Memory) -> bool:
@@ -51,13 +49,11 @@ class Mirror(Engine):
         self, memory: Memory, sent: Any, to_each: Sequence[int], received: Any, from_each: Sequence[int], longest: int
     ) -> None:
         memory.wait()
-        start, first = time.perf_counter(), sum(to_each[: self.rank])
-        first = min(first, len(sent) - max(from_each))
-        for size, end, move in zip(from_each, itertools.accumulate(from_each), self._moves, strict=True):
-            received[end - size : end] = sent[first : first + size]
-            if memory is not HOST:  # They are keys.
-                run = memory.view(received[end - size : end], self._dtype, (size // self._dtype.itemsize,))
-                run += move
+        start = time.perf_counter()
+        if memory is HOST:  # They are counts.
+            received.reshape(self.size, -1)[:] = sent.reshape(self.size, -1)[self.rank]
+        else:
+            received[:] = memory.bytes_of(self._arrivals)
         memory.wait()
         self._note(start, len(sent) * (memory is HOST))
 
@@ -87,7 +83,8 @@ def _waiting(function: Callable[..., Any], x: Any, *args: Any) -> None:
 
 
 def _one_rank(x: Any, size: int) -> Row:
-    worlds = [Mirror(size, x) for _ in range(6)]
+    arrivals = dpsort.sort((x >> size.bit_length() - 1).reshape(size, -1)).reshape(-1)  # A run from each rank.
+    worlds = [Mirror(size, arrivals) for _ in range(6)]
     times = [
         wall_time(partial(_waiting, distributed.sort, x, each), repeats=1, warm=False) - 1e6 * each.seconds
         for each in worlds
@@ -96,7 +93,7 @@ def _one_rank(x: Any, size: int) -> Row:
     own, local = float(np.median(times[1:])), wall_time(partial(_waiting, dpsort.sort, x))
     if memory_of(x, "x").kind == "cuda":
         note += f"; {own:,.0f} with the host's work, beside {local:,.0f}"
-        own = busy_time(partial(distributed.sort, x, Mirror(size, x)), "DtoD", "CUDAFunctorOnSelf_add")
+        own = busy_time(partial(distributed.sort, x, Mirror(size, arrivals)), "DtoD")
         local = busy_time(partial(dpsort.sort, x))
     return Row(own, {"one local sort": local}, note=note)
 

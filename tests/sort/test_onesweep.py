@@ -53,7 +53,7 @@ def test_long_tiles(device, key_type, value_type, method):
     facts = device_for_host_arrays("cuda").facts
     if facts.family != "hopper":
         pytest.skip("needs Hopper's local memory")
-    keys = generate("nans_and_zeros", 2 * facts.compute_units * tile.size - 77, key_type)
+    keys = generate("nans_and_zeros", 6 * facts.compute_units * tile.size - 77, key_type)
     values = random_items(keys.shape, value_type)
     with forced(rounds):
         assert f"{tile.threads}, {tile.items}" in str(dpsort.explain(dpsort.sort_by_key, keys, values, method=method))
