@@ -162,14 +162,13 @@ SUITE = {
 }
 
 _DECADES = (110_000, 1_300_000, 11_000_000, 100_000_000)
-HELD_OUT = {
+FURTHER = {
     "k-mers": Workload(_kmers, _DECADES, 62),
     "event times": Workload(_event_times, _DECADES),
     "packet sources": Workload(_packet_sources, _DECADES),
     "temperatures": Workload(_temperatures, _DECADES),
     "p-values": Workload(_p_values, _DECADES),
 }
-"""These influenced only two choices in tuning, so they show whether it carries over."""
 
 KEYS_ALONE = {
     "prices": Workload(_prices, (50_000_000,)),

@@ -7,7 +7,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
-from benchmarks.workloads import HELD_OUT, SUITE
+from benchmarks.workloads import FURTHER, SUITE
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
     EAGER_PARTITION,
@@ -83,7 +83,7 @@ def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
             check_sort_with_indices(device, generate(name, 20_011, dtype), method="partition")
 
 
-@pytest.mark.parametrize("workload", [*SUITE.values(), *HELD_OUT.values()], ids=[*SUITE, *HELD_OUT])
+@pytest.mark.parametrize("workload", [*SUITE.values(), *FURTHER.values()], ids=[*SUITE, *FURTHER])
 def test_real_keys(device, workload):
     for length in (131_001, 700_001, 3_000_001) if device.backend == "cuda" else (300_001,):
         bits = workload.bits and (0, workload.bits)
