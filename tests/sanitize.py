@@ -142,7 +142,7 @@ def statistics(place):
     for share in (0.0, None):
         with tuned(place, scattered_l2_share=share):
             check_unique(place, generate("small_values", 20_001, "int64"))
-    _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.zeros((2, 3, 2), np.int64)), 24, 8)
+    _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.full((2, 3, 4), 70)), 24, 8, count_bytes=1)
     _indices_in_whole(*map(place.put, (np.arange(99), np.arange(99, dtype=np.int32), np.array([[50, 0], [99, 70]]))))
 
 

@@ -1,5 +1,5 @@
-// For a search across devices, digit by digit: how many keys of a sorted row rank no higher than each probe.
-// A probe is a prefix, then a digit, then ones.
+// For a search across devices, digit by digit: how many keys of a bucket in a sorted row rank no higher than each
+// probe. A probe is the bucket's prefix, then a digit, then ones.
 #pragma once
 
 #include "core/grid.hpp"
@@ -21,39 +21,54 @@ inline RankWords rank_words(const ComplexRanks<u64>& order, u64 row, u64 place) 
 
 template <class Order, u32 Threads>
 struct CountRanks {
+  struct Bucket {
+    RankWords prefix;
+    u64 begin;
+    u64 size;
+  };
   struct Params {
     Order order;
     Rows sorted;
     u64 length;
-    Rows prefixes;  // Major and minor word.
-    u64 prefixes_per_row;
+    Rows buckets;
+    u64 buckets_per_row;
     u64 probes;
     u32 digit_bits;
     u32 shift;    // From 64 on, the digit is in the major word.
     Rows counts;  // One for each digit.
+    u32 count_bytes;
   };
   struct Local {};
 
   static void run(const Params& p, Local&) {
     for_each_item<Threads>(p.probes, [&](u64 number) {
-      const u64 prefix = number >> p.digit_bits, digit = number - (prefix << p.digit_bits);
-      const u64* words = p.prefixes.template row<u64>(prefix);
+      const u64 index = number >> p.digit_bits, digit = number - (index << p.digit_bits);
+      const Bucket bucket = *p.buckets.template row<Bucket>(index);
+      RankWords probe = bucket.prefix;
       const u64 tail = (digit + 1 << p.shift % 64) - 1;
-      const RankWords probe = p.shift < 64 ? RankWords{words[0], words[1] | tail} : RankWords{words[0] | tail, ~u64(0)};
-      p.counts.template row<i64>(prefix)[digit] = count_up_to(p, p.sorted.address(prefix / p.prefixes_per_row), probe);
+      probe = p.shift < 64 ? RankWords{probe.major, probe.minor | tail} : RankWords{probe.major | tail, ~u64(0)};
+      store(p, index, digit, count_up_to(p, p.sorted.address(index / p.buckets_per_row), bucket, probe));
     });
   }
 
  private:
-  static u64 count_up_to(const Params& p, u64 row, RankWords probe) {
-    u64 low = 0, high = p.length;
+  static void store(const Params& p, u64 index, u64 digit, u64 count) {
+    if (p.count_bytes == 1) p.counts.template row<u8>(index)[digit] = count;
+    if (p.count_bytes == 2) p.counts.template row<u16>(index)[digit] = count;
+    if (p.count_bytes == 4) p.counts.template row<u32>(index)[digit] = count;
+    if (p.count_bytes == 8) p.counts.template row<u64>(index)[digit] = count;
+  }
+
+  static u64 count_up_to(const Params& p, u64 row, const Bucket& bucket, RankWords probe) {
+    const u64 begin = lesser(bucket.begin, p.length);
+    u64 low = begin, high = begin + lesser(bucket.size, p.length - begin);
     while (low < high) {
       const u64 middle = (low + high) / 2;
       const RankWords key = rank_words(p.order, row, middle);
       const bool counts = key.major == probe.major ? key.minor <= probe.minor : key.major < probe.major;
       counts ? low = middle + 1 : high = middle;
     }
-    return low;
+    return low - begin;
   }
 };
 

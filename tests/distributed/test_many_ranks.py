@@ -10,6 +10,7 @@ import pytest
 from benchmarks.distributions import generate
 from dpsort import distributed
 from dpsort.distributed.engine import Engine
+from dpsort.distributed.search import _count_ranks
 from tests.support.reference import assert_same_bits, stable_argsort
 
 RANKS = 24
@@ -76,3 +77,13 @@ def test_only_buckets_that_need_counts_get_them():
     flag = 8
     assert set(summed_bytes("uniform")[3:]) == {flag}
     assert max(summed_bytes("all_equal")) <= flag + 2 * 2**14  # One bucket, of two bytes a count.
+
+
+@pytest.mark.parametrize("count_bytes", [1, 2, 4, 8])
+def test_a_bucket_is_counted_within_its_bounds_and_the_row(device, count_bytes):
+    keys = np.sort(generate("uniform", (1, 120), "uint8"))
+    bounds = [(0, 120), (30, 50), (100, 999), (999, 5), (7, 0)]
+    buckets = np.array([[(0, 0, *each) for each in bounds]])
+    found = device.get(_count_ranks(device.put(keys), device.put(buckets), 4, 4, count_bytes=count_bytes))
+    expected = [np.bincount(keys[0, begin:][:size] >> 4, minlength=16).cumsum() for begin, size in bounds]
+    assert_same_bits(found, np.array([expected], f"i{count_bytes}"))

@@ -74,7 +74,7 @@ CALLS = {
     "partition": lambda n, m: call(dpsort.partition, floats(n), n // 3),
     "argpartition": lambda n, m: call(dpsort.argpartition, floats(m, n // m + 2), (1, -1)),
     "unique": lambda n, m: call(dpsort.unique, ints(n), return_inverse=True, return_counts=True, size=m),
-    "count_ranks": lambda n, m: call(_count_ranks, floats(1, n), Shaped((1, m, 2), "int64"), m % 24, 8),
+    "count_ranks": lambda n, m: call(_count_ranks, floats(1, n), Shaped((1, m, 4), "int64"), m % 24, 8),
     "indices_in_whole": lambda n, m: call(_indices_in_whole, *[Shaped((n,), "int32")] * 2, Shaped((m, 2), "int64")),
     "sort_by_key with further axes": lambda n, m: call(dpsort.sort_by_key, ints(n), floats(n, 3)),
 }

@@ -85,7 +85,7 @@ FAMILIES = {
         call(dpsort.argpartition, floats(LONG), 5),
         call(dpsort.argpartition, floats(9), 5),
         call(dpsort.unique, floats(4 * LONG), size=9, return_inverse=True),
-        call(_count_ranks, floats(1, 9), Shaped((1, 1, 2), "int64"), 0, 8),
+        call(_count_ranks, floats(1, 9), Shaped((1, 1, 4), "int64"), 0, 8),
         call(_indices_in_whole, *[Shaped((9,), "int32")] * 2, Shaped((2, 2), "int64")),
     ],
 }

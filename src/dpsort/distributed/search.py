@@ -38,13 +38,18 @@ class OwnRows(NamedTuple):
     keys: Any
     order: dict[str, Any]
 
-    def count_up_to(self, prefixes: np.ndarray, digit: Digit) -> np.ndarray:
-        """The keys up to each value of the digit, after each `[rows, m, 2]` prefix: `[rows, m, values]`."""
-        if prefixes.size and not self.world.has_failed:
+    def count_up_to(self, buckets: np.ndarray, digit: Digit, most: int) -> np.ndarray:
+        """Each bucket's keys up to each value of the digit: `[rows, m, values]`, in a type that just holds `most`.
+
+        `buckets` is as `_count_ranks` takes it.
+        """
+        narrowest = np.min_scalar_type(-1 - most)
+        if buckets.size and not self.world.has_failed:
             with self.world.step():
-                on_device = self.memory.upload(prefixes, "int64", prefixes.shape)
-                return self.memory.download(_count_ranks(self.keys, on_device, *digit, **self.order))
-        return np.zeros((*prefixes.shape[:2], 2**digit.bits), np.int64)
+                on_device = self.memory.upload(buckets, "int64", buckets.shape)
+                options = {"count_bytes": narrowest.itemsize, **self.order}
+                return self.memory.download(_count_ranks(self.keys, on_device, *digit, **options))
+        return np.zeros((*buckets.shape[:2], 2**digit.bits), narrowest)
 
 
 class Tally(NamedTuple):
@@ -76,9 +81,10 @@ class Search:
         is_first = np.append(True, (prefixes[:, 1:] != prefixes[:, :-1]).any((0, 2)))[: len(columns)]
         firsts = columns[is_first]
         digit = self._next_digit(len(firsts))
-        counts = self._own.count_up_to(self._prefixes[:, firsts], digit) - self.ahead_here[:, firsts, None]
-        narrowest = np.min_scalar_type(-1 - int(self.inside.max()))
-        return Tally(digit, columns, is_first.cumsum() - 1, counts.astype(narrowest))
+        bounds = np.stack([self.ahead_here, self.inside_here], -1).view(np.uint64)
+        buckets = np.concatenate([self._prefixes, bounds], -1)[:, firsts]
+        counts = self._own.count_up_to(buckets, digit, int(self.inside.max()))
+        return Tally(digit, columns, is_first.cumsum() - 1, counts)
 
     def narrow(self) -> None:
         digit, columns, buckets, own = self.count()

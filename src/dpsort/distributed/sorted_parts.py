@@ -27,8 +27,10 @@ class SortedParts:
         """In each row of an ascending whole. NaN alone has the highest rank."""
         if self._dtype.kind != "float":
             return np.full(self._rows, self._lengths.sum())
-        below_nan = np.tile(np.array([0, 2 ** (8 * self._dtype.size) - 2], np.uint64), (self._rows, 1, 1))
-        return self._world.add_up(self._own_rows(0, self._rows).count_up_to(below_nan, Digit(0, 0))).ravel()
+        below_nan = [0, 2 ** (8 * self._dtype.size) - 2, 0, int(self._lengths[self._world.rank])]
+        buckets = np.tile(np.array(below_nan, np.uint64), (self._rows, 1, 1))
+        own = self._own_rows(0, self._rows).count_up_to(buckets, Digit(0, 0), int(self._lengths.sum()))
+        return self._world.add_up(own).ravel().astype(np.int64)
 
     def items_at(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For `[rows, m]` places: the items' bytes, `[rows, m, size]`, and their indices in the whole."""

@@ -3,7 +3,7 @@
 from functools import partial
 from typing import Any
 
-from dpsort.dtypes import INT64
+from dpsort.dtypes import INT64, KEY_TYPES, DType
 from dpsort.engine.definition import Array, Count, Planner, Result
 from dpsort.ops import arguments
 from dpsort.ops.operation import operation
@@ -14,33 +14,39 @@ from dpsort.plans.sort.distributed_steps import plan_indices_in_whole, plan_rank
 WIDEST_DIGIT = 16
 
 
-def _counts(prefixes: Operand, bits: int, **_: Any) -> Any:
-    return Result((*prefixes.shape[:2], 2**bits), INT64)
+def _count_type(count_bytes: int) -> DType:
+    return KEY_TYPES[f"int{8 * count_bytes}"]
+
+
+def _counts(buckets: Operand, bits: int, count_bytes: int, **_: Any) -> Any:
+    return Result((*buckets.shape[:2], 2**bits), _count_type(count_bytes))
 
 
 @operation(_counts, batching=None)
 def _count_ranks(
     x: Array,
-    prefixes: Array,
+    buckets: Array,
     /,
     shift: Count,
     bits: int,
     *,
+    count_bytes: int = 8,
     descending: bool = False,
     nan: str = "last",
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:
-    """For each row, prefix and digit of `bits` bits at `shift`: the keys whose ranks start with no more than those.
+    """For each row, bucket and digit of `bits` bits at `shift`: the bucket's keys with that digit or a lower one.
 
-    `x` is `[rows, n]` and sorted. `prefixes` is `[rows, m, 2]`: the high and the low 64 bits of each.
+    `x` is `[rows, n]` and sorted. `buckets` is `[rows, m, 4]`: the high and the low 64 bits of the prefix that
+    its keys' ranks share, where it begins in the row, and its size.
     """
     flags = {"descending": arguments.flag("descending", descending), "nan_largest": arguments.nan_is_largest(nan)}
     order = key_order(arguments.key_type(x), **flags, bits=None)
-    arguments.dtype_among(prefixes, ("int64",))
-    arguments.integer_array(prefixes, (x.row_count(1), None, 2))
+    arguments.dtype_among(buckets, ("int64",))
+    arguments.integer_array(buckets, (x.row_count(1), None, 4))
     shift, bits = arguments.integer("shift", shift, 0, 127), arguments.integer("bits", bits, 0, WIDEST_DIGIT)
-    return partial(plan_rank_counts, order, x, prefixes, shift, bits)
+    return partial(plan_rank_counts, order, x, buckets, shift, bits)
 
 
 def _indices(order: Operand, **_: Any) -> Any:

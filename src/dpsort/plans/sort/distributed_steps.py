@@ -13,7 +13,7 @@ _THREADS = 256
 def plan_rank_counts(
     order: KeyOrder,
     x: Operand,
-    prefixes: Operand,
+    buckets: Operand,
     shift: int,
     bits: int,
     builder: PlanBuilder,
@@ -25,14 +25,15 @@ def plan_rank_counts(
         order=order.arguments,
         sorted=builder.read_rows(x, 1, preserve=True),
         length=x.shape[1],
-        prefixes=builder.read_rows(prefixes, 2, preserve=True),
-        prefixes_per_row=prefixes.shape[1],
+        buckets=builder.read_rows(buckets, 2, preserve=True),
+        buckets_per_row=buckets.shape[1],
         probes=outputs[0].size,
         digit_bits=bits,
         shift=shift,
         counts=builder.write_rows(outputs[0], 2),
+        count_bytes=outputs[0].dtype.size,
     )
-    return Choice("bisection", "a thread searches the row for each probe")
+    return Choice("bisection", "a thread searches a bucket for each probe")
 
 
 def plan_indices_in_whole(
