@@ -33,7 +33,7 @@ class PartitionTuning:
     bucket_tiles: tuple[TileShape, ...] = ()
     """Smallest first, in place of the sort's own, where one launch finishes all buckets."""
     short_merged_tile: TileShape | None = None
-    """In place of the sort's tile for `merged_length`, where even buckets would fill that no further than this one."""
+    """In place of the sort's tile for `merged_length`, where it holds as many even buckets."""
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide round is better."""
     round_tiles: Mapping[int, TileShape] = field(default_factory=dict)

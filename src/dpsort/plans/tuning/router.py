@@ -21,7 +21,7 @@ class RouterTuning:
     resident_subgroups: Mapping[int, int] = field(default_factory=dict)
     """How many should fit one compute unit, by the most items and twice the slots that a lane holds."""
     tokens_asked_ahead: int = 16
-    """For each compute unit. So few wait for memory, and more are bound by their instructions."""
+    """Up to so many for each compute unit, logits are prefetched. Larger batches are bound by instructions."""
     specializes: bool = True
     """Compiles a kernel for each expert count, format, score and group limit, where otherwise one serves them all."""
     local_bytes_step: int = 512

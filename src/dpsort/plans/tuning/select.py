@@ -54,7 +54,7 @@ class SelectTuning:
     prefetched_bytes: int = 0
     """What all teams together ask the cache for while they guess."""
     bytes_asked_ahead: int = 0
-    """The same before they know their rows' lengths. Padding may waste it, so it is about what comes meanwhile."""
+    """The same before they know their rows' lengths. Padding may waste it, so it is what can arrive by then."""
     near_pages: int = 0
     """The most entries of a page table that a team copies to local memory."""
     team_keys: int = 8192

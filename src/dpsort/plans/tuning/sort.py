@@ -33,7 +33,7 @@ class SortTuning:
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """In place of entries of `sweep_tiles`, for keys that carry nothing."""
     long_sweep_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """In place of them, for keys and values that are many enough to keep all compute units busy with such tiles."""
+    """In place of them, for keys and values that are many enough to fill six waves of such tiles."""
     short_sweep_tiles: tuple[TileShape, ...] = ()
     """Smallest first, for inputs too short to give each compute unit a longer tile."""
     tiny_length: int = 64
