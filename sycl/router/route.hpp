@@ -46,9 +46,7 @@ struct Route {
   struct Local {};
 
   static void ask_ahead(const Params& p) {
-    if (!p.asks_ahead) return;
-    const u32 mine = group_id() * Subgroups + subgroup_id();
-    if (mine < p.tasks.count) p.logits.row(p.tasks.first + mine).prefetch();
+    if (p.asks_ahead) p.tasks.template run_mine<Subgroups>([&](u64 token) { p.logits.row(token).prefetch(); });
   }
 
   static void run(const Params& p, Local& local) {

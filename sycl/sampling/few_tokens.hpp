@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/few_ranked.hpp"
+#include "core/registers.hpp"
 #include "core/scan.hpp"
 #include "sampling/tokens.hpp"
 
@@ -51,10 +52,8 @@ class FewTokens {
       for (u64& sum : sums) sum += through - own;
 
       u32 place = settings.has_top_p() ? reaching(sums, settings.nucleus_of(shuffle(through, kLanes - 1))) : count - 1;
-      u64 kept = 0;
-      DPSORT_ALWAYS_UNROLL
-      for (u32 each = 0; each < kPerLane; ++each) kept = each == place % kPerLane ? sums[each] : kept;
-      kept = shuffle(kept, place / kPerLane);
+      const u64 in_lane = pick_register<kPerLane>(place % kPerLane, [&](u32 each) { return sums[each]; });
+      u64 kept = shuffle(in_lane, place / kPerLane);
       if (settings.has_min_p()) kept = lesser(kept, sum_of_lanes(likely));
       if (draws) place = reaching(sums, drawn_mass(random_word(), kept));
       if (lane_id() == 0) found_ = {ordered_[place], 0, kept};

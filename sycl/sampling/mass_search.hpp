@@ -54,6 +54,7 @@ class MassSearch {
 
   u64 total() const { return total_; }
   u64 within_min_p() const { return likely_; }
+  u32 held() const { return held_; }  // The candidates on chip, if they include all up to the last token found.
 
   // At least `wanted`, and never more than by one bin.
   DPSORT_INLINE u64 through_bin_of(u64 wanted) const { return bins_.crossing(by_gap_, wanted).through; }
@@ -77,13 +78,17 @@ class MassSearch {
     return draw;
   }
 
-  // `wanted` is from 1 to the total.
-  DPSORT_INLINE FoundToken find(u64 wanted) const {
+  // `wanted` is from 1 to the total. If asked to, and they are few, it leaves all tokens up to that one on chip.
+  DPSORT_INLINE FoundToken find(u64 wanted, bool holds_all_before) {
     if (thread_id() == 0) local_.collected = 0;
     const Crossing<u64> first = bins_.crossing(by_gap_, wanted);
     Range bracket{0, tokens_.last, 0, 0, first.before, first.through};
     Source rest = tokens_;
-    if (rest.held == 0) rest.held = collect(first.bin);
+    if (rest.held == 0) {
+      holds_all_before = holds_all_before && tokens_through(first.bin) <= kCapacity - kCapacity / 4;
+      rest.held = collect(first.bin, holds_all_before);
+      if (holds_all_before) held_ = rest.held;
+    }
     while (true) {
       const RankRange<Token> range = range_of(rest, first.bin, bracket);
       if (range.low >= range.high) return {range.low, bracket.before, bracket.through};
@@ -130,6 +135,19 @@ class MassSearch {
     return sum_of_lanes(lane_id() < Pool::size() ? of_member : 0);
   }
 
+  // An estimate, since the tokens of a bin weigh about the same.
+  DPSORT_INLINE u64 tokens_through(u32 last_bin) const {
+    float own = 0;
+    DPSORT_ALWAYS_UNROLL
+    for (u32 each = 0; each < Bins::kPerThread; ++each) {
+      const u32 bin = thread_id() * Bins::kPerThread + each;
+      const float one = weights_.numerator(bin * reciprocal(bins_per_gap_));
+      if (bin <= last_bin) own += float(by_gap_.masses[each]) * reciprocal(one);
+    }
+    local_.masses.scan.exclusive_sum(u32(minimum(own + 0.5f, float(kCapacity))));
+    return local_.masses.scan.total();
+  }
+
   struct Between {
     const decltype(Source::logits)& logits;
     float least;
@@ -139,7 +157,7 @@ class MassSearch {
   };
 
   // Gets the bin's tokens on chip, with a few of their neighbours. Returns how many, or 0 if they don't fit.
-  DPSORT_INLINE u32 collect(u32 bin) const {
+  DPSORT_INLINE u32 collect(u32 bin, bool and_all_before) const {
     const float width = reciprocal(bins_per_gap_), temperature = reciprocal(weights_.inverse_temperature);
     const float nearest = minimum((bin - kHalfBin) * width * temperature - kSubnormals, 0x1p127f);
     const float farthest = (bin + kHalfBin) * width * temperature + kSubnormals;
@@ -148,7 +166,7 @@ class MassSearch {
     const auto store = [&](u32 slot, u32 key, u32 index) { local_.candidates[slot] = {index, key}; };
     Filter<decltype(row.task.order), Threads, decltype(store)>(row.task.order, &local_.collected, kCapacity, store)
         .filter({row.keys + part.begin, part.size}, part.begin,
-                Between{tokens_.logits, weights_.peak - farthest, weights_.peak - nearest});
+                Between{tokens_.logits, weights_.peak - farthest, weights_.peak - (and_all_before ? 0 : nearest)});
     const u32 count = Pool::gather(local_.candidates, local_.collected, kCapacity);
     return count <= kCapacity ? count : 0;
   }
@@ -173,6 +191,7 @@ class MassSearch {
   typename Bins::Share by_gap_;
   u64 total_;
   u64 likely_;
+  u32 held_ = tokens_.held;
 };
 
 }  // namespace dpsort

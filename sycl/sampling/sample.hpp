@@ -5,7 +5,7 @@
 // few.
 //
 // A row is read once if it is greedy or its top_k fits on chip, twice for a draw by columns, and otherwise three times.
-// Writing it takes one more read, unless its tokens are on chip.
+// Writing it takes one more read, unless what it keeps is on chip.
 #pragma once
 
 #include "core/fill.hpp"
@@ -117,15 +117,17 @@ class Sample {
             local.few.cut_or_draw(tokens, count, weights, settings, p.tokens.present(), random_word)};
   }
 
-  static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, const Source& tokens,
+  static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, Source& tokens,
                                           const RowSettings& settings) {
     const RankRange<Token> range = range_of(local, tokens, settings);
     if (range.low > range.high) return {};
     const Weights weights(tokens.logits.of(range.low).value, settings, tokens.logits.row.length);
     if (settings.is_greedy) return {true, weights.peak, {range.low, 0, weights.mass(0)}};
     if (p.masked.present() && !settings.has_top_p()) return {true, weights.peak, {range.high}};
-    const Search search(local, tokens, weights, tokens.logits.of(range.high).value, settings);
-    return {true, weights.peak, cut_or_draw(p, tokens.logits.row, settings, search, range.high)};
+    Search search(local, tokens, weights, tokens.logits.of(range.high).value, settings);
+    const FoundToken found = cut_or_draw(p, tokens.logits.row, settings, search, range.high);
+    tokens.held = search.held();
+    return {true, weights.peak, found};
   }
 
   // The worst bounds what is written. `tokens.last` can't: ahead of it may lie ties that never came on chip.
@@ -161,7 +163,7 @@ class Sample {
   // lands on a token that is surely kept, and then the exact cut is never needed. If the cut drops it, a second draw is
   // from just what is kept. All give the same distribution.
   static DPSORT_INLINE FoundToken cut_or_draw(const Params& p, const Row& row, const RowSettings& settings,
-                                              const Search& search, Token last) {
+                                              Search& search, Token last) {
     const u64 nucleus = settings.nucleus_of(search.total()), limit = lesser(nucleus, search.within_min_p());
     const bool draws = p.tokens.present(), is_cut_by_mass = nucleus < search.within_min_p();
     if (!draws && !settings.has_top_p()) return {last, 0, limit};
@@ -180,7 +182,7 @@ class Sample {
     // One call of `find` keeps the kernel small. Intel's CPU compiler gets this loop wrong unless it is a counted one.
     DPSORT_NO_UNROLL
     for (u32 step = first_step; step <= kSecondDraw; ++step) {
-      found = search.find(wanted);
+      found = search.find(wanted, !draws);
       const bool keeps_quick = quick.is_made & (step == kExactCut) & (quick.token <= found.token);
       if (keeps_quick) found.token = quick.token;
       if (!draws | keeps_quick | ((step == kFirstDraw) & (found.before < limit))) break;
@@ -209,7 +211,7 @@ class Sample {
     });
   }
 
-  // Writes change(logit) over this member's part. That is `dropped` for all tokens that a top_k left off chip.
+  // Writes change(logit) over this member's part. That is `dropped` for all tokens that were left off chip.
   // The output may be the logits themselves, which no member reads any longer but for its own part.
   template <class Written, class Change>
   static DPSORT_INLINE void transform(const Source& tokens, Written* output, Written dropped, Change change) {

@@ -8,6 +8,12 @@
 
 namespace dpsort {
 
+// Where several work-groups filter the same keys, they take short pieces in turn.
+struct Turn {
+  u32 own = 0;
+  u32 count = 1;
+};
+
 // Adds the number admitted to *counter, in local memory. If that stays within `capacity`, store(slot, key, place) has
 // been called for each.
 template <class Order, u32 Threads, class Store>
@@ -16,8 +22,8 @@ class Filter {
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;
 
-  Filter(const Order& order, u32* counter, u32 capacity, Store store)
-      : order_(order), counter_(counter), capacity_(capacity), store_(store) {}
+  Filter(const Order& order, u32* counter, u32 capacity, Store store, Turn turn = {})
+      : order_(order), counter_(counter), capacity_(capacity), store_(store), turn_(turn) {}
 
   // Keys of the cutoff's own rank are admitted among the first `tying_keys` alone.
   DPSORT_INLINE void run(const Key* keys, u32 size, Rank last_rank, u32 tying_keys) const {
@@ -33,11 +39,11 @@ class Filter {
   template <class Admitted>
   DPSORT_INLINE void filter(const VectorRun<Key>& run, u32 offset, const Admitted& admitted) const {
     // The last sub-group has the fewest vectors, so it takes the loose keys.
-    if (const u32 loose = Threads - 1 - thread_id() % Threads; loose < run.loose_keys()) {
+    if (const u32 loose = Threads - 1 - thread_id() % Threads; turn_.own == 0 && loose < run.loose_keys()) {
       if (admitted.holds(run.keys[run.loose_index(loose)])) collect(run, offset, run.loose_index(loose), 1);
     }
-    for (u32 first = subgroup_id() % (Threads / kLanes) * kLanes * kDepth + lane_id(); first < run.vectors;
-         first += Threads * kDepth) {
+    const u32 piece = subgroup_id() % (Threads / kLanes) * turn_.count + turn_.own;
+    for (u32 first = piece * kLanes * kDepth + lane_id(); first < run.vectors; first += turn_.count * Threads * kDepth) {
       if (const u32 found = test(run, first, admitted)) collect(run, offset, run.index_of(first), found);
     }
   }
@@ -75,15 +81,16 @@ class Filter {
   u32* counter_;
   u32 capacity_;
   Store store_;
+  Turn turn_;
 };
 
 // Filters `size` keys of a row, from `begin` on. Places count from there.
 template <u32 Threads, class Order, class Index, class Store>
 DPSORT_INLINE void filter_keys(const StreamedKeys<Order, Index, Threads>& keys,
                                const Cutoff<typename Order::Rank, Index>& cutoff, u32* counter, u32 capacity,
-                               Store store) {
+                               Store store, Turn turn = {}) {
   const u32 tying_keys = cutoff.index < keys.begin ? 0 : lesser<Index>(cutoff.index - keys.begin + 1, keys.size);
-  Filter<Order, Threads, Store>(keys.order, counter, capacity, store)
+  Filter<Order, Threads, Store>(keys.order, counter, capacity, store, turn)
       .run(keys.row + keys.begin, keys.size, cutoff.rank, tying_keys);
 }
 

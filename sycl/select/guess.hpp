@@ -12,6 +12,13 @@
 
 namespace dpsort {
 
+// The items that `back` admits and `front` doesn't.
+template <class Rank, class Index>
+struct BandOfRow {
+  Cutoff<Rank, Index> front;
+  Cutoff<Rank, Index> back;
+};
+
 template <class Order, class Index, u32 Threads, u32 SampleSize>
 class Guess {
   static_assert(SampleSize % Threads == 0, "the threads share the sample evenly");
@@ -53,6 +60,28 @@ class Guess {
     }
     admitted_samples_ = bracket.through;
     return bracket.cutoff();
+  }
+
+  // For a k too large to keep the winners: a band around the k-th key. It is all zeros if it wouldn't fit.
+  DPSORT_INLINE BandOfRow<Rank, Index> band(Search& search) {
+    const u32 size = sample_size(), expected = samples_among(row_.k);
+    const u32 margin = kSafetyDeviations * rough_root(expected * (size - expected) / size + 1) + 2;
+    if (row_.length > capacity_ && 2 * margin + margin / 4 > samples_among(capacity_)) return {};
+
+    is_hinted_ = false;
+    RankRange<Rank> own;
+    const Sample sample = take_sample(own);
+    const RankRange<Rank> range = search.join(own);
+    BandOfRow<Rank, Index> band{{}, {kHighestRank<typename Order::Key>, row_.length}};
+    DPSORT_NO_UNROLL
+    for (u32 is_back = 0; is_back < 2; ++is_back) {
+      const u32 place = is_back ? expected + margin : expected - margin - margin / 8;
+      if (place - 1 >= size) continue;
+      const auto all = Search::Range::around(range.low, range.high, row_.length, Search::Range::kUncounted);
+      const auto cutoff = search.shrink(sample, all, {place, place + margin / 8}).cutoff();
+      band = is_back ? BandOfRow<Rank, Index>{band.front, cutoff} : BandOfRow<Rank, Index>{cutoff, band.back};
+    }
+    return band;
   }
 
   // Takes a secant step, between the nearest cutoffs known to admit too few and too many.

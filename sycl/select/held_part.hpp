@@ -4,6 +4,7 @@
 
 #include "core/bit_sets.hpp"
 #include "core/pool.hpp"
+#include "core/registers.hpp"
 #include "core/sample.hpp"
 #include "core/subgroup_sort.hpp"
 #include "select/bracket.hpp"
@@ -75,7 +76,8 @@ class HeldPart {
     const u32 firsts = local_add(&memory_.counts, count_ones(inside) << 16 | count_ones(wins));
     u32 winner = firsts & 0xFFFF, finalist = firsts >> 16;
     for_each_set_bit(inside, [&](u32 item) {
-      take_finalist(finalist++, Ranked<Rank>{part_.begin + place_of(item), rank_of(item)});
+      const Rank rank = pick_register<Items>(item, [&](u32 each) { return ranks_[each]; });
+      take_finalist(finalist++, Ranked<Rank>{part_.begin + place_of(item), rank});
     });
     for_each_set_bit(wins, [&](u32 item) { memory_.winners[winner++] = place_of(item); });
   }
@@ -91,14 +93,6 @@ class HeldPart {
 
  private:
   static u32 place_of(u32 item) { return item * Threads + Team::thread(); }
-
-  // Registers can't be picked at run time.
-  DPSORT_INLINE Rank rank_of(u32 wanted) const {
-    Rank rank = ranks_[0];
-    DPSORT_UNROLL
-    for (u32 item = 1; item < Items; ++item) rank = item == wanted ? ranks_[item] : rank;
-    return rank;
-  }
 
   // A bit for each of this thread's items whose index is lower.
   u32 items_before(u32 index) const {

@@ -15,6 +15,8 @@ DPSORT_INLINE Index filter_in_order(const StreamedKeys<Order, Index, Threads>& k
   DPSORT_NO_UNROLL
   for (u32 tile = 0; tile < keys.size; tile += Threads * kItems) {
     const auto place_of = [&](u32 item) { return tile + (subgroup_id() * kItems + item) * kLanes + lane_id(); };
+    if (const u32 next = tile + Threads * kItems; thread_id() == 0 && next < keys.size)
+      prefetch_items(keys.row + keys.begin + next, lesser(keys.size - next, Threads * kItems));
     typename Order::Rank held[kItems];
     DPSORT_UNROLL
     for (u32 item = 0; item < kItems; ++item) held[item] = keys.row[keys.begin + lesser(place_of(item), keys.size - 1)];

@@ -11,9 +11,10 @@
 
 namespace dpsort {
 
-// `Items` is the most samples that a thread reads.
-template <class Row, u32 Threads, u32 Sets, u32 Items>
+template <class Row, u32 Threads, u32 Sets>
 class QuickGuess {
+  static constexpr u32 kItems = 4;  // The most samples that a thread reads.
+
  public:
   using Rank = typename Row::Rank;
 
@@ -27,10 +28,10 @@ class QuickGuess {
   DPSORT_INLINE QuickGuess(const Row& row, u32 thread)
       : row_(row), thread_(thread), share_(row.k * reciprocal(row.length)) {
     const u32 sparseness = lesser<u32>(reciprocal(2 * share_), row.length / Sets);
-    set_bits_ = bit_width(clamped(sparseness, 1u, kSquad * Items)) - 1;
+    set_bits_ = bit_width(clamped(sparseness, 1u, kSquad * kItems)) - 1;
     const u32 runs_per_stratum = row.length / Sets >> set_bits_;
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
+    for (u32 item = 0; item < kItems; ++item) {
       const u32 in_set = item * kSquad + lane_id() / kRun, stratum = in_set * (Sets / kRun) + thread / kLanes;
       const u32 first_run = multiply_high(stratum << (32 - log2_of(Sets / kRun) - set_bits_), row.length / kRun);
       const u32 run = first_run + multiply_high(jitter(stratum), runs_per_stratum);
@@ -71,6 +72,12 @@ class QuickGuess {
     barrier();
   }
 
+  // The whole group calls it.
+  static DPSORT_INLINE void copy(const Memory& from, Memory& to) {
+    if (thread_id() < Sets) to.bests[thread_id()] = from.bests[thread_id()];
+    if (thread_id() == Threads - 1) to.best = from.best, to.cutoff = from.cutoff;
+  }
+
  private:
   static constexpr u32 kSquad = Threads / Sets, kRun = kLanes / kSquad;
   static constexpr float kSafetyDeviations = 4;
@@ -78,7 +85,7 @@ class QuickGuess {
   DPSORT_INLINE Ranked<Rank> best_of_set() const {
     Ranked<Rank> best = Ranked<Rank>::last();
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
+    for (u32 item = 0; item < kItems; ++item) {
       const Ranked<Rank> sample{indices_[item], row_.rank(keys_[item])};
       if (sample.index != kLastIndex && sample.precedes(best)) best = sample;
     }
@@ -94,8 +101,8 @@ class QuickGuess {
   u32 thread_;
   float share_;
   u32 set_bits_;  // A set has 2^set_bits_ keys.
-  u32 indices_[Items];
-  Rank keys_[Items];
+  u32 indices_[kItems];
+  Rank keys_[kItems];
 };
 
 }  // namespace dpsort

@@ -5,7 +5,8 @@
 //   SplitRound     a round of radix select: over the buffer if the count verified it, else over the row
 //   SplitWrite     all write the winners, in any order
 //
-// There are enough rounds for any input. Those that aren't needed end at once.
+// There are enough rounds for any input. Those that aren't needed end at once. For many winners, split_band.hpp has
+// other forms of the second launch and the last.
 #pragma once
 
 #include "select/filter.hpp"
@@ -24,8 +25,9 @@ struct SplitSelect {
   static constexpr u32 kStaged = 2048;
   static constexpr u32 kBufferedItems = 4;
 
-  struct alignas(32) RowState {
-    Cutoff<Rank, Index> guess;
+  struct alignas(64) RowState {
+    BandOfRow<Rank, Index> guess;  // Its front is all zeros if the winners are collected whole.
+    Index ahead;                   // The keys before the band, which are only counted.
     Index collected;
     Index written;
   };
@@ -79,7 +81,9 @@ struct SplitSelect {
     RoundState& round_state(u32 round) const { return p.round_states[row.number * p.rounds + round]; }
     Candidate<Index, Rank>* buffer() const { return p.candidates + row.number * p.capacity; }
     Goal<Index> goal() const { return {row.k, row.k, row.wants_last_only()}; }
-    bool guess_held() const { return row.k <= state().collected && state().collected <= p.capacity; }
+    bool guess_held() const {
+      return state().ahead < row.k && row.k - state().ahead <= state().collected && state().collected <= p.capacity;
+    }
 
     DPSORT_INLINE void write_padding_or_whole_row() const {
       row.write_padding_or_whole_row(u64(member) * Threads + thread_id(), u64(p.groups_per_row) * Threads);
@@ -113,8 +117,9 @@ struct SplitSelect {
     // Every group works this out for itself from the last round's bins, which spares a launch or a wait.
     DPSORT_INLINE Range bracket_after(u32 rounds) const {
       if (rounds == 0) {
-        return guess_held() ? Range::around(0, state().guess.rank, row.length, state().collected)
-                            : Range::around(0, kHighestRank<Key>, row.length, row.length);
+        if (!guess_held()) return Range::around(0, kHighestRank<Key>, row.length, row.length);
+        const RowState& own = state();
+        return {own.guess.front.rank, own.guess.back.rank, 0, row.length - 1, own.ahead, own.ahead + own.collected};
       }
       const RoundState& last = round_state(rounds - 1);
       Range bracket = last.bracket;
@@ -123,34 +128,40 @@ struct SplitSelect {
     }
 
     // Calls put(slot, key, index) for what the cutoff admits, with slots from `total`, while they stay under `limit`.
-    // A chunk's finds gather in local memory, to cost one global atomic. If they overflow it, it is filtered again.
     template <class Put>
     DPSORT_INLINE void append_admitted(Cutoff<Rank, Index> cutoff, Index* total, Index limit, Put put) const {
       for_each_row_chunk([&](const Stream& chunk) {
-        if (thread_id() < 2) local.counters[thread_id()] = 0;
-        barrier();
-        filter_keys(chunk, cutoff, &local.counters[0], kStaged,
-                    [&](u32 slot, Rank key, u32 place) { local.staged[slot] = {place, key}; });
-        barrier();
-        const u32 count = local.counters[0];
-        if (thread_id() == 0) local.first_slot = count ? global_add(total, Index(count)) : 0;
-        barrier();
-        const Index first = local.first_slot;
-        if (count > kStaged && first + count <= limit) {
-          filter_keys(chunk, cutoff, &local.counters[1], count,
-                      [&](u32 slot, Rank key, u32 place) { put(first + slot, key, chunk.begin + place); });
-        } else if (first + count <= limit) {
-          for (u32 slot = thread_id(); slot < count; slot += Threads) {
-            put(first + slot, local.staged[slot].key, chunk.begin + local.staged[slot].index);
-          }
-        }
-        barrier();
+        append(chunk, total, limit, put,
+               [&](u32* counter, u32 room, auto store) { filter_keys(chunk, cutoff, counter, room, store); });
       });
+    }
+
+    // The same for one chunk, and any filter(counter, room, store) that works as `Filter` does. The finds gather in
+    // local memory, to cost one global atomic. If they overflow it, the chunk is filtered again.
+    template <class Put, class AnyFilter>
+    DPSORT_INLINE void append(const Stream& chunk, Index* total, Index limit, Put put, AnyFilter filter) const {
+      if (thread_id() < 2) local.counters[thread_id()] = 0;
+      barrier();
+      filter(&local.counters[0], kStaged, [&](u32 slot, Rank key, u32 place) { local.staged[slot] = {place, key}; });
+      barrier();
+      const u32 count = local.counters[0];
+      if (thread_id() == 0) local.first_slot = count ? global_add(total, Index(count)) : 0;
+      barrier();
+      const Index first = local.first_slot;
+      if (count > kStaged && first + count <= limit) {
+        filter(&local.counters[1], count,
+               [&](u32 slot, Rank key, u32 place) { put(first + slot, key, chunk.begin + place); });
+      } else if (first + count <= limit) {
+        for (u32 slot = thread_id(); slot < count; slot += Threads) {
+          put(first + slot, local.staged[slot].key, chunk.begin + local.staged[slot].index);
+        }
+      }
+      barrier();
     }
   };
 };
 
-template <class Order, class Index, u32 Threads, u32 SampleSize>
+template <class Order, class Index, u32 Threads, u32 SampleSize, bool IsBand>
 struct SplitGuess : SplitSelect<Order, Index, Threads> {
   using Base = SplitSelect<Order, Index, Threads>;
 
@@ -165,7 +176,11 @@ struct SplitGuess : SplitSelect<Order, Index, Threads> {
     if constexpr (SampleSize > 0) {
       local.search.clear();
       Guess<Order, Index, Threads, SampleSize> guess(share.row, p.capacity, 1);
-      if (guess.has_next()) state.guess = guess.next(local.search);
+      if constexpr (IsBand) {
+        state.guess = guess.band(local.search);
+      } else if (guess.has_next()) {
+        state.guess.back = guess.next(local.search);
+      }
     }
     if (thread_id() == 0) share.state() = state;
   }
@@ -179,7 +194,7 @@ struct SplitCollect : SplitSelect<Order, Index, Threads> {
     const typename Base::Share share(p, local);
     if (share.row.needs_no_choice()) return;
     auto* buffer = share.buffer();
-    share.append_admitted(share.state().guess, &share.state().collected, p.capacity,
+    share.append_admitted(share.state().guess.back, &share.state().collected, p.capacity,
                           [=](Index slot, typename Order::Rank key, Index index) { buffer[slot] = {index, key}; });
   }
 };

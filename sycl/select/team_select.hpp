@@ -9,7 +9,7 @@
 #include "core/pool.hpp"
 #include "select/filter.hpp"
 #include "select/held_part.hpp"
-#include "select/quick_guess.hpp"
+#include "select/scouts.hpp"
 #include "select/task.hpp"
 #include "select/team_search.hpp"
 
@@ -17,16 +17,18 @@ namespace dpsort {
 
 // A thread keeps up to `Items` candidates, or `HeldItems` keys in registers. Up to `NearPages` entries of an int32 page
 // table are copied to local memory, since each meeting empties the nearest cache.
-template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems, u32 NearPages>
+template <class Order, u32 Members, u32 Threads, u32 Items, u32 Sets, u32 HeldItems, u32 NearPages, bool HasScouts>
 class TeamSelect {
-  static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kSamplesPerThread = 4, kGuesses = 2;
+  static_assert(!HasScouts || Members == 1);
+  static constexpr u32 kCapacity = Threads * Items, kMostFinalists = 4 * kLanes, kGuesses = 2;
 
   using Team = dpsort::Team<Members, Threads>;
   using Key = typename Order::Key;
   using Rank = typename Order::Rank;
   using Row = RowTask<Order, u32>;
   using Item = Candidate<u32, Rank>;
-  using Guess = QuickGuess<Row, Threads, Sets, kSamplesPerThread>;
+  using Guess = QuickGuess<Row, Threads, Sets>;
+  using Reports = dpsort::Reports<Order, Threads, Sets>;
   using Held = HeldPart<Row, Team, Threads, greater(HeldItems, 1u)>;
   using Search = TeamSearch<Key, Members, Threads>;
   using Found = typename Search::Found;
@@ -50,6 +52,7 @@ class TeamSelect {
     u32 prefetched;    // The keys of its part that a member asks the cache for while it guesses.
     u32 asked_ahead;   // The keys that it asks for before it knows the row's length.
     u32 longest_held;  // The longest row to hold in registers, if it fits.
+    Reports reports;
   };
   struct Local {
     Memory members[Team::kMembersInGroup];
@@ -74,36 +77,52 @@ class TeamSelect {
   }
 
  private:
-  // A member's candidates, or its whole part of the row.
-  template <bool IsFiltered>
-  struct Source {
-    const Row& row;
-    const Memory& own;
-    RowPart part;
-
-    u32 sample_size() const { return IsFiltered ? Sets : 0; }
-    Rank sample(u32 number) const { return own.guess.bests[number].rank; }
-    u32 last_index_of(Rank rank) const {
-      return IsFiltered && rank == own.guess.cutoff.rank ? own.guess.cutoff.index : kLastIndex;
-    }
+  struct Collected {
+    const Item* candidates;
+    u32 size;
 
     template <class Visit>
-    DPSORT_INLINE void for_each_item(Visit visit) const {
-      if constexpr (IsFiltered) {
-        DPSORT_NO_UNROLL
-        for (u32 slot = Team::thread(); slot < part.size; slot += Threads) visit(own.candidates[slot]);
-      } else {
-        _Pragma("unroll 4") for (u32 place = Team::thread(); place < part.size; place += Threads) {
-          visit(Item{part.begin + place, row.keys[part.begin + place]});
-        }
+    DPSORT_INLINE void for_each(Visit visit) const {
+      DPSORT_NO_UNROLL
+      for (u32 slot = Team::thread(); slot < size; slot += Threads) visit(candidates[slot]);
+    }
+  };
+
+  struct Streamed {
+    const Key* keys;
+    RowPart part;
+
+    template <class Visit>
+    DPSORT_INLINE void for_each(Visit visit) const {
+      _Pragma("unroll 4") for (u32 place = Team::thread(); place < part.size; place += Threads) {
+        visit(Item{part.begin + place, keys[part.begin + place]});
       }
+    }
+  };
+
+  // What the search needs of a member's candidates, or of its whole part of the row.
+  template <bool IsFiltered, class Keys>
+  struct Source {
+    const Row& row;
+    const typename Guess::Memory& guess;
+    Keys items;
+
+    u32 sample_size() const { return IsFiltered ? Sets : 0; }
+    Rank sample(u32 number) const { return guess.bests[number].rank; }
+    u32 last_index_of(Rank rank) const {
+      return IsFiltered && rank == guess.cutoff.rank ? guess.cutoff.index : kLastIndex;
     }
 
     template <class Visit>
     DPSORT_INLINE void for_each(Visit visit) const {
-      for_each_item([&](Item item) { visit(row.rank(item.key), item.index); });
+      items.for_each([&](Item item) { visit(row.rank(item.key), item.index); });
     }
   };
+
+  template <bool IsFiltered, class Keys>
+  static DPSORT_INLINE Source<IsFiltered, Keys> source_of(const Row& row, Local& local, Keys items) {
+    return {row, Team::own(local.members).guess, items};
+  }
 
   static DPSORT_INLINE void select(const Row& row, const Params& p, Local& local) {
     const bool is_held = HeldItems > 0 && row.length <= lesser(p.longest_held, Team::size() * Threads * HeldItems);
@@ -111,9 +130,9 @@ class TeamSelect {
     if constexpr (HeldItems > 0 && Members > 1) barrier();  // Or Intel's CPU compiler uses memory that it has freed.
 #endif
     if (is_held) return select_held(row, local);
-    if (select_filtered(row, p.prefetched, local)) return;
+    if (select_filtered(row, p, local)) return;
 
-    const Source<false> streamed{row, Team::own(local.members), part_of_row<Team>(row.length)};
+    const auto streamed = source_of<false>(row, local, Streamed{row.keys, part_of_row<Team>(row.length)});
     write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
   }
 
@@ -158,29 +177,45 @@ class TeamSelect {
   }
 
   // Returns whether a guess held.
-  static DPSORT_INLINE bool select_filtered(const Row& row, u32 prefetched, Local& local) {
+  static DPSORT_INLINE bool select_filtered(const Row& row, const Params& p, Local& local) {
     Memory& own = Team::own(local.members);
     const Guess guess(row, Team::thread());
     const RowPart part = part_of_row<Team>(row.length);
-    if (Team::thread() == 0) prefetch_items(row.keys + part.begin, lesser(part.size, prefetched));
+    if (!HasScouts && Team::thread() == 0) prefetch_items(row.keys + part.begin, lesser(part.size, p.prefetched));
     prepare(row, local);
-    guess.share_bests(own.guess);
     u32 place = guess.first_place();
+    if constexpr (HasScouts) {
+      if (select_among(row, read_reports(row, p.reports, local), place, local)) return true;
+    } else {
+      guess.share_bests(own.guess);
+    }
     DPSORT_NO_UNROLL
-    for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
+    for (u32 attempt = HasScouts; attempt < kGuesses; ++attempt) {
       guess.choose(own.guess, place);
-      const Source<true> filtered{row, own, {0, collect(row, part, local)}};
-      if constexpr (NearPages > 0) finish_copies();
-      const RankRange<Rank> range = widened({own.guess.best, own.guess.cutoff.rank});
-      const Found found = local.search.shrink(filtered, range, row.length, row.k, kMostFinalists);
-      if (found.bracket.through <= row.length) {
-        write(filtered, found, local);
-        return true;
-      }
-      place = Guess::next_place(place, found.bracket.through == Search::Range::kUncounted);
-      prepare_again(local);
+      if (select_among(row, Collected{own.candidates, collect(row, part, local)}, place, local)) return true;
     }
     return false;
+  }
+
+  // If the candidates are too few or too many, it returns false and moves the guess's `place`.
+  template <class Keys>
+  static DPSORT_INLINE bool select_among(const Row& row, Keys candidates, u32& place, Local& local) {
+    const auto source = source_of<true>(row, local, candidates);
+    if constexpr (NearPages > 0) finish_copies();
+    const RankRange<Rank> range = widened({source.guess.best, source.guess.cutoff.rank});
+    const Found found = local.search.shrink(source, range, row.length, row.k, kMostFinalists);
+    if (found.bracket.through <= row.length) return write(source, found, local), true;
+    place = Guess::next_place(place, found.bracket.through == Search::Range::kUncounted);
+    prepare_again(local);
+    return false;
+  }
+
+  // If a list has overflowed, there are no candidates, and the search fails.
+  static DPSORT_INLINE typename Reports::Share read_reports(const Row& row, const Reports& reports, Local& local) {
+    typename Reports::Share share = reports.share(row.number);
+    Guess::copy(reports.guess(row.number), Team::own(local.members).guess);
+    if (barrier_and_any(share.size > reports.capacity)) share.size = 0, local.search.give_up();
+    return share;
   }
 
   // Returns how many candidates this member has. With too many, it has none, and makes the search fail.
@@ -207,14 +242,14 @@ class TeamSelect {
     return out;
   }
 
-  template <bool IsFiltered>
-  static DPSORT_INLINE void write(const Source<IsFiltered>& source, const Found& found, Local& local) {
+  template <bool IsFiltered, class Keys>
+  static DPSORT_INLINE void write(const Source<IsFiltered, Keys>& source, const Found& found, Local& local) {
     Team::stop_reading();
     const Row& row = source.row;
     const auto out = output(row, local);
     const auto& bracket = found.bracket;
     Memory& own = Team::own(local.members);
-    source.for_each_item([&](Item item) {
+    source.items.for_each([&](Item item) {
       const Rank rank = row.rank(item.key);
       if (!bracket.cutoff().admits(rank, item.index)) return;
       if (bracket.holds(rank, item.index)) {

@@ -171,6 +171,30 @@ def test_many_winners_come_by_index_with_no_sort(device, path):
     check_top_k(device, x[:1], 8000, sorted=True, index_dtype="int64", method=path)
 
 
+@pytest.mark.parametrize("sorted", SORTINGS)
+def test_a_band_around_the_kth_key(device, sorted):
+    x = np.concatenate([suite(9001, "float32"), rows_built_to_fool_the_sample()])
+    with small_tuning(buffer_allowance=8 * 1000 * len(x)):
+        plan = dpsort.explain(dpsort.top_k, device.put(x), 4500, sorted=sorted, method="split_gvr")
+        assert plan.launches[1].kernel.name == "SplitCollectBand"
+        for k in (1400, 4500, 8990):
+            check_top_k(device, x, k, sorted=sorted, method="split_gvr")
+            check_kth_value(device, x, k, method="split_gvr")
+
+
+@pytest.mark.exhaustive
+def test_a_band_holds_unless_the_sample_misleads(device, tmp_path):
+    reports_held = {
+        "select/split_band.hpp": {
+            "    Index earlier = 0;": "share.row.output().put(0, 0, share.guess_held()); return; Index earlier = 0;"
+        }
+    }
+    x = np.concatenate([suite(9001, "float32"), rows_built_to_fool_the_sample()[3:5]])
+    with small_tuning(buffer_allowance=8 * 1000 * len(x)), altered(tmp_path, reports_held):
+        held = device.get(dpsort.top_k(device.put(x), 4500, sorted=False, method="split_gvr").indices)[:, 0]
+    assert held.tolist() == [1] * (len(x) - 2) + [0, 0]
+
+
 @pytest.mark.parametrize(("path", "k"), [("gvr", 200), ("split_gvr", 200), ("split_gvr", 400)])
 def test_a_guess_that_cuts_a_run_of_ties_and_admits_exactly_k(device, path, k):
     """The rows have the same sample, all ties, and each has one more key ahead of those than the last."""

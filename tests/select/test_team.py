@@ -17,6 +17,7 @@ from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 LENGTH, K = 8000, 200
 HELD_LENGTH = 4000
+SCOUTS = {"team_shares": {1: 1.0}, "scouts_per_unit": 64, "most_scouts": 4, "scouted_bytes": 0, "scouting_min_bytes": 0}
 
 
 def sampled_places(set_size=16, sets=64, run=8):
@@ -54,7 +55,7 @@ def test_rows_that_take_each_way(device, length):
             check_kth_value(device, x, k, method="team")
 
 
-def ways_taken(device, folder, length):
+def ways_taken(device, folder, length, **tuning):
     """For each row: how its keys were kept, the last search's further rounds, and its wrong guesses."""
     report = "Team::meet(); row.output().put(0, 0, {} + 3 * (found.earlier_before >> 20) + 100 * WRONG); return;"
     report = report.replace("WRONG", "Team::own(local.members).winners")
@@ -69,9 +70,9 @@ def ways_taken(device, folder, length):
     }
     # With both ways in it, this kernel can crash Intel's CPU compiler.
     if is_held := length == HELD_LENGTH:
-        writes_way["select/team_select.hpp"]["if (select_filtered(row, p.prefetched, local)) return;"] = "return;"
+        writes_way["select/team_select.hpp"]["if (select_filtered(row, p, local)) return;"] = "return;"
     x = device.put(np.array(list(rows(length).values()), np.float32))
-    with small_tuning(held_keys=4 * is_held), altered(folder, writes_way):
+    with small_tuning(held_keys=4 * is_held, **tuning), altered(folder, writes_way):
         reports = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
     ways = np.array(["held", "filtered", "streamed"])[reports % 100 % 3]
     return ways.tolist(), (reports % 100 // 3).tolist(), (reports // 100).tolist()
@@ -89,6 +90,39 @@ def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, t
     else:
         assert ways[:7] + ways[8:] == [usual] * 9 + ["streamed"] * 2
         assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 1, 2, 2]
+
+
+def test_scouts_in_place_of_a_cluster(device):
+    x = np.array([*rows(LENGTH).values(), *hazard_rows(LENGTH), winners_of_one_scout()], np.float32)
+    lengths = np.minimum(np.arange(len(x)) ** 3, LENGTH)
+    with small_tuning(**SCOUTS):
+        launches = dpsort.explain(dpsort.top_k, device.put(x), K, sorted=False, method="team").launches
+        assert [(each.kernel.name, each.groups) for each in launches] == [("Scout", 4 * len(x)), ("TeamSelect", len(x))]
+        for k in (1, K, 1500, LENGTH - 1):
+            check_top_k(device, x, k, method="team", lengths=np.full(len(x), LENGTH))
+            check_top_k(device, x[:, 1:], k, method="team", lengths=lengths)
+
+
+def winners_of_one_scout():
+    """The sample sees none of them, and they lie in the pieces that the first of four scouts reads."""
+    index = np.arange(LENGTH)
+    return generate("normal", LENGTH, "float32") + 100 * ((index // 512 % 4 == 0) & ~np.isin(index, sampled_places()))
+
+
+@pytest.mark.exhaustive
+def test_the_group_behind_the_scouts_makes_the_second_guess_itself(device, tmp_path):
+    ways, _, wrong_guesses = ways_taken(device, tmp_path, LENGTH, **SCOUTS)
+    assert ways[:7] + ways[8:] == ["filtered"] * 8 + ["streamed"] * 3
+    assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 2, 2, 2]
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dtype", ["int8", "float64"])
+def test_scouts_on_other_keys(device, dtype):
+    x = np.stack([generate(name, 20_001, dtype) for name in DISTRIBUTIONS])
+    with small_tuning(**SCOUTS):
+        check_top_k(device, x, K, method="team")
+        check_kth_value(device, x, K, method="team")
 
 
 @pytest.mark.exhaustive
@@ -150,8 +184,13 @@ def test_a_small_gpu_gets_no_cluster_that_it_cannot_hold(units, members):
     assert launch_for(replace(H100, compute_units=units), 1, 500_000).kernel.cluster_size == members
 
 
-def test_a_gpu_off_the_list_gets_no_clusters():
-    assert launch_for(RTX_4090, 1, 70_000).kernel.cluster_size == 1
+@pytest.mark.parametrize(
+    ("rows", "length", "groups"),
+    [(1, 20_000, [1]), (1, 131_072, [16, 1]), (16, 70_000, [128, 16]), (100, 70_000, [100])],
+)
+def test_a_gpu_off_the_list_gets_scouts_and_no_clusters(rows, length, groups):
+    plan = plan_on(RTX_4090, dpsort.top_k, Shaped((rows, length), "float32"), 2048, sorted=False)
+    assert [(each.groups, each.kernel.cluster_size) for each in plan.launches] == [(each, 1) for each in groups]
 
 
 def test_rows_too_long_for_a_teams_counts():

@@ -7,7 +7,7 @@ SPLIT_SCALARS_BYTES = 32
 """What a Split takes beside its splitters and its word for each digit."""
 RANKED_BYTES = 8
 """With a rank of 32 bits."""
-ROW_STATE_BYTES = 32
+ROW_STATE_BYTES = 64
 BRACKET_BYTES = 64
 """What a RoundState takes beside its bins."""
 BAND_BYTES = 64

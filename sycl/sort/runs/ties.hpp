@@ -45,8 +45,8 @@ class Ties {
   auto rank_of(u32 word) const { return rank_at_(word & format_.place_mask); }
 
   DPSORT_INLINE bool is_descent(u32 slot) const {
-    if (slot >= size_ || !format_.ties(words_.before(slot), words_[slot])) return false;
-    return rank_of(words_.before(slot)) > rank_of(words_[slot]);
+    if (slot >= size_ || !format_.ties(words_[slot - 1], words_[slot])) return false;
+    return rank_of(words_[slot - 1]) > rank_of(words_[slot]);
   }
 
   // One comparison a step, so that lanes don't wait for each other's inner loops. Returns whether it came to an end.

@@ -43,7 +43,6 @@ class OrderWords {
 
  public:
   u32& operator[](u32 slot) { return words_[slot]; }
-  u32 before(u32 slot) const { return words_[slot - 1]; }
 
   // Until the words are dealt, their memory is free for other work.
   template <class Other>
@@ -79,7 +78,7 @@ class OrderWords {
 
   template <u32 Seam>
   DPSORT_INLINE bool merge(u32 begin, u32 count) {
-    if (begin + Seam >= count || before(begin + Seam) <= (*this)[begin + Seam]) return false;
+    if (begin + Seam >= count || (*this)[begin + Seam - 1] <= (*this)[begin + Seam]) return false;
     rework(begin, [](u32* block) { merge_words<0, Seam, Items>(block); });
     return true;
   }

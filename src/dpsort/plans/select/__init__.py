@@ -63,7 +63,7 @@ def _own_arrangement(path: str, tuning: SelectTuning, facts: DeviceFacts, task: 
     if path in ("gvr", "radix"):
         fits = task.winners <= kernels.streaming_tile(tuning, facts, task).size
         return Arrangement.BEST_FIRST if fits else Arrangement.BY_INDEX
-    if path == "split_gvr":  # Keeping the order takes two more reads of the row, where the guess needs none.
+    if path == "split_gvr":  # Keeping the order takes one more read of the row.
         is_dense = task.winners >= tuning.dense_share * task.usual_length
         return Arrangement.BY_INDEX if is_dense else Arrangement.ANY_ORDER
     if path == "team":

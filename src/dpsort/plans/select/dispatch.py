@@ -69,7 +69,7 @@ def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> b
     least = tuning.least_team_rows
     if least is None or (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
         return False
-    members = team.busy_members(tuning, facts, task.rows, task.usual_length)
+    members = team.sharing_groups(tuning, facts, task)
     is_busy = task.rows > facts.compute_units or task.winners * _SPARSE_ROW > task.usual_length
     return (
         task.usual_length > least[is_busy]

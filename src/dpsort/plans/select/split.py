@@ -1,4 +1,4 @@
-"""Many groups to a row: the launches of sycl/select/split_select.hpp and split_in_order.hpp."""
+"""Many groups to a row: the launches of sycl/select/split_select.hpp and split_band.hpp."""
 
 import math
 from typing import Any
@@ -14,9 +14,8 @@ from dpsort.plans.tuning.select import SelectTuning
 _STAGED_CANDIDATES = 2048
 _KEYS_PER_THREAD_STEP = 16
 _BUFFER_SHARE_OF_INPUT = 0.2
-_BUFFER_ALLOWANCE = 4 << 20
 _SAMPLES_OF_SLACK = 64
-_IN_ORDER_KERNELS = ("SplitTally", "SplitWriteInOrder")
+_SPAN_KERNELS = ("SplitCollectBand", "SplitTally", "SplitWriteInOrder")
 
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
@@ -35,6 +34,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     chunks = divide_up(columns, chunk_size)
     candidate_bytes = structs.candidate_bytes(index_size, task.dtype.size)
     capacity = _buffer_capacity(tuning, task, candidate_bytes) if guesses else 0
+    keeps_band = guesses and (task.arrangement == Arrangement.BY_INDEX or capacity < min(1.5 * task.winners, columns))
     shared = {
         "task": task.arguments(),
         "row_states": builder.scratch(task.rows * structs.ROW_STATE_BYTES),
@@ -48,22 +48,24 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     def launch(name: str, groups_per_row: int, *more: int, threads: int = tile.threads, **fields: Any) -> None:
         parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index_size), threads, *more)
         local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes + threads // LANES * index_size
-        resident = tile.resident_groups if name == "SplitCollect" else 1
-        header = "select/split_in_order.hpp" if name in _IN_ORDER_KERNELS else "select/split_select.hpp"
+        resident = {"SplitCollect": tile.resident_groups, **dict.fromkeys(_SPAN_KERNELS, 2)}.get(name, 1)
+        header = "select/split_band.hpp" if name in _SPAN_KERNELS else "select/split_select.hpp"
         kernel = Kernel(header, name, parameters, threads, local_bytes, resident)
         builder.launch(kernel, task.rows * groups_per_row, **shared, **fields, groups_per_row=groups_per_row)
 
-    launch("SplitGuess", 1, tuning.sample_sizes[-1] if guesses else 0, threads=tuning.few_rows_tile.threads)
-    if guesses:
-        launch("SplitCollect", chunks)
     # Few groups make the rounds that end at once cheap.
-    striding = min(chunks, divide_up(2 * facts.compute_units, task.rows))
+    striding = min(chunks, divide_up(2 * facts.compute_units, task.rows), 1 << SEARCH_BIN_BITS)
+    tallies = builder.scratch(task.rows * striding * index_size)
+    launch("SplitGuess", 1, tuning.sample_sizes[-1] * guesses, keeps_band, threads=tuning.few_rows_tile.threads)
+    if keeps_band:
+        launch("SplitCollectBand", striding, tallies=tallies)
+    elif guesses:
+        launch("SplitCollect", chunks)
     for number in range(_rounds(task)):
         launch("SplitRound", striding, round=number)
-    if task.arrangement == Arrangement.BY_INDEX:
-        tallies = builder.scratch(task.rows * striding * index_size)
-        for name in _IN_ORDER_KERNELS:
-            launch(name, striding, tallies=tallies)
+    if task.arrangement == Arrangement.BY_INDEX or (keeps_band and task.arrangement == Arrangement.ANY_ORDER):
+        launch("SplitTally", striding, tallies=tallies)
+        launch("SplitWriteInOrder", striding, tallies=tallies)
     else:
         launch("SplitWrite", striding)
 
@@ -80,6 +82,6 @@ def _buffer_capacity(tuning: SelectTuning, task: RowSelect, candidate_bytes: int
     """Twice the winners and the sample's uncertainty, as far as the limit on scratch allows."""
     useful = 2 * task.winners + _SAMPLES_OF_SLACK * divide_up(task.usual_length, tuning.sample_sizes[-1])
     affordable = (
-        math.floor(_BUFFER_SHARE_OF_INPUT * task.usual_length * task.dtype.size) + _BUFFER_ALLOWANCE // task.rows
+        math.floor(_BUFFER_SHARE_OF_INPUT * task.usual_length * task.dtype.size) + tuning.buffer_allowance // task.rows
     )
     return min(useful, affordable // candidate_bytes, task.columns)

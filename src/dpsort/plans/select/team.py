@@ -1,4 +1,7 @@
-"""A team of work-groups to a row, in one launch: sycl/select/team_select.hpp."""
+"""A team of work-groups to a row: sycl/select/team_select.hpp, and where there are no clusters, scouts.hpp."""
+
+import math
+from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
@@ -9,6 +12,7 @@ from dpsort.plans.tuning.select import SelectTuning
 LONGEST_ROW = 1 << 26
 _BYTES_BESIDE_CANDIDATES = 14 << 10  # Two sets of bins, the sets' best, the finalists, and a few scalars.
 _SAMPLES_PER_THREAD = 4
+_SCOUTED_PIECE_BYTES = 2048
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
 _ROWS_PER_LAUNCH = 1 << 20
@@ -21,16 +25,37 @@ _COMPILED_IN = (
 
 
 def likely_fits(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
-    """Whether the team holds all that sycl/select/quick_guess.hpp admits, but for a rare chance."""
+    """Whether the team holds all that its guess admits, but for a rare chance."""
+    return _most_admitted(tuning, task) <= _capacity(tuning, task) * sharing_groups(tuning, facts, task)
+
+
+def sharing_groups(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    """Those that read a row together: a team's members, or else its scouts."""
+    members = busy_members(tuning, facts, task.rows, task.usual_length)
+    return members if len(tuning.team_shares) > 1 else max(members, _scouts(tuning, facts, task))
+
+
+def _scouts(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    count, row_bytes = 1, task.usual_length * task.dtype.size
+    most = min(tuning.most_scouts, tuning.team_tile.threads // LANES)
+    room = tuning.scouts_per_unit * facts.compute_units / task.rows
+    while count < most and 2 * count <= room and row_bytes > count * tuning.scouted_bytes:
+        count *= 2
+    saved_bytes = row_bytes - row_bytes // count
+    return count if saved_bytes > tuning.scouting_min_bytes else 1
+
+
+def _most_admitted(tuning: SelectTuning, task: RowSelect) -> float:
+    """By sycl/select/quick_guess.hpp."""
     length = task.usual_length
-    admitted = 3.2 * task.winners + 32 * length / (_SAMPLES_PER_THREAD * tuning.team_tile.threads)
-    return min(admitted, length) <= _capacity(tuning, task) * busy_members(tuning, facts, task.rows, length)
+    return min(3.2 * task.winners + 32 * length / (_SAMPLES_PER_THREAD * tuning.team_tile.threads), length)
 
 
 def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     facts, threads, capacity = builder.facts, tuning.team_tile.threads, _capacity(tuning, task)
     members = busy_members(tuning, facts, task.rows, task.usual_length)
     groups = members if facts.backend == "cuda" else 1
+    scouts = sharing_groups(tuning, facts, task) // members
     table = (task.map or {}).get("page_table")
     near_pages = tuning.near_pages if table and (table.size, table.is_signed) == (4, True) else 0
     kernel = Kernel(
@@ -44,6 +69,7 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             tuning.guessing_sets[members > 1],
             tuning.held_keys // (2 if task.dtype.size > 4 else 1),
             near_pages,
+            scouts > 1,
         ),
         threads * members // groups,
         (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups + 4 * near_pages,
@@ -52,12 +78,13 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
     )
     prefetched = tuning.prefetched_bytes // (task.rows * members * task.dtype.size)
     asked_ahead = tuning.bytes_asked_ahead // (task.rows * members * task.dtype.size)
-    asked_ahead = 0 if task.starts.size else min(asked_ahead, divide_up(task.columns, members))
+    asked_ahead = 0 if task.starts.size or scouts > 1 else min(asked_ahead, divide_up(task.columns, members))
     is_crowded = task.rows > facts.compute_units
     longest_held = min(tuning.held_sparseness[is_crowded] * task.winners, LONGEST_ROW)
     # A launch this short feels even the branches around bounds that a call doesn't have.
     unused = {name for name in ("starts", "ends") if not getattr(task, name).size}
     fields = {name: each for name, each in task.arguments().items() if name not in unused}
+    scouted = {"reports": _launch_scouts(builder, tuning, task, fields, scouts)} if scouts > 1 else {}
     for first in batch_starts(task.rows, _ROWS_PER_LAUNCH):
         rows = min(task.rows - first, _ROWS_PER_LAUNCH)
         builder.launch(
@@ -69,7 +96,24 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             prefetched=prefetched,
             asked_ahead=asked_ahead,
             longest_held=longest_held,
+            **scouted,
         )
+
+
+def _launch_scouts(
+    builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, fields: dict[str, Any], scouts: int
+) -> dict[str, Any]:
+    """Returns their Reports."""
+    threads, sets = tuning.team_tile.threads, tuning.guessing_sets[0]
+    capacity = math.floor(_most_admitted(tuning, task) / scouts) + _SCOUTED_PIECE_BYTES // max(task.dtype.size, 2)
+    guess_bytes = (sets + 2) * task.candidate_bytes
+    items = builder.scratch(task.rows * (guess_bytes + scouts * (capacity + 1) * task.candidate_bytes))
+    reports = {"items": items, "scout_bits": scouts.bit_length() - 1, "capacity": capacity}
+    parameters = (task.order.type_name, threads, sets)
+    kernel = tuning.team_tile.kernel("select/scouts.hpp", "Scout", parameters, guess_bytes + 8)
+    prefetched = min(tuning.prefetched_bytes // (task.rows * task.dtype.size), task.columns) // scouts
+    builder.launch(kernel, task.rows * scouts, task=fields, reports=reports, prefetched=prefetched)
+    return reports
 
 
 def _capacity(tuning: SelectTuning, task: RowSelect) -> int:

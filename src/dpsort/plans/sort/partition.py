@@ -217,7 +217,7 @@ class Partition:
             kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters, 8 * sample.size)
         else:
             parameters = (order.type_name, bits, sample.threads, sample.items)
-            local_bytes = (sample.size + _PIVOT_CANDIDATES) * self._rank_size + (4 << bits) + sample.threads + 96
+            local_bytes = (sample.size + _PIVOT_CANDIDATES) * self._rank_size + (4 << bits) + sample.threads // 2 + 96
             kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, local_bytes)
         free_units = max(self._builder.facts.compute_units // shared["tables"].most_segments, 1)
         groups_per_segment = min(1 << free_units.bit_length() - 1, tuning.groups_per_sample)

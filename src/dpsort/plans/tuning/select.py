@@ -38,13 +38,21 @@ class SelectTuning:
     sorted_share: float = 1 / 3
     """If this much of a row is wanted best first, and it fits on chip, it is sorted."""
     dense_share: float = 1 / 32
-    """If this much of a split row wins, two more reads cost less than a sort by index. An estimate."""
+    """If this much of a split row wins, one more read costs less than a sort by index. An estimate."""
     team_tile: TileShape = TileShape(256, 12)
     """The candidates that a member of a team holds. Half as many items of 64-bit keys."""
     pooling_tile: TileShape = TileShape(512, 16)
     """For a team that samples. Its barriers count for more than its loads, so it has fewer threads."""
     team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
+    most_scouts: int = 16
+    """Where teams have one member, so many groups may filter a row for it, in a launch before its own."""
+    scouts_per_unit: float = 1
+    """The scouts of all rows together, for each compute unit."""
+    scouted_bytes: int = 16 << 10
+    """Scouts are doubled while each has more of the row than this."""
+    scouting_min_bytes: int = 128 << 10
+    """What one group streams in the time that the further launch takes."""
     guessing_sets: tuple[int, int] = (64, 64)
     """For a lone work-group and for a team. More make a closer guess, in more time."""
     held_keys: int = 0
@@ -76,6 +84,8 @@ class SelectTuning:
     """What one group streams in the time that the split path's further launches take."""
     split_radix_bytes: int = 16 << 20
     """Split rows this small in all are read again from the L2 sooner than a guess is made."""
+    buffer_allowance: int = 4 << 20
+    """The bytes that split rows' candidates may take in all, beyond their share of the input."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, rows are split, with 64-bit indices."""
     for_wide_keys: "SelectTuning | None" = None
