@@ -11,7 +11,7 @@ from benchmarks.inputs import rotated
 from benchmarks.peers import cub
 from benchmarks.report import Case, Row
 from benchmarks.timing import cuda_time, rotation_count
-from benchmarks.workloads import FURTHER, KEYS_ALONE, SUITE, WITH_INDICES, Workload
+from benchmarks.workloads import FURTHER, HELD_OUT, KEYS_ALONE, SUITE, WITH_INDICES, Workload
 
 
 def cuda_cases() -> Iterator[Case]:
@@ -20,6 +20,7 @@ def cuda_cases() -> Iterator[Case]:
         ("suite", SUITE, "lengths"),
         ("other lengths", SUITE, "other_lengths"),
         ("further", FURTHER, "lengths"),
+        ("held out", HELD_OUT, "lengths"),
     ):
         for name, workload in workloads.items():
             for length in getattr(workload, lengths):

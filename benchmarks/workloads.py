@@ -131,6 +131,42 @@ def _p_values(draws: _Draws) -> Any:
     return draws.uniform() ** draws.xp.where(draws.uniform() < 0.1, 40 * draws.uniform(), 1)
 
 
+def _ship_dates(draws: _Draws) -> Any:
+    """Days since 1970, over seven years of a growing business that is quiet at weekends."""
+    days = draws.xp.arange(2557)
+    return (17_532 + draws.by_weight(1.0005**days * draws.xp.where(days % 7 < 5, 1, 0.3))).astype(np.int32)
+
+
+def _lidar_ranges(draws: _Draws) -> Any:
+    """Metres, in steps of 2 mm, from 64 beams that meet the ground or a wall. A tenth have no echo, and hold 0."""
+    xp, shot = draws.xp, draws.xp.arange(draws.size)
+    ground = 1.8 / xp.sin(0.01 + 0.0068 * (shot % 64))
+    walls = xp.exp(3 + 0.7 * draws.normal(draws.size // 2560 + 1))[shot // 2560]
+    metres = xp.rint(500 * (xp.minimum(ground, walls) + 0.02 * draws.normal())) / 500
+    return xp.where(draws.uniform() < 0.1, 0, metres).astype(np.float32)
+
+
+def _detection_scores(draws: _Draws) -> Any:
+    """The sigmoids of a detector's half-precision logits, nearly all for the background."""
+    logits = (1.5 * draws.normal() - 7 + 8 * (draws.uniform() < 0.01)).astype(np.float16).astype(np.float32)
+    return 1 / (1 + draws.xp.exp(-logits))
+
+
+def _star_ids(draws: _Draws) -> Any:
+    """As in a sky survey: a pixel's number above a running one. Most stars lie near the galaxy's plane."""
+    xp = draws.xp
+    row = xp.clip(8192 + 700 * draws.normal() * xp.exp(0.7 * draws.normal()), 0, 16_383).astype(np.int64)
+    column = (8192 + 4000 * draws.normal()).astype(np.int64) % 16_384
+    pixel = sum((row >> bit & 1) << 2 * bit + 1 | (column >> bit & 1) << 2 * bit for bit in range(14))
+    return pixel << 35 | draws.below(1 << 20) << 7
+
+
+def _trigrams(draws: _Draws) -> Any:
+    """Each three tokens in a row of a text, 17 bits each. Token numbers go by frequency, which is Zipf's."""
+    tokens = draws.power_law(100_000, 1.0, draws.size + 2).astype(np.int64)
+    return tokens[:-2] << 34 | tokens[1:-1] << 17 | tokens[2:]
+
+
 def _power_law_edges(draws: _Draws) -> Any:
     return _scattered(draws.power_law(10**7, 0.9), 24) << 32 | draws.below(1 << 24)
 
@@ -168,6 +204,13 @@ FURTHER = {
     "packet sources": Workload(_packet_sources, _DECADES),
     "temperatures": Workload(_temperatures, _DECADES),
     "p-values": Workload(_p_values, _DECADES),
+}
+HELD_OUT = {  # Never tune on these.
+    "ship dates": Workload(_ship_dates, _DECADES),
+    "LiDAR ranges": Workload(_lidar_ranges, _DECADES),
+    "detection scores": Workload(_detection_scores, _DECADES),
+    "star ids": Workload(_star_ids, _DECADES, 63),
+    "trigrams": Workload(_trigrams, _DECADES, 51),
 }
 
 KEYS_ALONE = {

@@ -21,8 +21,10 @@ from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
 from tests.select.test_paging import check_paged_prefill, check_table_in_a_team
+from tests.select.test_team import SCOUTS
 from tests.sort.checks import (
     EAGER_PARTITION,
+    JOINING_GPU,
     ONE_WAVE_GPU,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -30,6 +32,7 @@ from tests.sort.checks import (
     check_sort_by_key,
     check_sort_with_indices,
 )
+from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
 from tests.statistics.checks import check_partition, check_quantile, check_unique, tuned
 from tests.statistics.test_quantiles import spotted
@@ -86,6 +89,8 @@ def partitions(place):
     blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
     with forced(replace(ONE_WAVE_GPU, on_chip_tiles=(TileShape(32, 12),), one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
+    with forced(JOINING_GPU, blind):
+        check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")
 
 
 def selections(place):
@@ -99,6 +104,11 @@ def selections(place):
             if path != "subgroup":
                 check_top_k(place, x, 3000, method=path)
                 check_top_k(place, x, 3000, sorted=True, index_dtype="int64", method=path)
+    x = np.stack([generate(name, 9001, "float32") for name in names])
+    with small_tuning(**SCOUTS):
+        check_top_k(place, x, 200, method="team")
+    with small_tuning(buffer_allowance=1 << 15):  # Too little for the winners, so only a band is kept.
+        check_top_k(place, x, 4500, method="split_gvr")
     for path, length in (("lane", 9), ("sort", 9), ("sort", 300)):
         check_top_k(place, generate("nans_and_zeros", (200, length), "float32"), 5, sorted=True, method=path)
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)

@@ -69,18 +69,30 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
   }
 
  private:
-  // Returns how many of this thread's keys are ahead.
+  struct Ahead {
+    decltype(Order{}.up_to(0)) keys;
+    bool has_any;
+
+    bool holds(Rank key) const { return has_any & keys.holds(key); }
+  };
+
+  // Returns how many of this thread's keys are ahead. The two cutoffs' indices cut the chunk into three stretches, in
+  // each of which a key's rank alone decides.
   template <class Store>
   static DPSORT_INLINE u32 sift(const typename Base::Stream& chunk, const BandOfRow<Rank, Index>& band, u32* counter,
                                 u32 room, Store store) {
+    const Filter<Order, Threads, Store> filter(chunk.order, counter, room, store);
+    const u32 front_ties = tying_keys_of(chunk, band.front), back_ties = tying_keys_of(chunk, band.back);
     u32 ahead = 0;
-    for_each_key<Threads, kLoadsInFlight>(chunk.row + chunk.begin, chunk.size, [&](Rank key, u32 place) {
-      const Rank rank = chunk.order.rank(key);
-      const bool is_ahead = band.front.admits(rank, chunk.begin + place);
-      ahead += is_ahead;
-      if (is_ahead | !band.back.admits(rank, chunk.begin + place)) return;
-      if (const u32 slot = local_add(counter, 1); slot < room) store(slot, key, place);
-    });
+    DPSORT_NO_UNROLL
+    for (u32 begin = 0, end; begin < chunk.size; begin = end) {
+      const bool front_is_strict = begin >= front_ties, back_is_strict = begin >= back_ties;
+      end = lesser(front_is_strict ? chunk.size : front_ties, back_is_strict ? chunk.size : back_ties);
+      if (band.back.rank < back_is_strict) continue;
+      const Ahead front{chunk.order.up_to(band.front.rank - front_is_strict), band.front.rank >= front_is_strict};
+      ahead += filter.filter({chunk.row + chunk.begin + begin, end - begin}, begin,
+                             chunk.order.up_to(band.back.rank - back_is_strict), front);
+    }
     return ahead;
   }
 };

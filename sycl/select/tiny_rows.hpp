@@ -1,4 +1,5 @@
 // One lane selects from each row. A sub-group's loads fall in the same few cache lines, so they need no staging.
+// Its stores do, if each row has several winners, since every store goes to the last-level cache by itself.
 #pragma once
 
 #include "core/bit_sets.hpp"
@@ -8,8 +9,8 @@
 
 namespace dpsort {
 
-// Rows have up to `Items` keys.
-template <class Order, u32 Threads, u32 Items>
+// Rows have up to `Items` keys. If `IsStaged`, k is from 2 to that.
+template <class Order, u32 Threads, u32 Items, bool IsStaged>
 class TinyRowSelect {
  public:
   using Rank = typename Order::Rank;
@@ -17,14 +18,26 @@ class TinyRowSelect {
   struct Params {
     SelectTask<Order> task;
   };
-  struct Local {};
+  struct Local {
+    u8 winners[IsStaged ? Threads * Items : 1];  // [row][k]
+  };
 
-  static void run(const Params& p, Local&) {
-    for_each_item<Threads>(p.task.rows, [&](u64 number) {
-      const Row row(p.task, number);
-      row.write_padding_or_whole_row(0, 1);
-      if (!row.needs_no_choice()) select(row);
-    });
+  static void run(const Params& p, Local& local) {
+    if constexpr (IsStaged) {
+      for (u64 first = u64(group_id()) * Threads; first < p.task.rows; first += u64(group_count()) * Threads) {
+        const u32 rows = lesser<u64>(p.task.rows - first, Threads), own = thread_id() * u32(p.task.k);
+        if (thread_id() < rows)
+          select({p.task, first + thread_id()}, [&](u32 slot, u32 index) { local.winners[own + slot] = index; });
+        barrier();
+        write_together(p.task, first, rows, local);
+        barrier();
+      }
+    } else {
+      for_each_item<Threads>(p.task.rows, [&](u64 number) {
+        const Row row(p.task, number);
+        select(row, [&, out = row.output()](u32 slot, u32 index) { row.put_by_index(out, slot, index); });
+      });
+    }
   }
 
  private:
@@ -39,19 +52,31 @@ class TinyRowSelect {
     return held;
   }
 
-  static DPSORT_INLINE void select(const Row& row) {
+  // Calls put(slot, index) for each winner, unless the row wins whole.
+  template <class Put>
+  static DPSORT_INLINE void select(const Row& row, Put put) {
+    row.write_padding_or_whole_row(0, 1);
+    if (row.needs_no_choice()) return;
     auto held = load(row);
-    const auto out = row.output();
     const bool by_index = row.task.arrangement == Arrangement::kByIndex;
     const u32 all = held.left, first_written = row.wants_last_only() ? row.k - 1 : 0;
     DPSORT_NO_UNROLL
     for (u32 place = 0; place < row.k; ++place) {
       const u32 index = held.take_best();
-      if (!by_index && place >= first_written) row.put_by_index(out, place - first_written, index);
+      if (!by_index && place >= first_written) put(place - first_written, index);
     }
     if (!by_index) return;
     u32 slot = row.k;
-    for_each_set_bit(all ^ held.left, [&](u32 index) { row.put_by_index(out, --slot, index); });
+    for_each_set_bit(all ^ held.left, [&](u32 index) { put(--slot, index); });
+  }
+
+  static DPSORT_INLINE void write_together(const SelectTask<Order>& task, u64 first, u32 rows, const Local& local) {
+    const u32 k = task.k, inverse = ~0u / k + 1;
+    _Pragma("unroll 2") for (u32 place = thread_id(); place < rows * k; place += Threads) {
+      const u32 number = multiply_high(place, inverse), slot = place - number * k;
+      const Row row(task, first + number);
+      if (slot < row.k && !row.needs_no_choice()) row.put_by_index(row.output(), slot, local.winners[place]);
+    }
   }
 };
 

@@ -24,9 +24,11 @@ struct ChoosePasses {
     u32 constant_passes;
   };
 
-  // One thread per digit.
-  static void run(const Params& p, Local& local) {
-    for (u32 index = group_id(); index < p.tables.segment_count(); index += group_count()) {
+  static bool has_work(const Params&) { return true; }
+
+  // The first threads take a digit each.
+  static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
+    for (u32 index = group; index < p.tables.segment_count(); index += groups) {
       choose(p, local, index);
       barrier();
     }
@@ -36,11 +38,12 @@ struct ChoosePasses {
   static DPSORT_INLINE void choose(const Params& p, Local& local, u32 index) {
     Segment& segment = p.tables.segments[index];
     const u64 length = segment.length;
+    const bool has_digit = thread_id() < kDigitValues;
     Count* column = p.tables.counts_of(index, 0) + thread_id();
     Count counts[Passes];
     DPSORT_UNROLL
     for (u32 pass = 0; pass < Passes; ++pass) {
-      counts[pass] = pass < p.tables.digit_passes ? column[pass * kDigitValues] : 0;
+      counts[pass] = has_digit && pass < p.tables.digit_passes ? column[pass * kDigitValues] : 0;
     }
     if (thread_id() == 0) local.constant_passes = 0;
     barrier();
@@ -50,7 +53,7 @@ struct ChoosePasses {
       if (pass >= p.tables.digit_passes) break;
       if (counts[pass] == length) local_or(&local.constant_passes, 1u << pass);
       const Count start = local.scans[pass].exclusive_sum(counts[pass]);
-      column[pass * kDigitValues] = start;
+      if (has_digit) column[pass * kDigitValues] = start;
     }
 
     if (thread_id() == 0) {

@@ -45,7 +45,10 @@ def test_the_samples_leave_out_no_gpu_kernel():
     kernels = {name for name, text in headers.items() if "static void run(" in text.replace("DPSORT_INLINE ", "")}
     for facts in (*TARGETS.values(), *NVIDIA.values()):
         entries = samples.entries_for(facts, ALL_FAMILIES) + samples.entries_for(PVC, samples.ESIMD)
-        assert {name for name in kernels if "/serial" not in name} <= {entry.kernel.header for entry in entries}
+        launched = {header for entry in entries for header in entry.kernel.headers}
+        has_clusters = any(entry.kernel.cluster_size > 1 for entry in entries)
+        unused = {"select/scouts.hpp"} if has_clusters else {"core/then.hpp"} if facts.backend == "sycl" else set()
+        assert {name for name in kernels if "/serial" not in name} - launched == unused
 
 
 @exhaustive

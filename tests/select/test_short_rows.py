@@ -40,6 +40,16 @@ def test_a_lane_pads_short_rows_and_takes_segments(device, sorted):
     check_segments(device, x.ravel()[:9], np.array([0, 0, 1, 5, 9]), 3, sorted, method="lane")
 
 
+def test_a_gpus_lanes_write_their_winners_together(device):
+    x = suite(9, rows=25)
+    lengths = np.arange(len(x)) % 12 - 1
+    with small_tuning():
+        assert dpsort.explain(dpsort.top_k, device.put(x), 3, method="lane").launches[0].kernel.parameters[-1]
+        for k in (3, 7, 9):
+            for sorted in (True, False, "index"):
+                check_top_k(device, x, k, sorted=sorted, lengths=lengths, method="lane")
+
+
 @pytest.mark.parametrize("length", [2, 37, 300])
 @pytest.mark.exhaustive_for("300")
 def test_a_sort_writes_only_the_wanted_places(device, length):

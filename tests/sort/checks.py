@@ -23,8 +23,16 @@ SMALL_GPU = replace(
     one_wave_tiles={},
     short_wave_tiles=(),
     histogram_threads=256,
+    joins_launches=False,
     histogram_bytes=8 << 10,
     tile_order="ticket",
+)
+JOINING_GPU = replace(
+    SMALL_GPU,
+    joins_launches=True,
+    sweep_tiles={24: TileShape(320, 2)},
+    on_chip_tiles=(TileShape(288, 12),),
+    histogram_threads=320,
 )
 ONE_WAVE_GPU = replace(SMALL_GPU, one_wave_tiles={24: TileShape(256, 4)}, one_wave_per_unit=16, least_wave_tile=256)
 SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, onesweep_from=0)

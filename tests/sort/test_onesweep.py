@@ -13,6 +13,7 @@ from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.plans.tuning import forced, partition
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import (
+    JOINING_GPU,
     ONE_WAVE_GPU,
     SMALL_GPU,
     SMALL_SERIAL,
@@ -163,3 +164,11 @@ def test_64_bit_carried_indices(device):
         check_argsort(device, x, method="onesweep")
         _, (first, _) = dpsort.sort_by_key(device.put(x), (device.put(x), device.put(x)), method="onesweep")
     assert_same_bits(device.get(first), np.sort(x))
+
+
+def test_the_histograms_last_group_chooses_the_passes(device):
+    with forced(JOINING_GPU):
+        for name in ("uniform", "small_values", "all_equal"):
+            x = generate(name, 30_001, "uint32")
+            assert len(dpsort.explain(dpsort.sort, device.put(x), method="onesweep").launches) == 6
+            check_sort(device, x, method="onesweep")

@@ -12,6 +12,7 @@ from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TileShape
 from tests.sort.checks import (
     EAGER_PARTITION,
+    JOINING_GPU,
     SAMPLED_COUNTS,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -91,6 +92,16 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
         assert trace.kernels[-1] == "LoneSort"
         assert trace.segments == ([3] if rounds == 1 else [3, 0])
         assert trace.buckets["length"][trace.buckets["is_left_over"]].sum() == 3 * (capacity + 1) * (rounds == 1)
+
+
+@pytest.mark.parametrize("oversized", [0, 3])
+def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
+    capacity = capacity_of(JOINING_GPU)
+    x = clumps([capacity + 1] * oversized + [capacity - 900] * (256 - oversized))
+    with forced(JOINING_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200)):
+        trace = Trace(device, x)
+    assert trace.kernels == ["FitDigits", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
+    assert (len(trace.plan.launches), trace.segments) == (3, [oversized])
 
 
 @pytest.mark.parametrize("varying_bits", [8, 16, 24, 40])

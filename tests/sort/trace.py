@@ -16,6 +16,16 @@ BUCKET = np.dtype(
 )
 
 
+def steps_of(launch):
+    """Each kernel's name and fields. A launch may join two."""
+    fields, kernel = dict(zip(launch.fields, launch.words, strict=True)), launch.kernel
+    halves = {"first.": kernel, "last.": kernel.then} if kernel.then else {"": kernel}
+    return [
+        (each.name, {name.removeprefix(half): word for name, word in fields.items() if name.startswith(half)})
+        for half, each in halves.items()
+    ]
+
+
 class Trace:
     """Of an argsort, whose result it checks."""
 
@@ -26,15 +36,9 @@ class Trace:
         indices = dpsort.argsort(on_device, method="partition", workspace=workspace.array)
         assert_same_bits(device.get(indices), stable_argsort(x))
         self._scratch = workspace.read()[-device.address(workspace.array) % 256 :]
-        self._rounds = [
-            dict(zip(each.fields, each.words, strict=True))
-            for each in self.plan.launches
-            if each.kernel.name == "ListBuckets"
-        ]
-
-    @property
-    def kernels(self):
-        return [each.kernel.name for each in self.plan.launches]
+        steps = [step for launch in self.plan.launches for step in steps_of(launch)]
+        self.kernels = [name for name, _ in steps]
+        self._rounds = [fields for name, fields in steps if name == "ListBuckets"]
 
     @property
     def segments(self):

@@ -53,7 +53,9 @@ FAMILIES = {
     ],
     "select": [
         call(dpsort.top_k, floats(100_000, 8), 2),
+        call(dpsort.top_k, floats(100_000, 8), 5),
         call(dpsort.top_k, floats(1000, 100), 8),
+        call(dpsort.top_k, floats(1, 200_000), 50, sorted=False),
         call(dpsort.top_k, floats(1, 4000), 50, sorted=False, method="team"),
         call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),
         call(dpsort.top_k, Shaped((9,), "complex128"), 8),
@@ -131,7 +133,7 @@ def entries_for(facts, calls):
 
 
 def one_of_each_kernel(facts, calls):
-    return list({entry.kernel.name: entry for entry in entries_for(facts, calls)}.values())
+    return list({(entry.kernel.name, entry.kernel.headers): entry for entry in entries_for(facts, calls)}.values())
 
 
 def covering(entries, already=()):

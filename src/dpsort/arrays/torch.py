@@ -20,6 +20,7 @@ _count_modes, _is_transforming = torch._C._len_torch_dispatch_stack, torch._C._a
 _is_jit_tracing, _has_function_mode = torch._C._is_tracing, torch._C._is_torch_function_mode_enabled
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _Tensor = torch.Tensor
+_BEYOND_OFFSETS = 1 << 46
 _WAYS_TO_UNWRAP = {
     "DTensor": "pass tensor.full_tensor(), or tensor.to_local() for this rank's part",
     "AsyncCollectiveTensor": "pass tensor.wait()",
@@ -51,14 +52,15 @@ class TorchLibrary(Library):
             pointer, strides = array.data_ptr(), array.stride()
         except RuntimeError as error:
             return 0, (_objection_to_layout(array, error), (), ())
-        if pointer == array.storage_offset() * array.itemsize:  # It counts from a null pointer.
-            pointer = 0
+        if pointer < _BEYOND_OFFSETS and pointer == array.storage_offset() * array.itemsize:
+            pointer = 0  # It counts from a null pointer.
+        dtype = array.dtype
         kind = (
             host() if array.is_cpu else array.device,
-            array.dtype,
+            dtype,
             pointer % 16,
             not (array.requires_grad and torch.is_grad_enabled()),
-            array.is_neg() or array.is_conj(),
+            array.is_neg() or (dtype.is_complex and array.is_conj()),
         )
         return pointer, (kind, array.shape, strides)
 
@@ -97,11 +99,15 @@ class TorchLibrary(Library):
             return numpy.LIBRARY.run(call, [*map(_as_numpy, inputs)], [*map(_as_numpy, outputs)], None, pointers)
         if call.device.facts.backend == "sycl":
             return _run_on_xpu(call, workspace, pointers)
+        index = call.place.index
         if workspace is None and call.scratch_bytes:
             # PyTorch reuses a freed block on this stream alone, and under capture keeps it in the graph's own pool.
-            workspace = torch.empty(call.scratch_bytes, dtype=torch.uint8, device=call.place)
+            if _quick_empty is not None and torch._C._cuda_getDevice() == index:
+                workspace = _quick_empty((call.scratch_bytes,), (1,), torch.uint8)
+            else:
+                workspace = torch.empty(call.scratch_bytes, dtype=torch.uint8, device=call.place)
             pointers[0] = workspace.data_ptr()
-        call.load().launch(pointers, _current_stream(call.place.index))
+        call.load().launch(pointers, _current_stream(index))
 
     def dtype_named(self, name: str) -> Any:
         return getattr(torch, name)

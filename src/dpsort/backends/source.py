@@ -55,7 +55,7 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
     assignments = "\n".join(
         f"  {'assign_float' if field in kernel.float_fields else 'assign'}(p.{field}, {word});" for field, word in words
     )
-    headers = f"{inline('core/arguments.hpp')}\n{inline(kernel.header)}"
+    headers = "\n".join(map(inline, ("core/arguments.hpp", *kernel.headers)))
     stated = (condition for header in ASSERTIONS if header in included for condition in ASSERTIONS[header])
     assertions = "".join(f'static_assert({condition}, "see plans/structs.py");\n' for condition in stated)
     return f"""{headers}

@@ -66,6 +66,7 @@ def known_calls() -> list[KnownCall]:
         top(50, first(floats, 64, 2000)),
         top(50, first(floats, 64, 12_000)),
         top(1, first(floats, 64, 12_000)),
+        top(1, first(floats, 2, 200_000)),
         top(1024, first(floats, 64, LONG // 128)),
         top(20_000, values),
         top(100, floats),

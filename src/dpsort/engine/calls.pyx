@@ -1,7 +1,7 @@
 """The way of every call: look at its arguments, find its plan, allocate the results, launch.
 
-It is compiled because small calls cost the host more than the device. Sizes met before find their `Call` in a dict.
-New ones find their family in another, and get their plan from its size classes. No planner runs for either.
+It is compiled because small calls cost the host more than the device. Sizes that recur find their `Call` in a dict.
+Others find their family in another, and get their plan from its size classes. No planner runs for either.
 """
 
 cimport cython
@@ -26,11 +26,13 @@ cdef frozenset NOTHING_OVERWRITTEN = frozenset()
 cdef object NOT_GIVEN = object(), LARGEST_SIZE = EXACT_BELOW - 1
 cdef object LOWEST_SEED = -0x8000_0000_0000_0000, HIGHEST_SEED = 0xFFFF_FFFF_FFFF_FFFF
 cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
-cdef dict calls = {}, families = {}
+cdef dict calls = {}, families = {}, libraries = {}
+cdef vector[Py_ssize_t] hashes_seen = vector[Py_ssize_t](4 * MOST_CALLS)
 
 
 def forget():
     calls.clear()
+    hashes_seen.assign(hashes_seen.size(), 0)
     families.clear()
     forget_plans()
 
@@ -107,7 +109,7 @@ cdef class Request:
                 self.take(index, values[index])
         if not self.inputs:
             caller.definition.check(caller.definition.bind(args, kwargs))  # Raises.
-        self.library = arrays.library_of(self.inputs[0])
+        self.library = library_of(self.inputs[0])
         if self.library is None:
             arrays.refuse(self.inputs[0], self.names()[1])
         return self
@@ -191,7 +193,9 @@ cdef class Request:
         except TypeError:  # An option can't be hashed. Its check gets to say what is wrong with it.
             call = Call.of(self.new_family(layouts, None), layouts, self.scalars)
         if call is None:
-            call = remember(calls, key, Call.of(self.find_family(key[1], layouts), layouts, self.scalars))
+            call = Call.of(self.find_family(key[1], layouts), layouts, self.scalars)
+            if recurs(key):
+                remember(calls, key, call)
         if self.outputs is not None or self.workspace is not None:
             return call.for_overlaps(len(self.inputs), pointers)
         return call
@@ -217,11 +221,19 @@ cdef class Request:
         return array_names(self.caller.definition, self.caller.definition.bind(self.args, self.kwargs))
 
 
+cdef library_of(array):
+    """Spares two calls of Python functions."""
+    library = libraries.get(type(array))
+    if library is None:
+        library = libraries[type(array)] = arrays.library_of(array)
+    return library
+
+
 cdef bint is_number(value) except -1:
     """Asks about an array first, since asking `numbers` takes a microsecond."""
     if isinstance(value, (int, float)):
         return True
-    return value is not None and arrays.library_of(value) is None and is_real(value)
+    return value is not None and library_of(value) is None and is_real(value)
 
 
 cdef bint is_64_bits(value) except -1:
@@ -240,6 +252,14 @@ cdef flatten(out, list arrays):
     if isinstance(out, (tuple, list)):
         return tuple([flatten(each, arrays) for each in out])
     arrays.append(out)
+
+
+cdef bint recurs(tuple key) except -1:
+    """Keeping a call that never comes again takes new memory, which costs more than making the call did."""
+    cdef Py_ssize_t code = hash(key)
+    cdef size_t slot = <size_t>code % hashes_seen.size()
+    was_seen, hashes_seen[slot] = hashes_seen[slot] == code, code
+    return was_seen
 
 
 cdef remember(dict cache, key, value):

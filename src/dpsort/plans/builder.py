@@ -7,7 +7,7 @@ from typing import Any
 
 from dpsort.plans.copy import strided_copy
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
+from dpsort.plans.layout import WIDEST_ACCESS, IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, batch_starts, round_up
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning.registers import doubles_registers
@@ -118,6 +118,17 @@ class PlanBuilder:
             double_registers=doubles_registers(facts, kernel),
         )
         self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
+
+    def join_last_two(self, counter: Address) -> None:
+        """Leaves the last launch's work to the group that ends last in the one before.
+
+        `counter` must be zero by then. Neither launch may have floats or constants among its arguments.
+        """
+        last, first = self._launches.pop(), self._launches.pop()
+        local_bytes = round_up(max(first.kernel.local_bytes, last.kernel.local_bytes), WIDEST_ACCESS)
+        kernel = replace(first.kernel, then=last.kernel, local_bytes=local_bytes)
+        fields = (*(f"first.{each}" for each in first.fields), *(f"last.{each}" for each in last.fields), "ended_groups")
+        self._launches.append(Launch(kernel, first.groups, fields, (*first.words, *last.words, counter)))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
         """Launches a kernel whose groups stride over `tasks`, a number that may exceed the limit on groups."""

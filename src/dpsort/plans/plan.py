@@ -53,11 +53,18 @@ class Kernel:
 
     A launch that is refused so many, as in a small green context, halves both this and its groups.
     """
+    then: "Kernel | None" = None
+    """What the group that ends last goes on to: see sycl/core/then.hpp."""
 
     @property
     def type_name(self) -> str:
         spelled = (str(value).lower() if isinstance(value, bool) else str(value) for value in self.parameters)
-        return f"{self.name}<{', '.join(spelled)}>"
+        own = f"{self.name}<{', '.join(spelled)}>"
+        return f"Then<{own}, {self.then.type_name}>" if self.then else own
+
+    @property
+    def headers(self) -> tuple[str, ...]:
+        return (self.header, self.then.header, "core/then.hpp") if self.then else (self.header,)
 
 
 class Choice(NamedTuple):

@@ -1,4 +1,4 @@
-// Gives each bucket its place, and puts it on the list of the kernel that takes it next. One thread per bucket.
+// Gives each bucket its place, and puts it on the list of the kernel that takes it next. A thread takes each bucket.
 //
 // With exact counts that precedes the sweep. With sampled ones, room is reserved before it, and the buckets are listed
 // after it, if they all kept to their room. PartitionTiles counts as it goes, so its buckets are listed after it too.
@@ -47,8 +47,10 @@ struct ListBuckets {
     u64 before[kDigits + 1];  // Tallies of the earlier buckets.
   };
 
-  static void run(const Params& p, Local& local) {
-    for (u32 index = group_id(); index < p.round.tables.segment_count(); index += group_count()) {
+  static bool has_work(const Params&) { return true; }
+
+  static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
+    for (u32 index = group; index < p.round.tables.segment_count(); index += groups) {
       const Segment segment = p.round.tables.segments[index];
       if (segment.ranked_passes && !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
       barrier();
@@ -63,18 +65,21 @@ struct ListBuckets {
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
     const bool has_gaps = p.round.stride != 0;
     auto& split = p.round.splits[index];
-    const u32 digit = thread_id();
+    const bool has_digit = thread_id() < kDigits;
+    const u32 digit = thread_id() % kDigits;
     u32* starts = p.round.tables.counts_of(index, 0);
     const u32 length = has_gaps ? split.by_digit[digit] : starts[digit];
     const bool is_long = length > p.round.longest_run;
     const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(digit));
     const u64 own = length + needs_sorting * (kUnsorted + is_long * kOversized);
-    local.before[digit + 1] = local.scan.exclusive_sum(own) + own;
-    if (digit == 0) local.before[0] = 0;
+    const u64 through = local.scan.exclusive_sum(own) + own;
+    if (has_digit) local.before[digit + 1] = through;
+    if (thread_id() == 0) local.before[0] = 0;
 
     const bool are_too_many = local.scan.total() / kOversized > 1 + u32(segment.length) / p.keys_per_oversized;
     const bool overflowed = has_gaps && starts[digit] + length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
     if (barrier_and_any(are_too_many || overflowed)) return false;
+    if (!has_digit) return true;
 
     const u32 width = has_gaps ? 1 : merged_width(p, local), first = digit & ~(width - 1);
     const u64 tally = local.before[first + width] - local.before[first];

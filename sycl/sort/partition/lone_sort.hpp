@@ -29,8 +29,10 @@ class LoneSort {
     u32 varying_passes;
   };
 
-  static void run(const Params& p, Local& local) {
-    for (u32 index = group_id(); index < p.in_use->segments; index += group_count()) {
+  static bool has_work(const Params& p) { return p.in_use->segments > 0; }
+
+  static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
+    for (u32 index = group; index < p.in_use->segments; index += groups) {
       LoneSort(p, local, p.segments[index]).sort();
     }
   }

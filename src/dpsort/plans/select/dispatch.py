@@ -59,20 +59,21 @@ def _suits_lanes(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *,
     """A lane passes over its row for each winner, so more winners need more rows to hide that."""
     if task.columns > tuning.lane_keys or rows_per_unit <= tuning.crowding_rows:
         return False
+    if can_sort and task.k == task.columns and rows_per_unit > tuning.sorted_tiny_rows and not tuning.serial_capacity:
+        return False
     has_more_rows = rows_per_unit > _MORE_ROWS * tuning.crowding_rows
     return task.winners <= tuning.lane_winners or (
-        has_more_rows and (task.winners <= 2 * tuning.lane_winners or not can_sort)
+        has_more_rows and (2 * task.winners <= 3 * tuning.lane_winners or not can_sort)
     )
 
 
 def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
-    least = tuning.least_team_rows
-    if least is None or (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
+    if (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
         return False
     members = team.sharing_groups(tuning, facts, task)
     is_busy = task.rows > facts.compute_units or task.winners * _SPARSE_ROW > task.usual_length
     return (
-        task.usual_length > least[is_busy]
+        (task.usual_length > tuning.least_team_rows[is_busy] if tuning.least_team_rows else members > 1)
         and team.likely_fits(tuning, facts, task)
         and not _leaves_units_idle(tuning, facts, task, members, tuning.split_min_bytes)
     )

@@ -5,7 +5,7 @@ from dataclasses import replace
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up
-from dpsort.plans.select.task import RowSelect
+from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.select.team import most_members, pooling_members
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
@@ -23,7 +23,9 @@ SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 1024
 
 def launch_tiny_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     threads, items = tuning.short_row_threads, next(each for each in _TINY_ROW_ITEMS if each >= task.columns)
-    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", (task.order.type_name, threads, items), threads)
+    is_staged = task.arrangement != Arrangement.LAST_ONLY and tuning.unstaged_winners < task.k <= items
+    parameters = (task.order.type_name, threads, items, is_staged)
+    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", parameters, threads, threads * items * is_staged)
     builder.launch_striding(kernel, divide_up(task.rows, threads), task=task.arguments())
 
 

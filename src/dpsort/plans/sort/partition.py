@@ -16,7 +16,7 @@ from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.in_tiles import InTiles
 from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
-from dpsort.plans.sort.rounds import choose_rounds, even_reach, minds_repeats
+from dpsort.plans.sort.rounds import WIDE_BITS, choose_rounds, even_reach, minds_repeats
 from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
 from dpsort.plans.sort.tables import SegmentTables, describe_rows, rows_to_describe
 from dpsort.plans.structs import SEGMENT_BYTES, SPLIT_SCALARS_BYTES
@@ -37,7 +37,9 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats onesweep on keys whose digits all vary."""
     own, shape = row_for(TABLE, facts), choose_rounds(tuning, facts, job)
     costs, rounds = own.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
-    partition = rounds * costs.round + (rounds - shape.gathers) * costs.histogram + costs.finish
+    # Repeats cost the long tiles behind a wide round as much as a second round would.
+    charged = rounds + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
+    partition = charged * costs.round + (charged - shape.gathers) * costs.histogram + costs.finish
     sweeps = digit_passes(job.order) + costs.histogram - partition
     saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)
     return sweeps > own.least_saved_passes[shape.has_onesweep] and saved_bytes > own.least_saved_bytes[rounds > 1]
@@ -71,6 +73,7 @@ class Partition:
         self.lists = runs.RunLists(builder, tuning, job, counters, None if listed else self._shape.tiles)
         self._allocate(listed)
         self.first = self._rounds[0]
+        self._is_short_chain = tuning.joins_launches and len(self._rounds) == 1 and self.first.have_one_row
 
     def launch(self, **source: Any) -> None:
         if self._shape.has_onesweep and not self.first.in_use:
@@ -192,7 +195,10 @@ class Partition:
         self._fit_digits(number, shared)
         if in_tiles:
             in_tiles.launch(self._builder, tables, self._splits, may_be_empty=may_be_empty)
-            return list_buckets()
+            list_buckets()
+            if self._is_short_chain:
+                self._builder.join_last_two(self._counters.take(1))
+            return
         self._count_buckets(number, shared)
         if stride:
             per_digit("ReserveRoom", spare_share=_SPARE_SHARE, spare_keys=self._tuning.spare_samples * stride)
@@ -260,6 +266,9 @@ class Partition:
 
     def _sort_leftovers_alone(self) -> None:
         tile, job, leftovers = self._tuning.lone_tile, self.job, self._leftovers
+        finish, *other_tiles = self._shape.tiles
+        if is_joined := self._is_short_chain and not other_tiles and finish.threads >= DIGIT_VALUES:
+            tile = tile._replace(threads=finish.threads)
         parameters = (job.order.type_name, bits_type(job.values.size), tile.threads, tile.items)
         local_bytes = ranking_bytes(tile.threads) + 8 * DIGIT_VALUES + 64
         self._builder.launch(
@@ -270,3 +279,5 @@ class Partition:
             order=job.order.arguments,
             widen_values=job.widens_values,
         )
+        if is_joined:
+            self._builder.join_last_two(self._counters.take(1))

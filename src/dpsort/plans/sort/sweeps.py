@@ -67,7 +67,7 @@ class SegmentedSweeps:
         self.shape = next(shape for shape in shapes if job.length <= tiles_per_row * shape.size)
         even = round_up(divide_up(job.length, tiles_per_row), self.shape.threads)
         self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
-        self._has_short_tiles = self.tile_size < self.shape.size
+        self._has_short_tiles = self.shape.size > tuning.least_wave_tile  # Even where they are full, to spare a kernel.
         self._tuning = replace(
             tuning,
             lookback_window=0,
@@ -111,8 +111,9 @@ class SegmentedSweeps:
     def launch(self, tables: SegmentTables, passes: int) -> None:
         """A whole onesweep. The digit counts must be zero."""
         job, builder = self._job, self._builder
+        histogram = self._histogram_kernel()
         builder.launch(
-            self._histogram_kernel(),
+            histogram,
             self.histogram_groups(tables, self._tuning.histogram_groups_per_unit),
             tables=tables,
             order=job.order.arguments,
@@ -121,6 +122,8 @@ class SegmentedSweeps:
         choose = Kernel("sort/choose_passes.hpp", "ChoosePasses", (self.count_type, 8), DIGIT_VALUES, local_bytes=528)
         groups = self.segment_groups(tables)
         builder.launch(choose, groups, tables=tables, in_place=job.in_place, widen_values=job.widens_values)
+        if self._tuning.joins_launches and tables.have_one_row and not histogram.explicit_simd:
+            builder.join_last_two(self._counters.take(1))
         for number in range(passes):
             shift = job.order.first_bit + number * DIGIT_BITS
             self.launch_pass(tables, number, may_be_empty=bool(tables.in_use), shift=shift, keep_keys=job.keep_keys)

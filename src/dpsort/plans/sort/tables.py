@@ -24,6 +24,10 @@ class SegmentTables(NamedTuple):
     tile_size: int
 
     @property
+    def have_one_row(self) -> bool:
+        return not self.in_use and self.most_segments == 1
+
+    @property
     def as_list(self) -> dict[str, Any]:
         """Fills a SegmentList of sycl/sort/work_lists.hpp."""
         return {name: getattr(self, name) for name in ("segments", "segment_of_tile", "in_use", "tile_size")}

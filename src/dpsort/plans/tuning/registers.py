@@ -12,7 +12,7 @@ _FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _HUGE_SWEEP = r"Sweep<.*>, \w+, u64, "
 _SWEEPS = f"{_FITTED_SWEEP}|{_HUGE_SWEEP}"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
-_SELECTIONS = "ShortRowSelect|GroupSelect|TeamSelect|Sample"
+_SELECTIONS = "ShortRowSelect|GroupSelect|TeamSelect|Scout|Sample"
 _XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|PartitionTiles|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}"
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.

@@ -30,6 +30,8 @@ class SelectTuning:
     """With so many rows, the longest that one lane takes, whose registers must hold it."""
     lane_winners: int = 8
     """With so many rows, the most that one lane takes, at a pass over its row for each."""
+    unstaged_winners: int = 3
+    """A lane writes up to so many itself. More pass through local memory."""
     sorted_tiny_row: int = 40
     sorted_tiny_rows: int = 800
     """The longest row that costs less to sort than to give a sub-group, and from how many for each compute unit."""
@@ -38,7 +40,7 @@ class SelectTuning:
     sorted_share: float = 1 / 3
     """If this much of a row is wanted best first, and it fits on chip, it is sorted."""
     dense_share: float = 1 / 32
-    """If this much of a split row wins, one more read costs less than a sort by index. An estimate."""
+    """If this much of a split row wins, one more read costs less than a sort by index."""
     team_tile: TileShape = TileShape(256, 12)
     """The candidates that a member of a team holds. Half as many items of 64-bit keys."""
     pooling_tile: TileShape = TileShape(512, 16)
@@ -51,7 +53,7 @@ class SelectTuning:
     """The scouts of all rows together, for each compute unit."""
     scouted_bytes: int = 16 << 10
     """Scouts are doubled while each has more of the row than this."""
-    scouting_min_bytes: int = 128 << 10
+    scouting_min_bytes: int = 160 << 10
     """What one group streams in the time that the further launch takes."""
     guessing_sets: tuple[int, int] = (64, 64)
     """For a lone work-group and for a team. More make a closer guess, in more time."""
@@ -71,7 +73,10 @@ class SelectTuning:
     sampled_keys: int = 12_288
     """The same for the teams of `gvr`, and for those of sampling."""
     least_team_rows: tuple[int, int] | None = None
-    """`auto` takes a team for longer rows: if each has a compute unit and few winners, and if not. None for never."""
+    """`auto` takes a team for longer rows: if each has a compute unit and few winners, and if not.
+
+    With None, only for rows that get scouts.
+    """
     serial_capacity: int = 0
     """Candidates that one work-item keeps. 0 where the serial path isn't used."""
     gvr_min_n: int = 16_384
@@ -168,5 +173,7 @@ TABLE = {
     "arc-b": _XE_WIDE,  # Unmeasured.
     "arc-a": _ARC_A,  # Unmeasured.
     "xe-integrated": _XE_NARROW,  # Unmeasured.
-    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, crowding_rows=64, lane_winners=32, saturating_units=1.0),
+    "cpu": replace(
+        _SYCL_GPU, serial_capacity=16_384, crowding_rows=64, lane_winners=32, unstaged_winners=32, saturating_units=1.0
+    ),
 }
