@@ -89,7 +89,7 @@ def partitions(place):
     blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
     with forced(replace(ONE_WAVE_GPU, on_chip_tiles=(TileShape(32, 12),), one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
-    with forced(JOINING_GPU, blind):
+    with forced(JOINING_GPU, replace(blind, host_bound_length=1 << 20)):
         check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")
 
 

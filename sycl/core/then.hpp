@@ -22,9 +22,17 @@ struct Then {
   };
 
   static void run(const Params& p, Local& local) {
+    run_in_halves(p, local, [] {});
+  }
+
+  // The next kernel may start up between the two. Any sooner, its groups would crowd the units that come free first.
+  template <class Between>
+  static DPSORT_INLINE void run_in_halves(const Params& p, Local& local, Between between) {
     const bool goes_on = Last::has_work(p.last);
     First::run(p.first, local.first);
-    if (goes_on && ends_last(p.ended_groups)) Last::run(p.last, local.last, 0, 1);
+    if (!goes_on || !ends_last(p.ended_groups)) return;
+    between();
+    Last::run(p.last, local.last, 0, 1);
   }
 
  private:

@@ -117,8 +117,7 @@ class Sample {
             local.few.cut_or_draw(tokens, count, weights, settings, p.tokens.present(), random_word)};
   }
 
-  static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, Source& tokens,
-                                          const RowSettings& settings) {
+  static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, Source& tokens, const RowSettings& settings) {
     const RankRange<Token> range = range_of(local, tokens, settings);
     if (range.low > range.high) return {};
     const Weights weights(tokens.logits.of(range.low).value, settings, tokens.logits.row.length);

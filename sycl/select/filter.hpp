@@ -57,10 +57,12 @@ class Filter {
       if (admitted.holds(key) && !passed) collect(run, offset, run.loose_index(loose), 1);
     }
     const u32 piece = subgroup_id() % (Threads / kLanes) * turn_.count + turn_.own;
-    for (u32 first = piece * kLanes * kDepth + lane_id(); first < run.vectors; first += turn_.count * Threads * kDepth) {
+    for (u32 first = piece * kLanes * kDepth + lane_id(); first < run.vectors;
+         first += turn_.count * Threads * kDepth) {
       Bytes16 vectors[kDepth];
       DPSORT_UNROLL
-      for (u32 step = 0; step < kDepth; ++step) vectors[step] = run.load(lesser(first + step * kLanes, run.vectors - 1));
+      for (u32 step = 0; step < kDepth; ++step)
+        vectors[step] = run.load(lesser(first + step * kLanes, run.vectors - 1));
       const u32 real_vectors = lesser(divide_up(run.vectors - first, kLanes), kDepth);
       const u32 left_out = test(vectors, real_vectors, ahead);
       passed += count_ones(left_out);

@@ -85,7 +85,8 @@ struct Scout {
     auto* list = p.reports.list(row.number, turn.own);
     filter_keys(
         StreamedKeys<Order, u32, Threads>{p.task.order, row.keys, 0, row.length}, local.guess.cutoff, &local.collected,
-        p.reports.capacity, [=](u32 slot, typename Order::Rank key, u32 index) { list[1 + slot] = {index, key}; }, turn);
+        p.reports.capacity, [=](u32 slot, typename Order::Rank key, u32 index) { list[1 + slot] = {index, key}; },
+        turn);
     barrier();
     if (thread_id() == 0) list->index = local.collected;
   }

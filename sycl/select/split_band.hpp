@@ -60,8 +60,9 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
     const auto put = [buffer = share.buffer()](Index slot, Rank key, Index index) { buffer[slot] = {index, key}; };
     Base::for_each_chunk_of_span(share, kChunk, [&](const auto& chunk) {
       u32 ahead_in_chunk;
-      share.append(chunk, &share.state().collected, p.capacity, put,
-                   [&](u32* counter, u32 room, auto store) { ahead_in_chunk = sift(chunk, band, counter, room, store); });
+      share.append(chunk, &share.state().collected, p.capacity, put, [&](u32* counter, u32 room, auto store) {
+        ahead_in_chunk = sift(chunk, band, counter, room, store);
+      });
       ahead += ahead_in_chunk;
     });
     const Index total = local.sums.of(ahead).total;

@@ -98,7 +98,7 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
 def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
     capacity = capacity_of(JOINING_GPU)
     x = clumps([capacity + 1] * oversized + [capacity - 900] * (256 - oversized))
-    with forced(JOINING_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200)):
+    with forced(JOINING_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200, host_bound_length=len(x))):
         trace = Trace(device, x)
     assert trace.kernels == ["FitDigits", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
     assert (len(trace.plan.launches), trace.segments) == (3, [oversized])

@@ -127,7 +127,11 @@ class PlanBuilder:
         last, first = self._launches.pop(), self._launches.pop()
         local_bytes = round_up(max(first.kernel.local_bytes, last.kernel.local_bytes), WIDEST_ACCESS)
         kernel = replace(first.kernel, then=last.kernel, local_bytes=local_bytes)
-        fields = (*(f"first.{each}" for each in first.fields), *(f"last.{each}" for each in last.fields), "ended_groups")
+        fields = (
+            *(f"first.{each}" for each in first.fields),
+            *(f"last.{each}" for each in last.fields),
+            "ended_groups",
+        )
         self._launches.append(Launch(kernel, first.groups, fields, (*first.words, *last.words, counter)))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:

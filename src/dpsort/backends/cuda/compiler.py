@@ -28,8 +28,8 @@ extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_group
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
   ask_ahead<Kernel>(unpack(given));
-  follow_previous_kernel(releases_next);
-  Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(local));
+  wait_for_earlier_kernels();
+  run_and_release<Kernel>(unpack(given), *reinterpret_cast<Kernel::Local*>(local), releases_next);
 }}"""
     return translation_unit(entry, entry_point, _REPLACED_HEADERS)
 

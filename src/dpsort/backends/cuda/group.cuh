@@ -162,13 +162,29 @@ DPSORT_INLINE void ask_ahead(const typename Kernel::Params& p) {
   if constexpr (requires { Kernel::ask_ahead(p); }) Kernel::ask_ahead(p);
 }
 
-// Programmatic dependent launch. Every kernel calls this before it touches memory: it waits for all earlier work.
-// If the next kernel is ours, and so will wait in turn, it may start up at once. Another library's might not wait.
-inline void follow_previous_kernel(bool releases_next) {
+// Programmatic dependent launch. Every kernel calls this before it touches memory.
+inline void wait_for_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" : : : "memory");
-  if (releases_next) asm volatile("griddepcontrol.launch_dependents;");
 #endif
+}
+
+// If the next kernel is ours, and so will wait in turn, it may start up early. Another library's might not wait.
+// That is at once, unless the kernel takes a function to call.
+template <class Kernel>
+DPSORT_INLINE void run_and_release(const typename Kernel::Params& p, typename Kernel::Local& local,
+                                   bool releases_next) {
+  const auto release = [=] {
+#if __CUDA_ARCH__ >= 900
+    if (releases_next) asm volatile("griddepcontrol.launch_dependents;");
+#endif
+  };
+  if constexpr (requires { Kernel::run_in_halves(p, local, release); }) {
+    Kernel::run_in_halves(p, local, release);
+  } else {
+    release();
+    Kernel::run(p, local);
+  }
 }
 
 }  // namespace dpsort

@@ -196,7 +196,7 @@ class Partition:
         if in_tiles:
             in_tiles.launch(self._builder, tables, self._splits, may_be_empty=may_be_empty)
             list_buckets()
-            if self._is_short_chain:
+            if self._is_short_chain and self.job.total <= self._tuning.host_bound_length:
                 self._builder.join_last_two(self._counters.take(1))
             return
         self._count_buckets(number, shared)

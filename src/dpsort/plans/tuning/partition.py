@@ -57,6 +57,8 @@ class PartitionTuning:
     """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
     onesweep_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
+    host_bound_length: int = 1 << 18
+    """Up to here the host takes longer than the device, so ListBuckets is joined too, which costs the device 1 us."""
     counted_samples: int = 1 << 21
     """Fewer would need more room to spare than the bound on scratch leaves."""
     least_stride_bytes: int = 64
