@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,8 @@ from benchmarks.inputs import require, require_winners, rotated
 from benchmarks.peers import cub, flashinfer
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time, host_cost, wall_time
+from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.select import TABLE
 
 Shape = tuple[int, int, int]
 
@@ -29,6 +32,7 @@ SHAPES = [
 ]
 CLIFFS = [(4_000_000, 4, 1), (2_000_000, 9, 2), (32_768, 1025, 10), (2048, 8193, 5000), (1, 1 << 24, 1 << 23)]
 """Very short rows, rows just past a sub-group's usual reach, and a large k."""
+_FEW_LONG_ROWS = [(1, 70_688, 2048), (4, 262_144, 1024), (16, 70_688, 2048)]
 _FEW_INPUTS = 8
 
 top_k = partial(dpsort.top_k, sorted=False, index_dtype="int32")
@@ -44,6 +48,7 @@ def cuda_cases() -> Iterator[Case]:
     for hit_rate in (0.45, 0.9):
         yield from cases(f", gvr with a {hit_rate:.0%} hint", _hinted, DECODE_SHAPES, hit_rate=hit_rate)
     yield from cases(", gvr", _against_own_radix, DECODE_SHAPES[:2])
+    yield from cases(", without clusters", _without_clusters, _FEW_LONG_ROWS)
     yield Case("64 x 4,096 in 163,840 columns, k = 2,048", _padded_decode)
     yield from cases(", sorted", _against_torch, dtype="float32", sorted=True)
     yield from cases(", sorted, beside our sort", _beside_sorting, CLIFFS)
@@ -133,6 +138,15 @@ def _worst_input(rows: int, n: int, k: int) -> Row:
         return Row(checked_time(inputs, k), {"torch.topk": _torch_time(inputs, k)}, note=name)
 
     return min(map(measure, DISTRIBUTIONS), key=lambda row: row.ratio or 0)
+
+
+def _without_clusters(rows: int, n: int, k: int) -> Row:
+    """The way of other GPUs, on this one."""
+    inputs, times = rotated("normal", (rows, n), "float32"), []
+    for scouts in ({}, {"most_scouts": 1}):
+        with forced(replace(TABLE["hopper"], team_shares={1: 1.0}, **scouts)):
+            times.append(checked_time(inputs, k))
+    return Row(times[0], {"with no scouts": times[1]})
 
 
 def _host_cost() -> Row:

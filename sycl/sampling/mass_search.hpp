@@ -166,7 +166,8 @@ class MassSearch {
     const auto store = [&](u32 slot, u32 key, u32 index) { local_.candidates[slot] = {index, key}; };
     Filter<decltype(row.task.order), Threads, decltype(store)>(row.task.order, &local_.collected, kCapacity, store)
         .filter({row.keys + part.begin, part.size}, part.begin,
-                Between{tokens_.logits, weights_.peak - farthest, weights_.peak - (and_all_before ? 0 : nearest)});
+                Between{tokens_.logits, weights_.peak - farthest,
+                        and_all_before ? -minus_infinity() : weights_.peak - nearest});
     const u32 count = Pool::gather(local_.candidates, local_.collected, kCapacity);
     return count <= kCapacity ? count : 0;
   }

@@ -75,10 +75,10 @@ class Guess {
     BandOfRow<Rank, Index> band{{}, {kHighestRank<typename Order::Key>, row_.length}};
     DPSORT_NO_UNROLL
     for (u32 is_back = 0; is_back < 2; ++is_back) {
-      const u32 place = is_back ? expected + margin : expected - margin - margin / 8;
-      if (place - 1 >= size) continue;
+      const i32 place = is_back ? expected + margin : expected - margin - margin / 8;
+      if (place < 1 || place > i32(size)) continue;  // The band is open on that side.
       const auto all = Search::Range::around(range.low, range.high, row_.length, Search::Range::kUncounted);
-      const auto cutoff = search.shrink(sample, all, {place, place + margin / 8}).cutoff();
+      const auto cutoff = search.shrink(sample, all, {Index(place), place + margin / 8}).cutoff();
       band = is_back ? BandOfRow<Rank, Index>{band.front, cutoff} : BandOfRow<Rank, Index>{cutoff, band.back};
     }
     return band;

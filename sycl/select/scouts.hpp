@@ -22,7 +22,7 @@ struct Reports {
   u32 scout_bits;  // There are no more scouts than sub-groups.
   u32 capacity;    // Of a list.
 
-  Item* start(u64 row) const { return items + row * (kGuessItems + (capacity + 1 << scout_bits)); }
+  Item* start(u64 row) const { return items + row * (kGuessItems + ((capacity + 1) << scout_bits)); }
   typename Guess::Memory& guess(u64 row) const { return *reinterpret_cast<typename Guess::Memory*>(start(row)); }
   Item* list(u64 row, u32 scout) const { return start(row) + kGuessItems + scout * (capacity + 1); }
 

@@ -54,7 +54,7 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
     const typename Base::Share share(p, local);
     if (share.row.needs_no_choice()) return;
     const auto band = share.state().guess;
-    if (band.front.admits(band.back.rank, band.back.index)) return;
+    if (band.front.admits(band.back.rank, band.back.index)) return;  // There is no band.
 
     Index ahead = 0;
     const auto put = [buffer = share.buffer()](Index slot, Rank key, Index index) { buffer[slot] = {index, key}; };
@@ -66,7 +66,9 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
       ahead += ahead_in_chunk;
     });
     const Index total = local.sums.of(ahead).total;
-    if (thread_id() == 0) global_add(&share.state().ahead, p.tallies[group_id()] = total);
+    if (thread_id() > 0) return;
+    p.tallies[group_id()] = total;
+    global_add(&share.state().ahead, total);
   }
 
  private:

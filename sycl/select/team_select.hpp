@@ -186,11 +186,12 @@ class TeamSelect {
     u32 place = guess.first_place();
     if constexpr (HasScouts) {
       if (select_among(row, read_reports(row, p.reports, local), place, local)) return true;
+      if (row.k > kCapacity / 2) return false;  // Only the scouts' lists have room.
     } else {
       guess.share_bests(own.guess);
     }
     DPSORT_NO_UNROLL
-    for (u32 attempt = HasScouts; attempt < kGuesses; ++attempt) {
+    for (u32 attempt = HasScouts ? 1 : 0; attempt < kGuesses; ++attempt) {
       guess.choose(own.guess, place);
       if (select_among(row, Collected{own.candidates, collect(row, part, local)}, place, local)) return true;
     }
@@ -204,7 +205,10 @@ class TeamSelect {
     if constexpr (NearPages > 0) finish_copies();
     const RankRange<Rank> range = widened({source.guess.best, source.guess.cutoff.rank});
     const Found found = local.search.shrink(source, range, row.length, row.k, kMostFinalists);
-    if (found.bracket.through <= row.length) return write(source, found, local), true;
+    if (found.bracket.through <= row.length) {
+      write(source, found, local);
+      return true;
+    }
     place = Guess::next_place(place, found.bracket.through == Search::Range::kUncounted);
     prepare_again(local);
     return false;
@@ -214,7 +218,10 @@ class TeamSelect {
   static DPSORT_INLINE typename Reports::Share read_reports(const Row& row, const Reports& reports, Local& local) {
     typename Reports::Share share = reports.share(row.number);
     Guess::copy(reports.guess(row.number), Team::own(local.members).guess);
-    if (barrier_and_any(share.size > reports.capacity)) share.size = 0, local.search.give_up();
+    if (barrier_and_any(share.size > reports.capacity)) {
+      share.size = 0;
+      local.search.give_up();
+    }
     return share;
   }
 

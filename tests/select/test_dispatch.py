@@ -80,7 +80,7 @@ def no_known_shapes():
 
 def test_trace(monkeypatch, capsys):
     monkeypatch.setenv("DPSORT_TRACE", "1")
-    chosen = plan(64, 70_688, 2048)
+    chosen, *_ = [plan(64, 70_688, 2048) for _ in range(3)]
     assert capsys.readouterr().err == f"dpsort: top 2048 of 64 x 70688 float32 on H100: team: {chosen.reason}\n"
 
 

@@ -44,8 +44,8 @@ def test_a_gpus_lanes_write_their_winners_together(device):
     x = suite(9, rows=25)
     lengths = np.arange(len(x)) % 12 - 1
     with small_tuning():
-        assert dpsort.explain(dpsort.top_k, device.put(x), 3, method="lane").launches[0].kernel.parameters[-1]
-        for k in (3, 7, 9):
+        assert dpsort.explain(dpsort.top_k, device.put(x), 4, method="lane").launches[0].kernel.parameters[-1]
+        for k in (4, 7, 9):
             for sorted in (True, False, "index"):
                 check_top_k(device, x, k, sorted=sorted, lengths=lengths, method="lane")
 

@@ -172,7 +172,15 @@ def launch_for(facts, rows, length):
 
 @pytest.mark.parametrize(
     ("rows", "length", "members"),
-    [(1, 1000, 1), (1, 70_000, 16), (12, 70_000, 8), (60, 16_000, 2), (100, 16_000, 1), (500, 70_000, 1)],
+    [
+        (1, 1000, 1),
+        (1, 70_000, 16),
+        (12, 70_000, 8),
+        (32, 70_000, 4),
+        (60, 16_000, 2),
+        (100, 16_000, 1),
+        (500, 70_000, 1),
+    ],
 )
 def test_an_h100_gives_a_row_as_many_blocks_as_run_at_once(rows, length, members):
     launch = launch_for(H100, rows, length)

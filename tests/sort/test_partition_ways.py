@@ -94,6 +94,7 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
         assert trace.buckets["length"][trace.buckets["is_left_over"]].sum() == 3 * (capacity + 1) * (rounds == 1)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("oversized", [0, 3])
 def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
     capacity = capacity_of(JOINING_GPU)

@@ -20,7 +20,7 @@ _count_modes, _is_transforming = torch._C._len_torch_dispatch_stack, torch._C._a
 _is_jit_tracing, _has_function_mode = torch._C._is_tracing, torch._C._is_torch_function_mode_enabled
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _Tensor = torch.Tensor
-_BEYOND_OFFSETS = 1 << 46
+_BEYOND_OFFSETS = 1 << 46  # No view starts so far into its storage, so a higher pointer needs no check.
 _WAYS_TO_UNWRAP = {
     "DTensor": "pass tensor.full_tensor(), or tensor.to_local() for this rank's part",
     "AsyncCollectiveTensor": "pass tensor.wait()",

@@ -26,8 +26,8 @@ cdef frozenset NOTHING_OVERWRITTEN = frozenset()
 cdef object NOT_GIVEN = object(), LARGEST_SIZE = EXACT_BELOW - 1
 cdef object LOWEST_SEED = -0x8000_0000_0000_0000, HIGHEST_SEED = 0xFFFF_FFFF_FFFF_FFFF
 cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
-cdef dict calls = {}, families = {}, libraries = {}
-cdef vector[Py_ssize_t] hashes_seen = vector[Py_ssize_t](4 * MOST_CALLS)
+cdef dict calls = {}, families = {}
+cdef vector[size_t] hashes_seen = vector[size_t](8 * MOST_CALLS)
 
 
 def forget():
@@ -109,7 +109,7 @@ cdef class Request:
                 self.take(index, values[index])
         if not self.inputs:
             caller.definition.check(caller.definition.bind(args, kwargs))  # Raises.
-        self.library = library_of(self.inputs[0])
+        self.library = arrays.library_of(self.inputs[0])
         if self.library is None:
             arrays.refuse(self.inputs[0], self.names()[1])
         return self
@@ -194,7 +194,7 @@ cdef class Request:
             call = Call.of(self.new_family(layouts, None), layouts, self.scalars)
         if call is None:
             call = Call.of(self.find_family(key[1], layouts), layouts, self.scalars)
-            if recurs(key):
+            if recurs(key) or call.family.is_traced:
                 remember(calls, key, call)
         if self.outputs is not None or self.workspace is not None:
             return call.for_overlaps(len(self.inputs), pointers)
@@ -221,19 +221,11 @@ cdef class Request:
         return array_names(self.caller.definition, self.caller.definition.bind(self.args, self.kwargs))
 
 
-cdef library_of(array):
-    """Spares two calls of Python functions."""
-    library = libraries.get(type(array))
-    if library is None:
-        library = libraries[type(array)] = arrays.library_of(array)
-    return library
-
-
 cdef bint is_number(value) except -1:
     """Asks about an array first, since asking `numbers` takes a microsecond."""
     if isinstance(value, (int, float)):
         return True
-    return value is not None and library_of(value) is None and is_real(value)
+    return value is not None and arrays.library_of(value) is None and is_real(value)
 
 
 cdef bint is_64_bits(value) except -1:
@@ -256,9 +248,10 @@ cdef flatten(out, list arrays):
 
 cdef bint recurs(tuple key) except -1:
     """Keeping a call that never comes again takes new memory, which costs more than making the call did."""
-    cdef Py_ssize_t code = hash(key)
-    cdef size_t slot = <size_t>code % hashes_seen.size()
-    was_seen, hashes_seen[slot] = hashes_seen[slot] == code, code
+    cdef size_t code = <size_t><Py_ssize_t>hash(key), half = hashes_seen.size() // 2
+    cdef size_t one = code % half, other = half + code // half % half  # So that no two calls keep hiding each other.
+    cdef bint was_seen = code in (hashes_seen[one], hashes_seen[other])
+    hashes_seen[one] = hashes_seen[other] = code
     return was_seen
 
 

@@ -77,6 +77,7 @@ class Family:
         self.allocators: tuple[Callable[..., Any], ...] | None = None
         # Plans don't depend on the library, so that `warmup` can make them from descriptions.
         arrays = [(each.slot, each.ndim, each.kind.misalignment, each.kind.writable) for each in self.given]
+        self.is_traced = settings.is_tracing()
         self._key = options_key and (options_key, self.device, self._is_on_host, *arrays, *self._dtypes)
         self._classes: dict[frozenset[int], SizeClasses] = {}
 
@@ -144,7 +145,7 @@ class Family:
     def _make_blueprint(
         self, classes: SizeClasses, sizes: list[Any], overwritten: frozenset[int]
     ) -> tuple[Blueprint, bytes]:
-        if not settings.is_tracing():
+        if not self.is_traced:
             tape = Tape()
             blueprint = Blueprint(self.device, self.prepare([*map(tape.variable, sizes)], overwritten), tape)
             if next(_blueprints) % _MOST_BLUEPRINTS == 0:

@@ -122,9 +122,12 @@ class PlanBuilder:
     def join_last_two(self, counter: Address) -> None:
         """Leaves the last launch's work to the group that ends last in the one before.
 
-        `counter` must be zero by then. Neither launch may have floats or constants among its arguments.
+        `counter` must be zero by then.
         """
         last, first = self._launches.pop(), self._launches.pop()
+        has_special_words = any(each.kernel.constants or each.kernel.float_fields for each in (first, last))
+        if has_special_words or first.kernel.threads < last.kernel.threads:
+            raise RuntimeError(f"{last.kernel.name} can't be joined to {first.kernel.name}")
         local_bytes = round_up(max(first.kernel.local_bytes, last.kernel.local_bytes), WIDEST_ACCESS)
         kernel = replace(first.kernel, then=last.kernel, local_bytes=local_bytes)
         fields = (

@@ -53,7 +53,7 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         kernel = Kernel(header, name, parameters, threads, local_bytes, resident)
         builder.launch(kernel, task.rows * groups_per_row, **shared, **fields, groups_per_row=groups_per_row)
 
-    # Few groups make the rounds that end at once cheap.
+    # Few groups make the rounds that end at once cheap. SplitTally needs a bin for each.
     striding = min(chunks, divide_up(2 * facts.compute_units, task.rows), 1 << SEARCH_BIN_BITS)
     tallies = builder.scratch(task.rows * striding * index_size)
     launch("SplitGuess", 1, tuning.sample_sizes[-1] * guesses, keeps_band, threads=tuning.few_rows_tile.threads)

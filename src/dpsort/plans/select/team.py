@@ -1,6 +1,7 @@
 """A team of work-groups to a row: sycl/select/team_select.hpp, and where there are no clusters, scouts.hpp."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from dpsort.plans.builder import PlanBuilder
@@ -12,7 +13,8 @@ from dpsort.plans.tuning.select import SelectTuning
 LONGEST_ROW = 1 << 26
 _BYTES_BESIDE_CANDIDATES = 14 << 10  # Two sets of bins, the sets' best, the finalists, and a few scalars.
 _SAMPLES_PER_THREAD = 4
-_SCOUTED_PIECE_BYTES = 2048
+_SCOUTED_PIECE_BYTES = 2048  # What a sub-group filters at a time, all of which may win. Half that of 8-bit keys.
+_COUNTER_BYTES = 8
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
 _ROWS_PER_LAUNCH = 1 << 20
@@ -31,8 +33,14 @@ def likely_fits(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bo
 
 def sharing_groups(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
     """Those that read a row together: a team's members, or else its scouts."""
-    members = busy_members(tuning, facts, task.rows, task.usual_length)
-    return members if len(tuning.team_shares) > 1 else max(members, _scouts(tuning, facts, task))
+    members = _members(tuning, facts, task)
+    has_teams = max(tuning.team_shares) > 1
+    return members if has_teams else _scouts(tuning, facts, task)
+
+
+def _members(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    shares = {size: tuning.doubled_up_shares.get(size, share) for size, share in tuning.team_shares.items()}
+    return busy_members(replace(tuning, team_shares=shares), facts, task.rows, task.usual_length)
 
 
 def _scouts(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
@@ -53,7 +61,7 @@ def _most_admitted(tuning: SelectTuning, task: RowSelect) -> float:
 
 def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     facts, threads, capacity = builder.facts, tuning.team_tile.threads, _capacity(tuning, task)
-    members = busy_members(tuning, facts, task.rows, task.usual_length)
+    members = _members(tuning, facts, task)
     groups = members if facts.backend == "cuda" else 1
     scouts = sharing_groups(tuning, facts, task) // members
     table = (task.map or {}).get("page_table")
@@ -110,7 +118,7 @@ def _launch_scouts(
     items = builder.scratch(task.rows * (guess_bytes + scouts * (capacity + 1) * task.candidate_bytes))
     reports = {"items": items, "scout_bits": scouts.bit_length() - 1, "capacity": capacity}
     parameters = (task.order.type_name, threads, sets)
-    kernel = tuning.team_tile.kernel("select/scouts.hpp", "Scout", parameters, guess_bytes + 8)
+    kernel = tuning.team_tile.kernel("select/scouts.hpp", "Scout", parameters, guess_bytes + _COUNTER_BYTES)
     prefetched = min(tuning.prefetched_bytes // (task.rows * task.dtype.size), task.columns) // scouts
     builder.launch(kernel, task.rows * scouts, task=fields, reports=reports, prefetched=prefetched)
     return reports

@@ -47,6 +47,8 @@ class SelectTuning:
     """For a team that samples. Its barriers count for more than its loads, so it has fewer threads."""
     team_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a team's size, smallest first: the part of the compute units that such teams can fill at once."""
+    doubled_up_shares: Mapping[int, float] = field(default_factory=dict)
+    """In place of some of those for the path `team`, whose members can share a compute unit."""
     most_scouts: int = 16
     """Where teams have one member, so many groups may filter a row for it, in a launch before its own."""
     scouts_per_unit: float = 1
@@ -114,6 +116,7 @@ _HOPPER = SelectTuning(
     gvr_min_n=8192,
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     team_shares={1: 1.0, 2: 1.0, 4: 0.9, 8: 0.9, 16: 0.85},
+    doubled_up_shares={4: 1.0},
 )
 
 _SYCL_GPU = SelectTuning(
