@@ -28,8 +28,8 @@ from tests.support.reference import assert_same_bits
 
 
 def tile_size_for(x):
-    histogram = dpsort.explain(dpsort.argsort, x, method="onesweep").launches[1]
-    return histogram.words[histogram.fields.index("tables.tile_size")]
+    sweep = dpsort.explain(dpsort.argsort, x, method="onesweep").launches[-1]
+    return sweep.words[sweep.fields.index("tables.tile_size")]
 
 
 @pytest.mark.parametrize("family", ["hopper", "sycl-gpu"])

@@ -248,7 +248,8 @@ def interruptions(place, delays):
         time.sleep(delay)
         child.send_signal(signal.SIGINT)
         errors = child.communicate()[1]
-        assert child.returncode == -signal.SIGINT, (child.returncode, errors)
+        # Python exits with 1 instead if another thread has called eval since, as some imports do.
+        assert child.returncode in (-signal.SIGINT, 1), (child.returncode, errors)
         assert errors.endswith("KeyboardInterrupt\n"), errors
         assert all(path.suffix == ".kernel" or path.name == "locks" for path in cache_folder().iterdir())
         for path in cache_folder().glob("*.kernel") if delay != delays[-1] else ():
