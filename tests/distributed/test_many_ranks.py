@@ -1,7 +1,9 @@
 """Threads stand in for more ranks than this machine could start. The digits of a search depend on their number."""
 
+import gc
 import itertools
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -77,6 +79,20 @@ def test_only_buckets_that_need_counts_get_them():
     flag = 8
     assert set(summed_bytes("uniform")[3:]) == {flag}
     assert max(summed_bytes("all_equal")) <= flag + 2 * 2**14  # One bucket, of two bytes a count.
+
+
+@pytest.mark.parametrize("wrong", [{"nan": "first"}, {"dim": 0}], ids=str)
+def test_a_failed_call_keeps_neither_the_part_nor_the_communicator(wrong):
+    part, comm = np.ones(3, np.float32), Threads(0, [None], threading.Barrier(1))
+    watched = weakref.ref(part), weakref.ref(comm)
+    gc.disable()
+    try:
+        with pytest.raises((TypeError, ValueError), match="on rank 0"):
+            distributed.sort(part, comm, **wrong)
+        del part, comm
+        assert [each() is None for each in watched] == [True, True]
+    finally:
+        gc.enable()
 
 
 @pytest.mark.parametrize("count_bytes", [1, 2, 4, 8])

@@ -82,7 +82,7 @@ class World:
     def _raise_if(self, any_failed: object) -> None:
         if not any_failed:
             return
-        failure = self._failure
+        failure, self._failure = self._failure, None  # If kept, its frames and this would hold the arrays in a cycle.
         texts = self._gather_texts("" if failure is None else f"{_ERRORS.index(_kind_of(failure))}{failure}")
         rank = next(rank for rank, text in enumerate(texts) if text)
         raise _ERRORS[int(texts[rank][0])](f"on rank {rank}: {texts[rank][1:]}") from failure
