@@ -29,4 +29,5 @@ print(
 )
 
 if "TORCHELASTIC_RUN_ID" in os.environ:
+    del comm  # Gloo's threads live as long as the group, and can abort a Python that is exiting.
     torch.distributed.destroy_process_group()

@@ -1,5 +1,6 @@
 """One rank: `python -m tests.distributed ENGINE LIBRARY:SCENARIO...`."""
 
+import gc
 import os
 import sys
 import traceback
@@ -51,4 +52,6 @@ if __name__ == "__main__":
         os._exit(1)  # A normal exit would wait for the other ranks.
     print("rank passed\n", end="", flush=True)
     if engine != "mpi":
+        del comm  # Gloo's threads live as long as the group, and can abort a Python that is exiting.
+        gc.collect()  # The scenarios' mocks and caught errors hold it in cycles.
         sys.modules["torch"].distributed.destroy_process_group()
