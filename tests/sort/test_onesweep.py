@@ -73,15 +73,15 @@ def test_one_pass_over_one_wave_takes_two_launches(device, shape):
             check_sort_with_indices(device, x, descending=name == "zipf", **options)
 
 
-@pytest.mark.parametrize(("length", "tile"), [(1_500_000, 12_288), (1_800_000, 16_384), (2_150_000, 16_384)])
-def test_one_wave_takes_full_tiles_where_even_ones_would_be_nearly_full(length, tile):
+@pytest.mark.parametrize(("length", "tile"), [(650_000, 5120), (1_050_000, 8192), (1_200_000, 16_384)])
+def test_one_wave_cuts_short_tiles_evenly_and_fills_long_ones(length, tile):
     sweep = plan_on(H100, dpsort.sort_with_indices, Shaped((length,), "int32"), bits=(0, 8)).launches[-1]
     assert sweep.words[sweep.fields.index("tables.tile_size")] == tile
     assert ("kOneShort" in sweep.kernel.type_name) == (tile < 16_384)
 
 
 @pytest.mark.only("cuda")
-@pytest.mark.parametrize("shape", [(450_001,), (900_001,), (1_500_000,), (1_800_000,), (3, 600_001)], ids=str)
+@pytest.mark.parametrize("shape", [(450_001,), (650_001,), (1_050_001,), (1_200_000,), (3, 600_001)], ids=str)
 def test_one_wave_of_the_cards_own_tiles(device, shape):
     check_sort_with_indices(device, generate("zipf", shape, "int32"), bits=(3, 11))
 

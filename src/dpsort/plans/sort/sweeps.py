@@ -19,7 +19,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
 _SMALL_GROUPS_PER_UNIT = 8
 _LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
-_NEARLY_FULL = 0.85  # Full tiles check no bounds, which is worth leaving a few compute units idle.
+_MOST_CHECKED_ITEMS = 8  # Past so many a thread, checking bounds costs more than leaving some compute units idle.
 _LEAST_WAVES = 6  # A unit holds just one, so the first wave and the last overlap nothing.
 _SHORT_HISTOGRAM_SHARE = 8
 _GOLDEN_SECTION = 0.618
@@ -66,14 +66,11 @@ class SegmentedSweeps:
             return False
         shapes = (*tuning.short_wave_tiles, tuning.one_wave_tiles[min(sizes)])
         self.shape = next(shape for shape in shapes if job.length <= tiles_per_row * shape.size)
-        even = round_up(divide_up(job.length, tiles_per_row), self.shape.threads)
-        self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
-        if self._fitted_bits:  # One kernel for all fills, since a round gains little from full tiles.
-            self._has_short_tiles = self.shape.size > tuning.least_wave_tile
-        elif self.tile_size < _NEARLY_FULL * self.shape.size:
-            self._has_short_tiles = True
-        else:
-            self.tile_size = self.shape.size
+        self.tile_size = self.shape.size
+        if self._fitted_bits or self.shape.items <= _MOST_CHECKED_ITEMS:  # A round gains little from full tiles.
+            even = round_up(divide_up(job.length, tiles_per_row), self.shape.threads)
+            self.tile_size = min(max(even, tuning.least_wave_tile), self.shape.size)
+            self._has_short_tiles = self.shape.size > tuning.least_wave_tile  # Even if full, to spare a kernel.
         self._tuning = replace(
             tuning,
             lookback_window=0,
