@@ -28,6 +28,13 @@ def test_partitions_of_every_distribution(device, path, length, dtype):
             check_partition(device, x, kth, path)
 
 
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("length", [650_001, 1_200_001])
+def test_partitions_in_one_wave_of_the_cards_own_tiles(device, length, dtype):
+    check_partition(device, generate("zipf", length, dtype), (7, length // 3), "bands")
+
+
 @given(st.integers(1, 300), st.lists(st.integers(-(2**20), 2**20), max_size=200))
 def test_any_places(device, length, places):
     kth = [each % (2 * length) - length for each in places]
