@@ -8,8 +8,8 @@ import functools
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ParamSpec
 
 import numpy as np
@@ -25,18 +25,29 @@ _ERRORS = (RuntimeError, TypeError, ValueError, MemoryError)
 _TEXT_BYTES = 1024
 
 
+class _Step(AbstractContextManager[None]):
+    """Not a generator: from Python 3.12 on, an error thrown into one holds its callers' arrays in a cycle."""
+
+    def __init__(self, note: Callable[[Exception], None]) -> None:
+        self._note = note
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if isinstance(error, Exception):
+            self._note(error)
+        return isinstance(error, Exception)
+
+
 class World:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.rank, self.size = engine, engine.rank, engine.size
         self._failure: Exception | None = None
 
-    @contextmanager
-    def step(self) -> Iterator[None]:
+    def step(self) -> AbstractContextManager[None]:
         """For work of this rank's own, with no collective in it. An error waits for the next collective."""
-        try:
-            yield
-        except Exception as error:
-            self._failure = self._failure or error
+        return _Step(self._note)
+
+    def _note(self, failure: Exception) -> None:
+        self._failure = self._failure or failure
 
     @property
     def has_failed(self) -> bool:
