@@ -1,6 +1,7 @@
 """Calls on dpnp arrays are ordered with dpnp's own work, and don't wait for it."""
 
 import gc
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -74,6 +75,19 @@ def test_refused_scratch(place, monkeypatch):
             dpsort.sort(x, out=x)
     assert_same_bits(place.get(x), HOST)
     assert_same_bits(place.get(dpsort.sort(x)), np.sort(HOST))
+
+
+def test_a_refused_call_keeps_no_array(place, monkeypatch, request):
+    import dpctl.memory
+
+    x, allocate = place.put(HOST), dpctl.memory.MemoryUSMDevice
+    holders = sys.getrefcount(x)
+    monkeypatch.setattr(dpctl.memory, "MemoryUSMDevice", lambda size, queue: allocate(size << 30, queue=queue))
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    with pytest.raises(MemoryError):
+        dpsort.sort(x)
+    assert sys.getrefcount(x) == holders
 
 
 @pytest.mark.parametrize("way", ["allocated", "workspace", "host"])

@@ -11,7 +11,7 @@ import dpnp.tensor
 
 from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Layout, Library
 from dpsort.backends.sycl.bindings import runtime
-from dpsort.backends.sycl.device import SyclDevice, allocate, allocation_errors, sycl_device
+from dpsort.backends.sycl.device import SyclDevice, allocate, sycl_device, try_allocating
 
 # dpctl's and dpnp's extension modules set themselves up on first use, and can deadlock if two threads race to it.
 _ordering = threading.Lock()
@@ -38,8 +38,8 @@ class UsmLibrary(Library):
         empty, device = dpnp.empty if is_dpnp else dpnp.tensor.empty, sycl_device(model.place)
 
         def make(shape: tuple[int, ...], _: object) -> Any:
-            with allocation_errors(model.place, math.prod(shape) * dtype.itemsize):
-                array = empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=model.place)
+            queue, size = model.place, math.prod(shape) * dtype.itemsize
+            array = try_allocating(queue, size, lambda: empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=queue))
             device.note_allocation(dpnp.get_usm_ndarray(array).usm_data)
             return array
 

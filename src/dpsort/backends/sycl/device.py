@@ -4,8 +4,8 @@ import functools
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -55,10 +55,10 @@ def sycl_device(queue: Any) -> "SyclDevice":
     return _devices.get(key) or _devices.setdefault(key, SyclDevice(queue))
 
 
-@contextmanager
-def allocation_errors(queue: Any, size: int) -> Iterator[None]:
+def try_allocating(queue: Any, size: int, make: Callable[[], Any]) -> Any:
+    """Not a `contextmanager`, whose error would hold the caller's arrays in a cycle from Python 3.12 on."""
     try:
-        yield
+        return make()
     except dpctl.memory.USMAllocationError as error:
         most = sycl_device(queue).facts.allocation_bytes
         limit = f"; it allocates at most {most} at a time" * (size > most)
@@ -66,8 +66,7 @@ def allocation_errors(queue: Any, size: int) -> Iterator[None]:
 
 
 def allocate(queue: Any, size: int) -> Any:
-    with allocation_errors(queue, size):
-        memory = dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue)
+    memory = try_allocating(queue, size, lambda: dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue))
     sycl_device(queue).note_allocation(memory)
     return memory
 
