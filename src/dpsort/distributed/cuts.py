@@ -35,5 +35,6 @@ def _last_counts(search: Search) -> np.ndarray:
     counts = search.inside_here[0, :, None].astype(tally.counts.dtype).repeat(2**tally.digit.bits, 1)
     counts[tally.columns] = tally.counts[0, tally.buckets]
     sent = np.empty(len(counts) - 1, [("between", np.int64), ("counts", counts.dtype, (2, counts.shape[1]))])
-    sent["between"], sent["counts"] = np.diff(search.ahead_here[0]), np.stack([counts[:-1], counts[1:]], 1)
+    sent["between"] = np.diff(search.ahead_here[0])
+    sent["counts"][:, 0], sent["counts"][:, 1] = counts[:-1], counts[1:]
     return sent

@@ -77,12 +77,13 @@ class Search:
 
     def count(self) -> Tally:
         columns = np.flatnonzero((self.inside > 1).any(0) & (self._unknown_bits > 0))
-        prefixes = self._prefixes[:, columns]
-        is_first = np.append(True, (prefixes[:, 1:] != prefixes[:, :-1]).any((0, 2)))[: len(columns)]
+        prefixes = self._prefixes.take(columns, 1)
+        differs = prefixes[:, 1:] != prefixes[:, :-1]
+        is_first = np.append(True, (differs[..., 0] | differs[..., 1]).any(0))[: len(columns)]
         firsts = columns[is_first]
         digit = self._next_digit(len(firsts))
         bounds = np.stack([self.ahead_here, self.inside_here], -1).view(np.uint64)
-        buckets = np.concatenate([self._prefixes, bounds], -1)[:, firsts]
+        buckets = np.concatenate([self._prefixes, bounds], -1).take(firsts, 1)
         counts = self._own.count_up_to(buckets, digit, int(self.inside.max()))
         return Tally(digit, columns, is_first.cumsum() - 1, counts)
 
@@ -112,17 +113,21 @@ class Search:
 
 def values_holding(counts: np.ndarray, buckets: np.ndarray, places: np.ndarray) -> np.ndarray:
     """The first value whose running count passes each place, or else the last."""
-    values, step = np.zeros(places.shape, np.int64), counts.shape[-1]
+    flat, starts, step = counts.ravel(), _starts(counts, buckets), counts.shape[-1]
+    found = starts.copy()
     while step := step // 2:
-        values += step * (_at(counts, buckets, values + step - 1) <= places)
-    return values
+        found += step * (flat[step - 1 :].take(found) <= places)
+    return np.asarray(found - starts)
 
 
 def before_and_at(counts: np.ndarray, buckets: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The bucket's keys with a lower value, and those with that very one."""
-    before = _at(counts, buckets, values - 1) * (values > 0)
-    return before, _at(counts, buckets, values) - before
+    flat, found = counts.ravel(), _starts(counts, buckets) + values
+    before = flat.take(found - 1).astype(np.int64) * (values > 0)
+    return before, flat.take(found) - before
 
 
-def _at(counts: np.ndarray, buckets: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return np.asarray(counts[np.arange(len(counts))[:, None], buckets, values], np.int64)
+def _starts(counts: np.ndarray, buckets: np.ndarray) -> np.ndarray:
+    """Of each row's buckets in the flat counts, which NumPy indexes several times faster than three axes."""
+    rows, buckets_per_row, values = counts.shape
+    return np.asarray((np.arange(rows)[:, None] * buckets_per_row + buckets) * values)
