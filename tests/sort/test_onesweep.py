@@ -73,7 +73,10 @@ def test_one_pass_over_one_wave_takes_two_launches(device, shape):
             check_sort_with_indices(device, x, descending=name == "zipf", **options)
 
 
-@pytest.mark.parametrize(("length", "tile"), [(650_000, 5120), (1_050_000, 8192), (1_200_000, 16_384)])
+@pytest.mark.parametrize(
+    ("length", "tile"),
+    [(650_000, 5120), (1_050_000, 8192), (1_200_000, 16_384), (1_800_000, 16_384), (2_150_000, 16_384)],
+)
 def test_one_wave_cuts_short_tiles_evenly_and_fills_long_ones(length, tile):
     sweep = plan_on(H100, dpsort.sort_with_indices, Shaped((length,), "int32"), bits=(0, 8)).launches[-1]
     assert sweep.words[sweep.fields.index("tables.tile_size")] == tile
