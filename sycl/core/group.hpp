@@ -38,14 +38,17 @@ using GlobalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memo
 
 }  // namespace sycl_detail
 
-// Who is running.
-inline u32 thread_id() {
-  u32 id = sycl_detail::item().get_local_id(0);
+// The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
+inline u32 opaque(u32 value) {
 #ifdef DPSORT_SHORT_OF_REGISTERS
-  asm volatile("" : "+rw"(id));  // Or Intel's compiler would keep all that follows from it through a kernel's loops.
+  // The text must not be empty: Intel's compiler would then drop the copy to the result's register as well.
+  asm volatile("// opaque" : "+rw"(value));
 #endif
-  return id;
+  return value;
 }
+
+// Who is running. Intel's compiler would keep all that follows from a plain id in registers throughout a loop.
+inline u32 thread_id() { return opaque(sycl_detail::item().get_local_id(0)); }
 inline u32 group_id() { return sycl_detail::item().get_group(0); }
 inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
 inline u32 lane_id() { return thread_id() % kLanes; }
@@ -78,14 +81,6 @@ inline u32 bits_of_float(float value) { return __builtin_bit_cast(u32, value); }
 template <class T>
 void count_if_at_most(u32& count, T value, T limit) {
   count += value <= limit;
-}
-
-// The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
-inline u32 opaque(u32 value) {
-#ifdef DPSORT_SHORT_OF_REGISTERS
-  asm volatile("" : "+rw"(value));
-#endif
-  return value;
 }
 
 // The value itself, in which all lanes agree. A backend may tell its compiler so, which makes branches on it cheaper.
