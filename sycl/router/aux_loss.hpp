@@ -31,6 +31,23 @@ struct TokenCounts {
   }
 };
 
+// The loss's factor. A count of tokens that is on the device isn't part of `known`.
+struct LossFactor {
+  float known;
+  IntegerRows tokens;
+  bool tokens_are_float;
+  FloatFormat format;
+
+  // A batch that is all padding has a sum of 0, and counting it as one token keeps its loss at 0.
+  float value() const {
+    if (!tokens.present()) return known;
+    const u64 address = tokens.rows.base;
+    const float count = tokens_are_float ? load_float(address, format) : float(tokens.load(address, 0));
+    const float share = reciprocal(count < 1 ? 1.0f : count);
+    return known * share * share;
+  }
+};
+
 // Writes each patch's sum of tokens_per_expert * scores.
 template <u32 Subgroups>
 struct SumPatches {
@@ -85,7 +102,7 @@ struct FinishLoss {
   struct Params {
     const float* sums;
     u32 count;
-    float factor;
+    LossFactor factor;
     float* loss;
   };
   struct Local {
@@ -99,7 +116,7 @@ struct FinishLoss {
     if (lane_id() == 0) local.sums[subgroup_id()] = sum;
     barrier();
     sum = subgroup_float_sum(lane_id() < Subgroups ? local.sums[lane_id()] : 0.0f);
-    if (thread_id() == 0) *p.loss = sum * p.factor;
+    if (thread_id() == 0) *p.loss = sum * p.factor.value();
   }
 };
 
@@ -111,13 +128,13 @@ struct AuxLossBackward {
     TokenCounts counts;
     Patches patches;
     Tasks tasks;
-    float factor;
+    LossFactor factor;
     FloatRows result;
   };
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const float factor = p.grad ? *p.grad * p.factor : p.factor;
+    const float factor = (p.grad ? *p.grad : 1.0f) * p.factor.value();
     p.tasks.template run_mine<Subgroups>([&](u32 patch) {
       const u32 first = p.patches.first_expert(patch);
       float grads[kQuad];

@@ -12,6 +12,7 @@ struct GroupLimit {
   u32 size_reciprocal;  // 2^31 / size, rounded up.
   u32 summed;           // How many of its best experts make a group's score.
   u32 squad_bits;       // A squad of 2^squad_bits lanes scores each group.
+  bool sums_logits;     // In place of their scores. There is no bias then.
 
   u32 group_of(u32 expert) const { return lesser<u32>(u64(2 * expert) * size_reciprocal >> 32, count - 1); }
 };

@@ -118,7 +118,7 @@ struct Route {
     if constexpr (InRegisters) shared.put_tile(0, ranks.ranks);
     const LocalRanks groups{reinterpret_cast<Quad<u32>*>(memory + p.layout.groups), p.limit.count};
     apply_group_limit(p.limit, ranks, shared.items(), groups, [&](auto& keys) {
-      if (!p.bias.present()) all.scale_terms(keys, all.score_factor());
+      if (!p.bias.present() && !p.limit.sums_logits) all.scale_terms(keys, all.score_factor());
     });
   }
 

@@ -59,13 +59,24 @@ def normalised_scores(logits, score):
     return all_scores / (all_scores.sum(-1, keepdims=True) + EPSILON)
 
 
-def ranking(logits, k, *, score="softmax", bias=None, groups=None, top_groups=None, group_score_k=None, **_):
+def ranking(
+    logits,
+    k,
+    *,
+    score="softmax",
+    bias=None,
+    groups=None,
+    top_groups=None,
+    group_score_k=None,
+    group_score="scores",
+    **_,
+):
     """The keys, the k best experts, and which tokens have no near tie between a kept and a dropped group."""
     biased = scores(logits, score) + (0 if bias is None else wide(bias))
     keys = wide(logits) if bias is None else biased
     excluded, is_clear = False, np.ones(keys.shape[:-1], bool)
     if groups is not None and top_groups < groups:
-        by_group = biased.reshape(*keys.shape[:-1], groups, -1)
+        by_group = (keys if group_score == "logits" else biased).reshape(*keys.shape[:-1], groups, -1)
         totals = -np.sort(-by_group)[..., : group_score_k or max(k // top_groups, 1)].sum(-1)
         order = best_first(totals)
         excluded = np.repeat(np.argsort(order) >= top_groups, keys.shape[-1] // groups, -1)

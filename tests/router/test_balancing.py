@@ -43,6 +43,51 @@ def test_aux_loss_and_its_gradient(device, shape, counts_dtype):
             reference.assert_close(result.read(), np.broadcast_to(-3 * factor * reference.wide(counts), shape), floor=0)
 
 
+def check_loss_of(place, scores, counts, total_tokens, counted_as):
+    arrays, options = (place.put(scores), place.put(counts), 2), {"coeff": 0.5, "total_tokens": total_tokens}
+    row = 0.5 * scores.shape[-1] / (2 * counted_as**2) * reference.wide(counts)
+    loss, result = place.junk((), np.float32), place.junk(scores.shape, np.float32)
+    moe.aux_loss(*arrays, out=loss.array, **options)
+    reference.assert_close(loss.read(), (scores * row).sum(), floor=0)
+    for grad in (-3, place.put(np.array(-3, np.float32))):
+        moe.aux_loss_backward(grad, *arrays, out=result.array, **options)
+        reference.assert_close(result.read(), np.broadcast_to(-3 * row, scores.shape), floor=0)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "total"),
+    [
+        (np.int64, 2**33 + 5),
+        (np.uint64, 70_000),
+        (np.int32, 70_000),
+        (np.uint8, 200),
+        (np.float64, 37.5),
+        *((dtype, 37.5) for dtype in FORMATS),
+    ],
+)
+def test_total_tokens_may_be_an_array(device, dtype, total):
+    place = device.having(dtype)
+    check_loss_of(place, *loss_inputs((5, 7, 60)), place.put(np.array(total, dtype)), total)
+
+
+def test_total_tokens_is_read_anew_by_each_call(place):
+    for total in (40, 41, 1):
+        check_loss_of(place, *loss_inputs((9, 60)), place.put(np.array(total)), total)
+
+
+@pytest.mark.parametrize("total", [0, -7])
+def test_a_device_s_total_under_one_counts_as_one(device, total):
+    scores, counts = loss_inputs((9, 60))
+    for each in (counts, 0 * counts):
+        check_loss_of(device, scores, each, device.put(np.array(total)), 1)
+
+
+def test_the_loss_may_be_written_over_its_total(device):
+    (scores, counts), total = loss_inputs((9, 60)), device.put(np.array(12, np.float32))
+    moe.aux_loss(device.put(scores), device.put(counts), 2, total_tokens=total, out=total)
+    reference.assert_close(device.get(total), 60 / (2 * 12**2) * (reference.wide(scores) * counts).sum())
+
+
 @pytest.mark.parametrize("dtype", FORMATS[1:])
 def test_half_precision_scores(device, dtype):
     place, (scores, counts) = device.having(dtype), loss_inputs((50, 64))

@@ -95,6 +95,8 @@ COUNTS = np.zeros(12, np.int64)
         ({"top_groups": 2}, ValueError, "groups is None"),
         ({"group_score_k": 2}, ValueError, "groups is None"),
         ({"groups": 2, "top_groups": 1, "group_score_k": 7}, ValueError, "group_score_k must be from 1 to 6"),
+        ({"group_score": "sum"}, ValueError, "group_score must be one of 'scores', 'logits'"),
+        ({"group_score": "logits", "bias": LOGITS[0]}, ValueError, "a bias is added to scores"),
         ({"index_dtype": "int16"}, TypeError, "index_dtype must be int32 or int64"),
         ({"out": GRAD}, TypeError, "out must be a pair"),
         ({"out": (INDICES, GRAD)}, TypeError, r"out\[0\] has dtype int32"),
@@ -128,3 +130,20 @@ def test_bad_options(options, error, message):
 def test_bad_arrays(function, arguments, error, message):
     with pytest.raises(error, match=message):
         function(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("total_tokens", "error", "message"),
+    [
+        (0, ValueError, "total_tokens must be at least 1"),
+        (2.5, TypeError, "total_tokens must be an integer"),
+        ([2], TypeError, "total_tokens must be"),
+        (np.array([2]), ValueError, r"total_tokens has shape \(1,\); it must be 0-d"),
+        (np.array(True), TypeError, "total_tokens has dtype bool"),
+    ],
+)
+def test_bad_total_tokens(total_tokens, error, message):
+    with pytest.raises(error, match=message):
+        moe.aux_loss(LOGITS, COUNTS, 1, total_tokens=total_tokens)
+    with pytest.raises(error, match=message):
+        moe.aux_loss_backward(1.0, LOGITS, COUNTS, 1, total_tokens=total_tokens)

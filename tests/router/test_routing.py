@@ -124,6 +124,8 @@ def test_groups(device, experts, groups, top_groups, k, group_score_k):
     for score in SCORES:
         for bias in (None, random_bias(experts)):
             check_routing(device, normal((20, experts), spread=1.0), k, score=score, bias=bias, **options)
+    for normalize in (True, False):
+        check_routing(device, normal((20, experts)), k, normalize=normalize, group_score="logits", **options)
 
 
 @pytest.mark.parametrize(("groups", "group_score_k"), [(4, 1), (4, 3), (4, 9), (40, 2)])
@@ -139,6 +141,15 @@ def test_a_dropped_group_loses_even_to_nan(device):
     logits = np.array([[1, 1, 1, 1, 5, np.nan, -np.inf, np.nan]], np.float32)
     options = {"score": "sigmoid", "groups": 2, "top_groups": 1, "group_score_k": 1}
     assert running.route(device, logits, 4, **options)[1].tolist() == [[4, 6, 5, 7]]
+
+
+@pytest.mark.parametrize("group_score_k", [2, 4, 7])
+def test_groups_that_sum_logits_need_no_score_of_them(device, group_score_k):
+    """The scores of all these underflow or saturate, and so tie."""
+    options = {"groups": 10, "top_groups": 3, "group_score_k": group_score_k, "group_score": "logits"}
+    logits = np.concatenate([normal((4, 200), spread=50.0).round() - 1000, hazardous_rows(200)[[0, 1, 2, 4, 5, 6, 7]]])
+    for score in SCORES:
+        check_routing(device, logits, 12, score=score, **options)
 
 
 def test_a_large_bias_leaves_the_weights_exact(device):

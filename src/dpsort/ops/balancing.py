@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from dpsort import dtypes
-from dpsort.engine.definition import Array, ArrayOrScalar, Count, Number, OptionalCount, Planner, Result
+from dpsort.engine.definition import Array, ArrayOrScalar, Count, CountOrArray, Number, Planner, Result
 from dpsort.ops import arguments, batching
 from dpsort.ops import router_arguments as checks
 from dpsort.ops.gradients import Adjoint, Refused
@@ -15,7 +15,7 @@ from dpsort.plans.router.backward import plan_aux_scores_backward
 from dpsort.plans.router.forward import plan_route
 from dpsort.plans.router.loss import plan_aux_loss, plan_aux_loss_backward
 from dpsort.plans.router.rows import FLOAT_FORMATS, token_count
-from dpsort.plans.router.task import Routing, Weighting
+from dpsort.plans.router.task import LossFactor, Routing, Weighting
 from dpsort.results import ScoresAndMask
 
 
@@ -69,7 +69,7 @@ def aux_loss_backward(
     k: Count,
     *,
     coeff: Number = 1.0,
-    total_tokens: OptionalCount = None,
+    total_tokens: CountOrArray = None,
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:
@@ -84,8 +84,8 @@ def aux_loss_backward(
     """
     array = grad if isinstance(grad, Operand) else None
     number = 1.0 if array else arguments.finite_number("grad", grad)
-    factor = number * _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
-    arguments.finite_number("grad * coeff * E / (k * T**2)", factor)
+    known, tokens = _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
+    factor = LossFactor(arguments.finite_number("grad * coeff * E / (k * T**2)", number * known), tokens)
     if array:
         arguments.dtype_among(array, ("float32",))
         if array.shape != ():
@@ -101,7 +101,7 @@ def aux_loss(
     k: Count,
     *,
     coeff: Number = 1.0,
-    total_tokens: OptionalCount = None,
+    total_tokens: CountOrArray = None,
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:
@@ -112,7 +112,8 @@ def aux_loss(
         tokens_per_expert: `[E]`, in int32, int64 or a float format.
         k: The experts that each token chose.
         coeff: Multiplies the loss.
-        total_tokens: T, where `scores` is one shard of a batch. By default, the tokens of `scores`.
+        total_tokens: T, where `scores` is one shard of a batch. By default, the tokens of `scores`. It may be a
+            0-d array of integers or floats, which is read on the device.
         out: The array that takes the result.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
 
@@ -120,13 +121,24 @@ def aux_loss(
     >>> dpsort.moe.aux_loss(np.full((4, 2), 0.5, np.float32), np.array([3, 1]), 1)
     array(1., dtype=float32)
     """
-    factor = _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
-    return partial(plan_aux_loss, arguments.finite_number("coeff * E / (k * T**2)", factor), scores, tokens_per_expert)
+    known, tokens = _loss_factor(scores, tokens_per_expert, k, coeff, total_tokens)
+    factor = LossFactor(arguments.finite_number("coeff * E / (k * T**2)", known), tokens)
+    return partial(plan_aux_loss, factor, scores, tokens_per_expert)
 
 
-def _loss_factor(scores: Operand, counts: Operand, k: object, coeff: object, total_tokens: object) -> Any:
+def _loss_factor(scores: Operand, counts: Operand, k: object, coeff: object, total_tokens: object) -> LossFactor:
     experts = checks.expert_count(scores)
     checks.one_per_expert(counts, experts, (*checks.INDEX_TYPES, *FLOAT_FORMATS))
+    number, chosen = arguments.finite_number("coeff", coeff), arguments.integer("k", k, 1, experts)
+    if isinstance(total_tokens, Operand):
+        if (
+            total_tokens.dtype.kind not in ("signed", "unsigned")
+            and total_tokens.dtype.name not in dtypes.FLOAT_FORMATS
+        ):
+            raise TypeError(f"total_tokens has dtype {total_tokens.dtype.name}; it must hold an integer or a float")
+        if total_tokens.shape != ():
+            raise ValueError(f"total_tokens has shape {total_tokens.shape}; it must be 0-d, or a number")
+        return LossFactor(number * (experts / chosen), total_tokens)
     # With no tokens the sum is 0, and so is the loss.
     tokens = max(token_count(scores), 1) if total_tokens is None else arguments.integer("total_tokens", total_tokens, 1)
-    return arguments.finite_number("coeff", coeff) * (experts / (arguments.integer("k", k, 1, experts) * tokens**2))
+    return LossFactor(number * (experts / (chosen * tokens**2)))

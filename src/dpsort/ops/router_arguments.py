@@ -44,8 +44,19 @@ def weighting(score: object, normalize: object, scale: object) -> Weighting:
     )
 
 
-def group_limit(experts: int, k: int, groups: object, top_groups: object, group_score_k: object) -> Groups | None:
+def group_limit(
+    experts: int,
+    k: int,
+    bias: Operand | None,
+    groups: object,
+    top_groups: object,
+    group_score_k: object,
+    group_score: object,
+) -> Groups | None:
     """None if every expert competes."""
+    sums_logits = arguments.one_of("group_score", group_score, ("scores", "logits")) == "logits"
+    if sums_logits and bias:
+        raise ValueError("group_score is 'logits', but a bias is added to scores; give one or the other")
     if groups is None:
         for name, value in (("top_groups", top_groups), ("group_score_k", group_score_k)):
             if value is not None:
@@ -61,4 +72,4 @@ def group_limit(experts: int, k: int, groups: object, top_groups: object, group_
     if kept * size < k:
         raise ValueError(f"top_groups={kept} keeps {kept * size} experts, {size} a group, which is too few for k={k}")
     summed = max(k // kept, 1) if group_score_k is None else arguments.integer("group_score_k", group_score_k, 1, size)
-    return Groups(number, kept, summed) if kept < number else None
+    return Groups(number, kept, summed, sums_logits) if kept < number else None

@@ -102,6 +102,7 @@ def route(
     groups: int | None = None,
     top_groups: int | None = None,
     group_score_k: int | None = None,
+    group_score: str = "scores",
     scale: Number = 1.0,
     index_dtype: Any = "int32",
     out: tuple[Any, Any] | None = None,
@@ -118,6 +119,7 @@ def route(
         groups: Cuts the experts into this many equal runs, of which only the best `top_groups` compete.
         top_groups: Needed with `groups`.
         group_score_k: A group scores the sum of this many best biased scores; by default `k // top_groups`, at least 1.
+        group_score: "logits" makes that a sum of logits, and then takes no `bias`.
         scale: Multiplies the weights.
         index_dtype: int32 or int64.
         out: A pair of arrays that take the results.
@@ -127,7 +129,8 @@ def route(
     >>> dpsort.moe.route(np.array([[0, 2, -1, 2]], np.float32), 2)
     WeightsAndIndices(weights=array([[0.5, 0.5]], dtype=float32), indices=array([[1, 3]], dtype=int32))
     """
-    return _planner(logits, k, bias, checks.weighting(score, normalize, scale), groups, top_groups, group_score_k)
+    weighting = checks.weighting(score, normalize, scale)
+    return _planner(logits, k, bias, weighting, groups, top_groups, group_score_k, group_score)
 
 
 @operation(_marked, batching=batching.TOKENS, gradient=Adjoint(("logits",), route_dense_backward, "mask"))
@@ -142,6 +145,7 @@ def route_dense(
     groups: int | None = None,
     top_groups: int | None = None,
     group_score_k: int | None = None,
+    group_score: str = "scores",
     scale: Number = 1.0,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
@@ -152,7 +156,8 @@ def route_dense(
     >>> dpsort.moe.route_dense(np.array([0, 2, -1, 2], np.float32), 2).probs
     array([0. , 0.5, 0. , 0.5], dtype=float32)
     """
-    return _planner(logits, k, bias, checks.weighting(score, normalize, scale), groups, top_groups, group_score_k)
+    weighting = checks.weighting(score, normalize, scale)
+    return _planner(logits, k, bias, weighting, groups, top_groups, group_score_k, group_score)
 
 
 def _planner(logits: Operand, given_k: object, bias: Operand | None, weighting: Weighting, *groups: object) -> Planner:
@@ -160,4 +165,4 @@ def _planner(logits: Operand, given_k: object, bias: Operand | None, weighting: 
     k = arguments.integer("k", given_k, 1, experts)
     if bias:
         checks.one_per_expert(bias, experts, FLOAT_FORMATS)
-    return partial(plan_route, Routing(k, weighting, checks.group_limit(experts, k, *groups)), logits, bias)
+    return partial(plan_route, Routing(k, weighting, checks.group_limit(experts, k, bias, *groups)), logits, bias)

@@ -7,6 +7,7 @@ import torch
 from dpsort import dtypes
 from dpsort.engine.definition import (
     Arguments,
+    ArrayOrScalar,
     Axes,
     Count,
     CountOrArray,
@@ -55,7 +56,12 @@ _GROWN = {
     "top_k": ("segments",),
     "decode_top_k": ("compress_ratio", "page_table", "page_size"),
     "prefill_top_k": ("offsets", "page_table", "page_size", "requests"),
+    "route": ("group_score",),
+    "route_dense": ("group_score",),
+    "aux_loss": ("total_tokens_array",),
+    "aux_loss_backward": ("total_tokens_array",),
 }
+"""The parameters that only an operation's second operator has."""
 
 _TYPES = {
     bool: "bool",
@@ -91,29 +97,32 @@ def schemas_of(operation: Operation) -> dict[str, str]:
 
 def operator_name(operation: Operation, arguments: Arguments) -> str:
     """The oldest that takes the call, so that a saved program needs no newer release than it must."""
-    for each in operation.parameters:
-        if each.name in _GROWN.get(operation.name, ()):
-            value = arguments[each.name]
-            if value is not None if each.default is None else value != each.default:
-                return f"{operation.name}_v2"
+    later = _GROWN.get(operation.name, ())
+    for each in operation.parameters if later else ():
+        value = arguments[each.name]
+        if each.name in later and (value is not None if each.default is None else value != each.default):
+            return f"{operation.name}_v2"
+        if each.may_be_number and f"{each.name}_array" in later and isinstance(value, torch.Tensor):
+            return f"{operation.name}_v2"
     return operation.name
 
 
 def _inferred(operation: Operation) -> str:
     """Tensors come first, since PyTorch gives none by keyword a gradient."""
-    arrays = [
-        f"Tensor{'?' * (not each.is_required)} {each.name}" for each in operation.parameters if each.role == Role.ARRAY
-    ]
+    tensors = [each for each in operation.parameters if each.role == Role.ARRAY or each.annotation is ArrayOrScalar]
+    arrays = [f"Tensor{'?' * (not each.is_required)} {each.name}" for each in tensors]
     arrays += [f"Tensor? {each.name}_array" for each in _arrays_or_numbers(operation)]
     others = [
-        _declared(each) for each in operation.parameters if each.role not in (Role.ARRAY, Role.OUT, Role.WORKSPACE)
+        _declared(each)
+        for each in operation.parameters
+        if each not in tensors and each.role not in (Role.OUT, Role.WORKSPACE)
     ]
     return ", ".join([*arrays, *["*"] * bool(others), *others])
 
 
 def _arrays_or_numbers(operation: Operation) -> list[Parameter]:
     """Each is two of the operator's parameters, of which one is None."""
-    return [] if operation.name in _FIRST_RELEASE else [each for each in operation.parameters if each.may_be_number]
+    return [each for each in operation.parameters if each.may_be_number and each.annotation is not ArrayOrScalar]
 
 
 def _declared(parameter: Parameter) -> str:

@@ -30,7 +30,7 @@ def plan_route(
     tuning = row_for(TABLE, builder.facts)
     (weights, choice), experts, k = outputs, logits.shape[-1], routing.k
     dense = choice.dtype.kind == "bool"
-    ranks_scores = bias is not None or routing.groups is not None
+    ranks_scores = bias is not None or (routing.groups is not None and not routing.groups.sums_logits)
     arguments = {
         "logits": rows.read(builder, logits),
         "bias": rows.read(builder, bias) if bias else FloatRows(),
@@ -81,7 +81,7 @@ def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in
 
 def _group_limit(groups: Groups | None, experts: int) -> dict[str, int]:
     """The fields of GroupLimit in sycl/router/groups.hpp."""
-    count, kept, summed = groups or (0, 0, 0)
+    count, kept, summed, sums_logits = groups or (0, 0, 0, False)
     size = experts // max(count, 1)
     return {
         "count": count,
@@ -90,4 +90,5 @@ def _group_limit(groups: Groups | None, experts: int) -> dict[str, int]:
         "size_reciprocal": divide_up(1 << 31, size),
         "summed": summed,
         "squad_bits": max(LANES // max(count, 1), 1).bit_length() - 1,
+        "sums_logits": sums_logits,
     }

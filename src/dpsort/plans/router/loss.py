@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dpsort.dtypes import FLOAT_FORMATS
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES
-from dpsort.plans.layout import IndexRows, Operand
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand
 from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups
 from dpsort.plans.router.rows import STRIPE, FloatRows
+from dpsort.plans.router.task import LossFactor
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
@@ -18,7 +20,7 @@ _FINISH_SUBGROUPS = 8
 
 
 def plan_aux_loss(
-    factor: float, scores: Operand, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
+    factor: LossFactor, scores: Operand, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
 ) -> Choice:
     count, patches = _patches(builder, scores)
     sums = builder.scratch(_FLOAT_BYTES * count)
@@ -29,19 +31,19 @@ def plan_aux_loss(
     threads, local_bytes = _FINISH_SUBGROUPS * LANES, _FINISH_SUBGROUPS * _FLOAT_BYTES
     finish = Kernel("router/aux_loss.hpp", "FinishLoss", (_FINISH_SUBGROUPS,), threads, local_bytes)
     loss = builder.write_rows(outputs[0], None).base
-    builder.launch(finish, 1, sums=sums, count=count, factor=factor, loss=loss)
+    builder.launch(finish, 1, sums=sums, count=count, factor=_factor(builder, factor), loss=loss)
     return Choice("patches", f"{count} partial sums, added in a fixed order")
 
 
 def plan_aux_loss_backward(
-    factor: float, grad: Operand | None, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
+    factor: LossFactor, grad: Operand | None, counts: Operand, builder: PlanBuilder, outputs: Sequence[Operand]
 ) -> Choice:
     count, patches = _patches(builder, outputs[0])
     arguments = {
         "grad": builder.read_rows(grad, None, preserve=True).base if grad else 0,
         "counts": _counts(builder, counts),
         "patches": patches,
-        "factor": factor,
+        "factor": _factor(builder, factor),
         "result": rows.write(builder, outputs[0]),
     }
     template = ("aux_loss.hpp", "AuxLossBackward")
@@ -56,6 +58,17 @@ def _patches(builder: PlanBuilder, scores: Operand) -> tuple[int, dict[str, int]
     tokens_per_patch = max(1, divide_up(tokens, max(1, wanted // stripes)))
     count = stripes * divide_up(tokens, tokens_per_patch)
     return count, {"tokens": tokens, "tokens_per_patch": tokens_per_patch, "stripes": stripes}
+
+
+def _factor(builder: PlanBuilder, factor: LossFactor) -> dict[str, Any]:
+    """The fields of LossFactor in sycl/router/aux_loss.hpp."""
+    known, tokens = factor
+    fields = {"known": known, "tokens": IntegerRows(), "tokens_are_float": False, "format": 0}
+    if tokens:
+        fields["tokens"] = builder.read_integers(tokens, None, preserve=True)
+        if tokens.dtype.kind == "float":
+            fields |= {"tokens_are_float": True, "format": FLOAT_FORMATS.index(tokens.dtype.name)}
+    return fields
 
 
 def _counts(builder: PlanBuilder, counts: Operand) -> dict[str, Any]:

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from dpsort.plans.layout import Operand
+
 SCORES = ("softmax", "sigmoid", "sqrtsoftplus")
 """In the order of Score in sycl/router/scores.hpp."""
 MAX_EXPERTS = 16_384
@@ -34,6 +36,13 @@ class Groups(NamedTuple):
     kept: int
     summed: int
     """How many of its best experts make a group's score."""
+    sums_logits: bool
+
+
+class LossFactor(NamedTuple):
+    known: float
+    tokens: Operand | None = None
+    """A 0-d array. If there is one, the kernels divide `known` by its square."""
 
 
 class Routing(NamedTuple):
