@@ -15,6 +15,52 @@ Real real_from_float64(u64 bits) {
   }
 }
 
+// 1 - fraction, exactly, for a fraction from a half to below 1. Both are the bits of float64 numbers.
+inline u64 float64_complement(u64 fraction) {
+  const u64 steps = kOneBits - fraction;  // Of 2^-53.
+  const u32 bits = bit_width(steps);
+  return (u64(968 + bits) << 52) + (steps << (53 - bits));
+}
+
+// 1 - fraction. Narrowing a fraction near 1 first would leave few of the difference's digits.
+template <class Real>
+Real rest_of(u64 fraction) {
+  if (fraction < kHalfBits) return 1 - real_from_float64<Real>(fraction);
+  return real_from_float64<Real>(float64_complement(fraction));
+}
+
+struct ExactSum {
+  float rounded;
+  float error;
+};
+
+// Dekker's two-sum.
+inline ExactSum exact_sum(float first, float second) {
+  const bool is_first_larger = bits_of_float(first) << 1 >= bits_of_float(second) << 1;
+  const float large = is_first_larger ? first : second, small = is_first_larger ? second : first, sum = large + small;
+  return {sum, small - (sum - large)};
+}
+
+// near + (far - near) * share, where `share` is the bits of a float64.
+template <class Real>
+Real step_towards(Real near, Real far, u64 share) {
+  if constexpr (sizeof(Real) == 8) {
+    return near + (far - near) * double_from_bits(share);
+  } else {
+    // Between ends of opposite signs the sum cancels, and would bare the rounding of each term. A device may have no
+    // float64, so each term is a pair of floats, which holds about 47 bits.
+    constexpr u32 kLowBits = 52 - 23;
+    const float high_share = from_float64(share >> kLowBits << kLowBits);
+    const float low_share = float(u32(share) % (1u << kLowBits)) * 0x1p-52f * from_float64(share >> 52 << 52);
+    const ExactSum distance = exact_sum(far, -near);
+    const float step = multiply_add(distance.rounded, high_share, 0);  // A plain product could be fused into the sum.
+    const float step_error = multiply_add(distance.rounded, high_share, -step) +
+                             multiply_add(distance.rounded, low_share, distance.error * high_share);
+    const ExactSum sum = exact_sum(near, step);
+    return sum.rounded + (sum.error + step_error);
+  }
+}
+
 template <class Real>
 void store_real(u64 address, FloatFormat format, Real value) {
   if (format == FloatFormat::kFloat16) {
@@ -67,14 +113,17 @@ struct Blend {
   }
 
   // From the nearer end, as NumPy does, so that the result never leaves the range. Halfway gives the rounded mean.
-  // Weighing each end on its own serves where the sum or the distance isn't finite.
+  // The ends are halved first where their sum or their distance isn't finite.
   static Real between(Real low, Real high, u64 fraction) {
+    constexpr Real kHalf = 0.5f;
     if (fraction == 0 || low == high) return low;
-    const Real share = real_from_float64<Real>(fraction), distance = high - low;
     if (is_infinite(low) || is_infinite(high)) return low + high;
-    if (fraction == kHalfBits && !is_infinite(low + high)) return (low + high) * share;
-    if (fraction == kHalfBits || is_infinite(distance)) return low * (1 - share) + high * share;
-    return fraction < kHalfBits ? low + distance * share : high - distance * (1 - share);
+    if (fraction == kHalfBits) return is_infinite(low + high) ? low * kHalf + high * kHalf : (low + high) * kHalf;
+    const bool is_far_apart = is_infinite(high - low), is_nearer_low = fraction < kHalfBits;
+    if (is_far_apart) low *= kHalf, high *= kHalf;
+    const Real found = step_towards(is_nearer_low ? low : high, is_nearer_low ? high : low,
+                                    is_nearer_low ? fraction : float64_complement(fraction));
+    return is_far_apart ? found + found : found;
   }
 
   static bool is_infinite(Real value) { return value == Real(minus_infinity()) || value == -Real(minus_infinity()); }

@@ -151,9 +151,14 @@ def test_q_on_the_device(device, q):
     check_quantile(device, generate("normal", (3, 301), "float32"), q, axis=1)
 
 
-def test_hostile_q_on_the_device(device):
-    x, q = device.put(np.arange(5, dtype=np.float32)), device.put(np.array([-1, np.inf, 1e300, -0.0, np.nan]))
-    np.testing.assert_array_equal(device.get(dpsort.quantile(x, q)), [0, 4, 4, 0, np.nan])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("path", LENGTHS)
+def test_q_out_of_range_on_the_device_gives_nan(device, path, dtype):
+    x = np.arange(LENGTHS[path], dtype=np.float32)
+    q = np.array([5, np.nextafter(1, 2, dtype=dtype), -1e-9, np.inf, np.nan, -0.0, 1], dtype)
+    with tuned(device):
+        found = device.get(dpsort.quantile(device.put(x), device.put(q)))
+    np.testing.assert_array_equal(found, [*[np.nan] * 5, 0, x[-1]])
 
 
 def test_very_many_q_are_found_by_sorting(device):
