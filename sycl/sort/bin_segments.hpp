@@ -1,4 +1,4 @@
-// Starts a sort of the caller's segments: checks their offsets, then lists them by length.
+// Starts a sort of the caller's segments: lists them by length.
 #pragma once
 
 #include "core/items.hpp"
@@ -6,23 +6,6 @@
 #include "sort/work_lists.hpp"
 
 namespace dpsort {
-
-template <u32 Threads>
-struct CheckOffsets {
-  struct Params {
-    Offsets offsets;
-    u64 length;
-  };
-  struct Local {};
-
-  static void run(const Params& p, Local&) {
-    bool decreases = false;
-    for (u64 place = group_id() * Threads + thread_id(); place < p.offsets.segments; place += group_count() * Threads) {
-      decreases |= p.offsets.at(place + 1, p.length) < p.offsets.at(place, p.length);
-    }
-    if (decreases) store_relaxed(p.offsets.decrease, 1u);
-  }
-};
 
 template <u32 Threads>
 struct BinSegments {
@@ -37,7 +20,7 @@ struct BinSegments {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u32 segments = p.offsets.valid_segments();
+    const u32 segments = p.offsets.segments;
     for (u64 first = group_id() * Threads; first < segments; first += group_count() * Threads) {
       const u64 number = first + thread_id();
       const Segment segment = number < segments ? p.offsets.segment(p.columns, number) : Segment{};
@@ -45,8 +28,8 @@ struct BinSegments {
       p.long_segments.append(segment.length > p.longest_run, segment);
     }
     const u64 length = p.columns.length;
-    keep(p.columns, 0, segments ? p.offsets.at(0, length) : length);
-    if (segments) keep(p.columns, p.offsets.at(segments, length), length);
+    keep(p.columns, 0, segments ? p.offsets.at(0) : length);
+    if (segments) keep(p.columns, p.offsets.at(segments), length);
   }
 
  private:

@@ -68,18 +68,15 @@ struct Columns {
   }
 };
 
-// The caller's offsets into the one row.
+// The caller's offsets into the one row, as layout/offsets.hpp leaves them.
 struct Offsets {
-  IntegerRows integers;
+  u64 address;
+  bool wide;
   u32 segments;
-  u32* decrease;  // Set if any offset is below the one before. Segments could then overlap, so none is sorted.
 
-  bool present() const { return decrease != nullptr; }
-  u32 valid_segments() const { return *decrease ? 0 : segments; }
-  u64 at(u32 place, u64 length) const { return clamped<i64>(integers.load(integers.rows.base, place), 0, length); }
-  Segment segment(const Columns& columns, u32 number) const {
-    return columns.part(0, at(number, columns.length), at(number + 1, columns.length));
-  }
+  bool present() const { return address != 0; }
+  u64 at(u32 place) const { return IndexRows::Row{address, wide}.load_unsigned(place); }
+  Segment segment(const Columns& columns, u32 number) const { return columns.part(0, at(number), at(number + 1)); }
 };
 
 }  // namespace dpsort

@@ -14,8 +14,9 @@ from tests.support.reference import assert_same_bits, take
 
 def check_segments(place, x, offsets, k, sorted, **options):
     rows = np.broadcast_to(x, (len(offsets) - 1, len(x)))
-    wanted = expected_indices(rows, k, starts=offsets[:-1], ends=offsets[1:], by_index=sorted is not True)
-    wanted = np.where(wanted < 0, -1, wanted + np.clip(offsets[:-1, None], 0, None))
+    raised = np.maximum.accumulate(offsets)
+    wanted = expected_indices(rows, k, starts=raised[:-1], ends=raised[1:], by_index=sorted is not True)
+    wanted = np.where(wanted < 0, -1, wanted + np.clip(raised[:-1, None], 0, None))
     wanted_values = np.append(x, worst_value(x.dtype, "largest"))[wanted]
     options |= {"segments": offsets, "sorted": sorted}
     values, indices = call_guarded(place, dpsort.top_k, [x, k], [wanted_values, wanted], **options)
@@ -29,7 +30,7 @@ def check_segments(place, x, offsets, k, sorted, **options):
 @each_order
 def test_each_segment_has_its_own_winners(device, path, sorted):
     n = LONGEST_ROW[path]
-    offsets = np.array([-3, 0, 1, 200, 401, n - 9, 50, n + 7, n + 8])  # One is empty since it decreases.
+    offsets = np.array([-3, 0, 1, 200, 401, n - 9, 50, n + 7, n + 8])  # 50 is raised to the one before.
     with small_tuning():
         check_segments(device, generate("nans_and_zeros", n, "float32"), offsets, 200, sorted, method=path)
 
@@ -50,9 +51,10 @@ def test_with_lengths_k_may_pass_the_columns(device, dtype, sorted):
     assert (device.get(indices) == -1).all()
 
 
-def test_many_segments_of_a_long_row_take_one_launch_and_no_scratch():
+def test_many_segments_of_a_long_row_take_one_selection_and_scratch_for_their_offsets_alone():
     plan = plan_on(H100, dpsort.top_k, Shaped((1 << 28,), "float32"), 10, segments=Shaped((100_001,), "int32"))
-    assert (len(plan.launches), plan.scratch_bytes) == (1, 0)
+    assert [each.kernel.name for each in plan.launches[:-1]] == ["RaiseOffsets"] * 2
+    assert plan.scratch_bytes < 4 * 100_001 + 1024
 
 
 def test_bad_arguments():

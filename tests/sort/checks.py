@@ -51,7 +51,8 @@ def expected_order(x, options):
     if "segments" not in options:
         return stable_argsort(x, **order)
     indices = np.arange(len(x))
-    for begin, end in itertools.pairwise(min(max(int(each), 0), len(x)) for each in options["segments"]):
+    clamped = [min(max(int(each), 0), len(x)) for each in options["segments"]]
+    for begin, end in itertools.pairwise(itertools.accumulate(clamped, max)):
         indices[begin:end] = begin + stable_argsort(x[begin:end], **order)
     return indices
 

@@ -45,9 +45,9 @@ def test_scratch_stays_near_one_copy(shape, dtype):
 
 @pytest.mark.parametrize("dtype", ["uint32", "float64"])
 @pytest.mark.parametrize("count", [3, 2**10, 2**22])
-def test_segments_keep_to_that_scratch_too(dtype, count):
+def test_segments_add_only_a_copy_of_their_offsets(dtype, count):
     plan = plan_on(H100, dpsort.sort, Shaped((2**26,), dtype), segments=Shaped((count,), "int32"))
-    assert plan.scratch_bytes <= 1.1 * 2**26 * size_of(dtype) + 2**20
+    assert plan.scratch_bytes <= 1.1 * 2**26 * size_of(dtype) + 2**20 + 4 * count
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "int64", "float64"])

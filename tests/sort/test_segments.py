@@ -9,6 +9,11 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.dtypes import KEY_TYPES
+from dpsort.engine.calls import Caller
+from dpsort.engine.definition import Array, Definition, Result
+from dpsort.plans.offsets import raise_offsets
+from dpsort.plans.plan import Choice
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
     EAGER_PARTITION,
@@ -62,12 +67,37 @@ def test_any_offsets_in_order(device, tuning, cuts, descending):
 @small_tunings
 @pytest.mark.parametrize("offsets", [[0, 3000, 0, 3000] * 50, [5, 4], [0, 100, 2**62, 200], [2000, -1, 3000]], ids=len)
 @pytest.mark.exhaustive_for("gpu")
-def test_decreasing_offsets_sort_nothing(device, tuning, offsets):
+def test_an_offset_is_raised_to_the_one_before(device, tuning, offsets):
     x = generate("normal", 3000, "float32")
     with forced(tuning, EAGER_PARTITION):
-        found = dpsort.sort_with_indices(device.put(x), segments=device.put(np.array(offsets)), method="partition")
-    assert_same_bits(device.get(found.values), x)
-    assert_same_bits(device.get(found.indices), np.arange(3000))
+        check_sort_with_indices(device, x, segments=np.array(offsets), method="partition")
+
+
+def test_0_3_2_4_is_0_3_3_4(device):
+    x, segments = device.put(np.array([4, 3, 2, 1], np.float32)), device.put(np.array([0, 3, 2, 4]))
+    assert device.get(dpsort.sort(x, segments=segments)).tolist() == [2, 3, 4, 1]
+
+
+@pytest.mark.parametrize("count", [0, 1, 4096, 4097, 70_001])
+def test_offsets_are_raised_across_tiles_and_groups(device, count):
+    offsets = np.arange(count) + np.random.default_rng(0).integers(-9, 9, count)
+    offsets[5::20_000] += 13_000
+    check_sort(device, generate("normal", 80_000, "float32"), segments=offsets)
+
+
+def test_offsets_past_2_to_the_32_stay_wide(device):
+    given = np.array([7, 2**32 + 5, 9, 2**40])
+    offsets, out = device.put(given), device.put(np.zeros(4, np.uint64))
+
+    def raised(offsets: Array, *, out=None, workspace=None):
+        def plan(builder, outputs):
+            builder.copy(outputs[0].packed(raise_offsets(builder, offsets, 2**33).address), outputs[0])
+            return Choice("", "")
+
+        return plan
+
+    Caller(Definition(raised, lambda **_: Result((4,), KEY_TYPES["uint64"]))).execute((offsets,), {"out": out})
+    assert device.get(out).tolist() == [7, 2**32 + 5, 2**32 + 5, 2**33]
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "uint64"])

@@ -11,6 +11,7 @@ from dpsort.ops.operation import operation
 from dpsort.ops.shapes import along, without_axis
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
+from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS
@@ -165,7 +166,6 @@ def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint
 
 def _in_segments(builder: PlanBuilder, task: RowSelect, segments: Operand) -> RowSelect:
     """Each segment is the whole of x, between two neighbouring offsets."""
-    starts = checks.read_bounds(builder, segments)
-    first: Any = starts.rows.base
-    ends = starts._replace(rows=starts.rows._replace(base=first.plus(starts.rows.inner_stride)))
-    return task._replace(rows=segments.size - 1, starts=starts, ends=ends, has_segments=True)
+    offsets = raise_offsets(builder, segments, task.columns)
+    starts, ends = offsets.from_number(0), offsets.from_number(1)
+    return task._replace(rows=offsets.segments, starts=starts, ends=ends, has_segments=True)

@@ -14,9 +14,10 @@ from dpsort.ops.shapes import along, indices_along, values_along
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
+from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.sort import METHODS, plan_sort
-from dpsort.plans.sort.task import Payload, RowSort, Segments
+from dpsort.plans.sort.task import Payload, RowSort
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
 
@@ -199,7 +200,7 @@ def _planner(
             payloads=tuple(
                 _payload(builder, keys, *pair) for pair in zip(values, outputs[1:], strict=False) if pair[0].size
             ),
-            segments=Segments(builder.read_integers(offsets, 0, preserve=True), offsets.size) if offsets else None,
+            segments=raise_offsets(builder, offsets, length) if offsets else None,
         )
         return plan_sort(builder, task, method)
 

@@ -40,7 +40,7 @@ class TinySort {
 
   static void run(const Params& p, Local& local) {
     const Offsets& offsets = p.runs.offsets;
-    const u64 count = offsets.present() ? offsets.valid_segments() : p.runs.columns.rows;
+    const u64 count = offsets.present() ? offsets.segments : p.runs.columns.rows;
     for (u64 first = u64(group_id()) * Threads; first < count; first += u64(group_count()) * Threads) {
       const u64 number = first + thread_id();
       Segment own{};

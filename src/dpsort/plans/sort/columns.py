@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Rows
+from dpsort.plans.offsets import Offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.sort.gather import launch_gather, prepare_gather
-from dpsort.plans.sort.task import RowSort, Segments
+from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.sort import TABLE
 
@@ -35,7 +36,7 @@ class ColumnSort(NamedTuple):
     values: Column
     keep_keys: bool
     in_place: bool
-    segments: Segments | None
+    segments: Offsets | None
 
     @property
     def total(self) -> int:

@@ -2,6 +2,7 @@
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
+from dpsort.plans.offsets import Offsets
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
@@ -9,20 +10,17 @@ from dpsort.plans.sort.partition import Partition
 from dpsort.plans.sort.rounds import with_moved_values
 from dpsort.plans.sort.sweeps import SegmentedSweeps
 from dpsort.plans.sort.tables import SegmentTables
-from dpsort.plans.sort.task import Segments
 from dpsort.plans.tuning.sort import SortTuning
 
 _THREADS = 256
 _GROUPS_PER_UNIT = 8
-_CHECK = Kernel("sort/bin_segments.hpp", "CheckOffsets", (_THREADS,), _THREADS)
 _BIN = Kernel("sort/bin_segments.hpp", "BinSegments", (_THREADS,), _THREADS)
 _NO_LIST = {"segments": 0, "segment_of_tile": 0, "in_use": 0, "tile_size": 0}
 
 
-def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, segments: Segments, path: str) -> None:
+def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Offsets, path: str) -> None:
     """`path` takes the segments that are too long for one work-group."""
-    counters, count = Counters(builder), max(segments.offset_count - 1, 0)
-    offsets = {"integers": segments.offsets, "segments": count, "decrease": counters.take(1)}
+    counters, count = Counters(builder), offsets.segments
     longest_run = runs.capacity(tuning, builder.facts, with_moved_values(job))
     most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run + 1))
     partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
@@ -39,7 +37,6 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, segments: Se
         return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)
 
     launch_zero(builder, counters.address, 4 * counters.WORDS)
-    builder.launch(_CHECK, groups(count), offsets=offsets, length=job.length)
     builder.launch(
         _BIN,
         groups(max(count, job.length)),

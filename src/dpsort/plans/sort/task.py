@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from dpsort.plans.key_order import KeyOrder
-from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.offsets import Offsets
 
 
 class Payload(NamedTuple):
@@ -11,13 +12,6 @@ class Payload(NamedTuple):
 
     source: Operand
     target: Operand
-
-
-class Segments(NamedTuple):
-    """The caller's offsets, which cut the one row into runs that are sorted apart."""
-
-    offsets: IntegerRows
-    offset_count: int
 
 
 class RowSort(NamedTuple):
@@ -31,7 +25,8 @@ class RowSort(NamedTuple):
     indices: IndexRows | None = None
     payloads: tuple[Payload, ...] = ()
     """A sort has indices or payloads, never both."""
-    segments: Segments | None = None
+    segments: Offsets | None = None
+    """They cut the one row into runs that are sorted apart."""
     permutation: Rows = Rows()
     """From `scratch_indices`: what the indices start as, in place of 0, 1, 2 and so on."""
     in_place: bool = False
