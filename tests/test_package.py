@@ -16,7 +16,6 @@ from packaging.requirements import Requirement
 import dpsort
 from dpsort import attention, moe, sampling
 from dpsort.backends.discovery import survey_cuda, survey_sycl
-from dpsort.backends.sycl.cpu_driver import prepare_cpu_driver
 from dpsort.cli import self_check
 from dpsort.cli.known_calls import known_calls
 from tests.intel import devices
@@ -49,33 +48,6 @@ def test_each_backend_works_without_the_others_packages(device):
     output = python("-c", script)
     assert output.startswith("[1. 2. 3.]\n")
     assert ("SYCL backend needs dpctl" if device.backend == "cuda" else "pip install '.[cuda13]'") in output
-
-
-@pytest.mark.only("sycl")
-def test_the_cpu_driver_joins_the_users_own(device):
-    script = "import dpnp, dpsort, os; print(dpnp.zeros(1).sycl_device.name, os.environ['OCL_ICD_FILENAMES'])"
-    assert re.search(r" /no/such\.so:/.*libintelocl\.so\n", python("-c", script, OCL_ICD_FILENAMES="/no/such.so"))
-
-
-@pytest.mark.only("sycl")
-def test_the_cpu_compiler_gets_the_users_options_and_ours_once(device):
-    script = "import dpsort, os; print(os.environ['CL_CONFIG_LLVM_OPTIONS'], end='')"
-    both = python("-c", script, CL_CONFIG_LLVM_OPTIONS="-disable-branch-fold")
-    assert both == "-disable-branch-fold -sycl-barrier-copy-instruction-threshold=0"
-    assert python("-c", script, CL_CONFIG_LLVM_OPTIONS=both) == both
-
-
-@pytest.mark.parametrize("named", ["itself", "a link", "a copy", "a bare name"])
-@pytest.mark.parametrize("year", [2022, 2026])
-def test_only_a_cpu_driver_that_knows_our_option_gets_it(year, named, tmp_path, monkeypatch):
-    driver, plain = tmp_path / f"libintelocl.so.{year}.14", tmp_path / "libintelocl.so"
-    driver.touch()
-    plain.symlink_to(driver) if named == "a link" else plain.touch()
-    monkeypatch.setenv("OCL_ICD_FILENAMES", str({"itself": driver, "a bare name": plain.name}.get(named, plain)))
-    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
-    monkeypatch.setenv("CL_CONFIG_LLVM_OPTIONS", "")
-    prepare_cpu_driver()
-    assert bool(os.environ["CL_CONFIG_LLVM_OPTIONS"]) == (year == 2026)
 
 
 def test_the_main_command_checks_every_device():

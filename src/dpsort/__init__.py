@@ -1,9 +1,11 @@
 """Exact sorting and selection on GPUs, for dpnp, CuPy, PyTorch, JAX and NumPy arrays."""
 
+from importlib import import_module as _import_module
+
 from dpsort import attention, distributed, moe, sampling
 from dpsort.arrays.spec import ArraySpec
-from dpsort.backends.sycl.cpu_driver import prepare_cpu_driver as _prepare_cpu_driver
-from dpsort.frontends.late_import import import_after as _import_after
+from dpsort.backends.sycl import cpu_driver as _cpu_driver
+from dpsort.frontends.late_import import when_imported as _when_imported
 from dpsort.introspection import explain, warmup
 from dpsort.lexical_sorting import lexsort
 from dpsort.patching import patch
@@ -13,7 +15,7 @@ from dpsort.selection import kth_value, top_k
 from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
 from dpsort.statistics import argpartition, median, partition, quantile, unique
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ArraySpec",
     "KeysAndValues",
@@ -40,5 +42,8 @@ __all__ = [
     "warmup",
 ]
 
-_prepare_cpu_driver()
-_import_after("torch", "dpsort.frontends.torch")  # A saved program may name its operators before any call does.
+# The driver's variables also reach other OpenCL libraries and child processes, so only a program with SYCL gets them.
+_when_imported("dpctl", _cpu_driver.prepare)
+_when_imported("torch", _cpu_driver.prepare_if_sycl_is_loaded)
+# A saved program may name its operators before any call does.
+_when_imported("torch", lambda: _import_module("dpsort.frontends.torch"))

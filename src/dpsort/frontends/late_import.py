@@ -1,7 +1,8 @@
-"""Imports one module once another has been imported, by anyone, without importing that one itself."""
+"""Acts once a module has been imported, by anyone, without importing it."""
 
-import importlib
 import sys
+import threading
+from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -9,39 +10,49 @@ from typing import Any
 from dpsort import messages
 
 
-def import_after(awaited: str, follower: str) -> None:
+def when_imported(awaited: str, action: Callable[[], object]) -> None:
+    def act() -> None:
+        try:
+            action()
+        except Exception as error:  # It must not fail an import that didn't ask for this.
+            messages.warn_once(f"the setup for {awaited} failed, so calls that need it may fail: {error!r}")
+
     if sys.modules.get(awaited) is not None:
-        _follow(follower)
+        act()
     else:
-        sys.meta_path.insert(0, _Finder(awaited, follower))
-
-
-def _follow(follower: str) -> None:
-    """A failure must not be that of an import which didn't ask for this."""
-    try:
-        importlib.import_module(follower)
-    except Exception as error:
-        messages.warn_once(f"{follower} could not be imported, so the calls that need it will fail: {error!r}")
+        sys.meta_path.insert(0, _Finder(awaited, act))
 
 
 class _Finder:
-    def __init__(self, awaited: str, follower: str) -> None:
-        self._awaited, self._follower = awaited, follower
+    """Has the finders behind it find the module, and wraps its loader.
+
+    Another library's hook may do the same and ask every finder, this one included, which then has no answer.
+    """
+
+    def __init__(self, awaited: str, action: Callable[[], None]) -> None:
+        self._awaited, self._action = awaited, action
+        self._asking_threads: set[int] = set()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if name != self._awaited:
+        if name != self._awaited or threading.get_ident() in self._asking_threads:
             return None
+        finders: list[Any] = sys.meta_path
+        behind = finders[finders.index(self) + 1 :] if self in finders else finders
         # Python 3.11 still takes finders that have no `find_spec`.
-        others = (each for each in sys.meta_path if hasattr(each, "find_spec") and type(each).__module__ != __name__)
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        specs = (each.find_spec(name, path, target) for each in behind if hasattr(each, "find_spec"))
+        self._asking_threads.add(threading.get_ident())
+        try:
+            spec: ModuleSpec | None = next(filter(None, specs), None)
+        finally:
+            self._asking_threads.remove(threading.get_ident())
         if spec and spec.loader:
-            spec.loader = _Loader(spec.loader, self._follower)  # type: ignore[assignment]
+            spec.loader = _Loader(spec.loader, self._action)  # type: ignore[assignment]
         return spec
 
 
 class _Loader:
-    def __init__(self, loader: Any, follower: str) -> None:
-        self._loader, self._follower = loader, follower
+    def __init__(self, loader: Any, action: Callable[[], None]) -> None:
+        self._loader, self._action = loader, action
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
@@ -49,4 +60,4 @@ class _Loader:
     def exec_module(self, module: ModuleType) -> None:
         module.__loader__ = module.__spec__.loader = self._loader  # type: ignore[union-attr]
         self._loader.exec_module(module)
-        _follow(self._follower)
+        self._action()
