@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from dpsort.backends.cache import sparing_used_kernels
 from dpsort.cli.info import print_info
 from dpsort.cli.self_check import check_all_devices
 
@@ -16,7 +17,9 @@ def main() -> int:
     commands.add_parser("check", help="the same as no command")
     commands.add_parser("info", help="describe the installation")
     precompiling = commands.add_parser("precompile", help="fill the kernel cache for a GPU that needn't be here")
-    precompiling.add_argument("gpu", help="its name, such as H100 or arc-b580")
+    precompiling.add_argument(
+        "gpu", help="its name, such as H100 or arc-b580, or an NVIDIA architecture, such as sm_86"
+    )
     precompiling.add_argument("calls", nargs="+", metavar="call", help=_CALLS)
     options = parser.parse_args()
     if options.command == "info":
@@ -25,7 +28,8 @@ def main() -> int:
         from dpsort.cli.precompile import precompile
 
         try:
-            print(precompile(options.gpu, options.calls))
+            with sparing_used_kernels():
+                print(precompile(options.gpu, options.calls))
         except (ValueError, ImportError) as error:
             precompiling.error(str(error))
     elif not check_all_devices():
