@@ -115,7 +115,7 @@ def test_precompile_fills_the_cache_for_an_absent_gpu(gpu, tmp_path, monkeypatch
 @pytest.mark.parametrize(
     ("gpu", "call", "message"),
     [
-        ("abacus", "sort(int8[9])", "the GPU must be one of A100, "),
+        ("abacus", "sort(int8[9])", "the GPU must be one of T4, A100, "),
         ("iris-xe", "print(1)", "it must be a call of one of "),
         ("iris-xe", "sort(open('x'))", "open('x') is no array"),
         ("iris-xe", "sort(int8[9]", "was never closed"),

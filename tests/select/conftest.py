@@ -11,5 +11,5 @@ def _teams_need_clusters(request):
     if "team" in request.node.nodeid and getattr(given.get("device"), "backend", "") == "cuda":
         from dpsort.backends.cuda import gpus
 
-        if max(TABLE[family_of(gpus.architecture_of(gpus.current_ordinal()))].team_shares) == 1:
+        if max(TABLE[family_of(gpus.architecture_of(gpus.current_ordinal() or 0))].team_shares) == 1:
             pytest.skip("needs clusters")

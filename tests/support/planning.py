@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import dpsort
 from dpsort.backends.cuda.cards import CARDS
 
-NVIDIA = dict(CARDS[name] for name in ("A100", "RTX 4090", "H100", "B200", "RTX 5090"))
+NVIDIA = dict(CARDS[name] for name in ("T4", "A100", "RTX 4090", "H100", "B200", "RTX 5090"))
 """A card's facts for each architecture."""
 H100, RTX_4090 = NVIDIA[90], NVIDIA[89]
 

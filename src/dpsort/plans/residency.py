@@ -4,7 +4,7 @@ from dpsort.plans.facts import LANES, DeviceFacts, Progress
 from dpsort.plans.plan import Kernel
 from dpsort.plans.tuning.registers import doubles_registers
 
-_RESERVED_BYTES = 1024  # What NVIDIA's driver takes from each group's local memory.
+_RESERVED_BYTES = 1024  # What NVIDIA's driver takes from each group's local memory, from sm_80 on.
 
 
 def request_for_tickets(facts: DeviceFacts) -> Progress:

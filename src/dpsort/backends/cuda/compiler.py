@@ -21,6 +21,10 @@ def compiler_version() -> str:
     return "NVRTC {}.{}".format(*call(nvrtc.nvrtcVersion))
 
 
+def architectures() -> list[int]:
+    return list(call(nvrtc.nvrtcGetSupportedArchs))
+
+
 def cuda_source(entry: Entry) -> str:
     kernel = entry.kernel
     entry_point = f"""

@@ -39,9 +39,14 @@ inline u16 to_float16(float x) {
   return bits;
 }
 inline u16 to_bfloat16(float x) {
+#if __CUDA_ARCH__ >= 800
   u16 bits;
   asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(x));
   return bits;
+#else
+  const u32 bits = bits_of_float(x);
+  return is_nan(x) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+#endif
 }
 
 }  // namespace dpsort

@@ -1,10 +1,9 @@
 """Which NVIDIA GPUs can run the kernels, and their facts. Nothing here makes a context."""
 
 from dpsort.backends.cuda.bindings import call, driver, nvrtc
-from dpsort.backends.cuda.cards import family_of
+from dpsort.backends.cuda.cards import OLDEST_ARCHITECTURE, family_of
 from dpsort.plans.facts import DeviceFacts
 
-_OLDEST_ARCHITECTURE = 80
 _OLDEST_DRIVER = 12
 
 
@@ -22,8 +21,8 @@ def objections() -> list[str]:
 
 def objection_to(ordinal: int) -> str:
     name, architecture = _name(ordinal), architecture_of(ordinal)
-    if architecture < _OLDEST_ARCHITECTURE:
-        return f"{name} is sm_{architecture}, and dpsort needs sm_{_OLDEST_ARCHITECTURE} or later"
+    if architecture < OLDEST_ARCHITECTURE:
+        return f"{name} is sm_{architecture}, and dpsort needs sm_{OLDEST_ARCHITECTURE} or later"
     served = call(driver.cuDriverGetVersion) // 1000
     if served < _OLDEST_DRIVER:
         return f"the driver of {name} is for CUDA {served}, and dpsort needs one for CUDA {_OLDEST_DRIVER} or later"
@@ -40,10 +39,15 @@ def objection_to(ordinal: int) -> str:
     return ""
 
 
-def current_ordinal() -> int:
-    """The GPU that `torch.cuda.set_device` or the like has chosen for this thread, or else the first."""
+def current_ordinal() -> int | None:
+    """The GPU that `torch.cuda.set_device` or the like has chosen for this thread, if any."""
     status, ordinal = driver.cuCtxGetDevice()
-    return 0 if status else int(ordinal)
+    return None if status else int(ordinal)
+
+
+def has_memory_pools(ordinal: int) -> bool:
+    """A virtual GPU may have none."""
+    return bool(_attribute(ordinal, "MEMORY_POOLS_SUPPORTED"))
 
 
 def architecture_of(ordinal: int) -> int:

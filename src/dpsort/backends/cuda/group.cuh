@@ -100,10 +100,31 @@ T subgroup_inclusive_sum(T value) {
   }
   return value;
 }
+#if __CUDA_ARCH__ >= 800
 inline u32 subgroup_sum(u32 value) { return __reduce_add_sync(kAllLanes, value); }
 inline u32 subgroup_min(u32 value) { return __reduce_min_sync(kAllLanes, value); }
 inline u32 subgroup_max(u32 value) { return __reduce_max_sync(kAllLanes, value); }
 inline u32 subgroup_or(u32 value) { return __reduce_or_sync(kAllLanes, value); }
+#else
+template <class Combine>
+u32 reduce_by_shuffles(u32 value, Combine combine) {
+  DPSORT_UNROLL
+  for (u32 mask = 1; mask < kLanes; mask *= 2) value = combine(value, shuffle_xor(value, mask));
+  return value;
+}
+inline u32 subgroup_sum(u32 value) {
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return own + other; });
+}
+inline u32 subgroup_min(u32 value) {
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return lesser(own, other); });
+}
+inline u32 subgroup_max(u32 value) {
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return greater(own, other); });
+}
+inline u32 subgroup_or(u32 value) {
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return own | other; });
+}
+#endif
 
 inline u32 local_add(u32* target, u32 value) { return atomicAdd(target, value); }
 inline u32 local_or(u32* target, u32 value) { return atomicOr(target, value); }
@@ -145,10 +166,15 @@ inline void prefetch(const Bytes16* first, u32 vectors) {
 
 inline void prefetch_line(const u8* address) { asm volatile("prefetch.global.L2 [%0];" : : "l"(address)); }
 
+#if __CUDA_ARCH__ >= 800
 inline void start_copy(i32* local, const i32* global) {
   asm volatile("cp.async.ca.shared.global [%0], [%1], 4;" : : "r"(u32(__cvta_generic_to_shared(local))), "l"(global));
 }
 inline void finish_copies() { asm volatile("cp.async.wait_all;" : : : "memory"); }
+#else
+inline void start_copy(i32* local, const i32* global) { *local = *global; }
+inline void finish_copies() {}
+#endif
 
 template <class T>
 T* global_pointer(u64 address) {

@@ -93,11 +93,14 @@ _HOPPER = PartitionTuning(
     lone_tile=TileShape(1024, 4),
 )
 
+_CUDA = PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4))
+
 # Only the first row and the last are measured.
 TABLE = {
     "hopper": _HOPPER,
     "blackwell": _HOPPER,
-    "cuda": PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4)),
+    "cuda": _CUDA,
+    "turing": _CUDA,
     "pvc": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
     "arc-b": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
     "arc-a": PartitionTuning(3072, TileShape(512, 7)),

@@ -49,6 +49,7 @@ _HOPPER = RouterTuning(
     l2_share=0.5,
 )
 
+_CUDA = replace(_HOPPER, l2_share=None)
 _XE_WIDE = replace(_HOPPER, register_items=(4, 8, 16), tile_items=8, slots={20: 1, 48: 2, 128: 4}, l2_share=None)
 # Registers are half as wide here, so a lane holds fewer experts.
 _XE_NARROW = replace(_XE_WIDE, register_items=(4, 8, 12), tile_items=4, slots={20: 1, 48: 2})
@@ -57,7 +58,8 @@ _XE_NARROW = replace(_XE_WIDE, register_items=(4, 8, 12), tile_items=4, slots={2
 TABLE = {
     "hopper": _HOPPER,
     "blackwell": _HOPPER,
-    "cuda": replace(_HOPPER, l2_share=None),
+    "cuda": _CUDA,
+    "turing": _CUDA,
     "pvc": _XE_WIDE,
     "arc-b": _XE_WIDE,
     "arc-a": _XE_NARROW,

@@ -119,6 +119,16 @@ _HOPPER = SelectTuning(
     doubled_up_shares={4: 1.0},
 )
 
+_CUDA = replace(
+    _HOPPER,
+    on_chip_tiles=(TileShape(256, 8, 2), TileShape(512, 10)),
+    few_rows_tile=TileShape(512, 10),
+    many_rows_tile=TileShape(512, 10, 2),
+    split_tile=TileShape(512, 256, 2),
+    team_shares={1: 1.0},
+)
+_TURING = replace(_CUDA, team_tile=TileShape(512, 10))  # With a page table, that nearly fills 64 KB.
+
 _SYCL_GPU = SelectTuning(
     on_chip_tiles=(TileShape(256, 4), TileShape(256, 12)),
     few_rows_tile=TileShape(256, 12),
@@ -163,13 +173,15 @@ TABLE = {
             many_rows_tile=TileShape(512, 12),
         ),
     ),
-    "cuda": replace(  # Unmeasured.
-        _HOPPER,
-        on_chip_tiles=(TileShape(256, 8, 2), TileShape(512, 10)),
-        few_rows_tile=TileShape(512, 10),
-        many_rows_tile=TileShape(512, 10, 2),
-        split_tile=TileShape(512, 256, 2),
-        team_shares={1: 1.0},
+    "cuda": _CUDA,  # Unmeasured.
+    "turing": replace(  # Unmeasured.
+        _TURING,
+        for_wide_keys=replace(
+            _TURING,
+            on_chip_tiles=(TileShape(256, 8), TileShape(512, 6)),
+            few_rows_tile=TileShape(512, 6),
+            many_rows_tile=TileShape(512, 6),
+        ),
     ),
     "sycl-gpu": _SYCL_GPU,  # Unmeasured.
     "pvc": _XE_WIDE,  # Unmeasured.

@@ -120,6 +120,19 @@ _HOPPER = SortTuning(
     tile_order="launch",
 )
 
+# Other NVIDIA GPUs from sm_80 on have as little as 99 KB of local memory, which two of these sweeps share.
+_CUDA = replace(
+    _HOPPER,
+    sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 28, 8: 16, 12: 11, 16: 8, 24: 5}.items()},
+    on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
+    lone_key_tiles={},
+    long_sweep_tiles={},
+    short_wave_tiles=(TileShape(512, 4),),
+    one_wave_tiles={8: TileShape(1024, 7), 16: TileShape(1024, 3)},
+    short_sweep_tiles=(TileShape(256, 8, 2),),
+    histogram_bytes=64 << 10,
+)
+
 _SYCL_GPU = SortTuning(
     sweep_tiles={
         4: TileShape(512, 20),
@@ -158,17 +171,12 @@ _XE_NARROW_ITEMS = {4: 12, 8: 6, 12: 4, 16: 3, 24: 2}
 TABLE = {
     "hopper": _HOPPER,
     "blackwell": _HOPPER,  # Unmeasured.
-    # Other NVIDIA GPUs have as little as 99 KB of local memory, which two of these sweeps share. Unmeasured.
-    "cuda": replace(
-        _HOPPER,
-        sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 28, 8: 16, 12: 11, 16: 8, 24: 5}.items()},
-        on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
-        lone_key_tiles={},
-        long_sweep_tiles={},
-        short_wave_tiles=(TileShape(512, 4),),
-        one_wave_tiles={8: TileShape(1024, 7), 16: TileShape(1024, 3)},
-        short_sweep_tiles=(TileShape(256, 8, 2),),
-        histogram_bytes=64 << 10,
+    "cuda": _CUDA,  # Unmeasured.
+    # Two of these sweeps share 64 KB. Unmeasured.
+    "turing": replace(
+        _CUDA,
+        sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 16, 8: 8, 12: 5, 16: 4, 24: 2}.items()},
+        one_wave_tiles={8: TileShape(512, 8), 16: TileShape(512, 4)},
     ),
     # All these are unmeasured: `python -m benchmarks.tune_sort` prints a measured row.
     "sycl-gpu": _SYCL_GPU,

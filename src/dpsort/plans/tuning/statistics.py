@@ -46,6 +46,7 @@ TABLE = {
     "hopper": _NVIDIA,
     "blackwell": _NVIDIA,
     "cuda": _NVIDIA,
+    "turing": replace(_NVIDIA, sample=TileShape(1024, 6)),  # Of 64-bit keys, no more fit 64 KB.
     "pvc": _XE_WIDE,
     "arc-b": _XE_WIDE,
     "arc-a": _SMALL,
