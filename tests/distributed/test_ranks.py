@@ -118,6 +118,22 @@ def test_the_example(device, launcher, tmp_path):
         )
 
 
+def test_mpiexec_gives_each_its_local_rank(tmp_path):
+    script = "from dpsort.backends.discovery import local_rank; print(f'<{local_rank()}>')"
+    output = run_all([([*mpiexec(2), "-c", script], {})], tmp_path)
+    assert (output.count("<0>"), output.count("<1>")) == (1, 1)
+
+
+def test_the_installed_mpi_can_be_asked_about_gpu_memory(tmp_path):
+    script = """if True:
+        from types import SimpleNamespace
+        from mpi4py import MPI
+        from dpsort.distributed.mpi_engine import MpiEngine
+        engine = MpiEngine(MPI.COMM_WORLD)
+        print([type(engine.takes(SimpleNamespace(kind=each))).__name__ for each in ("cuda", "xpu")])"""
+    assert "['bool', 'bool']" in run_all([([*mpiexec(1), "-c", script], {})], tmp_path)
+
+
 def test_what_is_no_communicator():
     with pytest.raises(TypeError, match="comm must be an mpi4py communicator or a process group"):
         distributed.sort(np.ones(3), None)

@@ -17,6 +17,8 @@ class Memory:
 
     kind = "host"
     """Where a transport finds the bytes: "host", "cuda" or "xpu"."""
+    ordinal: int | None = None
+    """The GPU's number, as PyTorch counts them, if that is known."""
 
     def plain(self, array: Any) -> Any:
         """As the other methods take it."""
@@ -63,7 +65,7 @@ class Memory:
 class TorchMemory(Memory):
     def __init__(self, model: Any) -> None:
         self._torch, self.device = sys.modules["torch"], model.device
-        self.kind = "host" if model.is_cpu else model.device.type
+        self.kind, self.ordinal = "host" if model.is_cpu else model.device.type, model.device.index
 
     def plain(self, array: Any) -> Any:
         return array.detach()
@@ -94,6 +96,7 @@ class CupyMemory(Memory):
 
     def __init__(self, model: Any) -> None:
         self._cupy, self._device = sys.modules["cupy"], model.device
+        self.ordinal = model.device.id
 
     def empty(self, size: int) -> Any:
         with self._device:
@@ -120,6 +123,10 @@ class UsmMemory(Memory):
         self._allocate = library.allocator(kind, np.dtype(np.uint8))
         self._is_dpnp = isinstance(model, self._dpnp.ndarray)
         self.kind = "host" if model.sycl_device.is_cpu else "xpu"
+        if self._queue.backend.name == "cuda":
+            from dpsort.backends.sycl.bindings import runtime
+
+            self.kind, self.ordinal = "cuda", runtime.cuda_ordinal(self._queue)
 
     def plain(self, array: Any) -> Any:
         return self._dpnp.asarray(array)

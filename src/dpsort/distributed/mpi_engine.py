@@ -13,6 +13,7 @@ from dpsort.distributed.memory import Memory
 
 LONGEST_MESSAGE = 2**31 - 2**16
 """Libraries before MPI 4 count bytes and offsets in 32 bits."""
+_MPICH_GPU_TYPES = {"cuda": 0, "xpu": 1}  # MPIX_GPU_SUPPORT_CUDA and MPIX_GPU_SUPPORT_ZE.
 _QUERIES = {"cuda": "MPIX_Query_cuda_support", "xpu": "MPIX_Query_ze_support"}
 
 
@@ -24,7 +25,13 @@ class MpiEngine(Engine):
 
     def takes(self, memory: Memory) -> bool:
         """Open MPI and MPICH can be asked. mpi4py doesn't wrap that, but its module is linked to the library."""
-        return memory.kind == "host" or bool(getattr(ctypes.CDLL(MPI.__file__), _QUERIES[memory.kind], lambda: 0)())
+        if memory.kind == "host":
+            return True
+        library = ctypes.CDLL(MPI.__file__)
+        if query := getattr(library, "MPIX_GPU_query_support", None):  # MPICH 3.4's other queries fail an assert.
+            is_supported = ctypes.c_int(0)
+            return query(_MPICH_GPU_TYPES[memory.kind], ctypes.byref(is_supported)) == 0 and bool(is_supported)
+        return bool(getattr(library, _QUERIES[memory.kind], lambda: 0)())
 
     def add_up(self, counts: np.ndarray) -> np.ndarray:
         sums = np.empty_like(counts)

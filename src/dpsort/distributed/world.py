@@ -130,7 +130,7 @@ def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, An
     def run(*args: Any, **kwargs: Any) -> Any:
         if len(args) <= position:
             raise TypeError(f"{function.__name__} takes comm as its positional argument {position + 1}")
-        world, given = World(_engine_of(args[position])), list(args)
+        world, given = World(_engine_of(args[position], args[0])), list(args)
         given[position] = world
         with world.step():
             inspect.signature(function).bind(*given, **kwargs)
@@ -144,7 +144,7 @@ def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, An
     return run
 
 
-def _engine_of(comm: Any) -> Engine:
+def _engine_of(comm: Any, part: Any = None) -> Engine:
     if isinstance(comm, Engine):
         return comm
     if isinstance(comm, getattr(sys.modules.get("mpi4py.MPI"), "Comm", ())):
@@ -154,7 +154,7 @@ def _engine_of(comm: Any) -> Engine:
     if isinstance(comm, getattr(sys.modules.get("torch.distributed"), "ProcessGroup", ())):
         from dpsort.distributed.torch_engine import TorchEngine
 
-        return TorchEngine(comm)
+        return TorchEngine(comm, part)
     accepted = "an mpi4py communicator or a process group, such as torch.distributed.group.WORLD"
     raise TypeError(f"comm must be {accepted}, got {comm!r}")
 
