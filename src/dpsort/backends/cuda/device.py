@@ -33,6 +33,7 @@ class CudaDevice(Device):
         if objection := gpus.objection_to(ordinal):
             raise ValueError(objection)
         self.architecture, self.facts = gpus.architecture_of(ordinal), gpus.facts_of(ordinal)
+        self._has_memory_pools = gpus.has_memory_pools(ordinal)
         self._handle = call(driver.cuDeviceGet, ordinal)
         self._primary_context = call(driver.cuDevicePrimaryCtxRetain, self._handle)
         has_dependent_launch = self.architecture >= _FIRST_WITH_DEPENDENT_LAUNCH
@@ -64,12 +65,17 @@ class CudaDevice(Device):
     @contextmanager
     def stream_ordered_memory(self, size: int, stream: int) -> Iterator[int]:
         """Memory for the work enqueued meanwhile. Under capture it belongs to the graph."""
-        with self._current():
-            pointer = call(driver.cuMemAllocAsync, size, stream)
-            try:
-                yield int(pointer)
-            finally:
-                call(driver.cuMemFreeAsync, pointer, stream)
+        with self._current(), ExitStack() as stack:
+            if self._has_memory_pools:
+                pointer = call(driver.cuMemAllocAsync, size, stream)
+                stack.callback(call, driver.cuMemFreeAsync, pointer, stream)
+            elif self.is_capturing(stream):
+                raise ValueError(f"{self.facts.name} has no memory pools, so a captured call needs a workspace")
+            else:
+                pointer = call(driver.cuMemAlloc, size)
+                stack.callback(call, driver.cuMemFree, pointer)
+                stack.callback(call, driver.cuStreamSynchronize, stream)
+            yield int(pointer)
 
     def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         with self._current(), _beside_captures(), ExitStack() as stack:
