@@ -22,6 +22,8 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
+pytest_plugins = ["tests.support.other_cards"]
+
 SURVEYS = {"cuda": survey_cuda, "sycl": survey_sycl}
 SLOW_FOLDERS = ("intel", "stress", "sort", "select")
 

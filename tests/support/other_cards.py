@@ -1,0 +1,63 @@
+"""`pytest --as-card T4` runs the tests on the NVIDIA GPU that is here, with another card's kernels and plans.
+
+Each kernel is compiled to that card's PTX, which the driver assembles for the GPU. Plans are made from that card's
+facts. This can't show the card's own machine code, caches or speed. Processes that a test starts are not affected.
+"""
+
+import pytest
+
+from dpsort.backends.cache import cached
+from dpsort.backends.cuda.cards import CARDS
+from dpsort.backends.discovery import survey_cuda
+
+
+def pytest_addoption(parser):
+    parser.addoption("--as-card", choices=CARDS, help="run an older NVIDIA card's kernels and tuning, through PTX")
+
+
+def pytest_configure(config):
+    if not (name := config.getoption("--as-card")):
+        return
+    if not survey_cuda().selectors:
+        raise pytest.UsageError(f"--as-card needs an NVIDIA GPU: {survey_cuda().reasons}")
+    from dpsort.backends.cuda import device, gpus
+
+    card = CARDS[name]
+    for ordinal in (int(selector.removeprefix("cuda:")) for selector in survey_cuda().selectors):
+        own = gpus.facts_of(ordinal)
+        if gpus.architecture_of(ordinal) < card.architecture or own.local_bytes < card.facts.local_bytes:
+            raise pytest.UsageError(f"--as-card: {own.name} can't run the kernels of {name}")
+    patches = pytest.MonkeyPatch()
+    config.add_cleanup(patches.undo)
+    patches.setattr(gpus, "architecture_of", lambda _: card.architecture)
+    patches.setattr(gpus, "facts_of", lambda _: card.facts)
+    patches.setattr(device, "compile_cubin", compile_ptx)
+
+
+def pytest_report_header(config):
+    name = config.getoption("--as-card")
+    return [f"NVIDIA GPUs run as {name}, from the PTX for compute_{CARDS[name].architecture}"] if name else []
+
+
+def compile_ptx(entry, architecture):
+    from dpsort.backends.cuda import compiler
+
+    source = compiler.cuda_source(entry)
+    options = [each.replace("=sm_", "=compute_") for each in compiler._options(architecture)]
+    key = (source, *options, compiler.compiler_version())
+    return cached(key, lambda: _run_nvrtc(source, options), entry.kernel.type_name)
+
+
+def _run_nvrtc(source, options):
+    from dpsort.backends.cuda.bindings import call, nvrtc
+
+    program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"kernel.cu", 0, [], [])
+    try:
+        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
+        call(nvrtc.nvrtcGetProgramLog, program, log := bytearray(call(nvrtc.nvrtcGetProgramLogSize, program)))
+        if status != 0:
+            raise RuntimeError(log.decode())
+        call(nvrtc.nvrtcGetPTX, program, ptx := bytearray(call(nvrtc.nvrtcGetPTXSize, program)))
+        return bytes(ptx)
+    finally:
+        call(nvrtc.nvrtcDestroyProgram, program)
