@@ -13,7 +13,13 @@ struct FloatSetting {
   FloatFormat format;
   float number;
 
-  float of(u64 row) const { return array.present() ? load_float(array.address(row), format) : number; }
+  // 0 has a meaning of its own, so a float64 that is too small for a float must not become 0.
+  float of(u64 row) const {
+    if (!array.present()) return number;
+    const u64 address = array.address(row);
+    const float value = load_float(address, format);
+    return format == FloatFormat::kFloat64 && value == 0 && *global_pointer<i64>(address) > 0 ? 0x1p-126f : value;
+  }
 };
 
 struct IntegerSetting {

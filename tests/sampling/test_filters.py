@@ -105,6 +105,14 @@ def test_the_ends_of_each_range(device):
         assert check_filters(device, floats(1, 2, 2, 0), temperature=temperature, top_k=-3) == [4]
 
 
+@pytest.mark.parametrize(("dtype", "tiny"), [(np.float64, 1e-46), (np.float64, 5e-324), (np.float32, 1e-45)])
+def test_a_tiny_setting_in_an_array_is_not_zero(device, dtype, tiny):
+    logits, given = np.tile(floats(1, 2, 2, -1e4), (3, 1)), np.array([tiny, 0, -0.0], dtype)
+    assert check_filters(device, logits, min_p=given) == [3, 4, 4]
+    found = device.get(sampling.probs(device.put(logits), temperature=device.put(given)))
+    assert found.tolist() == [[0, 0.5, 0.5, 0], [0, 1, 0, 0], [0, 1, 0, 0]]
+
+
 def test_a_share_that_is_met_exactly_needs_no_further_token(device):
     counts = [check_filters(device, floats(*[3] * 10), top_p=tenths / 10)[0] for tenths in range(1, 11)]
     assert counts == list(range(1, 11))
