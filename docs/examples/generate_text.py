@@ -11,10 +11,10 @@ MODEL = "distilbert/distilgpt2"
 
 
 @torch.no_grad()
-def generate(prompt: str, seeds: list[int], length: int = 20) -> list[str]:
-    """A text for each seed."""
+def generate(prompt: str, seeds: list[int], length: int = 20, name: str = MODEL) -> list[str]:
+    """A text for each seed. `name` is a model on the Hugging Face Hub, or a folder."""
     device = "cuda" if torch.cuda.is_available() else "cpu"
-    tokenizer, model = AutoTokenizer.from_pretrained(MODEL), AutoModelForCausalLM.from_pretrained(MODEL).to(device)
+    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForCausalLM.from_pretrained(name).to(device)
     tokens = tokenizer([prompt] * len(seeds), return_tensors="pt").input_ids.to(device)
     seed = torch.tensor(seeds, device=device)
     for step in range(length):

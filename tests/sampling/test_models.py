@@ -9,10 +9,12 @@ import pytest
 from dpsort import sampling
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import rows_of
+from tests.support.hub import folder_or_skip
 from tests.support.jax_arrays import jax_or_skip
 
 pytestmark = pytest.mark.xdist_group("sampling")
 
+FILES = ("config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json")
 TEXT = "It was late when the ferry reached the island, and nobody on board knew which road led to the old lighthouse."
 
 
@@ -23,9 +25,14 @@ def example():
 
 
 @pytest.fixture(scope="module")
-def logits(example):
-    tokens = example["AutoTokenizer"].from_pretrained(example["MODEL"])(TEXT, return_tensors="pt")
-    return example["AutoModelForCausalLM"].from_pretrained(example["MODEL"])(**tokens).logits[0].detach()
+def folder(example):
+    return folder_or_skip(example["MODEL"], FILES)
+
+
+@pytest.fixture(scope="module")
+def logits(example, folder):
+    tokens = example["AutoTokenizer"].from_pretrained(folder)(TEXT, return_tensors="pt")
+    return example["AutoModelForCausalLM"].from_pretrained(folder)(**tokens).logits[0].detach()
 
 
 @pytest.mark.parametrize(
@@ -52,8 +59,8 @@ def test_the_same_tokens_as_transformers_keeps(device, logits, settings):
     assert settings != {"top_p": 0.95} or max(counts) > 1024
 
 
-def test_the_example_gives_each_seed_its_own_text(example):
-    first, second, third = example["generate"]("The ferry", seeds=[1, 2, 1], length=8)
+def test_the_example_gives_each_seed_its_own_text(example, folder):
+    first, second, third = example["generate"]("The ferry", seeds=[1, 2, 1], length=8, name=folder)
     assert first == third != second
     assert first.startswith("The ferry")
     assert len(first) > 20
