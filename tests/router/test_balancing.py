@@ -6,6 +6,7 @@ import pytest
 from dpsort import moe
 from tests.router import reference, running
 from tests.router.reference import FORMATS, SCORES, normal
+from tests.support.jax_arrays import jax_or_skip
 
 
 @pytest.mark.parametrize("dtype", FORMATS)
@@ -80,6 +81,26 @@ def test_a_device_s_total_under_one_counts_as_one(device, total):
     scores, counts = loss_inputs((9, 60))
     for each in (counts, 0 * counts):
         check_loss_of(device, scores, each, device.put(np.array(total)), 1)
+
+
+def test_jax_traces_total_tokens():
+    jax = jax_or_skip()
+    scores, counts = map(jax.numpy.asarray, loss_inputs((9, 60), np.int32))
+
+    def loss(scores, total):
+        return moe.aux_loss(scores, counts, 2, total_tokens=total)
+
+    step = jax.jit(jax.value_and_grad(loss))
+    for total in (40, 70_000, 37.5):
+        row = 60 / (2 * total**2) * reference.wide(counts)
+        value, grad = step(scores, total)
+        reference.assert_close(np.asarray(value), (reference.wide(scores) * row).sum(), floor=0)
+        reference.assert_close(np.asarray(grad), np.tile(row, (9, 1)), floor=0)
+    expected = 60 / (2 * np.array([40, 7]) ** 2) * (reference.wide(scores) * reference.wide(counts)).sum()
+    reference.assert_close(np.asarray(jax.vmap(loss, (None, 0))(scores, jax.numpy.array([40, 7]))), expected)
+    reference.assert_close(np.array([loss(scores, 40), loss(scores, jax.numpy.array(7))]), expected)
+    with pytest.raises(ValueError, match="total_tokens must be at least 1"):
+        loss(scores, 0)
 
 
 def test_the_loss_may_be_written_over_its_total(device):

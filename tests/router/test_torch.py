@@ -87,6 +87,63 @@ def test_operators_pass_pytorch_s_own_checks(tensors):
     torch.library.opcheck(operators.route_dense, (logits, 4, logits[0].detach()), {"normalize": False})
     torch.library.opcheck(operators.aux_scores, (logits, 4))
     torch.library.opcheck(operators.aux_loss, (logits, counts, 4, None))
+    torch.library.opcheck(
+        operators.aux_loss_v2, (logits, counts, counts.sum()), {"k": 4, "coeff": 1.0, "total_tokens": None}
+    )
+
+
+def later_options(logits, total):
+    options = {"groups": 8, "top_groups": 4, "group_score": "logits"}
+    scores, mask = moe.aux_scores(logits, 8)
+    chosen = moe.route(logits, 8, **options).weights[:, 0] + moe.route_dense(logits, 8, **options).probs.square().sum(1)
+    return chosen.sum() + moe.aux_loss(scores, mask.sum(0), 8, coeff=50.0, total_tokens=total)
+
+
+def later_options_in_pytorch(logits, total):
+    kept = logits.unflatten(1, (8, 32)).topk(2).values.sum(2).topk(4).indices
+    competes = torch.zeros_like(logits[:, :8], dtype=torch.bool).scatter(1, kept, True).repeat_interleave(32, 1)
+    weights = logits.masked_fill(~competes, -torch.inf).topk(8).values.softmax(1)
+    counts = logits.topk(8).indices.flatten().bincount(minlength=256)
+    balance = 50.0 * 256 / (8 * total.item() ** 2) * (logits.softmax(1) * counts).sum()
+    return weights[:, 0].sum() + weights.square().sum() + balance
+
+
+@pytest.mark.parametrize("dtype", [torch.int64, torch.float32], ids=str)
+def test_a_tensor_of_total_tokens_and_summed_logits_in_every_mode(tensors, dtype):
+    logits, graphs = leaf(tensors), []
+
+    def counting(graph, inputs):
+        graphs.append(graph)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    torch._dynamo.reset()
+    compiled = torch.compile(later_options, fullgraph=True, backend=counting)
+    for count in (33, 70, 9):
+        total = torch.tensor(count, dtype=dtype, device=logits.device)
+        expected = with_gradient(later_options_in_pytorch, logits, total)
+        for step in (later_options, compiled):
+            torch.testing.assert_close(with_gradient(step, logits, total), expected)
+        torch.testing.assert_close(torch.func.grad(later_options)(logits, total), expected[1])
+    assert len(graphs) == 1
+
+
+def test_only_later_options_name_the_second_operators(tensors):
+    class Step(torch.nn.Module):
+        def forward(self, logits, total):
+            older = moe.route(logits, 8).weights.sum() + moe.aux_loss(logits, logits[0], 8, total_tokens=40)
+            return older + moe.aux_loss_backward(2.0, logits, logits[0], 8, total_tokens=total), later_options(
+                logits, total
+            )
+
+    logits = leaf(tensors).detach()
+    program = torch.export.export(Step(), (logits, torch.tensor(40, device=logits.device)))
+    named = [node.target.name() for node in program.graph.nodes if str(node.target).startswith("dpsort.")]
+    assert sorted(each.removeprefix("dpsort::") for each in named) == [
+        *("aux_loss", "aux_loss_backward_v2", "aux_loss_v2", "aux_scores"),
+        *("route", "route_dense_v2", "route_v2"),
+    ]
+    other = torch.tensor(7, device=logits.device)
+    torch.testing.assert_close(program.module()(logits, other), Step()(logits, other))
 
 
 def training_step(logits, bias):
@@ -133,6 +190,20 @@ def test_a_cuda_graph_replays_forward_and_backward(tensors):
     logits.detach().copy_(fresh.detach())
     graph.replay()
     torch.testing.assert_close(found, expected)
+
+
+def test_a_cuda_graph_follows_its_total_tokens(tensors):
+    if tensors.name != "cuda":
+        pytest.skip("needs cuda")
+    total, graph = torch.tensor(33, device="cuda"), torch.cuda.CUDAGraph()
+    with_gradient(later_options, leaf(tensors), total)
+    logits = leaf(tensors)
+    with torch.cuda.graph(graph, stream=torch.cuda.Stream()):
+        found = with_gradient(later_options, logits, total)
+    for count in (70, 9):
+        total.fill_(count)
+        graph.replay()
+        torch.testing.assert_close(found, with_gradient(later_options_in_pytorch, leaf(tensors), total))
 
 
 @pytest.mark.parametrize("model", ["deepseek_v3", "mixtral"])
