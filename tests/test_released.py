@@ -1,4 +1,4 @@
-"""What release 0.1.0 promised: its functions, where they are imported from, and the schemas of its operators."""
+"""What was released: the functions of 0.1.0, where they are imported from, and the operators' schemas to 0.2.0."""
 
 import inspect
 import json
