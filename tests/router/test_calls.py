@@ -136,6 +136,7 @@ def test_bad_arrays(function, arguments, error, message):
     ("total_tokens", "error", "message"),
     [
         (0, ValueError, "total_tokens must be at least 1"),
+        (np.array(0), ValueError, "total_tokens must be at least 1"),
         (2.5, TypeError, "total_tokens must be an integer"),
         ([2], TypeError, "total_tokens must be"),
         (np.array([2]), ValueError, r"total_tokens has shape \(1,\); it must be 0-d"),
