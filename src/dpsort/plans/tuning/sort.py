@@ -176,6 +176,7 @@ TABLE = {
     "turing": replace(
         _CUDA,
         sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 16, 8: 8, 12: 5, 16: 4, 24: 2}.items()},
+        on_chip_tiles=(*_CUDA.on_chip_tiles[:-1], TileShape(256, 20)),
         one_wave_tiles={8: TileShape(512, 8), 16: TileShape(512, 4)},
     ),
     # All these are unmeasured: `python -m benchmarks.tune_sort` prints a measured row.
