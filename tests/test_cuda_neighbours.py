@@ -5,12 +5,17 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.backends.discovery import device_for_host_arrays
+from dpsort.engine.calls import forget
+from tests.select.checks import check_top_k
+from tests.support.recording_gpu import INVALID_CLUSTER_SIZE, LAUNCH_KERNEL, cluster_size
 from tests.support.reference import assert_same_bits
 
 HOST = generate("uniform", 1 << 20, "int32")
@@ -104,6 +109,39 @@ def test_teams_in_a_green_context(place, multiprocessors):
         graph.capture_end()
         graph.replay()
         assert all(map(torch.equal, captured, expected))
+
+
+def has_clusters():
+    return device_for_host_arrays("cuda:0").facts.family in ("hopper", "blackwell")
+
+
+def check_clusters_of_one_block(place):
+    """The launcher halves a cluster for as long as the driver refuses it."""
+    target, sizes = device_for_host_arrays("cuda:0")._target, []
+    real = LAUNCH_KERNEL(target["launch_kernel_ex"])
+
+    @LAUNCH_KERNEL
+    def launch(config, *others):
+        sizes.append(cluster_size(config.contents))
+        return INVALID_CLUSTER_SIZE if sizes[-1] > 1 else real(config, *others)
+
+    forget()
+    try:
+        with mock.patch.dict(target, launch_kernel_ex=ctypes.cast(launch, ctypes.c_void_p).value):
+            for length in (6001, 300_000):
+                x = np.stack([generate(name, length, "float32") for name in ("normal", "all_equal", "nans_and_zeros")])
+                check_top_k(place, x, 999, method="team")
+                check_top_k(place, x, 999, sorted=True)
+    finally:
+        forget()
+    assert {1, 2, 16} <= set(sizes)
+
+
+@pytest.mark.only("cupy")
+def test_teams_whose_clusters_are_halved_to_one_block(place):
+    if not has_clusters():
+        pytest.skip("needs clusters")
+    check_clusters_of_one_block(place)
 
 
 @pytest.mark.only("torch")

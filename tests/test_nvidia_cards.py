@@ -7,7 +7,10 @@ from dataclasses import replace
 import pytest
 
 import dpsort
+from dpsort import attention, moe
+from dpsort.backends.cuda.cards import CARDS, card_of
 from dpsort.backends.source import entries_of
+from dpsort.cli.precompile import precompile
 from dpsort.plans import structs
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Kernel
@@ -15,6 +18,7 @@ from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning import forced, select
 from dpsort.plans.tuning.sort import TileShape
 from tests.support import samples
+from tests.support.other_cards import compile_ptx
 from tests.support.planning import H100, NVIDIA, RTX_4090, Shaped, plan_on
 from tests.support.samples import call, floats
 
@@ -79,11 +83,71 @@ def test_no_kernel_is_bound_for_more_groups_than_fit(facts):
         assert kernel.resident_groups * kernel.threads <= facts.unit_threads, kernel.type_name
 
 
-def test_two_sweeps_share_99_kb():
+@pytest.mark.parametrize("facts", [RTX_4090, NVIDIA[75]], ids=["99 KB", "64 KB"])
+def test_two_sweeps_share_a_multiprocessor(facts):
     columns = itertools.product(("float32", "int64"), samples.VALUE_TYPES)
     calls = [call(dpsort.sort_by_key, *(Shaped((1 << 26,), dtype) for dtype in each)) for each in columns]
-    entries = samples.entries_for(RTX_4090, [*calls, call(dpsort.sort, floats(1 << 26))])
-    assert min(groups_per_unit(RTX_4090, entry.kernel) for entry in entries if entry.kernel.name == "Sweep") == 2
+    entries = samples.entries_for(facts, [call(dpsort.sort, floats(1 << 26), method="onesweep"), *calls])
+    assert min(groups_per_unit(facts, entry.kernel) for entry in entries if entry.kernel.name == "Sweep") == 2
+
+
+def test_a_t4_has_room_for_the_largest_kernels():
+    """Planning refuses one that needs more local memory than the card has."""
+    table = Shaped((1, 4096), "int32")
+    calls = [
+        call(dpsort.median, Shaped((1 << 20,), "float64")),
+        call(dpsort.top_k, Shaped((1, 50_000), "int64"), 50),
+        call(dpsort.top_k, Shaped((999, 50_000), "int64"), 50),
+        call(attention.decode_top_k, floats(1, 1 << 18), Shaped((1,), "int32"), 99, page_table=table, page_size=64),
+        call(dpsort.argsort, Shaped((150_000,), "int64")),
+        call(moe.route, floats(9, 15_000), 200),
+    ]
+    for each in calls:
+        assert 40 << 10 < max(launch.kernel.local_bytes for launch in each.plan(NVIDIA[75]).launches) <= 64 << 10, each
+
+
+def test_the_instructions_that_a_t4_lacks_have_plain_forms():
+    logits, lengths, table = floats(1, 4096), Shaped((1,), "int32"), Shaped((1, 64), "int32")
+    paged = call(attention.decode_top_k, logits, lengths, 9, page_table=table, page_size=64, method="team")
+    rounded = call(moe.route_dense, Shaped((9, 8), "bfloat16"), 2)
+    assert_all_compile(samples.entries_for(NVIDIA[75], [paged, rounded]), 75)
+
+
+def test_a_cluster_of_one_block_makes_no_asynchronous_store(monkeypatch, tmp_path):
+    (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(1, 70_000), 50, sorted=False))
+    assert b"st.async" in compile_ptx(entry, 90)
+    header = compiler._REPLACED_HEADERS["core/team.hpp"].read_text()
+    reading = 'asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks))'
+    (tmp_path / "team.cuh").write_text(header.replace(reading, "blocks = 1"))
+    monkeypatch.setitem(compiler._REPLACED_HEADERS, "core/team.hpp", tmp_path / "team.cuh")
+    assert b"st.async" not in compile_ptx(entry, 90)
+
+
+@pytest.mark.parametrize(
+    ("gpu", "architecture"),
+    [("t4", 75), ("sm_86", 86), ("sm87", 87), ("B300", 103), ("sm_110", 110), ("sm_121:24", 121)],
+)
+def test_precompile_takes_any_card_that_is_served(gpu, architecture, monkeypatch, tmp_path):
+    if architecture not in compiler.architectures():
+        pytest.skip(f"{compiler.compiler_version()} lacks sm_{architecture}")
+    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
+    assert precompile(gpu, ["top_k(float32[99999, 4], 1)"]).startswith("1 kernels")
+    monkeypatch.setattr(compiler, "_run_nvrtc", None)
+    facts = next(card.facts for card in CARDS.values() if card.architecture == architecture)
+    (entry,) = entries_of(plan_on(facts, dpsort.top_k, floats(99_999, 4), 1))
+    assert compiler.compile_cubin(entry, architecture).startswith(b"\x7fELF")
+
+
+@pytest.mark.parametrize("gpu", ["sm_70", "sm_91"])
+def test_precompile_names_the_architectures_that_are_served(gpu):
+    with pytest.raises(ValueError, match=f"dpsort serves sm_75, sm_80, .*; got {gpu}"):
+        precompile(gpu, ["sort(int8[9])"])
+
+
+def test_an_architecture_stands_for_a_card_of_any_size():
+    assert replace(card_of(86).facts, name="A10") == CARDS["A10"].facts
+    assert replace(card_of(86, 82).facts, name="RTX 3090") == CARDS["RTX 3090"].facts
+    assert replace(card_of(88).facts, compute_units=72, l2_bytes=6 << 20, name="A10") == CARDS["A10"].facts
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from dpsort.backends.cuda._launcher import CudaProgram
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, Address, round_up
 
 _CONTEXT = 77
-_CLUSTER_DIMENSION, _INVALID_CLUSTER_SIZE = 4, 912
+_CLUSTER_DIMENSION, INVALID_CLUSTER_SIZE = 4, 912
 
 
 class _Config(ctypes.Structure):
@@ -20,6 +20,19 @@ class _Config(ctypes.Structure):
         ("attributes", ctypes.POINTER(ctypes.c_int * 18)),
         ("attribute_count", ctypes.c_uint),
     )
+
+
+LAUNCH_KERNEL = ctypes.CFUNCTYPE(
+    ctypes.c_int,
+    ctypes.POINTER(_Config),
+    ctypes.c_size_t,
+    ctypes.POINTER(ctypes.POINTER(ctypes.c_uint64)),
+    ctypes.c_void_p,
+)
+
+
+def cluster_size(config):
+    return {each[0]: each[2] for each in config.attributes[: config.attribute_count]}.get(_CLUSTER_DIMENSION, 1)
 
 
 class Launched(NamedTuple):
@@ -52,12 +65,8 @@ class RecordingGpu(AbsentDevice):
         super().__init__(facts)
         self.compiled, self.launched, self.streams, self.status = [], [], set(), 0
         self._handles, self.largest_cluster, self.is_capturing_now = [None], 16, False
-        arguments = ctypes.POINTER(ctypes.POINTER(ctypes.c_uint64))
-        launch_type = ctypes.CFUNCTYPE(
-            ctypes.c_int, ctypes.POINTER(_Config), ctypes.c_size_t, arguments, ctypes.c_void_p
-        )
         self._functions = {
-            "launch_kernel_ex": launch_type(self._launch),
+            "launch_kernel_ex": LAUNCH_KERNEL(self._launch),
             "get_current_context": _getter(ctypes.c_size_t, lambda: _CONTEXT),
             "get_current_device": _getter(ctypes.c_int, lambda: 0),
             "stream_is_capturing": _getter(ctypes.c_int, lambda: self.is_capturing_now, earlier_arguments=1),
@@ -66,9 +75,8 @@ class RecordingGpu(AbsentDevice):
 
     def _launch(self, config, handle, arguments, _):
         entry, config = self._handles[handle], config.contents
-        attributes = {each[0]: each[2] for each in config.attributes[: config.attribute_count]}
-        if attributes.get(_CLUSTER_DIMENSION, 1) > self.largest_cluster and not self.is_capturing_now:
-            return _INVALID_CLUSTER_SIZE
+        if cluster_size(config) > self.largest_cluster and not self.is_capturing_now:
+            return INVALID_CLUSTER_SIZE
         words = arguments[0][: len(entry.fields)]
         self.launched.append(Launched(entry, config.grid[0], config.block[0], config.shared_bytes, words))
         self.streams.add(config.stream)

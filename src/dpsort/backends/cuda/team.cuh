@@ -69,7 +69,8 @@ struct Team {
     }
   }
 
-  // A barrier in the first member's memory counts the bytes that come in, so no sender waits.
+  // A barrier in the first member's memory counts the bytes that come in, so no sender waits. PTX leaves
+  // `st.async` undefined in a cluster of one block, which a launch may be halved to. That takes plain stores.
   template <class Item, u32 Capacity>
   struct Inbox {
     static_assert(sizeof(Item) % sizeof(u64) == 0);
@@ -88,9 +89,9 @@ struct Team {
     }
 
     void send(u32 slot, Item item) {
-      if constexpr (Members == 1) {
+      if (size() == 1) {
         items[slot] = item;
-      } else {
+      } else if constexpr (Members > 1) {
         u64 words[sizeof(Item) / sizeof(u64)];
         memcpy(words, &item, sizeof(Item));
         DPSORT_UNROLL
@@ -107,11 +108,12 @@ struct Team {
     }
 
     void close() {
-      if constexpr (Members == 1) barrier();
+      if (size() == 1) barrier();
     }
 
     const Item* receive(u32 count) {
       if constexpr (Members > 1) {
+        if (size() == 1) return items;
         if (thread() == 0) {
           asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;"
                        :
