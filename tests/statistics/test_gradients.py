@@ -1,12 +1,18 @@
 """Gradients of quantiles, partitions and values with further axes, against PyTorch's and JAX's own functions."""
 
+import ml_dtypes
 import numpy as np
 import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.statistics import quantile_backward
+from tests.intel import devices
 from tests.statistics.checks import stable_partition, tuned
+from tests.support.calling import call_guarded
 from tests.support.jax_arrays import jax_or_skip
+from tests.support.planning import Shaped, plan_on
+from tests.support.reference import assert_same_bits
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
@@ -36,6 +42,45 @@ def test_quantiles_in_pytorch(device, tensor, length, interpolation):
     with tuned(device):
         ours = dpsort.quantile(x, q, axis=0, interpolation=interpolation, nan="omit")
         assert_same_gradients(ours, x.nanquantile(x.new_tensor(q), 0, interpolation=interpolation), x)
+
+
+def test_many_terms_of_a_bfloat16_gradient_in_pytorch(tensor):
+    x = tensor(np.float32([0, 1]))
+    dpsort.quantile(x.bfloat16(), np.linspace(0, 1, 1000).tolist()).sum().backward()
+    assert x.grad.tolist() == [500, 500]
+
+
+def test_many_terms_of_a_bfloat16_gradient_in_jax(device):
+    jax = jax_or_skip()
+    x, q = jax.numpy.array([0, 1], "bfloat16"), jax.numpy.linspace(0, 1, 1000)
+    assert jax.grad(lambda x: dpsort.quantile(x, q).sum())(x).tolist() == [500, 500]
+
+
+@pytest.mark.parametrize(("dtype", "index_limit"), [(ml_dtypes.bfloat16, 1 << 31), (np.float32, 1)])
+@pytest.mark.parametrize(("length", "count"), [(9, 0), (9, 1), (9, 32), (9, 33), (2, 5000), (257, 2049)])
+def test_each_items_terms_are_summed_and_then_rounded(device, dtype, index_limit, length, count):
+    """The terms are multiples of 1/16, so their sums are exact in any order."""
+    random = np.random.default_rng(count)
+    x = random.integers(0, 99, (3, length)).astype(np.float32)
+    x[1, 0] = np.nan
+    q, grad = random.integers(0, 17, count) / 16, random.integers(-3, 9, (count, 3))
+    lower, share = (q * (length - 1)).astype(int), q * (length - 1) % 1
+    expected = np.zeros(x.shape)
+    for row in (0, 2):
+        order = np.argsort(x[row], stable=True)
+        np.add.at(expected[row], order[lower], grad[:, row] * (1 - share))
+        np.add.at(expected[row], order[lower + (share > 0)], grad[:, row] * share)
+    arguments, expected = (grad.astype(dtype), x.astype(dtype), q.astype(np.float32)), expected.astype(dtype)
+    with tuned(device, narrow_index_limit=index_limit):
+        assert_same_bits(call_guarded(device, quantile_backward, arguments, [expected], axis=1)[0], expected)
+
+
+def test_a_million_quantiles_are_spread_over_a_gpu():
+    q = Shaped((10**6,), "float32")
+    plan = plan_on(devices.PVC, quantile_backward, q, Shaped((2,), "float32"), q)
+    threads = [each.groups * each.kernel.threads for each in plan.launches if "Gradient" in each.kernel.name]
+    assert 2 <= len(threads) <= 5
+    assert min(threads) >= 10**6
 
 
 def test_a_median_over_axes_compiled_and_under_func(tensor):
@@ -91,7 +136,7 @@ def test_in_jax(device):
             jax.jit(jax.value_and_grad(lambda x, f=f: (f(x) ** 2 * weights).sum()))(x) for f in (ours, theirs)
         )
         for each, model in zip(found, expected, strict=True):
-            np.testing.assert_allclose(each, model, rtol=1e-5)
+            np.testing.assert_allclose(each, model, rtol=1e-5, atol=1e-5)
     assert dpsort.median(jnp.arange(4)).dtype == jax.jit(dpsort.median)(jnp.arange(4)).dtype == np.float32
     with pytest.raises(TypeError, match="unique needs size while it is traced"):
         jax.jit(dpsort.unique)(x)

@@ -1,18 +1,19 @@
 """Plans quantiles and their gradient."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from dpsort.dtypes import FLOAT_FORMATS, DType
+from dpsort.dtypes import FLOAT32, FLOAT64, FLOAT_FORMATS, KEY_TYPES, DType
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import IndexRows, Operand, Rows, simplified
+from dpsort.plans.layout import IndexRows, Operand, Rows, dense_strides, simplified
 from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
-from dpsort.plans.sort.task import RowSort
+from dpsort.plans.sort.task import Payload, RowSort
 from dpsort.plans.statistics import bands, targets
 from dpsort.plans.statistics.targets import Targets, launch_over_items
 from dpsort.plans.tuning import row_for
@@ -20,6 +21,8 @@ from dpsort.plans.tuning.statistics import TABLE, StatisticsTuning
 
 _HEADER = "statistics/quantiles.hpp"
 _BATCHES_PER_THREAD = 4
+_GRADIENT_HEADER = "statistics/quantile_gradient.hpp"
+_TERMS_PER_SUM = 64
 
 
 class Quantiles(NamedTuple):
@@ -67,21 +70,60 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
     grads = builder.read_rows(grad.as_column(), grad.ndim, preserve=True)
     output = builder.with_axes_joined(outputs[0], task.axes, is_output=True, dense=True)
     wanted = targets.quantiles(builder, task.q, task.interpolation, task.omits_nan)
-    picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=True)
-    _fill_with_zeros(builder, output)
-    parameters = (key_order(x.dtype, descending=False).type_name, _arithmetic(builder, x.dtype), tuning.threads)
-    launch_over_items(
-        builder,
-        tuning,
-        Kernel(_HEADER, "SpreadGradient", parameters, tuning.threads),
-        picks["rows"],
-        picks=picks,
-        grads=grads,
-        grad_format=_format(grad.dtype),
-        sums=builder.write_rows(output, output.ndim - 1),
-        format=_format(x.dtype),
+    rows, length, count = x.row_count(x.ndim - 1), x.shape[-1], 2 * wanted.count
+    real = _arithmetic(builder, x.dtype)
+    types = (
+        KEY_TYPES["uint32" if length < tuning.narrow_index_limit else "uint64"],
+        FLOAT32 if real == "float" else FLOAT64,
     )
+    terms = _GradientTerms.in_scratch(builder, (rows, count), *types)
+    with builder.passing_scratch():
+        picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=True)
+        parameters = (key_order(x.dtype, descending=False).type_name, real, tuning.threads)
+        kernel = Kernel(_GRADIENT_HEADER, "ListGradientTerms", parameters, tuning.threads)
+        fields: dict[str, Any] = {"picks": picks, "grads": grads, "grad_format": _format(grad.dtype)}
+        launch_over_items(builder, tuning, kernel, grad.size, terms=terms.arguments, **fields)
+    if wanted.count > 1:  # One quantile's two terms are for different items.
+        terms = terms.sorted_by_item(builder)
+    _fill_with_zeros(builder, output)
+    kernel = Kernel(_GRADIENT_HEADER, "AddGradientTerms", (real, tuning.threads), tuning.threads)
+    fields = {"terms": terms.arguments, "rows": rows, "count": count, "length": length, "format": _format(x.dtype)}
+    fields |= {"sums": builder.write_rows(output, output.ndim - 1), "item_bytes": x.dtype.size}
+    step = 1
+    while step < count:
+        launch_over_items(builder, tuning, kernel, rows * count, step=step, span=step * _TERMS_PER_SUM, **fields)
+        step *= _TERMS_PER_SUM
     return choice
+
+
+class _GradientTerms(NamedTuple):
+    """Mirrors GradientTerms in sycl/statistics/quantile_gradient.hpp."""
+
+    items: Operand
+    amounts: Operand
+
+    @classmethod
+    def in_scratch(cls, builder: PlanBuilder, shape: tuple[int, ...], *types: DType) -> "_GradientTerms":
+        size = math.prod(shape)
+        return cls(
+            *(
+                Operand("terms", builder.scratch(size * each.size), each, shape, dense_strides(shape, each))
+                for each in types
+            )
+        )
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        items, amounts = (each.as_rows(1) or Rows() for each in self)
+        return {"items": IndexRows(items, wide=self.items.dtype.size == 8), "amounts": amounts}
+
+    def sorted_by_item(self, builder: PlanBuilder) -> "_GradientTerms":
+        (rows, count), order = self.items.shape, key_order(self.items.dtype, descending=False)
+        result = self.in_scratch(builder, self.items.shape, self.items.dtype, self.amounts.dtype)
+        keys, sorted_keys = builder.read_rows(self.items, 1), builder.write_rows(result.items, 1)
+        payload = Payload(self.amounts, result.amounts)
+        plan_sort(builder, RowSort(order, rows, count, 1, keys, sorted_keys, payloads=(payload,)))
+        return result
 
 
 def _find_picks(
