@@ -4,11 +4,10 @@ from typing import NamedTuple
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IntegerRows, Operand, Rows
-from dpsort.plans.plan import Address, Kernel, divide_up, round_up
+from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 
-_THREADS, _ITEMS = 256, 8
-_RAISE = Kernel("layout/offsets.hpp", "RaiseOffsets", (_THREADS, _ITEMS), _THREADS, local_bytes=8 * _THREADS // 32)
-_LEAST_SHARE = 2 * _THREADS * _ITEMS
+_THREADS, _ITEMS = 256, 4
+_LEAST_SHARE = 4 * _THREADS * _ITEMS
 _GROUPS_PER_UNIT = 4
 
 
@@ -27,15 +26,17 @@ class Offsets(NamedTuple):
 
 def raise_offsets(builder: PlanBuilder, given: Operand, length: int) -> Offsets:
     """Its launches end before any output is written, so `given` may be overwritten."""
-    count, wide = given.size, length >= 2**32
-    raised = builder.scratch(max(count, 1) * (8 if wide else 4))
+    count, size = given.size, 8 if length >= 2**32 else 4
+    raised = builder.scratch(max(count, 1) * size)
     if count:
+        parameters = (bits_type(size), _THREADS, _ITEMS)
+        kernel = Kernel("layout/offsets.hpp", "RaiseOffsets", parameters, _THREADS, local_bytes=size * _THREADS // 32)
         most_groups = builder.facts.compute_units * _GROUPS_PER_UNIT
         share = round_up(divide_up(count, most_groups), _LEAST_SHARE)
         groups, integers = divide_up(count, share), builder.read_integers(given, 0, preserve=False)
         fields = {"given": integers, "count": count, "length": length, "share": share}
-        fields["share_maxima"] = builder.scratch(8 * groups)
+        fields["share_maxima"] = builder.scratch(size * groups)
         if groups > 1:
-            builder.launch(_RAISE, groups - 1, **fields, raised={"address": 0, "wide": wide})
-        builder.launch(_RAISE, groups, **fields, raised={"address": raised, "wide": wide})
-    return Offsets(raised, wide, max(count - 1, 0))
+            builder.launch(kernel, groups - 1, **fields, raised=0)
+        builder.launch(kernel, groups, **fields, raised=raised)
+    return Offsets(raised, size == 8, max(count - 1, 0))
