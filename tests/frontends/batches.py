@@ -16,6 +16,10 @@ def tied(*shape):
     return _random.normal(size=(BATCH, *shape)).round(1).astype(np.float32)
 
 
+def fractions(*shape):
+    return abs(tied(*shape)).clip(max=1)
+
+
 def integers(end, *shape):
     return _random.integers(0, end, (BATCH, *shape), np.int32)
 
@@ -81,11 +85,11 @@ BATCHES = {
         lambda x, seed, k: sampling.sample(x, seed=seed, top_k=k, top_p=0.9), (_X, integers(99), integers(9, 4))
     ),
     "sample, a number for the seed": Batch(lambda x: sampling.sample(x, seed=2**64 - 5, step=3), (_X,), False),
-    "mask_logits": Batch(lambda x, p: sampling.mask_logits(x, top_p=p), (_X, tied(4))),
-    "probs": Batch(lambda x, t: sampling.probs(x, temperature=t, min_p=0.2), (_X, tied())),
+    "mask_logits": Batch(lambda x, p: sampling.mask_logits(x, top_p=p), (_X, fractions(4))),
+    "probs": Batch(lambda x, t: sampling.probs(x, temperature=t, min_p=0.2), (_X, fractions())),
     "sort_by_key, further axes": Batch(lambda x, y: dpsort.sort_by_key(x, y, axis=None), (_X, tied(4, 40, 3))),
     "quantile": Batch(lambda x: dpsort.quantile(x, (0.25, 0.6), axis=-2, keepdims=True), (_X,)),
-    "quantile, q for each": Batch(lambda x, q: dpsort.quantile(x, q, axis=1), (_X, abs(tied(2))), False),
+    "quantile, q for each": Batch(lambda x, q: dpsort.quantile(x, q, axis=1), (_X, fractions(2)), False),
     "quantile_backward": Batch(lambda g, x: quantile_backward(g, x, 0.3, axis=1), (tied(4), _X), False),
     "median": Batch(dpsort.median, (_X,)),
     "partition": Batch(lambda x: dpsort.partition(x, (3, -2)), (_X,)),

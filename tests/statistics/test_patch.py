@@ -98,6 +98,7 @@ SERVED = {
     "nanmedian": lambda xp, x: xp.nanmedian(x),
     "quantile": lambda xp, x: xp.quantile(x, [0.1, 0.5], axis=0),
     "a lower quantile": lambda xp, x: xp.quantile(x, 0.3, method="lower"),
+    "tenths in float32": lambda xp, x: xp.quantile(x[0, :11], np.float32([0.1, 0.7, 0.9]), method="lower"),
     "percentile": lambda xp, x: xp.percentile(x, 30),
     "a stable argsort": lambda xp, x: xp.argsort(x, kind="stable"),
 }
@@ -106,6 +107,8 @@ REFUSED = {
     "no axis in place": lambda xp, x: x.sort(axis=None),
     "kth": lambda xp, x: x.argpartition(99),
     "q": lambda xp, x: xp.quantile(x, 2.0),
+    "a 0-d median's axis": lambda xp, x: xp.median(x[0, 0, ...], axis=0),
+    "a 0-d quantile's axis": lambda xp, x: xp.quantile(x[0, 0, ...], 0.5, axis=0),
     "keyword": lambda xp, x: xp.median(x, dim=0),
 }
 

@@ -146,7 +146,7 @@ def test_any_axes_of_any_view(device, axis, keepdims):
         check_quantile(device, view, [0.3, 0.5], axis=axis, keepdims=keepdims)
 
 
-@pytest.mark.parametrize("q", [np.array(0.3), np.array([[0.1, 1], [0.5, 0]], np.float32), np.array([0.7], np.float16)])
+@pytest.mark.parametrize("q", [np.array(0.3), np.array([[0.1, 1], [0.5, 0]], np.float32), np.float16([0.6875])])
 def test_q_on_the_device(device, q):
     check_quantile(device, generate("normal", (3, 301), "float32"), q, axis=1)
 
@@ -180,6 +180,13 @@ def test_infinities_nans_and_nothing(place):
     assert np.isnan(quantile([[], []], [0.5], np.int64, axis=1)).tolist() == [[True, True]]
     assert quantile([1, 2], []).shape == (0,)
     assert quantile(7, 0.2) == 7
+
+
+@pytest.mark.parametrize("axis", [0, -1, (0,)])
+def test_a_0_d_array_is_a_row_of_one(place, axis):
+    x = place.put(np.array(7, np.float32))
+    assert_same_bits(place.get(dpsort.median(x, axis=axis, keepdims=True)), np.float32(7))
+    assert place.get(dpsort.quantile(x, [0.1, 1], axis=axis)).tolist() == [7, 7]
 
 
 def test_a_median_of_the_least_and_greatest_floats(device):
@@ -232,8 +239,13 @@ def test_a_long_rows_scratch_and_reads(dtype, count):
         (np.ones(3), {"q": 1.5}, ValueError, "q must be from 0 to 1, got 1.5"),
         (np.ones(3), {"q": [0.5, np.nan]}, ValueError, "q must be from 0 to 1, got nan"),
         (np.ones(3), {"q": ["a"]}, TypeError, "q must be a real number"),
-        (np.ones(3), {"q": np.ones(1, int)}, TypeError, "q has dtype int64"),
+        (np.ones(3), {"q": np.array([5, 50, 95])}, ValueError, "q must be from 0 to 1, got 5"),
         (np.ones(3), {"axis": 1}, np.exceptions.AxisError, "out of bounds"),
+        (np.ones(3), {"axis": 2**31}, np.exceptions.AxisError, "out of bounds"),
+        (np.ones(3), {"axis": (0, -(2**70))}, np.exceptions.AxisError, "out of bounds"),
+        (np.ones(()), {"axis": 1}, np.exceptions.AxisError, "out of bounds"),
+        (np.ones(()), {"axis": (0, -1)}, ValueError, "repeated axis"),
+        (dpsort.ArraySpec((3,), "float32"), {"q": dpsort.ArraySpec((1,), "int64")}, TypeError, "q has dtype int64"),
         (np.ones((3, 3)), {"axis": (0, -2)}, ValueError, "repeated axis"),
         (np.ones(3), {"axis": 0.0}, TypeError, "axis must be an integer"),
         (np.ones(3), {"interpolation": "cubic"}, ValueError, "interpolation must be one of"),

@@ -45,6 +45,9 @@ class BoundCall(Protocol):
     device: Device
     scratch_bytes: int
 
+    def check_items(self, inputs: Sequence[np.ndarray]) -> None:
+        """Raises if host arrays hold what the operation refuses."""
+
     def load(self) -> Program: ...
 
 

@@ -14,8 +14,9 @@ class NumpyLibrary(Library):
     name = "NumPy"
 
     def inspect(self, array: Any) -> tuple[int, Layout]:
-        pointer = self.pointer(array)
-        return pointer, ((host(), array.dtype, pointer % 16, array.flags.writeable), array.shape, array.strides)
+        pointer, dtype = self.pointer(array), array.dtype
+        flavour = dtype.char, repr(dtype.metadata)  # Equal dtypes may differ in these, and results keep them.
+        return pointer, ((host(), dtype, pointer % 16, array.flags.writeable, flavour), array.shape, array.strides)
 
     def pointer(self, array: Any) -> int:
         return int(array.ctypes.data)
@@ -37,6 +38,7 @@ class NumpyLibrary(Library):
         self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         dense_inputs = [np.ascontiguousarray(array, _native(array.dtype)) for array in inputs]
+        call.check_items(dense_inputs)
         dense_outputs = [
             array if _is_dense(array) else np.empty(array.shape, _native(array.dtype)) for array in outputs
         ]

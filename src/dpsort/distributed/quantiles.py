@@ -11,6 +11,8 @@ from dpsort.distributed import parts
 from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.sorted_parts import SortedParts
 from dpsort.distributed.world import on_all_ranks
+from dpsort.ops import quantiles
+from dpsort.plans.statistics.targets import as_written
 
 _PAIRS_PER_CALL = 256
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -44,6 +46,8 @@ def quantile(
         parts.check_rows(x)
         one_item = memory.upload(np.zeros(2), x.dtype, (1,) * x.ndim)  # It checks the arguments, and shows the type.
         dtype = statistics.quantile(one_item, q, **options, float_dtype=float_dtype).dtype
+        given = quantiles.quantile.bind((x, q), options)  # With lists and numbers for NumPy's, as that call saw them.
+        q, axis = given["q"], given["axis"]
         if axis not in (None, -1, x.ndim - 1):
             raise ValueError(f"axis must be None or the last, along which the parts are joined, got {axis!r}")
         fractions = _on_host(memory, q)
@@ -78,11 +82,14 @@ def quantile(
 
 
 def _on_host(memory: Memory, q: Any) -> np.ndarray:
-    """The kernels take a subnormal q as 0."""
+    """As the kernels take them: a subnormal q is 0, and one out of range is NaN."""
     is_array = arrays.library_of(q) is not None
-    fractions = np.array(memory.plain(q).tolist() if is_array else q, np.float64)
-    smallest = np.finfo(np.float32 if is_array and q.itemsize < 8 else np.float64).tiny
-    return np.where(fractions < smallest, 0, np.minimum(fractions, 1))
+    dtype = dtypes.describe(q.dtype) if is_array else dtypes.FLOAT64
+    exact = np.array(memory.plain(q).tolist() if is_array else q, np.float64)
+    if dtype.size < 8:
+        exact = np.where(abs(exact) < np.finfo(np.float32).tiny, 0, exact)
+    fractions = np.where(exact < np.finfo(np.float64).tiny, 0, as_written(exact, dtype.name))
+    return np.where((exact >= 0) & (exact <= 1), fractions, np.nan)
 
 
 def _places(
@@ -107,7 +114,7 @@ def _blended(memory: Memory, pairs: np.ndarray, dtype: Any, shares: np.ndarray, 
         results = memory.download(memory.bytes_of(statistics.quantile(table, q, axis=1, **options)))
         found.append(results.reshape(len(own) ** 2, -1)[:: len(own) + 1])
     blended = np.concatenate(found)
-    if np.isnan(shares).any():  # Only an array may hold a NaN, and every device takes one of float32.
+    if np.isnan(shares).any():  # Only a device's array may hold a NaN, and every device takes one of float32.
         nan = memory.upload(np.full(1, np.nan, np.float32), "float32", (1,))
         blended[np.isnan(shares)] = memory.download(memory.bytes_of(statistics.quantile(table[0], nan, **options)))
     return blended

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import entries_of
+from dpsort.engine import footprint
 from dpsort.engine.esimd_check import prove_esimd
 from dpsort.engine.outputs import leaves
 from dpsort.plans.layout import memory_order
@@ -39,6 +40,7 @@ class Blueprint:
             order = memory_order(len(result.shape), result.innermost)
             axes = None if order == tuple(sorted(order)) else tuple(order.index(axis) for axis in range(len(order)))
             self.allocations.append(Allocation(tuple(tape.register_of(result.shape[axis]) for axis in order), axes))
+        self.program_bytes = footprint.of_program(self.plan, len(tape))
 
     @property
     def is_loaded(self) -> bool:

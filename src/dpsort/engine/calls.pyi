@@ -1,4 +1,7 @@
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from dpsort.arrays.library import Library
 from dpsort.backends.device import Device, Program
@@ -20,6 +23,7 @@ class Call:
         """Planned for these sizes alone, so it has true numbers."""
 
     def bind(self) -> Blueprint: ...
+    def check_items(self, inputs: Sequence[np.ndarray]) -> None: ...
     def load(self) -> Program: ...
 
 class Caller:

@@ -5,13 +5,17 @@ Others find their family in another, and get their plan from its size classes. N
 """
 
 cimport cython
+from cpython.object cimport PyObject_TypeCheck, PyTypeObject
+from libc.math cimport signbit
 from libc.stdint cimport int64_t
 from libc.stdlib cimport getenv
 from libcpp.vector cimport vector
 
+from numpy import ndarray
+
 from dpsort import arrays, settings
-from dpsort.engine import outputs as forms
-from dpsort.engine.definition import plain_number
+from dpsort.engine import footprint, outputs as forms
+from dpsort.engine.definition import plain, plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
 from dpsort.engine.overlap import overwritten_inputs
 from dpsort.plans.tuning import forced_rows
@@ -21,20 +25,35 @@ from dpsort.plans.variables import EXACT_BELOW, Halves, is_integer, is_real
 cdef enum Role:
     OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_SEED, ARRAY_OR_OPTION, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
 
-cdef Py_ssize_t MOST_CALLS = 2048
 cdef frozenset NOTHING_OVERWRITTEN = frozenset()
-cdef object NOT_GIVEN = object(), LARGEST_SIZE = EXACT_BELOW - 1
+cdef object NDARRAY = ndarray, PLANS = footprint.PLANS, CALLS = footprint.CALLS
+cdef object NOT_GIVEN = object(), NEGATIVE_ZERO = object(), LARGEST_SIZE = EXACT_BELOW - 1
 cdef object LOWEST_SEED = -0x8000_0000_0000_0000, HIGHEST_SEED = 0xFFFF_FFFF_FFFF_FFFF
 cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
 cdef dict calls = {}, families = {}
-cdef vector[size_t] hashes_seen = vector[size_t](8 * MOST_CALLS)
+cdef vector[size_t] hashes_seen = vector[size_t](16384)
 
 
 def forget():
-    calls.clear()
+    forget_calls()
     hashes_seen.assign(hashes_seen.size(), 0)
     families.clear()
     forget_plans()
+
+
+cdef forget_calls():
+    calls.clear()
+    CALLS.taken = 0
+
+
+cdef make_room():
+    """Runs before a call is made, not after, so that one which fills a cache by itself is still kept."""
+    if PLANS.taken > PLANS.limit:
+        forget_calls()  # They hold on to their plans.
+        families.clear()
+        forget_plans()
+    elif CALLS.taken > CALLS.limit:
+        forget_calls()
 
 
 @cython.final
@@ -116,6 +135,8 @@ cdef class Request:
 
     cdef int take(self, Py_ssize_t index, value) except -1:
         cdef int role = self.caller.roles[index]
+        if (role <= SCALAR or role == ARRAY_OR_OPTION) and is_range_or_ndarray(value):
+            value = plain(self.caller.definition.parameters[index], value, self.args[0])
         if role == ARRAY_OR_SEED and is_64_bits(value):
             self.options += [index, Halves]
             self.scalars += Halves.of(int(value))
@@ -131,7 +152,7 @@ cdef class Request:
         if role == SCALAR and type(value) is not int and type(value) is not float:
             value = plain_number(value)
         if role == SCALAR and (type(value) is float or (type(value) is int and abs(value) <= LARGEST_SIZE)):
-            self.options.append(<object>type(value))
+            self.options.append(type_of(value))
             self.scalars.append(value)
             self.scalar_indices.append(index)
         elif role <= SCALAR:
@@ -193,9 +214,10 @@ cdef class Request:
         except TypeError:  # An option can't be hashed. Its check gets to say what is wrong with it.
             call = Call.of(self.new_family(layouts, None), layouts, self.scalars)
         if call is None:
+            make_room()
             call = Call.of(self.find_family(key[1], layouts), layouts, self.scalars)
             if recurs(key) or call.family.is_traced:
-                remember(calls, key, call)
+                calls[key] = call.keep()
         if self.outputs is not None or self.workspace is not None:
             return call.for_overlaps(len(self.inputs), pointers)
         return call
@@ -209,7 +231,7 @@ cdef class Request:
         key.append(options)
         for layout in layouts:
             key.append(None if layout is None else ((<tuple>layout)[0], len((<tuple>layout)[1])))
-        return families.get(tuple(key)) or remember(families, tuple(key), self.new_family(layouts, options))
+        return families.get(tuple(key)) or families.setdefault(tuple(key), self.new_family(layouts, options))
 
     cdef new_family(self, list layouts, tuple options):
         definition = self.caller.definition
@@ -228,15 +250,25 @@ cdef bint is_number(value) except -1:
     return value is not None and arrays.library_of(value) is None and is_real(value)
 
 
+cdef inline bint is_range_or_ndarray(value) noexcept:
+    return type(value) is range or PyObject_TypeCheck(value, <PyTypeObject*>NDARRAY)
+
+
 cdef bint is_64_bits(value) except -1:
     return (type(value) is int or is_number(value) and is_integer(value)) and LOWEST_SEED <= value <= HIGHEST_SEED
 
 
+cdef inline type_of(value):
+    """With it, numbers that are equal have the same effect too: 1, 1.0 and True differ, and so do the two zeros."""
+    if isinstance(value, float) and <double>value == 0 and signbit(<double>value):
+        return NEGATIVE_ZERO
+    return <object>type(value)
+
+
 cdef typed(value):
-    """Keeps 1.0 and True from passing as the 1 that was checked before them."""
     if isinstance(value, (tuple, list)):
         return <object>type(value), tuple([typed(each) for each in value])
-    return <object>type(value), value
+    return type_of(value), value
 
 
 cdef flatten(out, list arrays):
@@ -255,13 +287,6 @@ cdef bint recurs(tuple key) except -1:
     return was_seen
 
 
-cdef remember(dict cache, key, value):
-    if len(cache) >= MOST_CALLS:
-        cache.pop(next(iter(cache)), None)
-    cache[key] = value
-    return value
-
-
 cdef struct Span:
     Py_ssize_t slot
     int64_t low
@@ -277,7 +302,7 @@ cdef class Call:
     cdef frozenset overwritten
     cdef dict in_place
     cdef bytes registers
-    cdef bint has_launches, is_flat
+    cdef bint has_launches, is_flat, is_kept
     cdef vector[Span] spans
     cdef object form, program, _plan
 
@@ -300,10 +325,17 @@ cdef class Call:
         self.place, self.device = family.place, family.device
         return self
 
+    cdef Call keep(self):
+        """From now on, what it holds counts towards the limit on cached calls."""
+        self.is_kept = True
+        CALLS.taken += self.family.key_bytes
+        return self
+
     @property
     def plan(self):
         if self._plan is None:
             self._plan = self.family.prepare(self.sizes, self.overwritten).plan
+            CALLS.taken += self.is_kept * footprint.of_plan(self._plan)
         return self._plan
 
     cpdef bind(self):
@@ -317,7 +349,12 @@ cdef class Call:
         self.scratch_bytes, self.has_launches = <int64_t>values[<size_t>blueprint.scratch_bytes], blueprint.has_launches
         self.is_flat = blueprint.is_flat
         self.blueprint = blueprint
+        if self.is_kept:
+            CALLS.taken += blueprint.program_bytes
         return blueprint
+
+    def check_items(self, inputs):
+        self.family.check_items(inputs)
 
     def load(self):
         if self.program is None:
@@ -375,7 +412,8 @@ cdef class Call:
         if self.in_place is None:
             self.in_place = {}
         if overwritten not in self.in_place:
-            self.in_place[overwritten] = Call.sized(self.family, self.sizes, overwritten)
+            call = Call.sized(self.family, self.sizes, overwritten)
+            self.in_place[overwritten] = call.keep() if self.is_kept else call
         return self.in_place[overwritten]
 
     cdef bint may_overlap(self, Py_ssize_t inputs, list pointers) except -1:

@@ -1,23 +1,30 @@
 """What the engine needs to know of an operation. It reads most of that from the signature."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from dpsort.dtypes import DType
+from dpsort import arrays
+from dpsort.dtypes import FLOAT_FORMATS, DType
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice
+from dpsort.plans.statistics.targets import as_written
 from dpsort.plans.variables import is_real
 
 Arguments = dict[str, Any]
 """Every parameter's value, by name."""
 Planner = Callable[[PlanBuilder, Sequence[Operand]], Choice]
 """Adds the launches, given the arrays that take the results. Not called if all results are empty."""
+ItemCheck = Callable[[str, np.ndarray], None]
+"""Raises if a host array holds a bad item. It takes the parameter's name and the items."""
+
+MOST_LISTED = 2**17
+"""The numbers in one argument. They travel inside a plan's launches, so each costs time and memory on the host."""
 
 
 class Role(IntEnum):
@@ -100,9 +107,10 @@ class Definition:
         results: Callable[..., Any],
         differentiable: tuple[str, ...] = (),
         may_overlap_out: tuple[str, ...] = (),
+        item_checks: Mapping[str, ItemCheck] | None = None,
     ) -> None:
         self.name, self.function, self.results = function.__name__, function, results
-        self.differentiable = differentiable
+        self.differentiable, self.item_checks = differentiable, item_checks or {}
         self.may_overlap_out = frozenset(may_overlap_out)
         """Inputs that may share memory with the outputs in any way. The others must be the same view, or apart."""
         declared = inspect.signature(function).parameters.values()
@@ -117,7 +125,7 @@ class Definition:
         given.update(kwargs)
         if not is_valid or any(each.is_required and each.name not in given for each in self.parameters):
             self.function(*args, **kwargs)  # Python says what is wrong.
-        return {each.name: _plain(each, given.get(each.name, each.default)) for each in self.parameters}
+        return {each.name: plain(each, given.get(each.name, each.default), args[0]) for each in self.parameters}
 
     def unbind(self, arguments: Arguments) -> tuple[tuple[Any, ...], dict[str, Any]]:
         args = tuple(arguments[name] for name in self.positional)
@@ -162,13 +170,37 @@ def _parameter(declared: inspect.Parameter) -> Parameter:
     return Parameter(declared.name, role, is_required, None if is_required else declared.default, declared.annotation)
 
 
-def _plain(parameter: Parameter, value: Any) -> Any:
-    """Python's number for NumPy's, and a copy of a list, since plans are made from it long after the call."""
-    if parameter.role in (Role.OPTION, Role.SCALAR, Role.ARRAY_OR_OPTION) and isinstance(value, list):
-        return list(value)
+def plain(parameter: Parameter, value: Any, first: Any) -> Any:
+    """Python's numbers and lists for NumPy's numbers, its arrays and ranges. `first` is the call's first argument.
+
+    A list is copied, since plans are made from it long after the call.
+    """
+    takes_fractions = parameter.role == Role.ARRAY_OR_OPTION
+    if parameter.role <= Role.SCALAR or takes_fractions:
+        if isinstance(value, np.ndarray) and arrays.library_of(value):
+            if takes_fractions and isinstance(first, np.ndarray) and value.dtype.name in FLOAT_FORMATS:
+                return value
+            _check_count(parameter, value.size)
+            is_narrow = takes_fractions and value.dtype.name in FLOAT_FORMATS
+            return (as_written(value, value.dtype.name) if is_narrow else value).tolist()
+        if isinstance(value, tuple | list | range):
+            _check_count(parameter, len(value[: MOST_LISTED + 1]))  # A range may be too long for `len`.
+            if takes_fractions:
+                return [_plain_fraction(each) for each in value]
+            return value if isinstance(value, tuple) else list(value)
     if parameter.role in _SCALAR_ROLES and value is not None and type(value) not in (int, float):
-        return plain_number(value)
+        return _plain_fraction(value) if takes_fractions else plain_number(value)
     return value
+
+
+def _check_count(parameter: Parameter, count: int) -> None:
+    if count > MOST_LISTED:
+        way_out = "; pass more as an array of the keys' library" if parameter.role == Role.ARRAY_OR_OPTION else ""
+        raise ValueError(f"{parameter.name} has too many numbers: a sequence may hold up to {MOST_LISTED}{way_out}")
+
+
+def _plain_fraction(value: Any) -> Any:
+    return as_written(value, value.dtype.name).item() if isinstance(value, np.floating) else plain_number(value)
 
 
 def plain_number(value: Any) -> Any:

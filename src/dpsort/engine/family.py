@@ -1,11 +1,13 @@
 """A family is the calls that differ only in their sizes: the arrays' shapes and strides, and the scalars."""
 
-import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dpsort import dtypes, settings
 from dpsort.arrays.library import ArrayKind, Library
+from dpsort.engine import footprint
 from dpsort.engine.blueprint import Blueprint, Prepared
 from dpsort.engine.definition import Arguments, Definition, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
@@ -16,10 +18,7 @@ from dpsort.plans.layout import Operand, dense_strides
 from dpsort.plans.plan import SCRATCH_SLOT, Address, Choice, Plan
 from dpsort.plans.variables import Halves, Tape
 
-_MOST_BLUEPRINTS = 4096
-
 _size_classes: dict[Hashable, SizeClasses] = {}
-_blueprints = itertools.count(1)
 
 
 class Given(NamedTuple):
@@ -38,8 +37,8 @@ def array_names(definition: Definition, arguments: Arguments) -> list[str]:
 
 
 def forget_plans() -> None:
-    for classes in list(_size_classes.values()):
-        classes.clear()
+    _size_classes.clear()
+    footprint.PLANS.taken = 0
 
 
 class Family:
@@ -80,6 +79,15 @@ class Family:
         self.is_traced = settings.is_tracing()
         self._key = options_key and (options_key, self.device, self._is_on_host, *arrays, *self._dtypes)
         self._classes: dict[frozenset[int], SizeClasses] = {}
+        listed = sum(len(each) for each in self._arguments.values() if isinstance(each, tuple | list))
+        self.key_bytes = footprint.of_key(len(self.given), listed)
+        footprint.PLANS.taken += self.key_bytes
+
+    def check_items(self, inputs: Sequence[np.ndarray]) -> None:
+        """Of a call on the host, given dense arrays with the inputs' bits."""
+        for (slot, name, _, _), dtype in zip(self.given, self._dtypes, strict=True):
+            if check := self.definition.item_checks.get(name):
+                check(name, _as_numbers(inputs[slot - 1], dtype))
 
     def operands(self, sizes: Sequence[Any]) -> list[Operand]:
         operands, start, has_float64 = [], 0, self.device.facts.has_float64
@@ -138,8 +146,6 @@ class Family:
         return found
 
     def _shared_classes(self, overwritten: frozenset[int]) -> SizeClasses:
-        if len(_size_classes) > _MOST_BLUEPRINTS:
-            _size_classes.clear()
         return _size_classes.setdefault((self._key, overwritten), SizeClasses()) if self._key else SizeClasses()
 
     def _make_blueprint(
@@ -147,23 +153,30 @@ class Family:
     ) -> tuple[Blueprint, bytes]:
         if not self.is_traced:
             tape = Tape()
-            blueprint = Blueprint(self.device, self.prepare([*map(tape.variable, sizes)], overwritten), tape)
-            if next(_blueprints) % _MOST_BLUEPRINTS == 0:
-                forget_plans()
-            classes.add(tape.close(), blueprint)
+            self._add_class(classes, self.prepare([*map(tape.variable, sizes)], overwritten), tape)
             if found := classes.find(sizes):
                 return found
         # Each shape is to be reported, or a number has outgrown a tape: a class of one.
-        tape, alone = Tape(), SizeClasses()
-        blueprint = Blueprint(self.device, self.prepare(sizes, overwritten), tape)
-        alone.add(tape.close(), blueprint)
+        alone = SizeClasses()
+        self._add_class(alone, self.prepare(sizes, overwritten), Tape())
         return alone.find([])  # type: ignore[return-value]
+
+    def _add_class(self, classes: SizeClasses, prepared: Prepared, tape: Tape) -> None:
+        blueprint = Blueprint(self.device, prepared, tape)
+        footprint.PLANS.taken += footprint.of_plan(prepared.plan) + blueprint.program_bytes
+        classes.add(tape.close(), blueprint)
 
     def _check_writable(self, operand: Operand) -> None:
         if not next(each.kind.writable for each in self.given if each.slot == operand.address.slot):
             raise ValueError(f"{operand.name} is read-only, immutable or requires gradients; it must be writable")
         if overlaps_itself(operand):
             raise ValueError(f"{operand.name} has strides {operand.strides}, by which its items share memory")
+
+
+def _as_numbers(bits: np.ndarray, dtype: dtypes.DType) -> np.ndarray:
+    if dtype.name == "bfloat16":  # NumPy lacks it.
+        return (bits.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return bits.view(dtype.name)
 
 
 def _new_output(slot: int, result: Result) -> Operand:

@@ -6,8 +6,10 @@ from typing import Any
 from dpsort.arrays.spec import ArraySpec
 from dpsort.engine.blueprint import Blueprint
 from dpsort.engine.calls import Caller
+from dpsort.engine.definition import Axes, Counts, NumbersOrArray, plain
 
 _STEPS_PER_SIZE = 1024
+_SEQUENCES = (Axes, Counts, NumbersOrArray)
 
 
 def blueprints(caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Blueprint]:
@@ -16,6 +18,7 @@ def blueprints(caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     It tries sizes a thousandth apart, and halves each step over which the size class changes. A class that it misses
     would have to lie within one step, with the same class on both sides.
     """
+    args, kwargs = _with_lists(caller, args, kwargs)
     given = (args, tuple(kwargs.values()))
     ranges = _ranges_in(given)
     if not ranges:
@@ -46,6 +49,17 @@ def blueprints(caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         search(number, here, following, there)
         number, here = following, there
     return list(found)
+
+
+def _with_lists(caller: Caller, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Where the call itself takes a sequence, a range is one."""
+    takers = {each.name: each for each in caller.definition.parameters if each.annotation in _SEQUENCES}
+
+    def listed(name: str, value: Any) -> Any:
+        return plain(takers[name], value, None) if name in takers and isinstance(value, range) else value
+
+    names = caller.definition.positional
+    return (*map(listed, names, args), *args[len(names) :]), {name: listed(name, kwargs[name]) for name in kwargs}
 
 
 def _ranges_in(value: Any) -> list[range]:

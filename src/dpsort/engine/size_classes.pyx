@@ -52,9 +52,6 @@ cdef class SizeClasses:
             number += 1
         return None
 
-    def clear(self):
-        self.first = None
-
     def add(self, list steps, blueprint):
         cdef _SizeClass new = _SizeClass(), known
         cdef size_t number = 0

@@ -23,11 +23,27 @@ def flag(name: str, value: object) -> bool:
 def integer(name: str, value: Any, low: int | None = None, high: int | None = None) -> int:
     if not is_integer(value):
         raise TypeError(f"{name} must be an integer, got {value!r}")
-    number: Any = value if isinstance(value, Variable) else int(value)
-    if (low is not None and number < low) or (high is not None and number > high):
+    return within(name, value if isinstance(value, Variable) else int(value), low, high)  # type: ignore[no-any-return]
+
+
+def within(name: str, number: Any, low: int | None = None, high: int | None = None) -> Any:
+    if (low is not None and not number >= low) or (high is not None and number > high):
         accepted = f"at least {low}" if high is None else f"from {low} to {high}"
         raise ValueError(f"{name} must be {accepted}, got {number}")
-    return number  # type: ignore[no-any-return]
+    return number
+
+
+def fraction(name: str, value: Any) -> float:
+    if not is_real(value):
+        raise TypeError(f"{name} must be a real number, a flat sequence of them or an array, got {value!r}")
+    return float(within(name, value, 0, 1))
+
+
+def setting(name: str, value: Any, highest: int | None = None) -> Any:
+    """Of sampling."""
+    number = finite_number(name, value)
+    within(name, value, 0, highest)
+    return number
 
 
 def finite_number(name: str, value: Any) -> Any:

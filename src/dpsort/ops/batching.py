@@ -48,7 +48,7 @@ def _merge_rows(definition: Definition, arguments: Arguments) -> Arguments:
 def _merge_reduced_axes(definition: Definition, arguments: Arguments) -> Arguments:
     axis, ndim = arguments["axis"], arguments["x"].ndim - 1
     axes = range(ndim) if axis is None else axis if isinstance(axis, tuple | list) else [axis]
-    return {**arguments, "axis": tuple(each % ndim + 1 for each in axes)}
+    return {**arguments, "axis": tuple(each % ndim + 1 for each in axes if ndim)}
 
 
 def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments:

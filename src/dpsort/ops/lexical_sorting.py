@@ -16,6 +16,9 @@ from dpsort.plans.plan import Choice
 from dpsort.plans.sort import lexical, plan_sort
 from dpsort.plans.sort.task import RowSort
 
+_MOST_KEYS = 4096
+"""Each key is a sort of its own, which takes about a millisecond to plan."""
+
 
 def _indices(keys: Any, axis: object, index_dtype: object, **_: Any) -> Any:
     return along(keys[0] if isinstance(keys, tuple) else _key_of(keys, 0), axis, arguments.index_type(index_dtype))
@@ -35,8 +38,8 @@ def lexsort(
 ) -> Planner:
     """Returns the indices that sort by the last key, then where that ties by the one before it, and so on.
 
-    `keys` is a tuple or list of arrays of one shape, or one array whose first axis runs over the keys. `descending` is
-    one flag for all of them, or one for each. The other arguments are those of `argsort`.
+    `keys` is a tuple or list of arrays of one shape, or one array whose first axis runs over the keys. There may be
+    up to 4,096. `descending` is one flag for all of them, or one for each. The other arguments are those of `argsort`.
 
     >>> import dpsort, numpy as np
     >>> dpsort.lexsort((np.array([0.5, 0.7, 0.1]), np.array([2, 1, 2])))
@@ -45,6 +48,8 @@ def lexsort(
     keys = _unstacked(keys) if isinstance(keys, Operand) else keys
     if not keys:
         raise ValueError(f"keys must hold at least one array, got an empty {type(keys).__name__}")
+    if len(keys) > _MOST_KEYS:
+        raise ValueError(f"keys holds {len(keys)} arrays; up to {_MOST_KEYS} are accepted")
     flags = descending if isinstance(descending, tuple | list) else (descending,) * len(keys)
     arguments.sequence("descending", flags, len(keys), f"one flag, or one for each of the {len(keys)} keys")
     order_of = partial(key_order, nan_largest=arguments.nan_is_largest(nan))
@@ -73,6 +78,11 @@ def lexsort(
 def _unstacked(stack: Operand) -> list[Operand]:
     if stack.ndim == 0 or stack.shape[0] == 0:
         raise ValueError(f"keys has shape {stack.shape}; its first axis must run over at least one key")
+    if stack.shape[0] > _MOST_KEYS:
+        raise ValueError(
+            f"keys has shape {stack.shape}; its first axis runs over the keys, of which up to {_MOST_KEYS} are "
+            "accepted. To sort the rows of a matrix, pass its transpose"
+        )
     return [_key_of(stack, number * stack.strides[0]) for number in range(stack.shape[0])]
 
 

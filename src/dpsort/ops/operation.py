@@ -8,6 +8,7 @@ from dpsort.engine.calls import Caller
 from dpsort.engine.definition import Arguments, Definition, Planner, Role
 from dpsort.ops.batching import Batching
 from dpsort.ops.gradients import Gradient
+from dpsort.ops.item_checks import ITEM_CHECKS
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -25,7 +26,7 @@ class Operation(Definition, Generic[Parameters, Returned]):
         gradient: Gradient | None,
         may_overlap_out: tuple[str, ...],
     ) -> None:
-        super().__init__(function, results, gradient.inputs if gradient else (), may_overlap_out)
+        super().__init__(function, results, gradient.inputs if gradient else (), may_overlap_out, ITEM_CHECKS)
         self.batching, self.gradient = batching, gradient
         self.caller = Caller(self)
         self.returns = inspect.signature(results).return_annotation

@@ -45,7 +45,7 @@ def partition(
 
     Args:
         x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
-        kth: A place, or a sequence of them. Negative ones count from the end.
+        kth: A place, or a sequence of up to 131,072. Negative ones count from the end.
         axis: The axis to partition along. None flattens `x`.
         nan: "last" or "largest". In ascending order they agree.
         out: The array that takes the result. `out=x` partitions in place.
@@ -63,6 +63,11 @@ def _planner(x: Operand, kth: Any, given_axis: object, nan: object, *, gives_ind
     axis = arguments.axis_of(x, given_axis)
     length, given = x.length(axis), kth if isinstance(kth, tuple | list) else [kth]
     bounds = (-length, length - 1) if x.size else ()  # NumPy takes any place in an empty array.
-    places = sorted(arguments.integer("kth", each, *bounds) % max(length, 1) for each in given)
+    places = [arguments.integer("kth", each) for each in given]
+    if len(places) > 1:  # Each comparison with the length is recorded, so plain numbers are put in order first.
+        places = sorted(set(places))
+    for extreme in places[:1] + places[-1:]:
+        arguments.within("kth", extreme, *bounds)
+    places = sorted(each if len(places) > 1 and each >= 0 else each % max(length, 1) for each in places)
     distinct = [each for number, each in enumerate(places) if number == 0 or each != places[number - 1]]
     return partial(plan_partition, x, axis, distinct, gives_indices)

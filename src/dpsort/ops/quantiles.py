@@ -3,8 +3,6 @@
 from functools import partial
 from typing import Any
 
-from numpy.lib.array_utils import normalize_axis_tuple
-
 from dpsort import dtypes
 from dpsort.dtypes import DType
 from dpsort.engine.definition import Array, Axes, NumbersOrArray, Planner, Result
@@ -14,7 +12,6 @@ from dpsort.ops.operation import operation
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.quantiles import Quantiles, plan_gradient, plan_quantiles
 from dpsort.plans.statistics.targets import INTERPOLATIONS
-from dpsort.plans.variables import is_real
 
 _MOST_QUANTILES = 2**31 - 1
 
@@ -22,8 +19,11 @@ _MOST_QUANTILES = 2**31 - 1
 def _axes(x: Operand, axis: Any) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(x.ndim))
-    given = [arguments.integer("axis", each) for each in (axis if isinstance(axis, tuple | list) else [axis])]
-    return tuple(sorted(normalize_axis_tuple(given, x.ndim, "axis")))
+    given = axis if isinstance(axis, tuple | list) else [axis]
+    axes = [arguments.axis_of(x, arguments.integer("axis", each)) for each in given]
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"axis has a repeated axis: {axis}")
+    return tuple(sorted(each for each in axes if each is not None))  # A 0-d array has none to reduce.
 
 
 def _shape(x: Operand, q: Any, axis: object, keepdims: object) -> tuple[int, ...]:
@@ -108,7 +108,7 @@ def quantile(
 
     Args:
         x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats.
-        q: A number from 0 to 1, a sequence of them, or a device array, whose items are clamped to that range.
+        q: A number from 0 to 1, a sequence of them, or an array. On a device, an item out of range gives NaN.
         axis: One axis, a tuple of them, or None for all.
         interpolation: "linear", "lower", "higher", "nearest" or "midpoint", for a quantile between two items.
         nan: "propagate" gives NaN for a row that holds one; "omit" leaves NaNs out.
@@ -157,14 +157,6 @@ def _checked(x: Operand, q: Any, axis: object, interpolation: object, nan: objec
         arguments.dtype_among(q, dtypes.FLOAT_FORMATS)
         arguments.integer("the size of q", q.size, 0, _MOST_QUANTILES)
     else:
-        q = [_fraction(each) for each in (q if isinstance(q, tuple | list) else [q])]
+        q = [arguments.fraction("q", each) for each in (q if isinstance(q, tuple | list) else [q])]
     omits_nan = arguments.one_of("nan", nan, ("propagate", "omit")) == "omit"
     return Quantiles(x, _axes(x, axis), q, arguments.one_of("interpolation", interpolation, INTERPOLATIONS), omits_nan)
-
-
-def _fraction(q: Any) -> float:
-    if not is_real(q):
-        raise TypeError(f"q must be a real number, a sequence of them or an array, got {q!r}")
-    if not 0 <= q <= 1:
-        raise ValueError(f"q must be from 0 to 1, got {q}")
-    return float(q)

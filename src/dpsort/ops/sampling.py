@@ -11,7 +11,7 @@ from dpsort.plans.sampling import Output, plan_sampling
 from dpsort.plans.variables import Halves
 
 _LOGIT_TYPES = ("float32", "float16", "bfloat16")
-_SMALLEST_FLOAT32 = 2.0**-126
+SMALLEST_SETTING = 2.0**-126
 _MOST_ITEMS = 2**31 - 1
 
 
@@ -130,10 +130,8 @@ def _real(name: str, value: Any, logits: Operand, *, off: float, highest: int | 
     if isinstance(value, Operand):
         arguments.dtype_among(value, dtypes.FLOAT_FORMATS)
         return _for_rows(value, logits)
-    number = off if value is None else arguments.finite_number(name, value)
-    if number < 0 or (highest is not None and number > highest):
-        raise ValueError(f"{name} must be {'at least 0' if highest is None else f'from 0 to {highest}'}, got {value}")
-    return _SMALLEST_FLOAT32 if 0 < number < _SMALLEST_FLOAT32 else number  # 0 has a meaning of its own.
+    number = off if value is None else arguments.setting(name, value, highest)
+    return SMALLEST_SETTING if 0 < number < SMALLEST_SETTING else number  # 0 has a meaning of its own.
 
 
 def _whole(name: str, value: Any, logits: Operand, *, lowest: int) -> Any:

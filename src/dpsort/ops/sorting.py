@@ -113,7 +113,8 @@ def sort(
         stable: False permits any order of equal keys.
         nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
-            offset up to the next is sorted on its own, and items outside all runs stay in place.
+            offset up to the next is sorted on its own, and items outside all runs stay in place. An offset below
+            the one before is an error on the host, and is raised to it on a device.
         bits: `(begin, end)` orders integer keys by those bits alone, as if they were unsigned.
         out: The array that takes the result. `out=x` sorts in place.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.

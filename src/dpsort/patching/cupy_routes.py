@@ -52,6 +52,7 @@ def _quantile(
     keepdims: Any = False,
 ) -> Any:
     require(isinstance(a, cupy.ndarray) and a.size and out is None, "an ndarray with items, and no out")
+    require(a.ndim or axis is None, "an axis that the array has")
     require(isinstance(q, int | float | tuple | list) or type(q) is np.ndarray, "a q on the host, where it is checked")
     fractions = q if isinstance(q, int | float) else np.asarray(q)
     fractions = fractions / whole
@@ -59,7 +60,7 @@ def _quantile(
     require(isinstance(q, float) or whole > 1 or np.asarray(q).dtype.kind == "f", "a q of floats")
     float_dtype = cupy.result_type(a, fractions) if method in ("linear", "midpoint") else None
     options = {"axis": axis, "interpolation": method, "keepdims": keepdims, "float_dtype": float_dtype}
-    return statistics.quantile(a, np.asarray(fractions).tolist(), **options)
+    return statistics.quantile(a, fractions, **options)
 
 
 ROUTES: dict[str, Callable[..., Any]] = {

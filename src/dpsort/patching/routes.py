@@ -40,5 +40,6 @@ def median(
     keepdims: Any = False,
 ) -> Any:
     require(isinstance(a, library.ndarray) and a.size, "an ndarray with items")
+    require(a.ndim or axis is None, "an axis that the array has")
     require(out is None and not overwrite_input, "calls without out and overwrite_input")
     return statistics.median(a, axis=axis, nan=nan, keepdims=keepdims)

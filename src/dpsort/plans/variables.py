@@ -94,6 +94,9 @@ class Tape:
         self._steps: list[Step] = []
         self._registers: dict[Step, int] = {}
 
+    def __len__(self) -> int:
+        return len(self._steps)
+
     def variable(self, value: float) -> Any:
         """The next input."""
         step = Step(Operator.INPUT, len(self._steps), 0, isinstance(value, int), False, 0)

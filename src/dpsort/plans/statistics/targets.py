@@ -4,6 +4,8 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from dpsort.dtypes import FLOAT_FORMATS
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
@@ -14,6 +16,7 @@ INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 
 _CONSTANTS_PER_LAUNCH = 128
 _GROUPS_PER_CPU_THREAD = 8
+_DECIMALS_AND_BITS = {"float32": (6, 24), "float16": (3, 11), "bfloat16": (2, 8)}
 
 
 class Targets(NamedTuple):
@@ -24,6 +27,17 @@ class Targets(NamedTuple):
     are_places: bool = False
     interpolation: int = 0
     omits_nan: bool = False
+
+
+def as_written(q: Any, dtype: str) -> np.ndarray:
+    """The float64 numbers that q of that type stand for. Mirrors float64_as_written."""
+    exact = np.asarray(q, np.float64)
+    if dtype not in _DECIMALS_AND_BITS:
+        return exact
+    decimals, bits = _DECIMALS_AND_BITS[dtype]
+    decimal = np.round(exact, decimals)
+    significand, exponent = np.frexp(decimal)
+    return np.where(np.ldexp(np.rint(np.ldexp(significand, bits)), exponent - bits) == exact, decimal, exact)
 
 
 def places(builder: PlanBuilder, given: Sequence[int]) -> Targets:
