@@ -2,7 +2,10 @@
 
 import subprocess
 import sys
+import weakref
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import dpsort
@@ -10,6 +13,7 @@ from dpsort import moe
 from dpsort.engine.outputs import leaves
 from dpsort.ops.operation import OPERATIONS
 from tests.frontends.batches import BATCHES, one_by_one, tied
+from tests.support.reference import assert_same_bits
 
 torch = pytest.importorskip("torch")
 func, forward_ad = torch.func, torch.autograd.forward_ad
@@ -66,6 +70,7 @@ TRANSFORMS = {
     "grad": lambda f, x: func.grad(loss_of(f))(x),
     "jvp": lambda f, x: func.jvp(f, (x,), (x.cos(),)),
     "forward mode": with_dual,
+    "jvp of jvp": lambda f, x: func.jvp(lambda x: func.jvp(f, (x,), (x.sin(),))[1], (x,), (x.cos(),)),
     "hessian": lambda f, x: func.hessian(loss_of(f))(x[0]),
     "vmap of grad": lambda f, x: torch.vmap(func.grad(loss_of(f)))(x),
     "grad of vmap": lambda f, x: func.grad(loss_of(torch.vmap(f)))(x),
@@ -186,11 +191,16 @@ def test_the_router_has_reverse_mode_and_refuses_the_rest_by_name(where):
         func.grad(lambda x: func.grad(router_loss)(x).square().sum())(x[0])
 
 
-@pytest.mark.filterwarnings("ignore:.*(torch.jit.trace|nested tensors)")
+@pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="needs a PyTorch with torch.jit.trace")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.trace")
+def test_jit_tracing_is_refused_by_name(where):
+    with pytest.raises(RuntimeError, match=r"torch\.jit\.trace can't record dpsort's sort"):
+        torch.jit.trace(lambda x: dpsort.sort(x), torch.ones(4, device=where))
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
 def test_what_cannot_be_served_is_refused_by_name(where):
     x = torch.tensor([3.0, 1, 2, 5], device=where)
-    with pytest.raises(RuntimeError, match=r"torch\.jit\.trace can't record dpsort's sort"):
-        torch.jit.trace(lambda x: dpsort.sort(x), x)
     for tensor, message in [
         (torch.nested.as_nested_tensor([x, x[:2]], layout=torch.jagged), "for a jagged tensor, pass"),
         (torch.nested.as_nested_tensor([x, x[:2]]), "is a nested tensor"),
@@ -275,6 +285,77 @@ def test_a_program_exported_without_gradients_has_them_all_the_same(where):
     program = torch.export.export(Sorts(), (x,)).module()
     x.requires_grad_()
     torch.testing.assert_close(*(torch.autograd.grad(loss_of(each)(x), x) for each in (program, Sorts())))
+
+
+def exported(function, x):
+    return torch.export.export(
+        type("Model", (torch.nn.Module,), {"forward": lambda _, x: function(x)})(), (x,)
+    ).module()
+
+
+def doubled_plus_input(sort):
+    return lambda x: sort(x) * 2 + x
+
+
+SUMS = {
+    "sort": (dpsort.sort, lambda x: x.sort(stable=True).values),
+    "sort_by_key": TWINS["sort_by_key"],
+    "sort_by_key, values alone": (
+        lambda x: dpsort.sort_by_key(x.detach(), x, descending=True).values,
+        lambda x: stable(x).values,
+    ),
+    "top_k": (lambda x: dpsort.top_k(x, 6).values, lambda x: stable(x).values),
+    "partition": (lambda x: dpsort.partition(x, 2), lambda x: x.gather(-1, dpsort.argpartition(x, 2))),
+}
+
+
+@pytest.mark.parametrize("name", SUMS)
+def test_an_exported_program_has_every_derivative(where, name):
+    x, (ours, theirs) = torch.from_numpy(tied(6)).to(where), map(doubled_plus_input, SUMS[name])
+    program = exported(ours, x)
+    for transform in ("jvp", "forward mode", "grad", "jvp of jvp"):
+        torch.testing.assert_close(TRANSFORMS[transform](program, x), TRANSFORMS[transform](theirs, x))
+
+
+@pytest.mark.parametrize("function", [router_loss, lambda x: dpsort.median(x) * 2 + x], ids=["router", "median"])
+def test_an_exported_program_refuses_a_tangent_that_has_no_rule(where, function):
+    x = torch.from_numpy(tied(16)).to(where)
+    program = exported(function, x)
+    torch.testing.assert_close(func.grad(loss_of(program))(x), func.grad(loss_of(function))(x))
+    for transform in ("jvp", "forward mode"):
+        with pytest.raises(NotImplementedError, match="has no forward-mode derivative"):
+            TRANSFORMS[transform](program, x)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+@pytest.mark.parametrize("name", SUMS)
+def test_tangents_into_and_inside_compiled_functions(where, name, backend):
+    x, (ours, theirs) = torch.from_numpy(tied(6)).to(where), map(doubled_plus_input, SUMS[name])
+    expected = with_dual(theirs, x)
+    torch.compiler.reset()
+    torch.testing.assert_close(with_dual(torch.compile(ours, backend=backend), x), expected)
+    for inside in (with_dual, TRANSFORMS["jvp"]):
+        torch.compiler.reset()
+        torch.testing.assert_close(torch.compile(inside, backend=backend, fullgraph=True)(ours, x), expected)
+
+
+def test_dynamo_compiles_no_part_of_a_call_on_another_librarys_arrays():
+    host, compiled = tied(7), []
+    handle = torch._dynamo.convert_frame.register_bytecode_hook(lambda code, _: compiled.append(code.co_filename))
+    torch.compiler.reset()
+    with handle:
+        found = torch.compile(lambda host: dpsort.sort(host + 1), backend="eager")(host)
+    assert_same_bits(found, np.sort(host + 1))
+    assert __file__ in compiled
+    assert {Path(each).name for each in compiled} <= {Path(__file__).name, "dispatch.py"}
+
+
+def test_the_graph_keeps_no_input_alive(where):
+    x = torch.from_numpy(tied(6)).to(where).requires_grad_() * 2
+    alive, values = weakref.ref(x), dpsort.top_k(x, 3).values
+    del x
+    assert values.requires_grad
+    assert alive() is None
 
 
 def test_registering_the_operators_loads_no_compiler():

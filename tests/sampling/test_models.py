@@ -84,6 +84,14 @@ def test_new_settings_compile_no_further_graphs(device):
     assert len(graphs) <= 3
 
 
+def test_a_changing_temperature_that_becomes_tiny_is_not_zero(device):
+    torch = pytest.importorskip("torch")
+    logits = torch.tensor([[3.0, -90, 3, -90]], device="cuda" if device.backend == "cuda" else "cpu")
+    compiled = torch.compile(lambda x, t: sampling.probs(x, temperature=t), fullgraph=True, backend="aot_eager")
+    for temperature in (0.5, 0.25, 1e-46, 0.0, 1e-50):
+        assert compiled(logits, temperature).tolist() == [[0.5, 0, 0.5, 0] if temperature else [1, 0, 0, 0]]
+
+
 def test_new_settings_compile_no_further_xla_programs(device):
     jax = jax_or_skip()
     from dpsort.frontends.jax.primitive import _jitted

@@ -8,16 +8,19 @@ from torch.autograd import forward_ad
 
 from dpsort.arrays import numpy
 from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Host, Layout, Library, host
+from dpsort.arrays.torch_internals import (
+    count_dispatch_modes,
+    count_pre_dispatch_modes,
+    current_cuda_device,
+    current_cuda_stream,
+    has_dual_level,
+    has_function_mode,
+    is_jit_tracing,
+    is_transforming,
+    quick_cuda_empty,
+)
 from dpsort.backends.device import Device
 
-# The public route builds a Stream object, which costs more than a launch.
-_current_stream = getattr(
-    torch._C, "_cuda_getCurrentRawStream", lambda index: torch.cuda.current_stream(index).cuda_stream
-)
-# What torch.compile's own code allocates with, on the current device. torch.empty takes three times as long.
-_quick_empty = getattr(getattr(torch._C._dynamo, "guards", None), "_empty_strided_cuda", None)
-_count_modes, _is_transforming = torch._C._len_torch_dispatch_stack, torch._C._are_functorch_transforms_active
-_is_jit_tracing, _has_function_mode = torch._C._is_tracing, torch._C._is_torch_function_mode_enabled
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _Tensor = torch.Tensor
 _BEYOND_OFFSETS = 1 << 46  # No view starts so far into its storage, so a higher pointer needs no check.
@@ -36,14 +39,14 @@ class TorchLibrary(Library):
     pointer = staticmethod(torch.Tensor.data_ptr)
 
     def defers(self, differentiable: Sequence[Any]) -> bool:
-        if _count_modes() or _is_transforming() or _is_jit_tracing():
+        if count_dispatch_modes() or is_transforming() or is_jit_tracing():
             return True
-        if _has_function_mode() and torch._ops._len_torch_dispatch_stack_pre_dispatch():
+        if has_function_mode() and count_pre_dispatch_modes():
             return True
         for tensor in differentiable:
             if getattr(tensor, "requires_grad", False) and torch.is_grad_enabled():
                 return True
-        return forward_ad._current_level >= 0 and any(map(has_tangent, differentiable))
+        return has_dual_level() and any(map(has_tangent, differentiable))
 
     def inspect(self, array: Any) -> tuple[int, Layout]:
         if type(array) is not _Tensor and (objection := objection_to_wrapper(array)):
@@ -87,10 +90,12 @@ class TorchLibrary(Library):
         def usual(shape: tuple[int, ...], _: object) -> Any:
             return torch.empty(shape, dtype=dtype, device=device)
 
-        if device.type != "cuda" or _quick_empty is None:
+        if device.type != "cuda" or quick_cuda_empty is None:
             return usual
-        index, current = device.index, torch._C._cuda_getDevice
-        return lambda shape, strides: _quick_empty(shape, strides, dtype) if current() == index else usual(shape, None)
+        index, current = device.index, current_cuda_device
+        return lambda shape, strides: (
+            quick_cuda_empty(shape, strides, dtype) if current() == index else usual(shape, None)
+        )
 
     def run(
         self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
@@ -102,12 +107,12 @@ class TorchLibrary(Library):
         index = call.place.index
         if workspace is None and call.scratch_bytes:
             # PyTorch reuses a freed block on this stream alone, and under capture keeps it in the graph's own pool.
-            if _quick_empty is not None and torch._C._cuda_getDevice() == index:
-                workspace = _quick_empty((call.scratch_bytes,), (1,), torch.uint8)
+            if quick_cuda_empty is not None and current_cuda_device() == index:
+                workspace = quick_cuda_empty((call.scratch_bytes,), (1,), torch.uint8)
             else:
                 workspace = torch.empty(call.scratch_bytes, dtype=torch.uint8, device=call.place)
             pointers[0] = workspace.data_ptr()
-        call.load().launch(pointers, _current_stream(index))
+        call.load().launch(pointers, current_cuda_stream(index))
 
     def dtype_named(self, name: str) -> Any:
         return getattr(torch, name)

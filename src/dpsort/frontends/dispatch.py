@@ -12,7 +12,7 @@ from dpsort.ops.operation import Operation, Parameters, Returned
 class Tracer(NamedTuple):
     """A compiler that reads the Python of a call, and so must be met before any compiled code."""
 
-    traces: Callable[[tuple[Any, ...]], bool]
+    is_active: Callable[[], Any]
     call: Callable[[Operation, tuple[Any, ...], dict[str, Any]], Any]
 
 
@@ -31,17 +31,20 @@ def public(operation: Operation[Parameters, Returned], module: str) -> Callable[
 
     @functools.wraps(operation.function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
-        if _tracer is not None and _tracer.traces(args):
+        if _tracer is not None and _tracer.is_active():
             return _tracer.call(operation, args, kwargs)
         result = caller.run(args, kwargs)
-        if result is NotImplemented:
-            frontend = importlib.import_module(f"dpsort.frontends.{caller.library(args, kwargs).frontend}")
-            return frontend.call(operation, args, kwargs)
-        return result
+        return defer(operation, args, kwargs) if result is NotImplemented else result
 
     run.__signature__ = inspect.signature(operation.function).replace(return_annotation=operation.returns)  # type: ignore[attr-defined]
     run.__module__, run.operation = module, operation  # type: ignore[attr-defined]
     return run
+
+
+def defer(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Hands a call to the front end of its arrays' library."""
+    frontend = importlib.import_module(f"dpsort.frontends.{operation.caller.library(args, kwargs).frontend}")
+    return frontend.call(operation, args, kwargs)
 
 
 def operation_of(function: object) -> Operation:

@@ -3,16 +3,16 @@
 from typing import Any
 
 import torch
-from torch.autograd import forward_ad
-from torch.utils._pytree import _register_namedtuple
+from torch.compiler import is_dynamo_compiling
 
 from dpsort import arrays, dtypes
+from dpsort.arrays.torch_internals import dynamo_callback, is_jit_tracing, never_compiled, register_namedtuple
 from dpsort.engine.definition import Arguments, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
-from dpsort.frontends.dispatch import Tracer, set_tracer
+from dpsort.frontends.dispatch import Tracer, defer, set_tracer
 from dpsort.frontends.shapes import with_operands
 from dpsort.frontends.torch import batching, gradients, schemas
-from dpsort.frontends.torch.operators import LIBRARY, Operator, operator_for
+from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
 from dpsort.ops.operation import OPERATIONS, Operation
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Address
@@ -21,7 +21,7 @@ from dpsort.plans.plan import Address
 def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Scratch comes from PyTorch, so `workspace` goes unused."""
     arguments = operation.bind(args, kwargs)
-    out, is_compiling = arguments["out"], torch.compiler.is_dynamo_compiling()
+    out, is_compiling = arguments["out"], is_dynamo_compiling()
     arguments.update(out=None, workspace=None)
     if not is_compiling:
         _check(operation, arguments)
@@ -30,14 +30,24 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     # An operator's float is a constant of the graph, so one that changes is applied outside it.
     factor = arguments["coeff"] if "coeff" in arguments and schemas.varies(arguments["coeff"]) else None
     if factor is None:
-        results = _differentiate(operation, arguments)
+        results = call_operator(operation, arguments)
     else:
-        results = [_differentiate(operation, {**arguments, "coeff": 1.0})[0] * factor]
+        results = [call_operator(operation, {**arguments, "coeff": 1.0})[0] * factor]
     return operation.pack(arguments, results if out is None else _written(operation, arguments, results, out))
 
 
-def _is_compiling_for(args: tuple[Any, ...]) -> bool:
-    return torch.compiler.is_dynamo_compiling() and _holds_tensor(args)
+@never_compiled(nor_its_calls=False)
+def _is_dynamo_active() -> Any:
+    return is_dynamo_compiling() or dynamo_callback()
+
+
+@never_compiled(nor_its_calls=True)
+def _call_under_dynamo(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Where Dynamo gives up on the caller, it would otherwise go on to compile each of dpsort's functions apart."""
+    if is_dynamo_compiling() and _holds_tensor(args):
+        return call(operation, args, kwargs)
+    result = operation.caller.run(args, kwargs)
+    return defer(operation, args, kwargs) if result is NotImplemented else result
 
 
 def _holds_tensor(given: Any) -> bool:
@@ -48,20 +58,9 @@ def _holds_tensor(given: Any) -> bool:
     )
 
 
-def _differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
-    is_transformed = torch._C._are_functorch_transforms_active() or forward_ad._current_level >= 0
-    if not (is_transformed and torch.compiler.is_dynamo_compiling()):
-        return gradients.differentiate(operation, arguments)
-    from dpsort.frontends.torch.compiled_transforms import differentiate_unseen
-
-    operator = operator_for(operation, arguments)
-    args, kwargs = operator.spelled(arguments)
-    return list(differentiate_unseen(operator.name, *args, **kwargs))
-
-
 def _check(operation: Operation, arguments: Arguments) -> None:
     """Its errors say more than a schema's would. Symbolic sizes are checked when the operator runs."""
-    if torch._C._is_tracing():
+    if is_jit_tracing():
         raise RuntimeError(f"torch.jit.trace can't record dpsort's {operation.name}; use torch.export or torch.compile")
     library = operation.caller.library(*operation.unbind(arguments))
     if not library.defers(()):
@@ -82,7 +81,7 @@ def _written(operation: Operation, arguments: Arguments, results: list[Any], out
     for name, target, result in zip(output_names(len(targets)), targets, results, strict=True):
         if target.dtype != result.dtype or target.shape != result.shape:
             # An error raised while compiling would be the compiler's. This one comes when the graph runs.
-            refuse = torch.ops.dpsort._refuse_out if torch.compiler.is_dynamo_compiling() else _refuse_out
+            refuse = torch.ops.dpsort._refuse_out if is_dynamo_compiling() else _refuse_out
             refuse(target, result, name)
             return targets
     return [target.copy_(result) for target, result in zip(targets, results, strict=True)]
@@ -100,11 +99,11 @@ def _register() -> None:
             gradients.register_formula(operator)
             batching.register_rule(operator)
     for kind in dict.fromkeys(each.returns for each in OPERATIONS.values() if hasattr(each.returns, "_fields")):
-        _register_namedtuple(kind, serialized_type_name=f"dpsort.{kind.__name__}")
+        register_namedtuple(kind, serialized_type_name=f"dpsort.{kind.__name__}")
     LIBRARY.define("_refuse_out(Tensor(a!) out, Tensor result, str name) -> ()")
     LIBRARY.impl("_refuse_out", _refuse_out, "CompositeExplicitAutograd")
     torch.library.register_fake("dpsort::_refuse_out", lambda *_: None, lib=LIBRARY)
-    set_tracer(Tracer(_is_compiling_for, call))
+    set_tracer(Tracer(_is_dynamo_active, _call_under_dynamo))
 
 
 _register()

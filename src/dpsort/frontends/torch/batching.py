@@ -7,8 +7,7 @@ import torch
 from dpsort.engine.definition import parameter_of
 from dpsort.engine.outputs import leaves
 from dpsort.frontends.shapes import run_as_batch
-from dpsort.frontends.torch.gradients import differentiate
-from dpsort.frontends.torch.operators import LIBRARY, Operator, empty_results
+from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator, empty_results
 
 
 def register_rule(operator: Operator) -> None:
@@ -25,9 +24,9 @@ def register_rule(operator: Operator) -> None:
 
         def member(number: int) -> list[Any]:
             own = operation.map_arrays(arguments, lambda name, tensor: to_front(tensor, axes[name])[number])
-            return differentiate(operation, own)
+            return call_operator(operation, own)
 
-        results = run_as_batch(operation, arguments, axes, size, to_front, lambda own: differentiate(operation, own))
+        results = run_as_batch(operation, arguments, axes, size, to_front, lambda own: call_operator(operation, own))
         if results is None and size == 0:
             results = empty_results(operation, arguments, axes)
         elif results is None:

@@ -1,36 +1,32 @@
 """The rules of ops/gradients.py in PyTorch.
 
-An operator's own formula serves plain autograd, `torch.compile` and saved programs. `torch.func` and forward mode
-ignore such formulas, so there a reordering takes its items with `gather`, and the others use an `autograd.Function`.
+Each operator has an autograd kernel that works as those of PyTorch's own operators do: it runs the operator below
+autograd, and then records the results. `torch.func` calls it once for each transform. A formula from
+`torch.library.register_autograd` would not do, since `torch.func.grad` refuses it and forward mode silently skips it.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch._C._functorch import TransformType, get_interpreter_stack
-from torch.autograd import forward_ad
 
+from dpsort.arrays import torch_internals
 from dpsort.engine.definition import Arguments, parameter_of
-from dpsort.engine.outputs import leaves
-from dpsort.frontends.shapes import Settings
-from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
+from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator, is_inexact
 from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
-def differentiate(operation: Operation, arguments: Arguments) -> list[Any]:
-    """Calls the operator, in a way that whatever records gradients just now can follow."""
-    rule, is_transformed = operation.gradient, _is_transformed()
-    if rule is None or not (is_transformed or is_recorded(operation, arguments)):
-        return call_operator(operation, arguments)
-    if isinstance(rule, Reordering):
-        return _reorder(operation, rule, arguments, is_transformed)
-    if not is_transformed:
-        return call_operator(operation, arguments)
-    tensors = list(operation.arrays(arguments).values())
-    return list(_ReverseAlone.apply(Settings(operation, arguments), *tensors))
+class _Call(NamedTuple):
+    operator: Operator
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    results: list[Any]
+
+    @property
+    def arguments(self) -> Arguments:
+        return self.operator.arguments(self.args, self.kwargs)
 
 
 def is_recorded(operation: Operation, arguments: Arguments) -> bool:
@@ -41,44 +37,21 @@ def register_formula(operator: Operator) -> None:
     operation, rule = operator.operation, operator.operation.gradient
     if rule is None:
         return
-    if isinstance(rule, Reordering) and rule.indexed:
-        return _register_sorting_again(operator, rule)
 
-    def save(ctx: Any, inputs: Any, output: Any, keyword_only_inputs: Any = None) -> None:
-        _save(ctx, operation, operator.arguments(inputs, keyword_only_inputs or {}), output)
+    @torch_internals.never_compiled(nor_its_calls=True)
+    def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
+        tensors = args[0] if isinstance(args[0], list) else [each for each in args if isinstance(each, torch.Tensor)]
+        needs_grad = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
+        if isinstance(rule, Reordering) and rule.indexed and (needs_grad or torch_internals.has_dual_level()):
+            return operator.returned(_reorder_by_indices(operation, rule, operator.arguments(args, kwargs)))
+        results = torch_internals.call_below_autograd(operator.overload, keyset, args, kwargs)
+        lent = [_Call(operator, args, kwargs, list(results) if isinstance(results, tuple | list) else [results])]
+        try:
+            return operator.returned(list(torch_internals.apply_single_level(_Record, lent, needs_grad, *tensors)))
+        finally:
+            lent.clear()  # The graph must hold no tensors but the saved ones.
 
-    def save_without_keywords(ctx: Any, inputs: Any, output: Any) -> None:
-        save(ctx, inputs, output)
-
-    def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
-        found = _gradient(ctx, grad)
-        return tuple(found if name == rule.inputs[0] else None for name in operator.positional)
-
-    setup = save if operator.keywords else save_without_keywords
-    torch.library.register_autograd(operator.qualified_name, backward, setup_context=setup, lib=LIBRARY)
-
-
-def _register_sorting_again(operator: Operator, rule: Reordering) -> None:
-    """A program that was exported without gradients holds such an operator, and has kept no indices."""
-    operation = operator.operation
-
-    def save(ctx: Any, inputs: Any, keyword_only_inputs: Any, output: Any) -> None:
-        arguments = operator.arguments(inputs, keyword_only_inputs)
-        ctx.arguments = operation.without_arrays(arguments)
-        ctx.save_for_backward(*operation.arrays(arguments).values())
-
-    def backward(ctx: Any, grads: Any) -> tuple[Any, ...]:
-        arguments = operation.with_arrays(ctx.arguments, [each.detach() for each in ctx.saved_tensors])
-        indices, sources = call_operator(rule.indexed, rule.indexed_arguments(arguments))[-1], ctx.saved_tensors
-        found = [
-            _scatter(grad, indices, source.shape, arguments["axis"], source.ndim - sources[0].ndim)
-            if source.requires_grad
-            else None
-            for grad, source in zip(leaves(grads), sources, strict=False)
-        ]
-        return operator.returned(found), *[None] * (len(operator.positional) - 1)
-
-    torch.library.register_autograd(operator.qualified_name, backward, setup_context=save, lib=LIBRARY)
+    LIBRARY.impl(operator.name, kernel, "Autograd", with_keyset=True)
 
 
 def _differentiable(operation: Operation, arguments: Arguments) -> list[Any]:
@@ -86,26 +59,12 @@ def _differentiable(operation: Operation, arguments: Arguments) -> list[Any]:
     return [arrays[name] for name in arrays if parameter_of(name) in operation.differentiable]
 
 
-def _is_transformed() -> bool:
-    if torch.compiler.is_dynamo_compiling():
-        return False  # See compiled_transforms.py.
-    kinds = [each.key() for each in get_interpreter_stack() or ()]
-    return TransformType.Grad in kinds or TransformType.Jvp in kinds or forward_ad._current_level >= 0
-
-
-def _reorder(operation: Operation, rule: Reordering, arguments: Arguments, is_transformed: bool) -> list[Any]:
+def _reorder_by_indices(operation: Operation, rule: Reordering, arguments: Arguments) -> list[Any]:
+    """For an operation that gives no indices, which its gradient needs."""
     keys, *others = _differentiable(operation, arguments)
-    axis, indexed = arguments["axis"], rule.indexed or operation
-    own = {**arguments, rule.inputs[0]: keys.detach() if is_transformed else keys}
-    *found, indices = call_operator(indexed, rule.indexed_arguments(own) if rule.indexed else own)
-    values = found[0] if found else _take(keys, indices, axis)
-    if found and is_transformed and not _is_empty(keys.shape) and (keys.is_floating_point() or keys.is_complex()):
-        values = torch.where(indices < 0, values, _take(keys, indices.clamp(min=0), axis))
-    return (
-        [values, *[_take(each, indices, axis, each.ndim - keys.ndim) for each in others]]
-        if rule.indexed
-        else [values, indices]
-    )
+    *found, indices = call_operator(rule.indexed, rule.indexed_arguments(arguments))
+    rest = others if found else [keys, *others]
+    return found + [_take(each, indices, arguments["axis"], each.ndim - keys.ndim) for each in rest]
 
 
 def _take(tensor: Any, indices: Any, axis: int | None, further: int = 0) -> Any:
@@ -152,7 +111,6 @@ def _save(ctx: Any, operation: Operation, arguments: Arguments, results: Any) ->
     source = arguments[operation.differentiable[0]]
     ctx.names, ctx.shape, ctx.dtype = list(kept), source.shape, source.dtype
     ctx.save_for_backward(*kept.values())
-    ctx.set_materialize_grads(False)  # Or the indices would get a gradient of zeros, as large as themselves.
 
 
 def _gradient(ctx: Any, grad: Any) -> Any:
@@ -166,26 +124,48 @@ def _gradient(ctx: Any, grad: Any) -> Any:
     if not rule.reads_input:
         kept[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
     arguments = rule.backward_arguments({**ctx.arguments, **kept}, grad, kept.get(rule.choice))
-    return differentiate(rule.backward, arguments)[0]
+    return call_operator(rule.backward, arguments)[0]
 
 
-class _ReverseAlone(torch.autograd.Function):  # type: ignore[misc]
-    generate_vmap_rule = True
+def _tangents(call: _Call, given: tuple[Any, ...]) -> list[Any]:
+    """One for each result, and None where that has none."""
+    operation, rule, arguments = call.operator.operation, call.operator.operation.gradient, call.arguments
+    if not isinstance(rule, Reordering):
+        raise NotImplementedError(f"dpsort's {operation.name} has no forward-mode derivative; use reverse mode")
+    keys, axis = arguments[rule.inputs[0]], arguments["axis"]
+    if rule.indexed:
+        own = rule.indexed_arguments({**arguments, rule.inputs[0]: keys.detach()})
+        indices = call_operator(rule.indexed, own)[-1]
+        return [
+            each if each is None else _take(each, indices, axis, each.ndim - keys.ndim)
+            for each in given[: len(call.results)]
+        ]
+    indices = call.results[1]
+    if _is_empty(keys.shape):
+        return [None, None]
+    return [_take(given[0], indices.clamp(min=0), axis).masked_fill(indices < 0, 0), None]
+
+
+class _Record(torch_internals.SingleLevelFunction):  # type: ignore[misc]
+    """Ties results to their inputs. Only PyTorch can tell whether one has a tangent, so every call passes through."""
 
     @staticmethod
-    def forward(settings: Settings, *tensors: Any) -> tuple[Any, ...]:
-        arguments = settings.with_arrays([each.detach() for each in tensors])
-        return tuple(call_operator(settings.operation, arguments))
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        _save(ctx, inputs[0].operation, inputs[0].with_arrays(inputs[1:]), output)
+    def forward(ctx: Any, lent: list[_Call], needs_grad: bool, *tensors: Any) -> tuple[Any, ...]:
+        ctx.lent, ctx.input_count, (call,) = lent, len(tensors), lent
+        ctx.set_materialize_grads(False)  # Or the indices would get a gradient of zeros, as large as themselves.
+        if needs_grad:
+            _save(ctx, call.operator.operation, call.arguments, call.results)
+        return tuple(call.results)
 
     @staticmethod
     def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
-        found, source = _gradient(ctx, grad), ctx.operation.differentiable[0]
-        return None, *[found if name == source else None for name in ctx.operation.arrays(ctx.arguments)]
+        return None, None, _gradient(ctx, grad), *[None] * (ctx.input_count - 1)
 
     @staticmethod
-    def jvp(ctx: Any, *_: Any) -> None:
-        raise NotImplementedError(f"dpsort's {ctx.operation.name} has no forward-mode derivative; use reverse mode")
+    def jvp(ctx: Any, _lent: None, _needs_grad: None, *given: Any) -> tuple[Any, ...]:
+        (call,) = ctx.lent
+        with torch_internals.set_forward_mode(True):  # An outer `jvp` must see these steps.
+            return tuple(
+                torch.zeros_like(result) if tangent is None and is_inexact(result) else tangent
+                for tangent, result in zip(_tangents(call, given), call.results, strict=True)
+            )

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from dpsort.arrays.torch_internals import never_compiled, schema_of
 from dpsort.engine.definition import Arguments, parameter_of
 from dpsort.engine.outputs import leaves
 from dpsort.frontends.shapes import results_of
@@ -19,10 +20,10 @@ class Operator:
         self.operation, self.name, self.qualified_name = operation, name, f"dpsort::{name}"
         LIBRARY.define(name + schema, tags=(torch.Tag.pt2_compliant_tag,))
         self.overload = getattr(torch.ops.dpsort, name).default
-        declared = self.overload._schema.arguments
+        declared = schema_of(self.overload).arguments
         self.positional = tuple(each.name for each in declared if not each.kwarg_only)
         self.keywords = tuple(each.name for each in declared if each.kwarg_only)
-        self._returns_list = str(self.overload._schema.returns[0].type) != "Tensor"
+        self._returns_list = str(schema_of(self.overload).returns[0].type) != "Tensor"
         LIBRARY.impl(name, self._run, "CompositeExplicitAutograd")
         torch.library.register_fake(self.qualified_name, lambda *a, **k: self._run_fake(*a, **k), lib=LIBRARY)
         OPERATORS[name] = self
@@ -33,13 +34,10 @@ class Operator:
         arguments = operation.map_arrays(
             arguments, lambda name, tensor: tensor if parameter_of(name) in operation.differentiable else _cut(tensor)
         )
-        args, kwargs = self.spelled(arguments)
+        values = schemas.spelled(operation, arguments)
+        args, kwargs = [values[name] for name in self.positional], {name: values[name] for name in self.keywords}
         results = self.overload(*args, **kwargs)
         return list(results) if isinstance(results, tuple | list) else [results]
-
-    def spelled(self, arguments: Arguments) -> tuple[list[Any], dict[str, Any]]:
-        values = schemas.spelled(self.operation, arguments)
-        return [values[name] for name in self.positional], {name: values[name] for name in self.keywords}
 
     def arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Arguments:
         return schemas.unspelled(self.operation, dict(zip(self.positional, args, strict=False)) | kwargs)
@@ -47,6 +45,7 @@ class Operator:
     def returned(self, results: list[Any]) -> Any:
         return results if self._returns_list else tuple(results) if len(results) > 1 else results[0]
 
+    @never_compiled(nor_its_calls=True)
     def _run(self, *args: Any, **kwargs: Any) -> Any:
         """Results are laid out as the fake kernel says, whatever the input's layout."""
         results = self.operation.caller.execute(*self.operation.unbind(self.arguments(args, kwargs)))
@@ -63,13 +62,13 @@ def empty_results(operation: Operation, arguments: Arguments, axes: dict[str, in
     return [first.new_empty((*batch, *each.shape), dtype=getattr(torch, each.dtype.name)) for each in results]
 
 
-def operator_for(operation: Operation, arguments: Arguments) -> Operator:
-    return OPERATORS[schemas.operator_name(operation, arguments)]
-
-
 def call_operator(operation: Operation, arguments: Arguments) -> list[Any]:
-    return operator_for(operation, arguments).call(arguments)
+    return OPERATORS[schemas.operator_name(operation, arguments)].call(arguments)
+
+
+def is_inexact(tensor: Any) -> Any:
+    return tensor.is_floating_point() or tensor.is_complex()
 
 
 def _cut(tensor: Any) -> Any:
-    return tensor.detach() if tensor.is_floating_point() or tensor.is_complex() else tensor
+    return tensor.detach() if is_inexact(tensor) else tensor

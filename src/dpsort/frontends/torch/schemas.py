@@ -21,6 +21,7 @@ from dpsort.engine.definition import (
     SeedOrArray,
 )
 from dpsort.ops.operation import Operation
+from dpsort.ops.sampling import SMALLEST_SETTING
 
 _SORT = 'int? axis=-1, bool descending=False, bool stable=True, str nan="last", int[]? bits=None, str method="auto"'
 _INDEX = 'str index_dtype="int64"'
@@ -185,6 +186,8 @@ def _tensor_or_number(parameter: Parameter, value: Any, first: Any) -> tuple[Any
     if isinstance(value, torch.Tensor):
         return value, None
     if parameter.annotation is NumberOrArray and value is not None and varies(value):
+        if 0 < value < SMALLEST_SETTING:
+            return None, SMALLEST_SETTING
         return first.new_ones((), dtype=torch.float32) * value, None  # An operator's float is a constant of the graph.
     if parameter.annotation is not NumberOrArray and isinstance(value, int) and value >= 2**63:
         return None, value - 2**64
