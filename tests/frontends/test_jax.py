@@ -168,38 +168,32 @@ def test_the_routers_gradients(put):
         jax.grad(lambda x: jax.grad(ours)(x).sum())(x[0])
 
 
-SHARDED = """
-import dpsort, jax, numpy as np
-from jax.sharding import NamedSharding, PartitionSpec as P
-from tests.frontends.batches import BATCH, BATCHES, one_by_one
-
-mesh = jax.sharding.Mesh(jax.devices("cpu"), ("members",))
-for name, batch in BATCHES.items():
-    run = jax.shard_map(jax.vmap(batch.run), mesh=mesh, in_specs=P("members"), out_specs=P("members"))
-    for found, expected in zip(jax.tree.leaves(jax.jit(run)(*batch.arrays)), one_by_one(batch), strict=True):
-        np.testing.assert_array_equal(found, expected, name)
-
-x, bias = BATCHES["route, a bias for each"].arrays
-def loss(x, bias):
-    return (dpsort.moe.route(x, 2, bias=bias).weights[..., 0] * dpsort.top_k(x, 2).values[..., 1]).sum()
-def summed(x, bias):
-    return jax.lax.psum(loss(x, bias), "members")
-sharded = jax.shard_map(summed, mesh=mesh, in_specs=(P("members"), P()), out_specs=P())
-x, bias = jax.numpy.asarray(x), jax.numpy.asarray(bias[0])
-np.testing.assert_allclose(jax.grad(sharded)(x, bias), jax.grad(loss)(x, bias), atol=1e-6)
-
-for mesh in (mesh, jax.make_mesh((BATCH,), ("members",), (jax.sharding.AxisType.Explicit,))):
-    spread = jax.device_put(x, NamedSharding(mesh, P("members")))
-    for run in (dpsort.sort, jax.jit(dpsort.sort, static_argnames="axis")):
-        np.testing.assert_array_equal(run(spread, axis=0), np.sort(x, axis=0))
-"""
-
-
 @pytest.mark.only("sycl")
 def test_shard_map_and_sharded_arrays(device):
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3", "DPSORT_DEVICE": "cpu"}
-    result = subprocess.run([sys.executable, "-c", SHARDED], capture_output=True, text=True, env=environment)
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "6", "DPSORT_DEVICE": "cpu"}
+    command = [sys.executable, "-m", "tests.frontends.sharded"]
+    result = subprocess.run(command, capture_output=True, text=True, env=environment)
     assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize("spec", [(), ("x",), (None, "x")], ids=str)
+def test_a_matrix_on_the_default_kind_of_mesh(put, spec):
+    host, mesh = tied(40), jax.make_mesh((1,), ("x",), devices=[put(0).device])
+    x = jax.device_put(host, jax.NamedSharding(mesh, jax.P(*spec)))
+    for run in (dpsort.sort, jax.jit(dpsort.sort)):
+        assert_same_bits(run(x), take(host, stable_argsort(host), -1))
+
+
+@pytest.mark.parametrize("setting", ["temperature", "top_p", "min_p"])
+@pytest.mark.parametrize("value", [0.0, 1e-46, 1e-40])
+def test_a_tiny_setting_is_not_zero(put, setting, value):
+    logits = np.float32([[3, -90, 3, 0]])
+    expected = dpsort.sampling.mask_logits(logits, **{setting: value})
+    assert_same_bits(dpsort.sampling.mask_logits(put(logits), **{setting: value}), expected)
+    if setting == "temperature":
+        assert dpsort.sampling.probs(put(logits), temperature=value).tolist() == [
+            [0.5, 0, 0.5, 0] if value else [1, 0, 0, 0]
+        ]
 
 
 def test_explain_and_warmup_take_jax_arrays(put):

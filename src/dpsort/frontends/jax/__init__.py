@@ -1,5 +1,6 @@
 """Calls on JAX arrays. Eager or traced, each is one primitive, which XLA runs as a foreign function."""
 
+import functools
 from typing import Any
 
 import jax
@@ -8,10 +9,11 @@ import jax.numpy as jnp
 from dpsort import arrays
 from dpsort.arrays.jax import LIBRARY
 from dpsort.engine.definition import Arguments, CountOrArray, NumberOrArray, SeedOrArray, is_number
-from dpsort.frontends.jax import gradients, lowering
+from dpsort.frontends.jax import gradients, lowering, sharding
 from dpsort.frontends.jax.primitive import bind, with_jaxs_floats, with_jaxs_types
-from dpsort.frontends.shapes import with_operands
+from dpsort.frontends.shapes import Settings, with_operands
 from dpsort.ops.operation import Operation
+from dpsort.ops.sampling import SMALLEST_SETTING
 
 
 def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -28,10 +30,23 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             raise TypeError(f"{name} is being traced by JAX; it must be static, as with jit's static_argnames")
     operation.check(with_operands(operation, arguments))
     if _is_tracing(given.values()):
-        return operation.pack(arguments, gradients.differentiate(operation, with_jaxs_types(arguments)))
+        return operation.pack(arguments, _traced(operation, with_jaxs_types(arguments)))
     arguments = with_jaxs_floats(arguments)
     with jax.enable_x64():  # Outside a trace, int64 indices stay so, whatever JAX's setting.
         return operation.pack(arguments, bind(operation, _with_settings_as_arrays(operation, arguments)))
+
+
+def _traced(operation: Operation, arguments: Arguments) -> Any:
+    given = operation.arrays(arguments).values()
+    if not sharding.is_split(given):
+        return gradients.differentiate(operation, arguments)
+    return _jitted_over_rows(Settings(operation, arguments))(*given)
+
+
+@functools.lru_cache(maxsize=1024)
+def _jitted_over_rows(settings: Settings) -> Any:
+    """Outside `jit`, `shard_map` would compile again on every call."""
+    return jax.jit(functools.partial(sharding.over_rows, gradients.differentiate, settings))
 
 
 def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Arguments:
@@ -39,10 +54,15 @@ def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Argu
     changed = dict(arguments)
     for each in operation.parameters:
         if is_number(value := arguments[each.name]) and each.annotation is NumberOrArray:
-            changed[each.name] = jnp.asarray(value, jnp.float32)
+            changed[each.name] = _as_float32(value)
         elif is_number(value) and each.annotation in (CountOrArray, SeedOrArray):
             changed[each.name] = jnp.asarray(value % 2**64, jnp.uint64)
     return changed
+
+
+def _as_float32(setting: float) -> Any:
+    """A positive one stays so, since 0 has a meaning of its own."""
+    return jnp.asarray(setting and max(setting, SMALLEST_SETTING), jnp.float32)
 
 
 def _is_tracing(given: Any) -> bool:

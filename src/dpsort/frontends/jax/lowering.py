@@ -8,12 +8,11 @@ import hashlib
 from typing import Any
 
 import jax
-import numpy as np
 from jax.interpreters import mlir
 
 from dpsort.arrays.jax import LIBRARY
 from dpsort.arrays.spec import ArraySpec
-from dpsort.frontends.jax.primitive import PRIMITIVE
+from dpsort.frontends.jax.primitive import PRIMITIVE, replicated
 from dpsort.frontends.shapes import Settings
 
 _TARGET = "dpsort"
@@ -29,7 +28,7 @@ def register() -> None:
 
 def _lower(platform: str, context: Any, *operands: Any, settings: Settings) -> Any:
     name, scratch_bytes = _offer(platform, settings, context.avals_in)
-    scratch = context.avals_out[0].update(shape=(scratch_bytes,), dtype=np.dtype(np.uint8))
+    scratch = replicated(context.avals_out[0], (scratch_bytes,), "uint8")
     with_scratch = context.replace(avals_out=[*context.avals_out, scratch])
     return jax.ffi.ffi_lowering(_TARGET)(with_scratch, *operands, plan=name)[:-1]
 

@@ -9,6 +9,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import batching
 
 from dpsort.engine.definition import Arguments
+from dpsort.frontends.jax import sharding
 from dpsort.frontends.shapes import Settings, results_of, run_as_batch
 from dpsort.ops.operation import Operation
 
@@ -49,16 +50,23 @@ def _varying_axes(aval: Any) -> frozenset[Any]:
     return frozenset(aval.manual_axis_type.varying if hasattr(aval, "manual_axis_type") else aval.vma)
 
 
-def _abstract_results(*avals: Any, settings: Settings) -> list[Any]:
-    model = avals[0]
+def replicated(model: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    """The type of an array on the same mesh as `model`, of which each device has all."""
     whole = model.sharding.update(spec=jax.sharding.PartitionSpec())
-    return [
-        model.update(shape=each.shape, dtype=jnp.dtype(each.dtype.name), weak_type=False, sharding=whole)
-        for each in results_of(settings.operation, settings.with_arrays(avals))
-    ]
+    return model.update(shape=shape, dtype=jnp.dtype(dtype), weak_type=False, sharding=whole)
+
+
+def _abstract_results(*avals: Any, settings: Settings) -> list[Any]:
+    results = results_of(settings.operation, settings.with_arrays(avals))
+    return [replicated(avals[0], each.shape, each.dtype.name) for each in results]
 
 
 def _batch(given: Any, dims: Any, *, settings: Settings) -> tuple[list[Any], list[int]]:
+    results = sharding.over_batch(lambda *shards: _run_batch(shards, dims, settings), given, dims)
+    return results, [0] * len(results)
+
+
+def _run_batch(given: Any, dims: Any, settings: Settings) -> list[Any]:
     operation, arguments = settings.operation, settings.with_arrays(given)
     size = next(each.shape[axis] for each, axis in zip(given, dims, strict=True) if axis is not None)
 
@@ -69,12 +77,12 @@ def _batch(given: Any, dims: Any, *, settings: Settings) -> tuple[list[Any], lis
     results = run_as_batch(operation, arguments, axes, size, to_front, functools.partial(bind, operation))
     if results is None:
         results = jax.lax.map(lambda own: PRIMITIVE.bind(*own, settings=settings), list(map(to_front, given, dims)))
-    return results, [0] * len(results)
+    return list(results)
 
 
 @functools.lru_cache(maxsize=1024)
 def _jitted(settings: Settings) -> Any:
-    return jax.jit(functools.partial(PRIMITIVE.bind, settings=settings))
+    return jax.jit(functools.partial(sharding.over_rows, bind, settings))
 
 
 def _run_eagerly(*given: Any, settings: Settings) -> Any:
