@@ -160,7 +160,8 @@ def test_another_vendors_platform_is_named_and_never_chosen(device, machine, mon
     from dpsort.backends.sycl import device as sycl
 
     intel = sycl.dpctl.SyclDevice(next(each for each in discovery.survey_sycl().selectors if ":cpu:" in each))
-    pocl = SimpleNamespace(**{name: getattr(intel, name) for name in dir(intel) if name.startswith(("is_", "has_", "max_w", "sub_", "back", "default_"))})
+    shared = ("backend", "is_gpu", "is_cpu", "sub_group_sizes", "max_work_group_size", "default_selector_score")
+    pocl = SimpleNamespace(has_aspect_usm_device_allocations=True, **{name: getattr(intel, name) for name in shared})
     vars(pocl).update(name="cpu-haswell", sycl_platform=SimpleNamespace(name="Portable Computing Language"))
     pocl.filter_string = "opencl:cpu:7"
     monkeypatch.setattr(sycl.dpctl, "get_devices", lambda backend=None: [] if backend else [pocl, intel])

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from unittest.mock import Mock, PropertyMock
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -139,16 +139,12 @@ class TestSharedQueues:
         assert [each.is_in_order for each in used_queues] == [True, True]
         assert used_queues[0] != used_queues[1]
 
-    def test_a_private_queue_is_polled_since_a_wait_beside_dpnps_can_hang(self, place):
-        import dpctl
+    def test_a_private_queue_is_polled_since_a_wait_beside_dpnps_can_hang(self, place, monkeypatch):
+        import dpnp  # noqa: F401
 
-        from dpsort.backends.sycl.device import sycl_device
+        from dpsort.backends.sycl.device import runtime
 
-        device, states = sycl_device(dpctl.SyclQueue("opencl:cpu")), dpctl.event_status_type
-        event = Mock()
-        type(event).execution_status = PropertyMock(side_effect=[states.running, states.complete, KeyboardInterrupt])
-        device.wait_for(event)
-        event.wait.assert_not_called()
-        with pytest.raises(KeyboardInterrupt):
-            device.wait_for(event)
-        event.wait.assert_called_once()
+        monkeypatch.setenv("DPSORT_DEVICE", "opencl:cpu")
+        monkeypatch.setattr(runtime, "submit_and_wait", watched := Mock(wraps=runtime.submit_and_wait))
+        assert_same_bits(dpsort.argsort(HOST), HOST.argsort(stable=True))
+        assert [polls for (_, _, polls), _ in watched.call_args_list] == [True] * 3

@@ -17,9 +17,7 @@ def main() -> int:
     commands.add_parser("check", help="the same as no command")
     commands.add_parser("info", help="describe the installation")
     precompiling = commands.add_parser("precompile", help="fill the kernel cache for a GPU that needn't be here")
-    precompiling.add_argument(
-        "gpu", help="its name, such as H100 or arc-b580, or an NVIDIA architecture, such as sm_86"
-    )
+    precompiling.add_argument("gpu", help="its name or NVIDIA architecture, such as H100, arc-b580 or sm_86")
     precompiling.add_argument("calls", nargs="+", metavar="call", help=_CALLS)
     options = parser.parse_args()
     if options.command == "info":

@@ -10,8 +10,10 @@ import dpnp
 import dpnp.tensor
 
 from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Layout, Library
+from dpsort.backends.device import Device
 from dpsort.backends.sycl.bindings import runtime
-from dpsort.backends.sycl.device import SyclDevice, allocate, sycl_device, try_allocating
+from dpsort.backends.sycl.device import SyclDevice, allocate, device_serving, try_allocating
+from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 
 # dpctl's and dpnp's extension modules set themselves up on first use, and can deadlock if two threads race to it.
 _ordering = threading.Lock()
@@ -30,17 +32,17 @@ class UsmLibrary(Library):
     def pointer(self, array: Any) -> int:
         return int(dpnp.get_usm_ndarray(array)._pointer)
 
-    def device(self, place: Any) -> SyclDevice:
-        return sycl_device(place)
+    def device(self, place: Any) -> Device:
+        return device_serving(place)
 
     def allocator(self, model: ArrayKind, dtype: Any) -> Allocator:
         is_dpnp, usm_type = model.flavour
-        empty, device = dpnp.empty if is_dpnp else dpnp.tensor.empty, sycl_device(model.place)
+        empty = dpnp.empty if is_dpnp else dpnp.tensor.empty
 
         def make(shape: tuple[int, ...], _: object) -> Any:
             queue, size = model.place, math.prod(shape) * dtype.itemsize
             array = try_allocating(queue, size, lambda: empty(shape, dtype=dtype, usm_type=usm_type, sycl_queue=queue))
-            device.note_allocation(dpnp.get_usm_ndarray(array).usm_data)
+            ask_for_huge_pages(dpnp.get_usm_ndarray(array).usm_data)
             return array
 
         return make
@@ -48,20 +50,19 @@ class UsmLibrary(Library):
     def run(
         self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
-        queue, program, device = call.place, call.load(), sycl_device(call.place)
+        queue, program, device = call.place, call.load(), call.device
         if workspace is None and call.scratch_bytes:
             workspace = [allocate(queue, size) for size in program.scratch_parts]
             pointers[0] = [part._pointer for part in workspace]
         order = dpctl.utils.SequentialOrderManager[queue]
-        with _ordering:
-            earlier = order.submitted_events
-        if device.must_avoid(queue):  # `queue.wait()` won't cover work that is on another, so the call waits for it.
-            device.wait_for(program.launch(pointers, (device.own_queue(), earlier)))
+        if isinstance(device, SyclDevice) and device.must_avoid(queue):
+            with _ordering:
+                earlier = order.submitted_events
+            # `queue.wait()` won't cover work that is on another, so the call waits for it.
+            device.complete(program.launch, pointers, (device.own_queue(), earlier))
             return
-        done = program.launch(pointers, (queue, earlier))
-        kept_alive = runtime.keep_alive(queue, (*inputs, *outputs, workspace), done)
-        with _ordering:
-            order.add_event_pair(kept_alive, done)
+        polls = isinstance(device, SyclDevice) and device.must_poll()
+        runtime.launch_in_order(program, pointers, queue, order, _ordering, (*inputs, *outputs, workspace), polls)
 
     def copy(self, array: Any) -> Any:
         return array.copy() if isinstance(array, dpnp.ndarray) else dpnp.tensor.copy(array)

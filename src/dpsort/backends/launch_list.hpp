@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 namespace dpsort {
@@ -47,5 +48,8 @@ struct Launches {
     return true;
   }
 };
+
+// Enqueues a call's launches on a CUDA stream, and returns the driver's status. It owns all that it reads.
+using StreamCommand = std::function<int(void* stream)>;
 
 }  // namespace dpsort

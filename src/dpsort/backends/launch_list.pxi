@@ -1,6 +1,6 @@
 # Turns a plan into the launches of launch_list.hpp. Both backends' modules include this.
 
-from cpython.pycapsule cimport PyCapsule_New
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
 from libcpp.string cimport string
 from libcpp.vector cimport vector
@@ -29,6 +29,9 @@ cdef extern from "launch_list.hpp" namespace "dpsort":
         vector[uint64_t] part_sizes
         size_t slots
         bint place_scratch(const uint64_t* starts, bint is_whole, uint64_t* addresses)
+
+    cdef cppclass StreamCommand:
+        pass
 
 
 cdef struct Patch:  # Where a register of a size class's tape goes.

@@ -3,6 +3,7 @@
 import importlib.metadata
 import platform
 import re
+from contextlib import suppress
 
 import dpsort
 from dpsort.backends.cache import cache_folder, why_unwritable
@@ -19,6 +20,11 @@ def print_info() -> None:
             print(f"  {selector}: {_describe(selector)}")
         for device in survey.passed_over:
             print(f"  not usable: {device}")
+    with suppress(ImportError):
+        from dpsort.backends.sycl.device import nvidia_gpus
+
+        for gpu in nvidia_gpus():
+            print(f"  {gpu.filter_string}: {gpu.name.strip()}, whose dpnp arrays go to the CUDA backend")
     if platform.machine() == "x86_64" and not any(":gpu:" in selector for selector in survey_sycl().selectors):
         print("  no SYCL GPU: an Intel GPU needs Intel's compute runtime (Level Zero or OpenCL) from the system")
     installed = {

@@ -16,6 +16,7 @@ cdef extern from "cuda/launcher.hpp" namespace "dpsort":
         bint dependent_launch
 
     int replay(const Target&, const vector[Launch]&, const uint64_t*, void*) nogil
+    StreamCommand* replay_later(const Target&, const vector[Launch]&, const vector[uint64_t]&) except +
 
 
 cdef extern from "cuda/xla_device.hpp" namespace "dpsort":
@@ -23,9 +24,14 @@ cdef extern from "cuda/xla_device.hpp" namespace "dpsort":
     void* xla_handler()
 
 
+cdef void free_command(capsule) noexcept:
+    cdef StreamCommand* command = <StreamCommand*>PyCapsule_GetPointer(capsule, "StreamCommand")
+    del command
+
+
 cdef class CudaProgram(LaunchList):
     cdef Target target
-    cdef object on_error
+    cdef readonly object on_error
 
     def __init__(self, plan, kernels, Target target, on_error):
         self.fill(plan, kernels)
@@ -40,6 +46,12 @@ cdef class CudaProgram(LaunchList):
     def offer_to_xla(self, str name):
         add_for_xla(name.encode(), self.target, self.own)
         return PyCapsule_New(xla_handler(), NULL, NULL)
+
+    def command(self, list pointers):
+        """What `launch` does, in a capsule, for C++ that learns the stream later."""
+        cdef vector[uint64_t] addresses
+        self.read_pointers(pointers, addresses)
+        return PyCapsule_New(replay_later(self.target, self.own.launches, addresses), "StreamCommand", free_command)
 
     def launch(self, list pointers, uintptr_t order):
         cdef vector[uint64_t] addresses

@@ -91,4 +91,9 @@ inline int replay(const Target& target, const std::vector<Launch>& launches, con
   return status != 0 ? status : restored;
 }
 
+inline StreamCommand* replay_later(const Target& target, const std::vector<Launch>& launches,
+                                   const std::vector<uint64_t>& pointers) {
+  return new StreamCommand([=](void* stream) { return replay(target, launches, pointers.data(), stream); });
+}
+
 }  // namespace dpsort

@@ -1,4 +1,8 @@
-"""Compiles, loads and replays kernels on dpctl's queues. dpctl must be imported first: it loads the SYCL runtime."""
+"""Compiles, loads and replays kernels on dpctl's queues. dpctl must be imported first: it loads the SYCL runtime.
+
+Ctrl-C raises its exception in Python code, and never in compiled code. If that came between a submission and its
+follow-up, memory would be freed under running work. So `submit_and_wait` and `launch_in_order` each do both.
+"""
 
 from cpython.ref cimport Py_INCREF, PyObject
 from cython.operator cimport dereference
@@ -30,6 +34,12 @@ cdef extern from "sycl/runtime.hpp" namespace "dpsort":
     ) except + nogil
     LoadedKernel* with_progress(const LoadedKernel&, const string&) except +
     event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
+    void wait_for(event&, bint) except + nogil
+
+
+cdef extern from "sycl/cuda_stream.hpp" namespace "dpsort":
+    int cuda_ordinal_of(const queue&) except +
+    event* run_on_stream(queue&, const StreamCommand&, const vector[event]&, int&) except + nogil
 
 
 cdef extern from "sycl/queries.hpp" namespace "dpsort":
@@ -59,9 +69,27 @@ cdef python_event(event* owned):
         del owned
 
 
-def keep_alive(dpctl_queue, objects, done):
+cdef event* native_event(dpctl_event) except NULL:
+    return <event*><uintptr_t>dpctl_event.addressof_ref()
+
+
+cdef vector[event] native_events(dpctl_events) except *:
+    cdef vector[event] events
+    for each in dpctl_events:
+        events.push_back(dereference(native_event(each)))
+    return events
+
+
+cdef int wait(done, bint polls) except -1:
+    cdef event* awaited = native_event(done)
+    with nogil:
+        wait_for(dereference(awaited), polls)
+    return 0
+
+
+cdef keep_alive(dpctl_queue, objects, done):
     cdef queue* target = native_queue(dpctl_queue)
-    cdef event* awaited = <event*><uintptr_t>done.addressof_ref()
+    cdef event* awaited = native_event(done)
     cdef PyObject* reference = <PyObject*>objects
     cdef event* released
     Py_INCREF(objects)
@@ -69,6 +97,47 @@ def keep_alive(dpctl_queue, objects, done):
         released = submit_keep_alive(dereference(target), reference, dereference(awaited))
     release_finished()
     return python_event(released)
+
+
+cdef launch_on_stream(cuda_program, list pointers, dpctl_queue, earlier):
+    capsule = cuda_program.command(pointers)
+    cdef StreamCommand* command = <StreamCommand*>PyCapsule_GetPointer(capsule, "StreamCommand")
+    cdef queue* target = native_queue(dpctl_queue)
+    cdef vector[event] events = native_events(earlier)
+    cdef event* submitted
+    cdef int status = 0
+    with nogil:
+        submitted = run_on_stream(dereference(target), dereference(command), events, status)
+    done = python_event(submitted)
+    if status != 0:
+        cuda_program.on_error(status)
+    return done
+
+
+def submit_and_wait(submit, tuple arguments, bint polls):
+    """`submit` returns an event. It must be compiled code."""
+    wait(submit(*arguments), polls)
+
+
+def launch_in_order(program, list pointers, dpctl_queue, order, order_lock, used, bint polls):
+    """Launches as one of dpnp's operations: in the sequence that `order` manages, and keeping `used` alive meanwhile."""
+    with order_lock:
+        earlier = order.submitted_events
+    if isinstance(program, SyclProgram):
+        done = program.launch(pointers, (dpctl_queue, earlier))
+    else:
+        done = launch_on_stream(program, pointers, dpctl_queue, earlier)
+    try:
+        released = keep_alive(dpctl_queue, used, done)
+        with order_lock:
+            order.add_event_pair(released, done)  # This is Python code.
+    except BaseException:
+        wait(done, polls)
+        raise
+
+
+def cuda_ordinal(dpctl_queue):
+    return cuda_ordinal_of(dereference(native_queue(dpctl_queue)))
 
 
 def queue_at(uintptr_t address):
@@ -134,11 +203,9 @@ cdef class SyclProgram(LaunchList):
         dpctl_queue, dependencies = order
         cdef queue* target = native_queue(dpctl_queue)
         cdef vector[uint64_t] addresses
-        cdef vector[event] events
+        cdef vector[event] events = native_events(dependencies)
         cdef event* done
         self.read_pointers(pointers, addresses)
-        for dependency in dependencies:
-            events.push_back(dereference(<event*><uintptr_t>dependency.addressof_ref()))
         with nogil:
             done = replay(dereference(target), self.own.launches, addresses.data(), events)
         return python_event(done)

@@ -3,7 +3,6 @@
 import functools
 import sys
 import threading
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -20,8 +19,6 @@ from dpsort.backends.sycl.facts import device_facts, objection_to
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 from dpsort.plans.plan import Plan
 
-_POLLING_SHARE = 1 / 32  # Of the time so far.
-
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
 
 
@@ -32,21 +29,40 @@ def usable_devices() -> list[Any]:
 
 
 def unusable_devices() -> tuple[str, ...]:
-    return tuple(f"{each.name.strip()}: {objection_to(each)}" for each in dpctl.get_devices() if objection_to(each))
+    unusable = [each for each in dpctl.get_devices() if objection_to(each) and each not in nvidia_gpus()]
+    return tuple(f"{each.name.strip()}: {objection_to(each)}" for each in unusable)
+
+
+def nvidia_gpus() -> list[Any]:
+    """Only a SYCL runtime with a CUDA adapter has any."""
+    return list(dpctl.get_devices(backend="cuda"))
 
 
 @functools.cache
 def select_device(filter_string: str) -> "SyclDevice | None":
-    try:
-        return sycl_device(dpctl.SyclQueue(filter_string))
-    except dpctl.SyclQueueCreationError:
+    """The runtime's choice, unless only another match is usable: "cpu" may mean PoCL's to it."""
+    matches = []
+    for spelling in (filter_string, *(f"{filter_string}:{number}" for number in range(dpctl.get_num_devices()))):
+        with suppress(dpctl.SyclDeviceCreationError):
+            matches.append(dpctl.SyclDevice(spelling))
+    if not matches:
         return None
+    return sycl_device(dpctl.SyclQueue(next((each for each in matches if not objection_to(each)), matches[0])))
 
 
 @functools.cache
 def borrowed_queue(address: int) -> Any:
     """Another library's `sycl::queue`, which must never be freed, as PyTorch's aren't."""
     return runtime.queue_at(address)
+
+
+def device_serving(queue: Any) -> Device:
+    """DPC++ can't compile for an NVIDIA GPU at run time, so the CUDA backend serves its queues."""
+    if queue.backend != dpctl.backend_type.cuda:
+        return sycl_device(queue)
+    from dpsort.backends.cuda.device import cuda_device
+
+    return cuda_device(runtime.cuda_ordinal(queue))
 
 
 def sycl_device(queue: Any) -> "SyclDevice":
@@ -60,14 +76,14 @@ def try_allocating(queue: Any, size: int, make: Callable[[], Any]) -> Any:
     try:
         return make()
     except dpctl.memory.USMAllocationError as error:
-        most = sycl_device(queue).facts.allocation_bytes
+        most = queue.sycl_device.max_mem_alloc_size
         limit = f"; it allocates at most {most} at a time" * (size > most)
         raise MemoryError(f"the device has too little memory for {size} bytes{limit}") from error
 
 
 def allocate(queue: Any, size: int) -> Any:
     memory = try_allocating(queue, size, lambda: dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue))
-    sycl_device(queue).note_allocation(memory)
+    ask_for_huge_pages(memory)
     return memory
 
 
@@ -99,27 +115,18 @@ class SyclDevice(Device):
             self._only_users[queue] = None
         return self._only_users[queue] is None
 
-    def wait_for(self, event: Any) -> None:
-        """Polls where a plain wait could hang Intel's CPU driver.
+    def must_poll(self) -> bool:
+        """Whether a plain wait could hang Intel's CPU driver.
 
         That happens if a thread waits inside it while another waits for an out-of-order queue, as each of dpnp's
         operations has a background thread do. A forked child may have lost that thread and the driver's own, and then
         only a wait gets the work done.
         """
-        if not self._is_opencl_cpu or "dpnp" not in sys.modules or is_forked():
-            event.wait()
-            return
-        start = time.perf_counter()
-        try:
-            while event.execution_status != dpctl.event_status_type.complete:
-                time.sleep((time.perf_counter() - start) * _POLLING_SHARE)
-        except BaseException:
-            event.wait()  # The caller is about to free the kernels' memory.
-            raise
+        return self._is_opencl_cpu and "dpnp" in sys.modules and not is_forked()
 
-    def note_allocation(self, memory: Any) -> None:
-        if self.facts.family == "cpu":
-            ask_for_huge_pages(memory._pointer, memory.nbytes)
+    def complete(self, submit: Callable[..., Any], *arguments: Any) -> None:
+        """Calls a program's `launch` or a queue's `memcpy_async`, and waits for its work, even after Ctrl-C."""
+        runtime.submit_and_wait(submit, arguments, self.must_poll())
 
     def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         queue = self.own_queue()
@@ -128,12 +135,12 @@ class SyclDevice(Device):
         for array, buffer in zip(inputs, buffers, strict=False):
             if array.size:
                 source = _bytes_of(array if array.flags.writeable else array.copy())
-                self.wait_for(queue.memcpy_async(buffer, source, array.nbytes))
+                self.complete(queue.memcpy_async, buffer, source, array.nbytes)
         pointers = [[part._pointer for part in scratch], *(buffer._pointer for buffer in buffers)]
-        self.wait_for(program.launch(pointers, (queue, ())))
+        self.complete(program.launch, pointers, (queue, ()))
         for array, buffer in zip(outputs, buffers[len(inputs) :], strict=True):
             if array.size:
-                self.wait_for(queue.memcpy_async(_bytes_of(array), buffer, array.nbytes))
+                self.complete(queue.memcpy_async, _bytes_of(array), buffer, array.nbytes)
 
     def offer_to_xla(self, program: Any, name: str) -> object:
         return program.offer_to_xla(name, self._xla_queue)

@@ -7,6 +7,15 @@ from dpsort.plans.facts import LANES, DeviceFacts, Progress
 
 _LEAST_THREADS = 256
 
+# Another driver may report all that the kernels need and still compile them wrongly, as PoCL 7.1 does.
+_PLATFORMS = (
+    "Intel(R) OpenCL",
+    "Intel(R) OpenCL Graphics",
+    "Intel(R) OpenCL HD Graphics",  # The same driver's former name.
+    "Intel(R) oneAPI Unified Runtime over Level-Zero",
+    "Intel(R) oneAPI Unified Runtime over Level-Zero V2",
+)
+
 # A GPU that isn't listed gets the cautious "sycl-gpu" tuning.
 _ARCHITECTURES = {
     "pvc": ("pvc", "pvc_vg"),
@@ -19,12 +28,14 @@ _ARCHITECTURES = {
 def objection_to(device: Any) -> str:
     """Why a dpctl device can't run the kernels, if it can't."""
     if device.backend.name == "cuda":
-        return (
-            "DPC++ compiles at run time only for Level Zero and OpenCL. dpsort reaches an NVIDIA GPU through its CUDA "
-            "backend: pass a CuPy array or a PyTorch tensor, or dpnp.asnumpy of this one"
-        )
+        return 'DPC++ compiles at run time only for Level Zero and OpenCL; the CUDA backend serves this GPU as "cuda"'
     if device.backend.name not in ("level_zero", "opencl"):
         return f"DPC++ compiles at run time only for Level Zero and OpenCL, and this is a {device.backend.name} device"
+    if (platform := device.sycl_platform.name.strip()) not in _PLATFORMS:
+        return (
+            f"its platform is {platform!r}, and only Intel's drivers are known to compile the kernels correctly; "
+            "use a device that `python -m dpsort info` lists as usable"
+        )
     if not (device.is_gpu or device.is_cpu):
         return "it is neither a GPU nor a CPU"
     if LANES not in device.sub_group_sizes:

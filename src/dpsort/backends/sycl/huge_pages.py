@@ -2,6 +2,7 @@
 
 import ctypes
 import mmap
+from typing import Any
 
 _LEAST_BYTES = 4 << 20
 _madvise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctypes.c_int)(
@@ -9,8 +10,8 @@ _madvise = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_size_t, ctypes.c_size_t, ctyp
 )
 
 
-def ask_for_huge_pages(address: int, size: int) -> None:
+def ask_for_huge_pages(memory: Any) -> None:
     """As NumPy does for its arrays. It is only advice, so a refusal doesn't matter."""
-    if size >= _LEAST_BYTES:
-        skipped = -address % mmap.PAGESIZE
-        _madvise(address + skipped, size - skipped, mmap.MADV_HUGEPAGE)
+    if memory.nbytes >= _LEAST_BYTES and memory.sycl_device.is_cpu:
+        skipped = -memory._pointer % mmap.PAGESIZE
+        _madvise(memory._pointer + skipped, memory.nbytes - skipped, mmap.MADV_HUGEPAGE)

@@ -1,9 +1,11 @@
 // The thin layer over the SYCL runtime: compile, load, replay launches. Queues and events are dpctl's.
 #pragma once
 
+#include <chrono>
 #include <stdexcept>
 #include <string>
 #include <sycl/sycl.hpp>
+#include <thread>
 
 #include "launch_list.hpp"
 #include "sycl/opencl_binaries.hpp"
@@ -107,6 +109,17 @@ inline sycl::event* replay(sycl::queue& queue, const std::vector<Launch>& launch
     throw;
   }
   return new sycl::event(events.at(0));
+}
+
+// `SyclDevice.must_poll` says where a plain wait won't do.
+inline void wait_for(sycl::event& done, bool polls) {
+  if (!polls) return done.wait();
+  constexpr int kPollsPerDoubling = 32;
+  const auto start = std::chrono::steady_clock::now();
+  using Status = sycl::info::event::command_execution_status;
+  while (done.get_info<Status>() != sycl::info::event_command_status::complete) {
+    std::this_thread::sleep_for((std::chrono::steady_clock::now() - start) / kPollsPerDoubling);
+  }
 }
 
 }  // namespace dpsort
