@@ -1,0 +1,1 @@
+"""The SYCL kernels, built by upstream clang and llvm-spirv in place of Intel's DPC++."""
