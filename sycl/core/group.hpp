@@ -40,9 +40,14 @@ using GlobalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memo
 
 // The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
 inline u32 opaque(u32 value) {
-#ifdef DPSORT_SHORT_OF_REGISTERS
+#if defined(DPSORT_SHORT_OF_REGISTERS) && defined(DPSORT_WIDE_REGISTERS)
   // The text must not be empty: Intel's compiler would then drop the copy to the result's register as well.
   asm volatile("// opaque" : "+rw"(value));
+#elif defined(DPSORT_SHORT_OF_REGISTERS)
+  // With narrow registers an `asm` reaches only 16 of the 32 lanes, so it just makes a zero that all of them use.
+  u32 zero;
+  asm volatile("mov (M1_NM, 16) %0(0,0)<1> 0:ud" : "=rw"(zero));
+  value ^= sycl::group_broadcast(sycl_detail::subgroup(), zero, 0);
 #endif
   return value;
 }
@@ -97,9 +102,26 @@ inline u32 ballot(bool vote) {
 }
 inline bool any_lane(bool vote) { return sycl::any_of_group(sycl_detail::subgroup(), vote); }
 inline u32 lanes_agreeing_on(u32 value, u32 bit) {
+#ifdef DPSORT_WIDE_REGISTERS
+  // In Intel's virtual ISA. One comparison serves for the vote and for the choice, which halves the instructions.
+  u32 lanes;
+  asm volatile(R"({
+      .decl is_set v_type=P num_elts=32
+      .decl votes v_type=G type=ud num_elts=1
+      cmp.ne (M1, 32) is_set %1(0,0)<1;1,0> 0:ud
+      mov (M1_NM, 1) votes(0,0)<1> is_set
+      (is_set) mov (M1, 32) %0(0,0)<1> votes(0,0)<0;1,0>
+      (!is_set) not (M1, 32) %0(0,0)<1> votes(0,0)<0;1,0>
+    }
+    )"
+               : "=rw"(lanes)
+               : "rw"(value & 1u << bit));
+  return lanes;
+#else
   const bool set = value >> bit & 1;
   const u32 lanes = ballot(set);
   return set ? lanes : ~lanes;
+#endif
 }
 
 // Exchanges within a sub-group.

@@ -15,6 +15,7 @@
 namespace dpsort {
 
 namespace esimd = sycl::ext::intel::esimd;
+namespace lsc = sycl::ext::intel::experimental::esimd;
 
 inline constexpr u32 kEsimdThreads = 64;
 
@@ -63,7 +64,7 @@ DPSORT_INLINE Lanes<u32> inclusive_sum_of_lanes(Lanes<u32> values) {
 template <class T>
 DPSORT_INLINE T global_add(T* target, T value) {
   const esimd::simd<T, 1> found =
-      esimd::atomic_update<esimd::atomic_op::add, T, 1>(target, esimd::simd<u32, 1>(0), esimd::simd<T, 1>(value));
+      lsc::lsc_atomic_update<esimd::atomic_op::add, T, 1>(target, esimd::simd<u32, 1>(0), esimd::simd<T, 1>(value), 1);
   return found[0];
 }
 

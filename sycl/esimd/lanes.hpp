@@ -1,4 +1,7 @@
 // Digits, global memory and local memory, 32 items at a time. Items narrower than 32 bits are widened in registers.
+//
+// Every access is a message to the load-store cache (LSC), which takes 32 lanes at once. ESIMD's plain gathers,
+// scatters and atomics would become older messages of 16.
 #pragma once
 
 #include "core/digits.hpp"
@@ -18,20 +21,26 @@ DPSORT_INLINE Lanes<u32> digits_at(Lanes<Rank> ranks, u32 shift) {
 template <class T>
 inline constexpr u32 kBlockAlignment = sizeof(WordFor<T>);
 
+// With it the message itself widens or narrows each item.
+template <class T>
+inline constexpr lsc::lsc_data_size kItemSize = sizeof(T) == 1   ? lsc::lsc_data_size::u8u32
+                                                : sizeof(T) == 2 ? lsc::lsc_data_size::u16u32
+                                                                 : lsc::lsc_data_size::default_size;
+
 template <class T>
 DPSORT_INLINE Widened<T> load_each(const T* items, Lanes<u64> places, LaneMask active) {
-  return esimd::gather<T, kLanes>(items, Lanes<u64>(places * sizeof(T)), active, Lanes<T>(0));
+  return lsc::lsc_gather<T>(items, Lanes<u64>(places * sizeof(T)), active, Lanes<T>(0));
 }
 
 template <class T, class Word>
 DPSORT_INLINE void store_each(T* items, Lanes<u64> places, Lanes<Word> values, LaneMask active) {
-  esimd::scatter<T, kLanes>(items, Lanes<u64>(places * sizeof(T)), Lanes<T>(values), active);
+  lsc::lsc_scatter<T>(items, Lanes<u64>(places * sizeof(T)), Lanes<T>(values), active);
 }
 
 template <class T>
 DPSORT_INLINE void add_to_each(T* counters, Lanes<T> values) {
-  esimd::atomic_update<esimd::atomic_op::add, T, kLanes>(counters, Lanes<u32>(lane_ids() * u32(sizeof(T))), values,
-                                                         values != 0);
+  lsc::lsc_atomic_update<esimd::atomic_op::add, T, kLanes>(counters, Lanes<u32>(lane_ids() * u32(sizeof(T))), values,
+                                                           values != 0);
 }
 
 // `Chunks` times 32 adjacent items, from place `first` of a run of `size`. Lanes past the run's end hold zero.
@@ -68,17 +77,23 @@ struct LocalArray {
     esimd::slm_block_store<T, kLanes>(from(first).offset, Lanes<T>(values));
   }
 
-  DPSORT_INLINE Widened<T> gather(Lanes<u32> places) const { return esimd::slm_gather<T, kLanes>(offsets(places)); }
+  DPSORT_INLINE Widened<T> gather(Lanes<u32> places) const {
+    return lsc::lsc_slm_gather<WordFor<T>, 1, kItemSize<T>>(offsets(places));
+  }
   DPSORT_INLINE void scatter(Lanes<u32> places, Widened<T> values, LaneMask active = 1) const {
-    esimd::slm_scatter<T, kLanes>(offsets(places), Lanes<T>(values), active);
+    lsc::lsc_slm_scatter<WordFor<T>, 1, kItemSize<T>>(offsets(places), values, active);
   }
 
-  DPSORT_INLINE T load_one(u32 place) const { return esimd::slm_scalar_load<T>(from(place).offset); }
-  DPSORT_INLINE void store_one(u32 place, T value) const { esimd::slm_scalar_store<T>(from(place).offset, value); }
+  DPSORT_INLINE T load_one(u32 place) const {
+    return lsc::lsc_slm_gather<T>(esimd::simd<u32, 1>(from(place).offset))[0];
+  }
+  DPSORT_INLINE void store_one(u32 place, T value) const {
+    lsc::lsc_slm_scatter<T>(esimd::simd<u32, 1>(from(place).offset), esimd::simd<T, 1>(value));
+  }
 
   template <esimd::atomic_op Operation>
   DPSORT_INLINE void update(Lanes<u32> places, Lanes<T> values, LaneMask active = 1) const {
-    esimd::slm_atomic_update<Operation, T, kLanes>(offsets(places), values, active);
+    lsc::lsc_slm_atomic_update<Operation, T, kLanes>(offsets(places), values, active);
   }
 
  private:

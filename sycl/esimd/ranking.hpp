@@ -52,11 +52,11 @@ class EsimdRanking {
   // Counts this thread's next 32 keys. Returns, for each, how many of the thread's earlier keys have its digit.
   static DPSORT_INLINE Lanes<u32> count(Lanes<u32> digits) {
     const Lanes<u32> peers = lanes_holding(digits, digits);
-    const Lanes<u32> lanes_below = (Lanes<u32>(1) << lane_ids()) - 1;
-    const Lanes<u32> earlier = row(thread_id()).gather(digits) + count_ones(peers & lanes_below);
+    // A mask in place of the shift would make the compiler combine the ballots twice.
+    const Lanes<u32> so_far = row(thread_id()).gather(digits) + count_ones(peers << (kLanes - 1 - lane_ids()));
     const LaneMask is_last_peer = (peers >> lane_ids()) == 1;
-    row(thread_id()).scatter(digits, earlier + 1, is_last_peer);
-    return earlier;
+    row(thread_id()).scatter(digits, so_far, is_last_peer);
+    return so_far - 1;
   }
 
   // Turns the counters into cursors, and returns the bins of this thread's slice. It holds the barriers it needs.

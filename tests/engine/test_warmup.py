@@ -94,10 +94,10 @@ def test_precompile_fills_the_cache_for_an_absent_gpu(gpu, tmp_path, monkeypatch
         compiler = pytest.importorskip("dpsort.backends.cuda.compiler")
         facts, compile_kernel = H100, lambda entry: compiler.compile_cubin(entry, CARDS["H100"].architecture)
     else:
-        tools.cpu_queue()
-        from tests.intel.offline import spirv
+        queue = tools.cpu_queue()
+        from dpsort.backends.sycl.compiler import compile_spirv
 
-        facts, compile_kernel = devices.ARC_B, spirv
+        facts, compile_kernel = devices.ARC_B, lambda entry: compile_spirv(entry, queue, for_cpu=False)
     result = precompile(tmp_path, gpu, "dpsort.top_k(float32[1:999, 20:20], 4)", "top_k(float32[9, 33:64], k=1)")
     assert "one range of sizes" in result.stderr
     assert not list(tmp_path.glob("*.kernel"))

@@ -1,6 +1,5 @@
-"""The ESIMD kernels on the host stand-in: the ordinary sort tests, then what only these kernels have."""
+"""The ESIMD kernels as PVC's machine code: the ordinary sort tests, then what only these kernels have."""
 
-import functools
 from dataclasses import replace
 
 import numpy as np
@@ -13,32 +12,24 @@ from benchmarks.distributions import generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import EsimdTuning
 from dpsort.plans.tuning.sort import TABLE
-from tests.intel.emulated_pvc import EmulatedLibrary, EmulatedPlace, EmulatedPvc
-from tests.intel.stand_in import KernelFault
+from tests.intel.emulated import EmulatedPlace, shared_place
+from tests.intel.interpreter import KernelFault
 from tests.sort import test_order as order
 from tests.sort import test_values as values
 from tests.sort import test_views as views
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
 from tests.support.reference import assert_same_bits
 
+pytestmark = pytest.mark.exhaustive
+
 TILE = 64 * 32
 SHORT_TILES = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
 FORMS = {"sweeps": SHORT_TILES, "one group": replace(SHORT_TILES, on_chip_items=128)}
 
 
-@functools.cache
-def _shared_library():
-    return EmulatedLibrary(EmulatedPvc())
-
-
-def emulate(monkeypatch, library):
-    monkeypatch.setattr(dpsort.arrays, "_library_of_class", lambda _: library)
-    return EmulatedPlace()
-
-
 @pytest.fixture
 def pvc(monkeypatch):
-    return emulate(monkeypatch, _shared_library())
+    return shared_place("pvc").taking_numpy_arrays(monkeypatch)
 
 
 @pytest.fixture
@@ -60,7 +51,6 @@ def kernels_for(x):
 
 # One key type for each instance of the kernels.
 @pytest.mark.parametrize("name", ["bool", "int8", "int16", "bfloat16", "int32", "float32", "uint64", "float64"])
-@pytest.mark.exhaustive_for("bool", "int16", "float64")
 def test_key_types(each_form, name):
     order.test_every_key_type(each_form, name, "esimd")
 
@@ -132,7 +122,7 @@ def test_every_set_of_skipped_passes(sweeps, in_place):
     assert_same_bits(out[1], np.argsort(x, stable=True))
 
 
-# A patience of 300 outlasts the relaxed spins. The stand-in runs three groups at a time, so waiting can't help.
+# A patience of 300 outlasts the relaxed spins. The interpreter runs three groups at a time, so waiting can't help.
 @pytest.mark.parametrize("patience", [0, 300])
 @pytest.mark.parametrize("tile_order", ["reverse", "shuffled", "launch"])
 def test_hostile_tile_orders(sweeps, tile_order, patience):
@@ -147,20 +137,16 @@ def test_64_bit_counts_and_indices(sweeps):
         check_argsort(sweeps, generate("uniform", (2, 4 * TILE + 1), "uint32"), method="esimd")
 
 
-def edited(old, new):
-    return EmulatedLibrary(EmulatedPvc(lambda source: source.replace(old, new)))
-
-
 @pytest.mark.parametrize(
     ("old", "new"),
     [("indices), slots, from, exists", "indices), slots, slots, exists"), (" + WordFor<Value>(tile_.begin())", "")],
     ids=["one group", "sweeps"],
 )
 def test_first_use_refuses_a_device_that_sorts_wrongly(monkeypatch, old, new):
-    emulate(monkeypatch, edited(old, new))
+    EmulatedPlace("pvc", (old, new)).taking_numpy_arrays(monkeypatch)
     x = np.array([2, 1], np.uint32)
     for _ in range(2):
-        with pytest.raises(RuntimeError, match="known keys wrongly on emulated PVC"):
+        with pytest.raises(RuntimeError, match="known keys wrongly on Intel"):
             dpsort.sort(x, out=x, method="esimd")
     assert x.tolist() == [2, 1]
 
@@ -173,6 +159,7 @@ def test_the_check_runs_once(sweeps, monkeypatch):
 
 
 def test_status_words_in_the_l1_would_be_caught(monkeypatch):
-    emulate(monkeypatch, edited("L1<esimd::cache_hint::uncached>", "L1<esimd::cache_hint::cached>"))
+    edit = ("L1<esimd::cache_hint::uncached>", "L1<L2 == esimd::cache_hint::cached ? L2 : esimd::cache_hint::uncached>")
+    EmulatedPlace("pvc", edit).taking_numpy_arrays(monkeypatch)
     with pytest.raises(KernelFault, match="groups share global memory through the L1"):
         dpsort.sort(np.array([2, 1], np.uint32), method="esimd")

@@ -1,4 +1,4 @@
-"""Kernels through DPC++ to SPIR-V, and through the driver's ocloc to the machine code of PVC, Arc A and Arc B."""
+"""Kernels through DPC++ to SPIR-V, and through Intel's driver to the machine code of PVC, Arc A and Arc B."""
 
 import itertools
 from dataclasses import replace
@@ -12,8 +12,9 @@ from dpsort.backends.source import DEVICE_CODE, entries_of
 from dpsort.backends.sycl import compiler
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
+from tests.intel import tools
 from tests.intel.devices import ARC_A, ARC_B, PVC, PVC_OPENCL
-from tests.intel.offline import machine_code, optional_features, spirv
+from tests.intel.machine_code import machine_code
 from tests.support import samples
 from tests.support.planning import NVIDIA, Shaped, plan_on
 from tests.support.samples import LONG
@@ -21,8 +22,8 @@ from tests.support.samples import LONG
 pytestmark = pytest.mark.timeout(1200)  # One test compiles dozens of kernels, on cores that other workers share.
 exhaustive = pytest.mark.exhaustive
 
-TARGETS = {"pvc": PVC, "dg2-g10": ARC_A, "bmg": ARC_B}
-SPILL_LIMITS = {"pvc": 256, "dg2-g10": 1024, "bmg": 256}
+CARDS = {"pvc": PVC, "dg2": ARC_A, "bmg": ARC_B}
+SPILL_LIMITS = {"pvc": 256, "dg2": 1024, "bmg": 256}
 ALL_FAMILIES = list(itertools.chain(*samples.FAMILIES.values()))
 
 # The widest keys and values of each row of the tile tables.
@@ -36,14 +37,17 @@ def histogram_and_sweep(dtypes, method, length=LONG):
     return histogram, sweep
 
 
-def plain_entries(target):
-    return samples.entries_for(TARGETS[target], samples.plain_calls("float32"))
+def plain_entries(card):
+    """With those of the partition sort, which `auto` takes for wider keys."""
+    calls = list(samples.plain_calls("float32"))
+    swept = [each for each in calls if each.plan(CARDS[card]).path == "onesweep"]
+    return samples.entries_for(CARDS[card], calls + [each._replace(options={"method": "partition"}) for each in swept])
 
 
 def test_the_samples_leave_out_no_gpu_kernel():
     headers = {str(path.relative_to(DEVICE_CODE)): path.read_text() for path in DEVICE_CODE.rglob("*.hpp")}
     kernels = {name for name, text in headers.items() if "static void run(" in text.replace("DPSORT_INLINE ", "")}
-    for facts in (*TARGETS.values(), *NVIDIA.values()):
+    for facts in (*CARDS.values(), *NVIDIA.values()):
         entries = samples.entries_for(facts, ALL_FAMILIES) + samples.entries_for(PVC, samples.ESIMD)
         launched = {header for entry in entries for header in entry.kernel.headers}
         has_clusters = any(entry.kernel.cluster_size > 1 for entry in entries)
@@ -52,26 +56,25 @@ def test_the_samples_leave_out_no_gpu_kernel():
 
 
 @exhaustive
-@pytest.mark.parametrize("target", TARGETS)
-def test_the_kernels_of_plain_calls_hardly_spill(target):
-    spills = {entry.kernel.type_name: machine_code(entry, target).spilled_bytes for entry in plain_entries(target)}
-    assert {name: size for name, size in spills.items() if size >= SPILL_LIMITS[target]} == {}
+@pytest.mark.parametrize("card", CARDS)
+def test_the_kernels_of_plain_calls_hardly_spill(card):
+    spills = {entry.kernel.type_name: machine_code(entry, card).spilled_bytes for entry in plain_entries(card)}
+    assert {name: size for name, size in spills.items() if size >= SPILL_LIMITS[card]} == {}
 
 
 @exhaustive
-@pytest.mark.parametrize("target", TARGETS)
-def test_each_value_of_each_template_parameter_compiles_and_needs_no_optional_feature(target):
+@pytest.mark.parametrize("card", CARDS)
+def test_each_value_of_each_template_parameter_compiles_and_needs_no_optional_feature(card):
     """Each card gets all of its own tiles, and a third of the key types. The tests of the driver build the families."""
-    facts, key_types = TARGETS[target], samples.KEY_TYPES[list(TARGETS).index(target) :: len(TARGETS)]
-    built = plain_entries(target) + samples.entries_for(facts, ALL_FAMILIES)
+    facts, key_types = CARDS[card], samples.KEY_TYPES[list(CARDS).index(card) :: len(CARDS)]
+    built = plain_entries(card) + samples.entries_for(facts, ALL_FAMILIES)
     huge = set(samples.all_entries(facts, key_types)) - set(samples.all_entries(facts, key_types, huge=False))
     for entry in built + samples.covering(samples.all_entries(facts, key_types), built):
-        kernel = entry.kernel
-        allowed = {"atomic64"} if entry in huge else set()
-        assert optional_features(spirv(entry)) <= allowed, kernel.type_name
-        if entry not in built:
-            code = machine_code(entry, target)
-            assert (code.lanes, code.registers) == (32, 256 if kernel.double_registers else 128), kernel.type_name
+        kernel, code = entry.kernel, machine_code(entry, card)
+        assert code.optional_features <= ({"atomic64"} if entry in huge else set()), kernel.type_name
+        assert code.setting("simd_size") == 32, kernel.type_name
+        assert code.setting("grf_count") == (256 if kernel.double_registers else 128), kernel.type_name
+        assert code.makes_all_memory_resident, kernel.type_name
 
 
 @exhaustive
@@ -103,7 +106,7 @@ def test_a_tile_that_spills_is_noticed():
 @exhaustive
 def test_64_bit_status_words_compile_and_declare_their_atomics():
     _, sweep = histogram_and_sweep(["float32"], "onesweep", 2**30 + 1)
-    assert optional_features(spirv(sweep)) == {"atomic64"}
+    assert machine_code(sweep, "pvc").optional_features == {"atomic64"}
     _, explicit_sweep = histogram_and_sweep(["float32"], "esimd", 2**30 + 1)
     assert [machine_code(each, "pvc").spilled_bytes for each in (sweep, explicit_sweep)] == [0, 0]
 
@@ -115,4 +118,4 @@ def test_integers_that_would_crash_the_driver_are_refused(monkeypatch):
     source = compiler.sycl_source(entry).replace("Kernel::run(unpack", f"{narrow} Kernel::run(unpack")
     monkeypatch.setattr(compiler, "sycl_source", lambda _: source)
     with pytest.raises(RuntimeError, match=r"integers of \[4\] bits into TinySort"):
-        spirv(entry)
+        compiler.compile_spirv(entry, tools.cpu_queue(), for_cpu=False)

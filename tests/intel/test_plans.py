@@ -152,9 +152,9 @@ def sweep_on(facts, length=LONG, method="onesweep"):
 
 
 def test_the_launch_follows_the_guarantee():
-    tiles = math.ceil(LONG / (512 * 13))
+    tiles = math.ceil(LONG / (512 * 22))
     assert sweep_on(PVC) == ("concurrent", True, True, 2 * 56)
-    assert sweep_on(PVC, 20_000) == ("concurrent", True, True, 4)
+    assert sweep_on(PVC, 40_000) == ("concurrent", True, True, 4)
     assert sweep_on(replace(PVC, progress="parallel")) == ("parallel", False, True, tiles)
     assert sweep_on(PVC_OPENCL) == ("weakly_parallel", False, True, tiles)
     assert sweep_on(PVC, method="esimd")[:3] == ("parallel", False, True)

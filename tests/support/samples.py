@@ -37,6 +37,7 @@ def floats(*shape):
 
 
 _LOGITS = floats(4096, 256)
+_IN_SEGMENTS = {"segments": Shaped((1000,), "int32"), "method": "partition"}
 DEEPSEEK_ROUTING = call(moe.route, _LOGITS, 8, score="sigmoid", bias=floats(256), groups=8, top_groups=4)
 
 FAMILIES = {
@@ -45,7 +46,7 @@ FAMILIES = {
         call(dpsort.sort, floats(200_000), method="partition"),
         call(dpsort.argsort, Shaped((1 << 20,), "float16")),
         call(dpsort.argsort, Shaped((30_000,), "uint8")),
-        call(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG)), segments=Shaped((1000,), "int32")),
+        call(dpsort.sort_by_key, floats(LONG), (floats(LONG), floats(LONG)), **_IN_SEGMENTS),
         call(dpsort.sort, floats(50_000, 2), axis=0, method="merge"),
         call(dpsort.sort, Shaped((LONG,), "int16")),
         call(dpsort.sort, Shaped((9,), "complex128")),
@@ -77,6 +78,9 @@ FAMILIES = {
         call(moe.aux_scores_backward, _LOGITS, _LOGITS),
         call(moe.aux_loss, _LOGITS, floats(256), 8),
         call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8),
+        call(moe.route, _LOGITS, 8, groups=8, top_groups=4, group_score="logits"),
+        call(moe.aux_loss, _LOGITS, floats(256), 8, total_tokens=Shaped((), "int64")),
+        call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8, total_tokens=floats()),
         call(moe.group_by_expert, Shaped((4096, 8), "int32"), 256),
     ],
     "sampling": [call(sampling.sample, floats(8, 151_936), seed=0)],

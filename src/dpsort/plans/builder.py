@@ -1,5 +1,6 @@
 """Collects a plan's launches, scratch and layout copies."""
 
+import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,7 +11,7 @@ from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import WIDEST_ACCESS, IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, batch_starts, round_up
 from dpsort.plans.residency import groups_per_unit
-from dpsort.plans.tuning.registers import doubles_registers
+from dpsort.plans.tuning.registers import WIDE_REGISTERS, doubles_registers
 from dpsort.plans.variables import Variable, first_value, float32_bits, settled
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
@@ -116,6 +117,7 @@ class PlanBuilder:
             constants=tuple((field, settled(words.pop(field)) % 2**64) for field in constants),
             float_fields=tuple(field for field, number in numbers.items() if isinstance(first_value(number), float)),
             double_registers=doubles_registers(facts, kernel),
+            wide_registers=facts.family in WIDE_REGISTERS,
         )
         self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
 
@@ -172,7 +174,7 @@ def _word(number: Any) -> Any:
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Address | Variable | int | float):
-        yield name, value
+        yield sys.intern(name), value  # Cached plans then share their fields' names.
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _flatten(f"{name}[{index}]", item)

@@ -48,6 +48,8 @@ class Kernel:
     """Those whose words are floats. They must be floats in `Params` too, or the kernel doesn't compile."""
     double_registers: bool = False
     """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
+    wide_registers: bool = False
+    """For an Intel GPU whose registers have 64 bytes, so that inline assembly reaches all 32 lanes."""
     cluster_size: int = 1
     """On an NVIDIA GPU, how many neighbouring groups run together, and share their local memory.
 

@@ -1,15 +1,19 @@
-"""Intel's real GPU driver with no card: it builds, loads and submits kernels, and nothing executes them.
+"""Intel's real GPU driver with no card: it builds, loads and submits kernels, but executes none.
 
-`fetch` unpacks the driver. `no_card/` stands in for the part of it that lives in Linux. `on_card` runs a function in a
-process that has both.
+.ci/intel-tools unpacks the driver. `no_card/` stands in for the part of it that lives in Linux. `on_card` runs a
+function in a process that has both.
 """
 
+import contextlib
 import functools
 import os
 import pickle
+import subprocess
 import sys
 import tempfile
+import threading
 from pathlib import Path
+from subprocess import PIPE
 
 from dpsort.backends.cache import cache_folder, cached
 from tests.intel import tools
@@ -27,13 +31,15 @@ def version():
     return (folder() / "version").read_text().strip()
 
 
-def on_card(card, function, *arguments, backend="level_zero"):
-    """Returns `function(*arguments)`, from a new process whose one SYCL device is a card of no_card/cards.hpp."""
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
+class CardProcess:
+    """A process whose one SYCL device is a card of no_card/cards.hpp. It calls functions until it is closed."""
+
+    def __init__(self, card, backend="level_zero"):
+        self._folder = tempfile.TemporaryDirectory()
+        self._lock = threading.Lock()
+        work = Path(self._folder.name)
         (work / "no_card.so").write_bytes(_stand_in())
         (work / "launches").touch()
-        (work / "call").write_bytes(pickle.dumps((function, arguments)))
         (cache_folder() / "driver").mkdir(parents=True, exist_ok=True)
         environment = os.environ | {
             "NO_CARD": card,
@@ -42,15 +48,37 @@ def on_card(card, function, *arguments, backend="level_zero"):
             "ZE_ENABLE_ALT_DRIVERS": str(_libraries() / "libze_intel_gpu.so.1"),
             "OCL_ICD_FILENAMES": str(_libraries() / "intel-opencl/libigdrcl.so"),
             "NEO_CACHE_DIR": str(cache_folder() / "driver"),
-            # The driver would otherwise keep one batch running, and feed it behind the stand-in's back.
             "NEOReadDebugKeys": "1",
+            # The driver would otherwise keep one batch running, and feed it behind the stand-in's back.
             "EnableDirectSubmission": "0",
+            "DumpZEBin": "1",  # It writes each binary that it loads into the current folder.
         }
         python = ("--preload", work / "no_card.so", "--argv0", sys.executable, sys.executable)
-        tools.run(
-            *_loader(), *python, "-X", "faulthandler", "-m", __name__, work, cwd=ROOT, env=environment, timeout=500
-        )
-        return pickle.loads((work / "result").read_bytes())
+        self._log = work / "log"
+        with self._log.open("w") as log:
+            command = [*_loader(), *python, "-X", "faulthandler", "-m", __name__, work]
+            self._process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, cwd=ROOT, env=environment)
+
+    def call(self, function, *arguments):
+        """Returns `function(*arguments)`, or raises what it raised."""
+        with self._lock:
+            pickle.dump((function, arguments), self._process.stdin)
+            self._process.stdin.flush()
+            assert self._process.stdout.peek(1), f"ended with {self._process.wait()}:\n{self._log.read_text()[-4000:]}"
+            result, error = pickle.load(self._process.stdout)
+        if error:
+            raise error
+        return result
+
+    def close(self):
+        with self._folder, self._process:
+            self._process.kill()  # After a launch that it refused, the runtime would wait for that launch for ever.
+
+
+def on_card(card, function, *arguments, backend="level_zero"):
+    """Returns `function(*arguments)`, from a new `CardProcess`."""
+    with contextlib.closing(CardProcess(card, backend)) as process:
+        return process.call(function, *arguments)
 
 
 def launched_groups():
@@ -59,7 +87,7 @@ def launched_groups():
 
 
 def ocloc(*arguments, **options):
-    """The driver's offline compiler."""
+    """The driver's offline compiler, which also disassembles."""
     return tools.run(*_loader(), max((folder() / "usr/bin").glob("ocloc*")), *arguments, **options)
 
 

@@ -1,11 +1,20 @@
-"""The process that `on_card` starts."""
+"""The other end of a `CardProcess`."""
 
 import os
 import pickle
 import sys
-from pathlib import Path
+import traceback
 
-work = Path(sys.argv[1])
-function, arguments = pickle.loads((work / "call").read_bytes())
-(work / "result").write_bytes(pickle.dumps(function(*arguments)))
-os._exit(0)  # After a launch that it refused, the runtime would wait for that launch for ever.
+answers = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)  # What the driver prints must not get among the answers.
+os.chdir(sys.argv[1])
+while sys.stdin.buffer.peek(1):
+    function, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        answer = function(*arguments), None
+    except Exception as error:
+        error.add_note(traceback.format_exc())
+        answer = None, error
+    pickle.dump(answer, answers)
+    answers.flush()
+os._exit(0)  # The runtime may wait for ever for a launch that it refused.

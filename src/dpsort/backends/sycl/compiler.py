@@ -79,10 +79,17 @@ def driver_options(kernel: Kernel) -> list[str]:
     return ["-vc-codegen"] * kernel.explicit_simd + ["-cl-intel-256-GRF-per-thread"] * kernel.double_registers
 
 
+def macros(kernel: Kernel) -> list[str]:
+    """What sycl/ is told of the Intel GPU that a kernel is planned for."""
+    return ["-DDPSORT_SHORT_OF_REGISTERS"] * kernel.double_registers + [
+        "-DDPSORT_WIDE_REGISTERS"
+    ] * kernel.wide_registers
+
+
 def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
-    """It is the same for all GPUs. Their drivers make, and cache, the machine code."""
+    """A GPU's driver makes, and caches, the machine code."""
     source = sycl_source(entry)
-    options = _options(for_cpu=for_cpu) + ["-DDPSORT_SHORT_OF_REGISTERS"] * entry.kernel.double_registers
+    options = _options(for_cpu=for_cpu) + macros(entry.kernel)
     spirv = cached(
         (source, *options, compiler_version()),
         lambda: _run_dpcpp(queue, source, options, entry.symbol),

@@ -1,7 +1,7 @@
 """Tuning of the partition sort. Its sweeps and its last step take most of their tiles from the sort's own table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from dpsort.plans.tuning.sort import TileShape
@@ -95,16 +95,22 @@ _HOPPER = PartitionTuning(
 
 _CUDA = PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4))
 
+# From the instructions that Intel's machine code executes: see docs/intel.md.
+_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(round=1.1, finish=3.3, histogram=0.55))
+_XE_WIDE = replace(
+    _XE_NARROW, sample=TileShape(512, 9), large_sample=TileShape(1024, 7), round_tiles={4: TileShape(512, 19)}
+)
+
 # Only the first row and the last are measured.
 TABLE = {
     "hopper": _HOPPER,
     "blackwell": _HOPPER,
     "cuda": _CUDA,
     "turing": _CUDA,
-    "pvc": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
-    "arc-b": PartitionTuning(3072, TileShape(512, 9), large_sample=TileShape(1024, 7)),
-    "arc-a": PartitionTuning(3072, TileShape(512, 7)),
-    "xe-integrated": PartitionTuning(3072, TileShape(512, 7)),
+    "pvc": _XE_WIDE,
+    "arc-b": _XE_WIDE,
+    "arc-a": _XE_NARROW,
+    "xe-integrated": _XE_NARROW,
     # On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
     "sycl-gpu": PartitionTuning(3072, TileShape(256, 13), counting_threads=256, costs=Costs(round=1.5)),
     "cpu": PartitionTuning(

@@ -8,6 +8,9 @@ import re
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Kernel
 
+WIDE_REGISTERS = ("pvc", "arc-b")
+"""The families in which every card has registers of 64 bytes, and so takes 32 lanes in one instruction."""
+
 _FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _HUGE_SWEEP = r"Sweep<.*>, \w+, u64, "
 _SWEEPS = f"{_FITTED_SWEEP}|{_HUGE_SWEEP}"

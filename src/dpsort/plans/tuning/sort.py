@@ -148,10 +148,10 @@ _SYCL_GPU = SortTuning(
     one_wave_tiles={8: TileShape(512, 6)},
 )
 
-# Two groups share an Xe-core's 128 KB of local memory. These are the longest tiles that compile without spills.
+# Two groups share an Xe-core's 128 KB of local memory. These are the longest tiles that fit and don't spill.
 _XE_WIDE = SortTuning(
     sweep_tiles={
-        4: TileShape(512, 13),
+        4: TileShape(512, 22),
         8: TileShape(512, 11),
         12: TileShape(512, 7),
         16: TileShape(512, 5),

@@ -1,0 +1,89 @@
+"""Counts what the sorts execute on each emulated card. `python -m tests.intel.counts` prints docs/intel.md's tables."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort.plans.facts import LANES
+from dpsort.plans.tuning import forced, partition, row_for
+from tests.intel.emulated import CARDS, shared_place
+from tests.sort.checks import check_argsort, check_sort
+from tests.support.planning import Shaped, plan_on
+from tests.support.samples import LONG
+
+LENGTH = 400_000
+WORK = {
+    "float32 `sort`": (check_sort, "normal", "float32"),
+    "float32 `argsort`": (check_argsort, "normal", "float32"),
+    "int64 `sort`": (check_sort, "uniform", "int64"),
+}
+
+
+class Cost(NamedTuple):
+    instructions: float
+    """For 32 keys."""
+    bytes: float
+    """Of global memory, read or written for each key."""
+    launches: int
+
+    def __str__(self):
+        return f"{self.instructions:.0f}, {self.bytes:.0f}, {self.launches}"
+
+
+def launches_of(card, check, x, **options):
+    with pytest.MonkeyPatch.context() as patch:
+        place = shared_place(card).taking_numpy_arrays(patch)
+        check(place, x, **options)
+        return place.gpu.counts
+
+
+def sweeps_of(card, method):
+    """Of uint32 keys that give each running group one tile, so that a kernel's start counts in full."""
+    gpu = shared_place(card).gpu
+    *_, sweep = plan_on(gpu.facts, dpsort.sort, Shaped((LONG,), "uint32"), method=method).launches
+    tile = sweep.kernel.threads * sweep.kernel.parameters[3 if sweep.kernel.explicit_simd else 4]
+    x = generate("uniform", gpu.resident_groups * tile, "uint32")
+    sweeps = launches_of(card, check_sort, x, method=method)[-4:]
+    assert {each.kernel.type_name for each in sweeps} == {sweep.kernel.type_name}
+    return sweeps, x.size
+
+
+def sweep_instructions(card, method="onesweep"):
+    sweeps, keys = sweeps_of(card, method)
+    return np.mean([each.instructions for each in sweeps]) * LANES / keys
+
+
+def esimd_ranking_step():
+    """The instructions from one read of a thread's 16-bit counters to the next, in the unrolled loop that ranks."""
+    (sweep, *_), keys = sweeps_of("pvc", "esimd")
+    reads = [number for number, line in enumerate(sweep.lines) if "load.slm.d16u32" in line]
+    steps = keys // LANES // int(sweep.executions[reads[0]])
+    return float(np.mean(np.diff(reads[:steps])))
+
+
+def cost(card, work, rounds=0):
+    """By onesweep, or by a partition sort of so many rounds."""
+    check, distribution, dtype = WORK[work]
+    x = generate(distribution, LENGTH, dtype)
+    with forced(replace(row_for(partition.TABLE, shared_place(card).gpu.facts), rounds=(rounds,))):
+        launches = launches_of(card, check, x, method="partition" if rounds else "onesweep")
+    moved = sum(each.bytes_read + each.bytes_written for each in launches)
+    return Cost(sum(each.instructions for each in launches) * LANES / LENGTH, moved / LENGTH, len(launches))
+
+
+def main():
+    for card in CARDS:
+        print(f"{card}: {sweep_instructions(card):.0f} instructions for 32 keys in a uint32 sweep")
+    print(f"ESIMD on pvc: {sweep_instructions('pvc', 'esimd'):.0f}, of which {esimd_ranking_step():.0f} rank")
+    print("\ninstructions for 32 keys, bytes for a key, launches\n\n| card | work | onesweep | partition |")
+    for card in CARDS:
+        for work in WORK:
+            print(f"| {card} | {work} | {cost(card, work)} | {cost(card, work, 1)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

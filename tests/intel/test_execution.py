@@ -1,0 +1,236 @@
+"""Whole plans, executed as each Intel card's machine code with the card's own tiles, against the reference."""
+
+import itertools
+import math
+from dataclasses import replace
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+pytest.importorskip("dpctl", reason="needs the SYCL backend")
+
+import dpsort
+from benchmarks.distributions import generate
+from dpsort import attention, moe
+from dpsort.backends.sycl import compiler
+from dpsort.distributed.local_sorts import _indices_in_whole
+from dpsort.distributed.search import _count_ranks
+from dpsort.plans.tuning import forced, partition, row_for, select, sort, statistics
+from dpsort.statistics import quantile_backward
+from tests.intel.emulated import CARDS, shared_place
+from tests.router import reference, running, test_balancing, test_grouping
+from tests.sampling import test_draws
+from tests.sampling.reference import check_filters
+from tests.sampling.test_filters import MIXED, mixed_settings, rows_of
+from tests.select.checks import check_kth_value, check_top_k, expected_indices, hints_for
+from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, random_items
+from tests.sort.test_partition_ways import clumps
+from tests.statistics.checks import check_partition, check_quantile, check_unique
+from tests.support import samples
+from tests.support.calling import call_guarded
+from tests.support.planning import Shaped
+from tests.support.reference import assert_same_bits, stable_argsort
+
+pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
+each_card = pytest.mark.parametrize("card", CARDS)
+
+MOST_KEYS = 400_000
+
+
+@pytest.fixture
+def gpu(card, monkeypatch):
+    return shared_place(card).taking_numpy_arrays(monkeypatch)
+
+
+def sooner(place, family, **thresholds):
+    """The card's own row of that family's table, with a long input's path for a short one."""
+    return forced(replace(row_for(family.TABLE, place.gpu.facts), **thresholds))
+
+
+def floats(*shape, kind="nans_and_zeros"):
+    return generate(kind, shape, "float32")
+
+
+def sorts(place):
+    check_sort(place, floats(30_001))
+    check_sort(place, floats(5001, 2), axis=0, method="merge")
+    check_sort(place, generate("normal", 9, "complex128"))
+    check_argsort(place, generate("zipf", 30_000, "uint8"))
+    check_argsort(place, generate("normal", 140_001, "float16"))
+    check_sort(place, generate("normal", 70_001, "int16"), method="counting")
+    check_sort(place, floats(200_000, kind="normal"), method="partition")
+    with sooner(place, partition, rounds=(1,)):  # One bucket is too long for the chip.
+        check_sort(place, clumps([40_000] + [600] * 200).view(np.float32), method="partition")
+    with sooner(place, partition, rounds=(2,), onesweep_from=0, counted_samples=4096, least_stride_bytes=8):
+        check_sort(place, generate("uniform", 100_000, "float32"), method="partition")
+    lengths = [5, 0, 3, 64, 300, 1500, 3000, 5000, 40_000]
+    x, values = floats(sum(lengths)), (random_items(sum(lengths), "float32"),) * 2
+    with sooner(place, partition, onesweep_from=0):
+        check_sort_by_key(place, x, values[0], segments=np.cumsum([0, *lengths], dtype=np.int32), method="partition")
+    _, moved = dpsort.sort_by_key(x, values)
+    assert_same_bits(moved[1], values[1][stable_argsort(x)])
+
+
+def selections(place):
+    for k in (2, 5):
+        check_top_k(place, floats(600, 8), k, sorted=True, method="lane")
+    check_top_k(place, floats(9, 100), 8, sorted=True)
+    check_top_k(place, generate("normal", 9, "complex128"), 8, sorted=True)
+    check_top_k(place, floats(1, 4000), 50, method="team")
+    for kind in ("normal", "all_equal"):  # A guess that holds, and one that can't.
+        x = floats(1, 100_000, kind=kind)
+        check_top_k(place, x, 50)
+        check_top_k(place, x, 512, sorted=True, hint=hints_for(x, 512, 0.5), method="gvr")
+        check_top_k(place, x, 2000, sorted=True, lengths=np.array([90_001], np.int32), method="split_gvr")
+        with sooner(place, select, buffer_allowance=1 << 15):  # Too little for the winners, so only a band is kept.
+            check_top_k(place, x, 50_000, sorted="index", method="split_gvr")
+    check_kth_value(place, floats(2, 20_000), 7000, method="radix")
+
+    x, table = floats(1, 100_000), np.arange(100_000, dtype=np.int32)[None, ::-1].copy()
+    arguments, options = (x, np.array([99_000], np.int32), 9), {"page_table": table, "page_size": 1, "sorted": True}
+    model = np.empty((1, 9), np.int32)
+    (found,) = call_guarded(place, attention.decode_top_k, arguments, [model], **options, method="split_gvr")
+    assert sorted(found[0]) == sorted(table[0, expected_indices(x[:, :99_000], 9)[0]])
+
+
+def routing(place):
+    grouped = {"score": "sigmoid", "bias": reference.random_bias(256), "groups": 8, "top_groups": 4}
+    logits = reference.normal((9, 256))
+    running.check_routing(place, logits, 8, **grouped)
+    running.check_routing(place, logits, 8, groups=8, top_groups=4, group_score="logits")
+    running.check_routing(place, reference.normal((2000, 8)), 2)
+    running.check_gradients(place, logits, 8)
+    grad, everyone = reference.normal(logits.shape, seed=1, spread=1.0), np.tile(np.arange(256), (9, 1))
+    found = running.backward(place, moe.aux_scores_backward, grad, logits)
+    reference.assert_close(found, reference.gradient(grad, logits, everyone), 3e-7)
+    for total in (70_000, np.array(70_000)):
+        test_balancing.check_loss_of(place, *test_balancing.loss_inputs((301, 256), np.float32), total, 70_000)
+    test_grouping.check_grouping(place, test_grouping.random_ids((1001, 8), 256), 256, 16)
+
+
+def sampling(place):
+    settings = mixed_settings(MIXED[::11])
+    for kind in ("peaked", "crowded"):
+        check_filters(place, rows_of(kind, len(MIXED[::11]), 20_001), **settings)
+    check_filters(place, rows_of("masked", 2, 20_001), temperature=np.array([0.7, 1.3]), top_p=0.9)
+    test_draws.test_a_draw_by_columns_is_the_token_at_its_running_mass(place, 9001, 1)
+
+
+def order_statistics(place):
+    check_quantile(place, floats(9, 1000, kind="normal"), 0.5, axis=0)
+    check_partition(place, floats(9), 5)
+    x = floats(140_001, kind="normal")
+    for deviations in (4.5, 0.0):  # Bands that hold their targets, and bands that miss.
+        with sooner(place, statistics, deviations=deviations):
+            check_quantile(place, x, (0.25, 0.5, 0.9999))
+    check_partition(place, generate("normal", 200_001, "float32"), 5)
+    with sooner(place, statistics, scattered_l2_share=0.0):
+        check_unique(place, floats(20_001, kind="small_values"))
+
+    x, expected = np.array([3, 1, 2, 9, 8, 7, 6, 5, 4], np.float32), np.zeros(9, np.float32)
+    expected[[2, 0]] = 1.5, 0.5
+    assert_same_bits(quantile_backward(np.array(2, np.float32), x, 1.25 / 8), expected)
+
+    keys, buckets = np.arange(9, dtype=np.float32)[None], np.array([[[0, 0, 0, 9]]])
+    radix_keys = (keys[0].view(np.uint32) | 1 << 31) >> 24
+    assert _count_ranks(keys, buckets, 24, 8)[0, 0].tolist() == [(radix_keys <= digit).sum() for digit in range(256)]
+    order, in_parts = np.array([2, 0, 1], np.int32), np.array([5, 6, 7], np.int32)
+    assert _indices_in_whole(order, in_parts, np.array([[2, 10], [3, 70]])).tolist() == [77, 15, 16]
+
+
+FAMILIES = {
+    "sort": sorts,
+    "select": selections,
+    "router": routing,
+    "sampling": sampling,
+    "statistics": order_statistics,
+}
+
+
+def names(entries):
+    return {entry.kernel.name for entry in entries}
+
+
+def build_options(entries):
+    return {(*compiler.macros(entry.kernel), *compiler.driver_options(entry.kernel)) for entry in entries}
+
+
+@each_card
+@pytest.mark.parametrize("family", samples.FAMILIES)
+def test_every_kernel_of_a_family(gpu, family):
+    FAMILIES[family](gpu)
+    planned = samples.entries_for(gpu.gpu.facts, samples.FAMILIES[family])
+    assert names(planned) - names(gpu.gpu.executed) == set()
+    assert build_options(planned) <= build_options(gpu.gpu.executed)
+
+
+PLAIN_CHECKS = {
+    dpsort.sort: (check_sort, ("onesweep", "on_chip")),
+    dpsort.argsort: (check_argsort, ("onesweep", "on_chip")),
+    dpsort.top_k: (lambda *given, **method: check_top_k(*given, sorted=True, **method), ("gvr", "split_gvr")),
+    moe.route: (running.check_routing, ()),
+}
+
+
+def short_forms(call, units):
+    """Calls that may launch the same kernels on a card of one Xe-core as `call` does on one of so many."""
+    (rows, length), *others = call.arguments[0].shape, *call.arguments[1:]
+    for fewer, method in itertools.product({1, math.ceil(rows / units), min(rows, 9)}, PLAIN_CHECKS[call.function][1]):
+        yield samples.call(call.function, Shaped((fewer, length), "float32"), *others, method=method)
+    for fewer in {rows, math.ceil(rows / units), min(rows, 9)}:
+        yield samples.call(call.function, Shaped((fewer, length), "float32"), *others)
+
+
+@pytest.mark.parametrize("card", ["pvc", "bmg", "dg2"])
+def test_the_very_kernels_of_plain_calls(card, monkeypatch):
+    """Each entry that a float32 sort, argsort, top-k or route takes at any size, by the shortest call that has it."""
+    whole, small = shared_place(card), shared_place(card, compute_units=1)
+    calls = [each for each in samples.plain_calls("float32") if not each.options]
+    wanted = set(samples.entries_for(whole.gpu.facts, calls))
+    forms = (form for call in calls for form in short_forms(call, whole.gpu.facts.compute_units))
+    sizes = {repr(form): (math.prod(form.arguments[0].shape), form) for form in forms}
+    for (size, form), place in itertools.product(sorted(sizes.values(), key=lambda each: each[0]), (small, whole)):
+        try:
+            entries = set(samples.entries_for(place.gpu.facts, [form])) if size <= MOST_KEYS else set()
+        except ValueError:  # The method doesn't serve this shape.
+            continue
+        if entries & wanted:
+            keys, *others = form.arguments
+            x = floats(*keys.shape, kind="normal" if form.function is moe.route else "nans_and_zeros")
+            PLAIN_CHECKS[form.function][0](place.taking_numpy_arrays(monkeypatch), x, *others, **form.options)
+            wanted -= place.gpu.executed
+    assert [entry.kernel.type_name for entry in wanted] == []
+
+
+@each_card
+@pytest.mark.parametrize("progress", ["concurrent", "weakly_parallel"])
+def test_onesweep_in_each_form_of_launch(card, progress, monkeypatch):
+    """Persistent groups stride where the driver promises enough of them, and otherwise take ticket after ticket."""
+    place = shared_place(card, progress=progress).taking_numpy_arrays(monkeypatch)
+    row = row_for(sort.TABLE, place.gpu.facts)
+    x = generate("uniform", 7 * row.sweep_tiles[4].size + 5, "uint32")
+    check_sort(place, x, method="onesweep")
+    assert place.gpu.counts[-1].kernel.persistent == (progress == "concurrent")
+    assert place.gpu.strode == (progress == "concurrent" and card in ("pvc", "bmg"))
+    with sooner(place, sort, tile_order="reverse", patience=0):  # Each tile counts the earlier ones itself.
+        check_sort(place, x[: len(x) // 2] & 0xFF00FF, method="onesweep")
+
+
+@each_card
+def test_64_bit_counts_and_indices(gpu):
+    with sooner(gpu, sort, narrow_count_limit=0, narrow_index_limit=0):
+        check_argsort(gpu, floats(20_001), method="onesweep")
+    with sooner(gpu, select, narrow_index_limit=0):
+        check_top_k(gpu, floats(1, 20_001), 9, index_dtype="int64")
+
+
+@each_card
+def test_other_types(gpu):
+    """Arc A has no 64-bit arithmetic of its own, so its compiler makes other code for these."""
+    check_sort(gpu, generate("uniform", 140_001, "int64"))
+    assert gpu.gpu.counts[0].kernel.name == "FitDigits"
+    check_top_k(gpu, generate("nans_and_zeros", (2, 20_001), "float64"), 50, sorted=True)
+    check_top_k(gpu, floats(2, 20_001).astype(ml_dtypes.bfloat16), 50)
+    if gpu.gpu.facts.has_float64:
+        check_quantile(gpu, generate("normal", 301, "float64"), (0.1, 0.9999))
