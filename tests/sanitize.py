@@ -16,6 +16,7 @@ from dpsort.plans.tuning.sort import TileShape
 from dpsort.statistics import quantile_backward
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
+from tests.router.test_balancing import check_loss_of, loss_inputs
 from tests.router.test_grouping import check_grouping, random_ids
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
@@ -35,8 +36,10 @@ from tests.sort.checks import (
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
 from tests.statistics.checks import check_partition, check_quantile, check_unique, tuned
+from tests.statistics.test_gradients import test_each_items_terms_are_summed_and_then_rounded as check_summed_terms
 from tests.statistics.test_quantiles import spotted
 from tests.support import places
+from tests.test_cuda_neighbours import check_clusters_of_one_block, has_clusters
 
 
 class UnfilledPlace(places.CupyPlace):
@@ -93,6 +96,15 @@ def partitions(place):
         check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")
 
 
+def offsets(place):
+    x = generate("normal", 20_000, "float32")
+    for count in (1, 5, 4097, 15_001):  # More than 4,096 take several groups, and a second launch.
+        given = np.arange(count) + np.random.default_rng(0).integers(-9, 9, count)
+        given[3::6000] += 5000
+        check_sort_with_indices(place, x, segments=given)
+        check_sort(place, x, segments=given.astype(np.int32))
+
+
 def selections(place):
     names = ("normal", "all_equal", "nans_and_zeros")
     for path, length in LONGEST_ROW.items():
@@ -114,12 +126,18 @@ def selections(place):
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)
     for path in ("gvr", "split_gvr"):
         check_paged_prefill(place, path, sorted=True)
+
+
+def teams(place):
+    names = ("normal", "all_equal", "nans_and_zeros")
     check_table_in_a_team(place)
     for is_sorted in (False, True):
         check_top_k(place, np.stack([generate(name, 100_001, "float32") for name in names]), 2048, sorted=is_sorted)
     for length in (2001, 400_001):  # A lone group's registers, and a cluster's filter.
         check_top_k(place, np.stack([generate(name, length, "float32") for name in names]), 500, method="team")
     check_top_k(place, generate("normal", (1, 300_001), "float32"), 200_000, method="team")
+    if has_clusters():
+        check_clusters_of_one_block(place)
 
 
 def router(place):
@@ -128,6 +146,9 @@ def router(place):
         logits = reference.normal((9, experts))
         check_routing(place, logits, k, **options)
         check_gradients(place, logits, k)
+    check_routing(place, reference.normal((9, 256)), 8, groups=8, top_groups=4, group_score="logits")
+    for total in (np.array(70), np.array(37.5, np.float32)):
+        check_loss_of(place, *loss_inputs((301, 60)), place.put(total), total.item())
     x = place.put(logits)
     scores, mask = moe.aux_scores(x, 8)
     moe.aux_loss(scores, mask.sum(0), 8)
@@ -149,6 +170,8 @@ def statistics(place):
                 check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
+    for length, count in ((9, 33), (2, 5000), (257, 2049)):
+        check_summed_terms(place, np.float32, 1 << 31, length, count)
     for share in (0.0, None):
         with tuned(place, scattered_l2_share=share):
             check_unique(place, generate("small_values", 20_001, "int64"))
@@ -156,7 +179,9 @@ def statistics(place):
     _indices_in_whole(*map(place.put, (np.arange(99), np.arange(99, dtype=np.int32), np.array([[50, 0], [99, 70]]))))
 
 
-FAMILIES = {each.__name__: each for each in (sweeps, runs, partitions, selections, router, sampling, statistics)}
+FAMILIES = {
+    each.__name__: each for each in (sweeps, runs, partitions, offsets, selections, teams, router, sampling, statistics)
+}
 
 if __name__ == "__main__":
     import cupy
