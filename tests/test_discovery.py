@@ -87,7 +87,7 @@ def test_ranks_take_the_gpus_in_turn_unless_they_have_chosen(machine, monkeypatc
     ],
 )
 def test_ranks_take_like_sycl_gpus_in_turn(machine, monkeypatch, chosen, taken):
-    sycl = pytest.importorskip("dpsort.backends.sycl.device")
+    sycl = pytest.importorskip("dpsort.backends.sycl.device", exc_type=ImportError)
     names = {f"{backend}:gpu:{number}": "Max" for backend in ("level_zero", "opencl") for number in range(2)}
     names |= {"level_zero:gpu:2": "Iris", "opencl:cpu:0": "Xeon"}
     found = [SimpleNamespace(filter_string=each, backend=each.split(":")[0], name=names[each]) for each in names]

@@ -141,7 +141,7 @@ def test_cupys_results(cupy, name, launches):
 @pytest.mark.parametrize("name", REFUSED)
 def test_cupys_errors(cupy, name):
     x = cupy.asarray(np.ones((7, 30)))
-    with pytest.raises((TypeError, ValueError)) as own:
+    with pytest.raises((TypeError, ValueError, ZeroDivisionError)) as own:  # CuPy takes an axis modulo 0 dimensions.
         REFUSED[name](cupy, x)
     with dpsort.patch(cupy), pytest.raises(own.type) as patched:
         REFUSED[name](cupy, x)
