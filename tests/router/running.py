@@ -11,7 +11,11 @@ from tests.router import reference
 
 
 def tuned(place, **changes):
-    return forced(replace(TABLE["hopper" if place.backend == "cuda" else "cpu"], **changes))
+    return forced(replace(TABLE[place.family], **changes))
+
+
+def most_experts(place):
+    return 10_000 if place.family == "turing" else 16_384  # A chosen one takes 6 bytes of a T4's 64 KB.
 
 
 def on(place, options):

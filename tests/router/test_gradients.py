@@ -56,7 +56,8 @@ def test_half_precision(device, dtype, experts):
 
 
 def test_the_most_experts(device):
-    check_gradients(device, normal((3, 16_384)), 16_384, score="sigmoid")
+    experts = running.most_experts(device)
+    check_gradients(device, normal((3, experts)), experts, score="sigmoid")
 
 
 @pytest.mark.parametrize("score", SCORES)

@@ -70,7 +70,8 @@ def test_a_lane_and_a_sub_group_agree(device, experts):
 
 @pytest.mark.parametrize("k", [1, 300, 16_384])
 def test_the_most_experts(device, k):
-    check_routing(device, normal((2, 16_384)), k, score="sigmoid")
+    experts = running.most_experts(device)
+    check_routing(device, normal((2, experts)), min(k, experts), score="sigmoid")
 
 
 @pytest.mark.parametrize("dtype", FORMATS[1:])

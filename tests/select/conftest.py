@@ -1,15 +1,17 @@
+from dataclasses import replace
+
 import pytest
 
-from dpsort.backends.cuda.cards import family_of
 from dpsort.plans.tuning.select import TABLE
+from tests.select import checks
 
 
 @pytest.fixture(autouse=True)
-def _teams_need_clusters(request):
-    """The small tuning has teams of four, which not every NVIDIA GPU can launch."""
+def _teams_need_clusters(request, monkeypatch):
+    """The small tuning has teams of four, which not every NVIDIA GPU can launch. Other paths can do without."""
     given = getattr(getattr(request.node, "callspec", None), "params", {})
-    if "team" in request.node.nodeid and getattr(given.get("device"), "backend", "") == "cuda":
-        from dpsort.backends.cuda import gpus
-
-        if max(TABLE[family_of(gpus.architecture_of(gpus.current_ordinal() or 0))].team_shares) == 1:
+    place = given.get("device") or given.get("place")
+    if place and place.backend == "cuda" and max(TABLE[place.family].team_shares) == 1:
+        if "team" in request.node.nodeid and "device" in given:
             pytest.skip("needs clusters")
+        monkeypatch.setattr(checks, "SMALL", replace(checks.SMALL, team_shares={1: 1.0}))

@@ -62,6 +62,8 @@ def test_every_key_type(device, path, name):
     if device.backend == "sycl" and path != "serial" and path not in on_cpu.get(name, ()):
         pytest.skip("run on GPUs alone")
     dtype = np.dtype(getattr(ml_dtypes, name, name))
+    if device.family == "turing" and dtype.itemsize == 8 and path in ("on_chip", "serial"):
+        pytest.skip("the small tuning needs over 64 KB of local memory for such keys")
     holds_half = path == "team" and dtype.itemsize == 8
     x = suite(LONGEST_ROW[path] // (2 if holds_half else 1), dtype)
     lengths = np.array([150, *[x.shape[1]] * (len(x) - 1)], np.int32)

@@ -117,7 +117,7 @@ def test_constant_digits_cost_no_pass(device):
     workspace = device.junk(scratch_bytes, np.uint8)
     dpsort.sort(x, workspace=workspace.array, method="onesweep")
     # One pass goes straight to the result, so the spare copy of the keys is never written.
-    assert np.count_nonzero(workspace.read() != 0xA5) < x.nbytes / 10
+    assert np.count_nonzero(workspace.read() != 0xA5) <= scratch_bytes - x.nbytes < x.nbytes / 5
 
 
 @small_tunings

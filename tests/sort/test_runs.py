@@ -136,10 +136,10 @@ def test_gpu_runs_carry_values(device, length, value_type):
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "int32", "float32", "float64"])
 def test_each_size_class_of_the_device(device, dtype):
     seen = set()
-    for tile in TABLE["hopper"].on_chip_tiles:
+    for tile in TABLE[device.family].on_chip_tiles:
         for length in (tile.size, tile.size + 1):
             x = crowded_rows(length, dtype)
-            with forced(replace(TABLE["hopper"], most_merged_keys=0)):
+            with forced(replace(TABLE[device.family], most_merged_keys=0)):
                 seen.add(dpsort.explain(dpsort.argsort, device.put(x)).path)
                 check_sort_with_indices(device, x)
                 check_sort(device, x, descending=True)

@@ -15,7 +15,8 @@ KEYS = generate("zipf", (3, 2000), "uint32")
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64", "complex128"])
 def test_carried_item_sizes(device, dtype, method):
-    check_sort_by_key(device, KEYS, random_items(KEYS.shape, dtype), method=method)
+    keys = KEYS[..., :1280] if (device.family, method, dtype) == ("turing", "on_chip", "complex128") else KEYS
+    check_sort_by_key(device, keys, random_items(keys.shape, dtype), method=method)
 
 
 @pytest.mark.exhaustive

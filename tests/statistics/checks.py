@@ -25,7 +25,7 @@ UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": T
 
 def tuned(place, **changes):
     """The device's own row, with bands from short rows on."""
-    own = statistics.TABLE["hopper" if place.backend == "cuda" else "cpu"]
+    own = statistics.TABLE[place.family]
     return forced(replace(own, **{"least_banded_row": 2000, **changes}))
 
 

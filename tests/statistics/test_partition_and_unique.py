@@ -108,7 +108,7 @@ def test_a_size_cuts_or_pads(device, spare):
 )
 def test_the_scan_ends_in_any_order_of_tiles(device, shaped_for, changes):
     """Backwards, on one thread, no tile before a group's own has started, so each is counted again."""
-    own = sort.TABLE["hopper" if device.backend == "cuda" else "cpu"]
+    own = sort.TABLE[device.family]
     tiles = forced(SMALL_GPU) if shaped_for == "a GPU" else tuned(device, unique_tile=TileShape(1, 256))
     with tiles, forced(replace(own, **changes)):
         check_unique(device, generate("small_values", 4001, "int64"))

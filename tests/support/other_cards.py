@@ -2,6 +2,7 @@
 
 Each kernel is compiled to that card's PTX, which the driver assembles for the GPU. Plans are made from that card's
 facts. This can't show the card's own machine code, caches or speed. Processes that a test starts are not affected.
+Where the GPU's assembler runs out of predicates, the kernel takes plain ballots, which the card itself may not need.
 """
 
 import pytest
@@ -32,6 +33,7 @@ def pytest_configure(config):
     patches.setattr(gpus, "architecture_of", lambda _: card.architecture)
     patches.setattr(gpus, "facts_of", lambda _: card.facts)
     patches.setattr(device, "compile_cubin", compile_ptx)
+    patches.setattr(device.CudaDevice, "_load_kernel", _retrying_with_plain_ballots(device.CudaDevice._load_kernel))
 
 
 def pytest_report_header(config):
@@ -39,11 +41,25 @@ def pytest_report_header(config):
     return [f"NVIDIA GPUs run as {name}, from the PTX for compute_{CARDS[name].architecture}"] if name else []
 
 
-def compile_ptx(entry, architecture):
+def _retrying_with_plain_ballots(load_kernel):
+    """`compile_cubin` does so after error C7600, which the driver reports as invalid PTX."""
+
+    def load(device, entry, ptx):
+        try:
+            return load_kernel(device, entry, ptx)
+        except RuntimeError as error:
+            if "CUDA_ERROR_INVALID_PTX" not in str(error):
+                raise
+        return load_kernel(device, entry, compile_ptx(entry, device.architecture, "-DDPSORT_PLAIN_BALLOTS"))
+
+    return load
+
+
+def compile_ptx(entry, architecture, *definitions):
     from dpsort.backends.cuda import compiler
 
     source = compiler.cuda_source(entry)
-    options = [each.replace("=sm_", "=compute_") for each in compiler._options(architecture)]
+    options = [each.replace("=sm_", "=compute_") for each in compiler._options(architecture)] + [*definitions]
     key = (source, *options, compiler.compiler_version())
     return cached(key, lambda: _run_nvrtc(source, options), entry.kernel.type_name)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from dpsort.backends.discovery import survey_cuda, survey_sycl
+from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 
 GUARD_BYTES = 256
 JUNK = 0xA5
@@ -33,6 +33,11 @@ class Place:
 
     def __repr__(self):
         return self.name
+
+    @property
+    def family(self):
+        """The row of the tuning tables that tests start from."""
+        return device_for_host_arrays("cuda").facts.family if self.backend == "cuda" else "cpu"
 
     def supports(self, dtype):
         return np.dtype(dtype).kind in "biufc"
