@@ -105,13 +105,18 @@ def selections(rank):
         for found, where in ((best, slice(k)), (single, k)):
             rank.assert_holds(found.indices, order[..., where])
             rank.assert_holds(found.values, take(whole, order)[..., where])
+    is_on_host = rank.place.name == "numpy" or getattr(part, "is_cpu", False)
+    if is_on_host:
+        with pytest.raises(ValueError, match="q must be from 0 to 1, got 7"):
+            distributed.quantile(part, rank.put(np.array([0.5, 7])), rank.comm)
+    undefined, too_high = (0.9, 1) if is_on_host else (np.nan, 7)
     for x, q, options in [
         (whole, [0, 0.25, 0.613, 1], {"axis": -1, "nan": "omit"}),
-        (whole, np.array([[0.3, np.nan]]), {"axis": 2, "interpolation": "midpoint", "keepdims": True}),
+        (whole, np.array([[0.3, undefined]]), {"axis": 2, "interpolation": "midpoint", "keepdims": True}),
         (whole, 0.4, {"nan": "omit", "interpolation": "nearest"}),
         (generate("uniform", 203, "int64"), (0.5, 0.77), {}),
         (generate("uniform", 203, "int64"), (), {"interpolation": "higher"}),
-        (whole, np.array([1e-40, 7], np.float32), {"axis": -1, "interpolation": "higher"}),
+        (whole, np.array([1e-40, too_high], np.float32), {"axis": -1, "interpolation": "higher"}),
         (whole[..., :0], 0.5, {"axis": -1}),
     ]:
         given = rank.put(q) if isinstance(q, np.ndarray) else q

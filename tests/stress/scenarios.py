@@ -184,6 +184,7 @@ def _refusing(place, on_host, refused):
             mock.patch("dpsort.backends.sycl.device.dpctl", wraps=dpctl) as module,
             mock.patch("dpnp.empty", guarded(dpnp.empty, refuse)),
         ):
+            module.SyclDeviceCreationError, module.backend_type = dpctl.SyclDeviceCreationError, dpctl.backend_type
             module.memory.USMAllocationError = dpctl.memory.USMAllocationError
             module.memory.MemoryUSMDevice = guarded(dpctl.memory.MemoryUSMDevice, refuse)
             dpsort.engine.calls.forget()  # Families hold on to their allocators.
