@@ -1,6 +1,7 @@
 """Counts what the sorts execute on each emulated card. `python -m tests.intel.counts` prints docs/intel.md's tables."""
 
-from dataclasses import replace
+import collections
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +10,13 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from dpsort.plans.facts import LANES
-from dpsort.plans.tuning import forced, partition, row_for
+from dpsort.plans.tuning.partition import Costs
 from tests.intel.emulated import CARDS, shared_place
 from tests.sort.checks import check_argsort, check_sort
 from tests.support.planning import Shaped, plan_on
 from tests.support.samples import LONG
 
-LENGTH = 400_000
+LENGTHS = (200_000, 400_000)  # Their buckets fill the tiles that sort them well, and badly.
 WORK = {
     "float32 `sort`": (check_sort, "normal", "float32"),
     "float32 `argsort`": (check_argsort, "normal", "float32"),
@@ -28,10 +29,10 @@ class Cost(NamedTuple):
     """For 32 keys."""
     bytes: float
     """Of global memory, read or written for each key."""
-    launches: int
+    launches: float
 
     def __str__(self):
-        return f"{self.instructions:.0f}, {self.bytes:.0f}, {self.launches}"
+        return f"{self.instructions:.0f}, {self.bytes:.0f}, {self.launches:g}"
 
 
 def launches_of(card, check, x, **options):
@@ -65,24 +66,39 @@ def esimd_ranking_step():
     return float(np.mean(np.diff(reads[:steps])))
 
 
-def cost(card, work, rounds=0):
-    """By onesweep, or by a partition sort of so many rounds."""
+def sort_launches(card, work, method):
     check, distribution, dtype = WORK[work]
-    x = generate(distribution, LENGTH, dtype)
-    with forced(replace(row_for(partition.TABLE, shared_place(card).gpu.facts), rounds=(rounds,))):
-        launches = launches_of(card, check, x, method="partition" if rounds else "onesweep")
+    calls = (launches_of(card, check, generate(distribution, length, dtype), method=method) for length in LENGTHS)
+    return list(itertools.chain(*calls))
+
+
+def cost(card, work, method):
+    launches, keys = sort_launches(card, work, method), sum(LENGTHS)
     moved = sum(each.bytes_read + each.bytes_written for each in launches)
-    return Cost(sum(each.instructions for each in launches) * LANES / LENGTH, moved / LENGTH, len(launches))
+    return Cost(sum(each.instructions for each in launches) * LANES / keys, moved / keys, len(launches) / len(LENGTHS))
+
+
+def costs_in_passes(card):
+    """The instructions of the partition sort's steps, over those of one sweep of the same float32 keys."""
+    totals = collections.Counter()
+    for method in ("onesweep", "partition"):
+        for each in sort_launches(card, "float32 `sort`", method):
+            totals[method, each.kernel.name] += each.instructions
+    rounds = totals["partition", "PartitionTiles"] + totals["partition", "Sweep"]  # A second one finds no keys left.
+    steps = (rounds, totals["partition", "OnChipSort"], totals["onesweep", "DigitHistogram"])
+    return Costs(*(4 * step / totals["onesweep", "Sweep"] for step in steps))
 
 
 def main():
+    print("| card | sweep | round | bucket sort | histogram |")
     for card in CARDS:
-        print(f"{card}: {sweep_instructions(card):.0f} instructions for 32 keys in a uint32 sweep")
-    print(f"ESIMD on pvc: {sweep_instructions('pvc', 'esimd'):.0f}, of which {esimd_ranking_step():.0f} rank")
-    print("\ninstructions for 32 keys, bytes for a key, launches\n\n| card | work | onesweep | partition |")
-    for card in CARDS:
-        for work in WORK:
-            print(f"| {card} | {work} | {cost(card, work)} | {cost(card, work, 1)} |", flush=True)
+        print(f"| {card} | {sweep_instructions(card):.0f} |", *(f"{each:.1f} |" for each in costs_in_passes(card)))
+    print(
+        f"ESIMD on pvc: a sweep of {sweep_instructions('pvc', 'esimd'):.0f}, of which {esimd_ranking_step():.0f} rank"
+    )
+    print("| card | work | onesweep | partition |")
+    for card, work in itertools.product(CARDS, WORK):
+        print(f"| {card} | {work} | {cost(card, work, 'onesweep')} | {cost(card, work, 'partition')} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -4,10 +4,9 @@ import pytest
 
 pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
-import dpsort
+from dpsort.plans.tuning import partition, row_for
 from tests.intel import counts
-from tests.intel.emulated import shared_place
-from tests.support.planning import Shaped, plan_on
+from tests.intel.emulated import CARDS, shared_place
 
 pytestmark = pytest.mark.exhaustive
 
@@ -21,11 +20,7 @@ def test_an_esimd_ranking_step_is_short():
     assert counts.esimd_ranking_step() <= 51
 
 
-@pytest.mark.parametrize("card", ["bmg"])
-@pytest.mark.parametrize("work", counts.WORK)
-def test_auto_takes_the_partition_where_it_clearly_saves_instructions(card, work):
-    facts, (_, _, dtype) = shared_place(card).gpu.facts, counts.WORK[work]
-    saved = 1 - counts.cost(card, work, rounds=1).instructions / counts.cost(card, work).instructions
-    function = dpsort.argsort if "argsort" in work else dpsort.sort
-    path = plan_on(facts, function, Shaped((counts.LENGTH,), dtype)).path
-    assert path == ("partition" if saved > 0.2 else "onesweep")
+@pytest.mark.parametrize("card", CARDS)
+def test_auto_weighs_the_partition_sort_by_what_it_executes(card):
+    assumed = row_for(partition.TABLE, shared_place(card).gpu.facts).costs
+    assert assumed == pytest.approx(counts.costs_in_passes(card), rel=0.25)

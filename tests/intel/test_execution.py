@@ -35,7 +35,7 @@ from tests.support.reference import assert_same_bits, stable_argsort
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
 each_card = pytest.mark.parametrize("card", CARDS)
 
-MOST_KEYS = 400_000
+MOST_KEYS = 600_000
 
 
 @pytest.fixture
@@ -166,20 +166,38 @@ def test_every_kernel_of_a_family(gpu, family):
 
 
 PLAIN_CHECKS = {
-    dpsort.sort: (check_sort, ("onesweep", "on_chip")),
-    dpsort.argsort: (check_argsort, ("onesweep", "on_chip")),
+    dpsort.sort: (check_sort, ("onesweep", "partition", "on_chip")),
+    dpsort.argsort: (check_argsort, ("onesweep", "partition", "on_chip")),
     dpsort.top_k: (lambda *given, **method: check_top_k(*given, sorted=True, **method), ("gvr", "split_gvr")),
     moe.route: (running.check_routing, ()),
 }
 
 
+def size_of(call):
+    return math.prod(call.arguments[0].shape)
+
+
 def short_forms(call, units):
     """Calls that may launch the same kernels on a card of one Xe-core as `call` does on one of so many."""
     (rows, length), *others = call.arguments[0].shape, *call.arguments[1:]
-    for fewer, method in itertools.product({1, math.ceil(rows / units), min(rows, 9)}, PLAIN_CHECKS[call.function][1]):
-        yield samples.call(call.function, Shaped((fewer, length), "float32"), *others, method=method)
-    for fewer in {rows, math.ceil(rows / units), min(rows, 9)}:
-        yield samples.call(call.function, Shaped((fewer, length), "float32"), *others)
+    heights = sorted({rows, math.ceil(rows / units), *(min(rows, each) for each in (1, 3, 9))})
+    for height, method in itertools.product(heights, ("auto", *PLAIN_CHECKS[call.function][1])):
+        options = {} if method == "auto" else {"method": method}
+        yield samples.call(call.function, Shaped((height, length), "float32"), *others, **options)
+
+
+def run_those_that_launch(wanted, place, calls):
+    """Takes the entries that it executes out of `wanted`."""
+    for call in calls:
+        try:
+            entries = samples.entries_for(place.gpu.facts, [call])
+        except ValueError:  # The method doesn't serve this shape.
+            continue
+        if wanted.intersection(entries):
+            keys, *others = call.arguments
+            x = floats(*keys.shape, kind="normal" if call.function is moe.route else "nans_and_zeros")
+            PLAIN_CHECKS[call.function][0](place, x, *others, **call.options)
+            wanted -= place.gpu.executed
 
 
 @pytest.mark.parametrize("card", ["pvc", "bmg", "dg2"])
@@ -188,19 +206,11 @@ def test_the_very_kernels_of_plain_calls(card, monkeypatch):
     whole, small = shared_place(card), shared_place(card, compute_units=1)
     calls = [each for each in samples.plain_calls("float32") if not each.options]
     wanted = set(samples.entries_for(whole.gpu.facts, calls))
-    forms = (form for call in calls for form in short_forms(call, whole.gpu.facts.compute_units))
-    sizes = {repr(form): (math.prod(form.arguments[0].shape), form) for form in forms}
-    for (size, form), place in itertools.product(sorted(sizes.values(), key=lambda each: each[0]), (small, whole)):
-        try:
-            entries = set(samples.entries_for(place.gpu.facts, [form])) if size <= MOST_KEYS else set()
-        except ValueError:  # The method doesn't serve this shape.
-            continue
-        if entries & wanted:
-            keys, *others = form.arguments
-            x = floats(*keys.shape, kind="normal" if form.function is moe.route else "nans_and_zeros")
-            PLAIN_CHECKS[form.function][0](place.taking_numpy_arrays(monkeypatch), x, *others, **form.options)
-            wanted -= place.gpu.executed
-    assert [entry.kernel.type_name for entry in wanted] == []
+    forms = {repr(form): form for call in calls for form in short_forms(call, whole.gpu.facts.compute_units)}
+    short = sorted((form for form in forms.values() if size_of(form) <= MOST_KEYS), key=size_of)
+    for place in (small, whole):
+        run_those_that_launch(wanted, place.taking_numpy_arrays(monkeypatch), short)
+    assert not wanted, [entry.kernel.type_name for entry in wanted]
 
 
 @each_card

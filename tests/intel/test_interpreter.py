@@ -94,7 +94,7 @@ NARROW_OPAQUE = 'asm volatile("mov (M1_NM, 16) %0(0,0)<1> 0:ud" : "=rw"(zero));'
 )
 def test_an_asm_that_loses_the_threads_id_is_caught(card, edit, monkeypatch):
     place = EmulatedPlace(card, edit).taking_numpy_arrays(monkeypatch)
-    with pytest.raises(KernelFault, match="never written"):
+    with pytest.raises(KernelFault, match=r"never written|a race in local memory"):
         check_sort(place, generate("normal", 1000, "float32"))
 
 

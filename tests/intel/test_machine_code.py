@@ -38,7 +38,7 @@ def histogram_and_sweep(dtypes, method, length=LONG):
 
 
 def plain_entries(card):
-    """With those of the partition sort, which `auto` takes for wider keys."""
+    """With those of the partition sort, where `auto` keeps that for wider keys."""
     calls = list(samples.plain_calls("float32"))
     swept = [each for each in calls if each.plan(CARDS[card]).path == "onesweep"]
     return samples.entries_for(CARDS[card], calls + [each._replace(options={"method": "partition"}) for each in swept])

@@ -109,7 +109,8 @@ def test_families_and_xe_cores():
         ({"max_work_group_size": 128}, "up to 128 threads, and 256 are needed"),
         ({"has_aspect_usm_device_allocations": False}, "no USM device allocations"),
         ({"is_gpu": False}, "neither a GPU nor a CPU"),
-        ({"backend": SimpleNamespace(name="cuda")}, "through its CUDA backend: pass a CuPy array"),
+        ({"backend": SimpleNamespace(name="cuda")}, "the CUDA backend serves this GPU"),
+        ({"sycl_platform": SimpleNamespace(name="PoCL")}, "its platform is 'PoCL', and only Intel's drivers"),
         ({"backend": SimpleNamespace(name="hip")}, "only for Level Zero and OpenCL, and this is a hip device"),
     ],
 )
@@ -117,6 +118,7 @@ def test_a_device_that_cannot_run_the_kernels_is_told_why(changes, reason):
     backend = SimpleNamespace(name="level_zero")
     device = SimpleNamespace(name="Old GPU", backend=backend, is_gpu=True, is_cpu=False, sub_group_sizes=[16, 32])
     vars(device).update(max_work_group_size=256, has_aspect_usm_device_allocations=True)
+    device.sycl_platform = SimpleNamespace(name="Intel(R) oneAPI Unified Runtime over Level-Zero")
     assert objection_to(device) == ""
     vars(device).update(changes)
     sycl_device = pytest.importorskip("dpsort.backends.sycl.device", exc_type=ImportError)
@@ -143,6 +145,14 @@ def test_esimd_is_refused_off_its_list(facts):
 @pytest.mark.parametrize("length", [100, LONG])
 def test_auto_keeps_to_the_sycl_kernels(length):
     assert not any(launch.kernel.explicit_simd for launch in plan_on(PVC, dpsort.sort, floats(length)).launches)
+
+
+@pytest.mark.parametrize(("facts", "path"), [(PVC, "onesweep"), (ARC_B, "onesweep"), (ARC_A, "partition")])
+def test_autos_sort_depends_on_the_width_of_keys_and_registers(facts, path):
+    def paths(dtype):
+        return [plan_on(facts, dpsort.sort, Shaped((length,), dtype)).path for length in (200_000, 2 * LONG)]
+
+    assert (paths("float32"), paths("int64")) == ([path, "onesweep"], ["partition"] * 2)
 
 
 def sweep_on(facts, length=LONG, method="onesweep"):

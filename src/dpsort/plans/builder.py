@@ -1,6 +1,5 @@
 """Collects a plan's launches, scratch and layout copies."""
 
-import sys
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -174,7 +173,7 @@ def _word(number: Any) -> Any:
 
 def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(value, Address | Variable | int | float):
-        yield sys.intern(name), value  # Cached plans then share their fields' names.
+        yield name, value
     elif isinstance(value, list):
         for index, item in enumerate(value):
             yield from _flatten(f"{name}[{index}]", item)

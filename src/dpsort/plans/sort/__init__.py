@@ -25,7 +25,7 @@ METHODS: Sequence[str] = ("auto", *_PLANS, "esimd")
 def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> Choice:
     """Adds the sort's launches, and returns the path and the reason for it."""
     facts, tuning = builder.facts, row_for(TABLE, builder.facts)
-    if method == "esimd":  # `auto` won't take it until it has been measured on the card.
+    if method == "esimd":  # `auto` never takes it, since its sweeps execute more instructions than the others.
         return esimd.plan(builder, tuning, task)
     if task.order.takes_two_words:
         return lexical.sort_two_words(builder, task, partial(plan_sort, builder, method=method))

@@ -1,7 +1,7 @@
 """Tuning of the partition sort. Its sweeps and its last step take most of their tiles from the sort's own table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dpsort.plans.tuning.sort import TileShape
@@ -95,10 +95,14 @@ _HOPPER = PartitionTuning(
 
 _CUDA = PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4))
 
-# From the instructions that Intel's machine code executes: see docs/intel.md.
-_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(round=1.1, finish=3.3, histogram=0.55))
-_XE_WIDE = replace(
-    _XE_NARROW, sample=TileShape(512, 9), large_sample=TileShape(1024, 7), round_tiles={4: TileShape(512, 19)}
+# The costs are ratios of the instructions that Intel's machine code executes: see docs/intel.md.
+_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(round=1.3, finish=1.15, histogram=0.28))
+_XE_WIDE = PartitionTuning(
+    3072,
+    TileShape(512, 9),
+    large_sample=TileShape(1024, 7),
+    round_tiles={4: TileShape(512, 19)},
+    costs=Costs(round=1.15, finish=3.5, histogram=0.57),
 )
 
 # Only the first row and the last are measured.
