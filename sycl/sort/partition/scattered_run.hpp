@@ -64,9 +64,9 @@ struct ScatteredRun {
 
   // Where a key of the run lies in the segment. A sub-group asks for 32 aligned places.
   static DPSORT_INLINE u32 source_of(const u32* marks, u32 place, u32 size) {
-    const u32 mark = marks[place], marked = ballot(mark != 0) & (2 * lanes_below() + 1);
-    const u32 found = shuffle(mark - lane_id(), kLanes - 1 - leading_zeros(marked | 1)) + lane_id();
-    return (place < size ? found : marks[0]) - 1;
+    // The lanes back to the nearest mark. A shuffle could fetch that too, but would spill on Arc A.
+    const u32 back = leading_zeros((ballot(marks[place] != 0) | 1) << (kLanes - 1 - lane_id()));
+    return (place < size ? marks[place - back] + back : marks[0]) - 1;
   }
 };
 

@@ -43,15 +43,19 @@ struct RunSource {
       const u32 begin = u32(number) % pieces * piece_length;
       return columns.part(u32(number) / pieces, begin, lesser<u64>(begin + piece_length, columns.length));
     }
-    if (!listed) return columns.row(number);
+    return listed ? listed_at(number) : columns.row(number);
+  }
+
+  Segment listed_at(u64 number) const {
     if (number >= listed[0]) return offsets.segment(columns, segments[number - listed[0]]);
     const Bucket bucket = buckets[number];
     return columns.child(parents[bucket.parent], bucket);
   }
 
+  // Runs that may be scattered are always listed.
   template <bool MayBeScattered>
   DPSORT_INLINE Run run_at(u32 number) const {
-    Run run{at(number), {}, false, columns.keep_keys, columns.widens_values()};
+    Run run{MayBeScattered ? listed_at(number) : at(number), {}, false, columns.keep_keys, columns.widens_values()};
     if (!MayBeScattered || number >= listed[0]) return run;
     const Bucket bucket = buckets[number];
     const Segment& parent = parents[bucket.parent];
