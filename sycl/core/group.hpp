@@ -45,9 +45,11 @@ inline u32 opaque(u32 value) {
   asm volatile("// opaque" : "+rw"(value));
 #elif defined(DPSORT_SHORT_OF_REGISTERS)
   // With narrow registers an `asm` reaches only 16 of the 32 lanes, so it just makes a zero that all of them use.
+  // A broadcast may give any value where lanes diverge, so a second zero, unknown to the compiler, masks it.
   u32 zero;
   asm volatile("mov (M1_NM, 16) %0(0,0)<1> 0:ud" : "=rw"(zero));
-  value ^= sycl::group_broadcast(sycl_detail::subgroup(), zero, 0);
+  const u32 mask = -u32(u32(sycl_detail::item().get_group(0)) >= u32(sycl_detail::item().get_group_range(0)));
+  value ^= sycl::group_broadcast(sycl_detail::subgroup(), zero, 0) & mask;
 #endif
   return value;
 }
@@ -131,7 +133,8 @@ T shuffle(T value, u32 lane) {
 }
 template <class T>
 T shuffle_xor(T value, u32 mask) {
-  return shuffle(value, lane_id() ^ mask);
+  // With the hidden id, each call would work out its partner again, and a sorting network would spill on Arc A.
+  return shuffle(value, sycl_detail::item().get_local_id(0) % kLanes ^ mask);
 }
 template <class T>
 T subgroup_inclusive_sum(T value) {

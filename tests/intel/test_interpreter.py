@@ -94,8 +94,15 @@ NARROW_OPAQUE = 'asm volatile("mov (M1_NM, 16) %0(0,0)<1> 0:ud" : "=rw"(zero));'
 )
 def test_an_asm_that_loses_the_threads_id_is_caught(card, edit, monkeypatch):
     place = EmulatedPlace(card, edit).taking_numpy_arrays(monkeypatch)
-    with pytest.raises(KernelFault, match=r"never written|a race in local memory"):
+    with pytest.raises(KernelFault, match=r"never written|a race in local memory|out of bounds"):
         check_sort(place, generate("normal", 1000, "float32"))
+
+
+def test_arc_a_needs_no_right_value_from_its_asm(monkeypatch):
+    """A compiler may lose that value where lanes diverge."""
+    edit = (NARROW_OPAQUE, NARROW_OPAQUE.replace("0:ud", "0x55:ud"))
+    place = EmulatedPlace("dg2", edit).taking_numpy_arrays(monkeypatch)
+    check_sort(place, generate("normal", 1000, "float32"))
 
 
 def test_a_missing_barrier_in_a_sort_is_caught(monkeypatch):
