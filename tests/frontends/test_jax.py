@@ -196,6 +196,18 @@ def test_a_tiny_setting_is_not_zero(put, setting, value):
         ]
 
 
+def test_each_new_list_of_q_takes_the_same_program(put):
+    from dpsort.frontends.jax.lowering import _offered
+
+    x, programs = put(np.arange(1001, dtype=np.float32)), set()
+    for first in range(3):
+        places = np.arange(first, 1000, 100)
+        found = dpsort.quantile(x, ((places + 0.5) / 1000).tolist(), interpolation="lower")
+        assert_same_bits(found, places.astype(np.float32))
+        programs.add(len(_offered))
+    assert len(programs) == 1
+
+
 def test_explain_and_warmup_take_jax_arrays(put):
     x = put(tied(100))
     dpsort.warmup(dpsort.sort, x)

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 
 from dpsort import arrays
 from dpsort.arrays.jax import LIBRARY
-from dpsort.engine.definition import Arguments, CountOrArray, NumberOrArray, SeedOrArray, is_number
+from dpsort.engine.definition import Arguments, CountOrArray, NumberOrArray, NumbersOrArray, SeedOrArray, is_number
 from dpsort.frontends.jax import gradients, lowering, sharding
 from dpsort.frontends.jax.primitive import bind, with_jaxs_floats, with_jaxs_types
 from dpsort.frontends.shapes import Settings, with_operands
@@ -50,13 +50,15 @@ def _jitted_over_rows(settings: Settings) -> Any:
 
 
 def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Arguments:
-    """A number is a constant of XLA's program, so each new seed or step would compile one."""
+    """A number is a constant of XLA's program, so each new seed, step or list of q would compile and keep one."""
     changed = dict(arguments)
     for each in operation.parameters:
         if is_number(value := arguments[each.name]) and each.annotation is NumberOrArray:
             changed[each.name] = _as_float32(value)
         elif is_number(value) and each.annotation in (CountOrArray, SeedOrArray):
             changed[each.name] = jnp.asarray(value % 2**64, jnp.uint64)
+        elif isinstance(value, list) and each.annotation is NumbersOrArray:
+            changed[each.name] = jnp.asarray(value, jnp.float64)
     return changed
 
 
