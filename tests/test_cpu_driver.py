@@ -12,6 +12,9 @@ from dpsort.backends.sycl import cpu_driver
 
 DRIVERS, OPTIONS = "OCL_ICD_FILENAMES", "CL_CONFIG_LLVM_OPTIONS"
 OUR_OPTION = "-sycl-barrier-copy-instruction-threshold=0"
+ANOTHER_LIBRARYS_SEARCH = """import ctypes, sys
+names = ("intlc.so.5", "svml.so", "irng.so", "imf.so", "OpenCL.so.1")  # The loader, after what it needs.
+[ctypes.CDLL(f"{sys.prefix}/lib/lib{name}") for name in names][-1].clGetPlatformIDs(0, None, (ctypes.c_uint * 1)())"""
 
 
 def changes_by(script, **own):
@@ -40,6 +43,7 @@ def test_nor_does_a_sort_on_an_nvidia_gpu(device):
     [
         "import dpnp, dpsort",
         "import dpsort, dpnp",
+        f"import dpsort, dpctl; {ANOTHER_LIBRARYS_SEARCH}",
         "import dpsort; from dpctl.memory import MemoryUSMDevice",
         "import dpsort; dpsort.explain(dpsort.sort, dpsort.ArraySpec((9,), 'int32', device='cpu'))",
     ],

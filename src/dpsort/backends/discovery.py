@@ -56,7 +56,10 @@ def survey_sycl() -> Survey:
     except ImportError as error:
         return Survey((), str(error))
     selectors = tuple(device.filter_string for device in usable_devices())
-    advice = "no SYCL device was found; install intel-opencl-rt, and import dpsort before asking dpctl for a device"
+    advice = (
+        "no SYCL device was found; install intel-opencl-rt, and import dpsort and then dpctl "
+        "before any library looks for OpenCL devices"
+    )
     return Survey(selectors, "" if selectors else advice, unusable_devices())
 
 

@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 import dpsort
-from dpsort.backends.cache import cache_folder, why_unwritable
+from dpsort.backends.cache import cache_folder, kernel_sizes, why_unwritable
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 
 _PACKAGES = re.compile(r"numpy|dpnp|dpctl|intel.(sycl|opencl).rt|cuda.bindings|nvidia.cuda.nvrtc.*|cupy.*|torch|jax")
@@ -31,7 +31,7 @@ def print_info() -> None:
         f"{each.name} {each.version}" for each in importlib.metadata.distributions() if _PACKAGES.fullmatch(each.name)
     }
     print(f"packages: {', '.join(sorted(installed))}")
-    sizes = [path.stat().st_size for path in cache_folder().glob("*.kernel")]
+    sizes = kernel_sizes()
     print(f"kernel cache: {cache_folder()}, {len(sizes)} kernels, {sum(sizes) / 1e6:.1f} MB; it is safe to delete")
     if advice := why_unwritable():
         print(f"  {advice}")
