@@ -102,7 +102,7 @@ _XE_WIDE = PartitionTuning(
     TileShape(512, 9),
     large_sample=TileShape(1024, 7),
     round_tiles={4: TileShape(512, 19)},
-    costs=Costs(round=1.15, finish=3.5, histogram=0.57),
+    costs=Costs(round=1.15, finish=3.1, histogram=0.57),
 )
 
 # Only the first row and the last are measured.
