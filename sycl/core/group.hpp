@@ -38,6 +38,9 @@ using GlobalAtomic = sycl::atomic_ref<T, sycl::memory_order::relaxed, sycl::memo
 
 }  // namespace sycl_detail
 
+inline u32 group_id() { return sycl_detail::item().get_group(0); }
+inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
+
 // The value itself. A backend may hide from its compiler how it came about, where that makes for shorter code.
 inline u32 opaque(u32 value) {
 #if defined(DPSORT_SHORT_OF_REGISTERS) && defined(DPSORT_WIDE_REGISTERS)
@@ -48,7 +51,7 @@ inline u32 opaque(u32 value) {
   // A broadcast may give any value where lanes diverge, so a second zero, unknown to the compiler, masks it.
   u32 zero;
   asm volatile("mov (M1_NM, 16) %0(0,0)<1> 0:ud" : "=rw"(zero));
-  const u32 mask = -u32(u32(sycl_detail::item().get_group(0)) >= u32(sycl_detail::item().get_group_range(0)));
+  const u32 mask = -u32(group_id() >= group_count());
   value ^= sycl::group_broadcast(sycl_detail::subgroup(), zero, 0) & mask;
 #endif
   return value;
@@ -56,8 +59,6 @@ inline u32 opaque(u32 value) {
 
 // Who is running. Intel's compiler would keep all that follows from a plain id in registers throughout a loop.
 inline u32 thread_id() { return opaque(sycl_detail::item().get_local_id(0)); }
-inline u32 group_id() { return sycl_detail::item().get_group(0); }
-inline u32 group_count() { return sycl_detail::item().get_group_range(0); }
 inline u32 lane_id() { return thread_id() % kLanes; }
 // Given a division of the thread's id, a compiler would keep all that follows from it once for each lane.
 inline u32 subgroup_id() { return sycl_detail::subgroup().get_group_linear_id(); }
