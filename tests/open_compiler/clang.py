@@ -22,6 +22,7 @@ _EXTENSIONS = "--spirv-ext=+SPV_INTEL_inline_assembly,+SPV_KHR_uniform_group_ins
 _AS_SYCL = "!spirv.Source = !{!999999}\n!999999 = !{i32 4, i32 100000}\n"
 # DPC++ writes such a kernel around each function that has the property `nd_range_kernel`.
 _KERNEL = """
+using namespace of_{symbol};
 extern "C" [[clang::sycl_external, clang::device_kernel]]
 void __sycl_kernel_{symbol}(Words given, sycl::decorated_local_ptr<Bytes16>::pointer local) {{
   experimental::work_group_memory<Bytes16[]> memory;

@@ -1,13 +1,14 @@
-"""Assembles one kernel's translation unit from the headers under sycl/."""
+"""Assembles kernels' translation units from the headers under sycl/."""
 
 import functools
+import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from dpsort.backends.declarations import kernel_declarations, struct_assertions
 from dpsort.plans.plan import Kernel, Plan
-from dpsort.plans.structs import ASSERTIONS
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel holds the headers inside the package, a checkout at its top level.
@@ -24,7 +25,9 @@ class Entry(NamedTuple):
 
     @property
     def symbol(self) -> str:
-        return f"dpsort_{self.kernel.name}"
+        """Instances of one template differ in it, so that they can share a translation unit."""
+        digest = hashlib.sha256(kernel_declarations(*self).encode()).hexdigest()
+        return f"dpsort_{self.kernel.name}_{digest[:8]}"
 
 
 def entries_of(*plans: Plan) -> list[Entry]:
@@ -32,9 +35,10 @@ def entries_of(*plans: Plan) -> list[Entry]:
     return list(dict.fromkeys(Entry(launch.kernel, launch.fields) for plan in plans for launch in plan.launches))
 
 
-def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[str, Path]) -> str:
-    """The kernel's headers, inlined, then `entry_point`, which can use `Words`, `Kernel` and `unpack`."""
-    kernel = entry.kernel
+def translation_unit(
+    entries: Sequence[Entry], entry_point: Callable[[Entry], str], replaced_headers: Mapping[str, Path]
+) -> str:
+    """The kernels' headers, inlined, then each one's entry point, which can use `Words`, `Kernel` and `unpack`."""
     included: set[str] = set()
 
     def inline(header: str) -> str:
@@ -49,29 +53,11 @@ def translation_unit(entry: Entry, entry_point: str, replaced_headers: Mapping[s
                 lines.append("" if line == "#pragma once" else line)
         return "\n".join(lines)
 
-    # Zeros are left to `p{}`, since a compiler can't tell that a pointer made from one is null.
-    words = [(field, f"given.words[{index}]") for index, field in enumerate(entry.fields)]
-    words += [(field, f"{word}ull") for field, word in kernel.constants if word]
-    assignments = "\n".join(
-        f"  {'assign_float' if field in kernel.float_fields else 'assign'}(p.{field}, {word});" for field, word in words
-    )
-    headers = "\n".join(map(inline, ("core/arguments.hpp", *kernel.headers)))
-    stated = (condition for header in ASSERTIONS if header in included for condition in ASSERTIONS[header])
-    assertions = "".join(f'static_assert({condition}, "see plans/structs.py");\n' for condition in stated)
-    return f"""{headers}
-#line 1 "entry"
-using namespace dpsort;
-using Kernel = {kernel.type_name};
-using Words = ArgumentWords<{len(entry.fields)}>;
-static_assert(sizeof(Kernel::Local) <= {max(kernel.local_bytes, 1)}, "the plan gives too little local memory");
-{assertions}
-DPSORT_INLINE Kernel::Params unpack(const Words& given) {{
-  Kernel::Params p{{}};
-{assignments}
-  return p;
-}}
-{entry_point}
-"""
+    headers = ("core/arguments.hpp", *(header for entry in entries for header in entry.kernel.headers))
+    parts = [*map(inline, headers), '#line 1 "entry"', "using namespace dpsort;", struct_assertions(included)]
+    for entry in entries:
+        parts += [f"namespace of_{entry.symbol} {{", kernel_declarations(*entry), entry_point(entry), "}"]
+    return "\n".join(parts)
 
 
 @functools.cache

@@ -26,8 +26,12 @@ def architectures() -> list[int]:
 
 
 def cuda_source(entry: Entry) -> str:
+    return translation_unit([entry], _entry_point, _REPLACED_HEADERS)
+
+
+def _entry_point(entry: Entry) -> str:
     kernel = entry.kernel
-    entry_point = f"""
+    return f"""
 extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
@@ -35,7 +39,6 @@ void {entry.symbol}(Words given, bool releases_next) {{
   wait_for_earlier_kernels();
   run_and_release<Kernel>(unpack(given), *reinterpret_cast<Kernel::Local*>(local), releases_next);
 }}"""
-    return translation_unit(entry, entry_point, _REPLACED_HEADERS)
 
 
 def compile_cubin(entry: Entry, architecture: int) -> bytes:

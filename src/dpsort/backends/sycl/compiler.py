@@ -40,25 +40,25 @@ def compiler_version() -> str:
     return f"DPC++ {library.name} ({', '.join(map(str, sizes))} bytes)"
 
 
-def sycl_source(entry: Entry) -> str:
+def sycl_source(*entries: Entry) -> str:
+    """They must be all ESIMD kernels, or none."""
+    replaced = {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"} if entries[0].kernel.explicit_simd else {}
+    return _with_preamble(translation_unit(entries, _entry_point, replaced))
+
+
+def _entry_point(entry: Entry) -> str:
     if entry.kernel.explicit_simd:
-        return _esimd_source(entry)
-    # A lone work-item runs faster as scalar code than as one lane of a sub-group.
-    lanes = "SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::sub_group_size<kLanes>))" * (entry.kernel.threads > 1)
-    entry_point = f"""{_KERNEL_PREFIX} {lanes}
-void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
-  Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
-}}"""
-    return _with_preamble(translation_unit(entry, entry_point, {}))
-
-
-def _esimd_source(entry: Entry) -> str:
-    entry_point = f"""{_KERNEL_PREFIX}
+        return f"""{_KERNEL_PREFIX}
 void {entry.symbol}(Words given) SYCL_ESIMD_KERNEL {{
   esimd::slm_init<sizeof(Kernel::Local)>();
   Kernel::run(unpack(given));
 }}"""
-    return _with_preamble(translation_unit(entry, entry_point, {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"}))
+    # A lone work-item runs faster as scalar code than as one lane of a sub-group.
+    lanes = "SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::sub_group_size<kLanes>))" * (entry.kernel.threads > 1)
+    return f"""{_KERNEL_PREFIX} {lanes}
+void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> local) {{
+  Kernel::run(unpack(given), *reinterpret_cast<Kernel::Local*>(&local[0]));
+}}"""
 
 
 def _with_preamble(unit: str) -> str:
