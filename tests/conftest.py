@@ -22,7 +22,7 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.other_cards"]
+pytest_plugins = ["tests.support.other_cards", "tests.support.replays"]
 
 SURVEYS = {"cuda": survey_cuda, "sycl": survey_sycl}
 SLOW_FOLDERS = ("intel", "stress", "sort", "select")

@@ -11,9 +11,6 @@ from dpsort import attention, moe
 from dpsort.backends.cuda.cards import CARDS, card_of
 from dpsort.backends.source import entries_of
 from dpsort.cli.precompile import precompile
-from dpsort.plans import structs
-from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.plan import Kernel
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning import forced, select
 from dpsort.plans.tuning.sort import TileShape
@@ -174,17 +171,3 @@ def test_a_compiler_that_runs_out_of_predicates_gets_plain_ballots(monkeypatch):
     (entry,) = entries_of(plan_on(H100, dpsort.sort, floats(1000, 300)))
     assert compiler.compile_cubin(entry, 90).startswith(b"\x7fELF")
     assert tried == [False, True]
-
-
-def test_a_wrong_struct_size_fails_to_compile(monkeypatch):
-    (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(9, 20), 2))
-    monkeypatch.setitem(structs.ASSERTIONS, "core/subgroup_sort.hpp", ["sizeof(Ranked<u32>) == 12"])
-    with pytest.raises(RuntimeError, match=r"see plans/structs\.py"):
-        compiler.compile_cubin(entry, 90)
-
-
-def test_a_float_for_an_integer_field_fails_to_compile():
-    builder = PlanBuilder(H100)
-    builder.launch(Kernel("layout/zero.hpp", "Zero", (256,), 256), 1, vectors=2.0)
-    with pytest.raises(RuntimeError, match="assign_float"):
-        compiler.compile_cubin(*entries_of(builder.finish("", "")), 90)

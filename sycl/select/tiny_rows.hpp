@@ -18,9 +18,10 @@ class TinyRowSelect {
   struct Params {
     SelectTask<Order> task;
   };
-  struct Local {
-    u8 winners[IsStaged ? Threads * Items : 1];  // [row][k]
+  struct Staging {
+    u8 winners[Threads * Items];  // [row][k]
   };
+  using Local = Choose<IsStaged, Staging, Nothing>;
 
   static void run(const Params& p, Local& local) {
     if constexpr (IsStaged) {

@@ -61,7 +61,7 @@ def test_a_driver_that_promises_one_group_still_fills_the_card(card):
     assert groups[-1] == plan.launches[-1].groups >= devices.RECORDED[card, "level_zero"].compute_units
 
 
-@pytest.mark.parametrize("changes", [{}, {"local_bytes": 256 << 10}, {"threads": 2048}], ids=str)
+@pytest.mark.parametrize("changes", [{}, {"dynamic_bytes": 256 << 10}, {"threads": 2048}], ids=str)
 def test_an_oversized_launch_is_refused(changes):
     error = on_card("bmg", submitting.error_of, call(dpsort.sort, floats(9)), changes)
     assert bool(error) == bool(changes), error

@@ -10,6 +10,8 @@ pytest.importorskip("dpctl", reason="needs the SYCL backend")
 from benchmarks.distributions import generate
 from dpsort.backends.source import entries_of
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.c_types import U32, array, struct
+from dpsort.plans.local_memory import LOCALS
 from dpsort.plans.plan import Address, Kernel
 from tests.intel import emulated
 from tests.intel.emulated import EmulatedGpu, EmulatedPlace
@@ -35,11 +37,12 @@ FAULTS = {
 }
 """In the order of the cases of faulty.hpp."""
 SOUND = len(FAULTS)
+LOCALS["Faulty"] = lambda threads: struct(words=array(U32, threads))
 
 
 def plan_for(gpu, case):
     builder = PlanBuilder(gpu.facts)
-    kernel = Kernel(str(Path(__file__).with_name("faulty.hpp")), "Faulty", (64,), 64, 256)
+    kernel = Kernel(str(Path(__file__).with_name("faulty.hpp")), "Faulty", (64,), 64)
     builder.launch(kernel, 2, fault=case, input=Address(1), result=Address(2), scratch=builder.scratch(256))
     return builder.finish("", "")
 

@@ -130,13 +130,3 @@ def test_no_tokens_give_no_loss(place):
     scores, counts = map(place.put, loss_inputs((0, 16)))
     assert place.get(moe.aux_loss(scores, counts, 2)) == 0
     assert moe.aux_loss_backward(1.0, scores, counts, 2).shape == (0, 16)
-
-
-def test_an_integer_reaches_a_float_field_as_its_value(device, monkeypatch):
-    from dpsort.ops import balancing
-
-    monkeypatch.setattr(balancing.arguments, "finite_number", lambda *_: -3)
-    loss = moe.aux_loss(
-        device.put(np.ones((1, 1, 1, 2), np.float32)), device.put(np.array([3, 4])), 1, coeff=np.int8(1)
-    )
-    assert device.get(loss) == -21

@@ -334,7 +334,7 @@ cdef class Call:
     @property
     def plan(self):
         if self._plan is None:
-            self._plan = self.family.prepare(self.sizes, self.overwritten).plan
+            self._plan = self.family.explain(self.sizes, self.overwritten)
             CALLS.taken += self.is_kept * footprint.of_plan(self._plan)
         return self._plan
 

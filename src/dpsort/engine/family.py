@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dpsort import dtypes, settings
+from dpsort import dtypes, messages, settings
 from dpsort.arrays.library import ArrayKind, Library
 from dpsort.engine import footprint
 from dpsort.engine.blueprint import Blueprint, Prepared
 from dpsort.engine.definition import Arguments, Definition, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
 from dpsort.engine.overlap import overlaps_itself
+from dpsort.engine.replay_check import REPORT, check_replay
 from dpsort.engine.size_classes import SizeClasses
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand, dense_strides
@@ -76,7 +77,7 @@ class Family:
         self.allocators: tuple[Callable[..., Any], ...] | None = None
         # Plans don't depend on the library, so that `warmup` can make them from descriptions.
         arrays = [(each.slot, each.ndim, each.kind.misalignment, each.kind.writable) for each in self.given]
-        self.is_traced = settings.is_tracing()
+        self.is_traced = settings.switch("DPSORT_TRACE", default=False)
         self._key = options_key and (options_key, self.device, self._is_on_host, *arrays, *self._dtypes)
         self._classes: dict[frozenset[int], SizeClasses] = {}
         listed = sum(len(each) for each in self._arguments.values() if isinstance(each, tuple | list))
@@ -125,10 +126,14 @@ class Family:
 
     def blueprint(self, sizes: list[Any], overwritten: frozenset[int]) -> tuple[Blueprint, bytes]:
         """The plan of these sizes' class, and the registers that complete it."""
-        classes = self._classes.get(overwritten)
-        if classes is None:
-            classes = self._classes[overwritten] = self._shared_classes(overwritten)
-        return classes.find(sizes) or self._make_blueprint(classes, sizes, overwritten)
+        found = self._replay(sizes, overwritten)
+        if self.is_traced:
+            self._checked_plan(sizes, overwritten, found)
+        return found
+
+    def explain(self, sizes: list[Any], overwritten: frozenset[int]) -> Plan:
+        """The plan that a call with these sizes runs, with true numbers."""
+        return self._checked_plan(sizes, overwritten, self._replay(sizes, overwritten))
 
     def make_allocators(self, results: Sequence[Result]) -> None:
         def native(result: Result) -> Any:
@@ -145,18 +150,39 @@ class Family:
             found[name] = Halves(found[name], value) if name in found else value
         return found
 
+    def _replay(self, sizes: list[Any], overwritten: frozenset[int]) -> tuple[Blueprint, bytes]:
+        classes = self._classes.get(overwritten)
+        if classes is None:
+            classes = self._classes[overwritten] = self._shared_classes(overwritten)
+        return classes.find(sizes) or self._make_blueprint(classes, sizes, overwritten)
+
+    def _checked_plan(self, sizes: list[Any], overwritten: frozenset[int], found: tuple[Blueprint, bytes]) -> Plan:
+        """A size class has no text for its sizes, so that comes from a fresh plan, which must equal the replay."""
+        fresh = self.prepare(sizes, overwritten)
+        check_replay(*found, fresh)
+        for line in fresh.plan.trace if self.is_traced else ():
+            messages.trace(line)
+        return fresh.plan
+
     def _shared_classes(self, overwritten: frozenset[int]) -> SizeClasses:
         return _size_classes.setdefault((self._key, overwritten), SizeClasses()) if self._key else SizeClasses()
 
     def _make_blueprint(
         self, classes: SizeClasses, sizes: list[Any], overwritten: frozenset[int]
     ) -> tuple[Blueprint, bytes]:
-        if not self.is_traced:
-            tape = Tape()
-            self._add_class(classes, self.prepare([*map(tape.variable, sizes)], overwritten), tape)
-            if found := classes.find(sizes):
-                return found
-        # Each shape is to be reported, or a number has outgrown a tape: a class of one.
+        tape = Tape()
+        try:
+            prepared = self.prepare([*map(tape.variable, sizes)], overwritten)
+        except Exception as error:
+            try:
+                self.prepare(sizes, overwritten)
+            except Exception as with_numbers:  # Its message has the sizes, where the first has placeholders.
+                raise with_numbers from with_numbers.__cause__
+            raise RuntimeError(f"a plan for a size class failed where one for its sizes didn't; {REPORT}") from error
+        self._add_class(classes, prepared, tape)
+        if found := classes.find(sizes):
+            return found
+        # A number has outgrown the tape: a class of one.
         alone = SizeClasses()
         self._add_class(alone, self.prepare(sizes, overwritten), Tape())
         return alone.find([])  # type: ignore[return-value]

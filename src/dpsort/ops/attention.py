@@ -8,6 +8,7 @@ from dpsort.engine.definition import Array, Count, Planner, Result
 from dpsort.ops import arguments, batching
 from dpsort.ops import selection_arguments as checks
 from dpsort.ops.operation import operation
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice
@@ -145,8 +146,8 @@ def _paging(builder: PlanBuilder, page_table: Operand, page_size: int, shared_by
     return {
         "page_table": builder.read_integers(page_table, 1, preserve=True, shared_by=shared_by),
         "page_size": page_size,
-        "pages": min(page_table.shape[1], _MOST_COLUMNS),
-        "request_count": page_table.shape[0],
+        "pages": u64(min(page_table.shape[1], _MOST_COLUMNS)),
+        "request_count": u64(page_table.shape[0]),
     }
 
 

@@ -5,15 +5,28 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
+from dpsort.plans.arguments import INTEGER_RANGES, UNUSED, Argument, flattened, u64
 from dpsort.plans.copy import strided_copy
 from dpsort.plans.facts import DeviceFacts
-from dpsort.plans.layout import WIDEST_ACCESS, IndexRows, IntegerRows, Operand, Rows
-from dpsort.plans.plan import SCRATCH_ALIGNMENT, SCRATCH_SLOT, Address, Kernel, Launch, Plan, batch_starts, round_up
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
+from dpsort.plans.local_memory import local_bytes, static_bytes
+from dpsort.plans.plan import (
+    SCRATCH_ALIGNMENT,
+    SCRATCH_SLOT,
+    Address,
+    Constant,
+    Kernel,
+    Launch,
+    Plan,
+    batch_starts,
+    round_up,
+)
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning.registers import WIDE_REGISTERS, doubles_registers
-from dpsort.plans.variables import Variable, first_value, float32_bits, settled
+from dpsort.plans.variables import Variable, float32_bits, settled
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
+"""SYCL counts a launch's threads in an int, and CUDA its groups."""
 
 
 class PlanBuilder:
@@ -25,6 +38,8 @@ class PlanBuilder:
         self._scratch_ends = {SCRATCH_SLOT: 0}
         self._copies: list[str] = []
         self._final_copies: list[tuple[Operand, Operand]] = []
+        self._trace: list[str] = []
+        self._checked: set[tuple[int, str]] = set()
 
     def is_overwritten(self, address: Address | int) -> bool:
         """Whether `address` lies in an input that shares memory with an output."""
@@ -92,29 +107,36 @@ class PlanBuilder:
         return self.with_axes_joined(staged, range(first, operand.ndim))
 
     def launch(self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), /, **arguments: Any) -> None:
-        """Arguments name the fields of the kernel's Params. Dicts, named tuples and lists fill nested fields.
+        """Arguments name the fields of the kernel's Params, all of them: see plans/arguments.py.
 
         The fields named in `compiled_in`, and those nested in them, become constants: each value costs a compilation.
         """
         facts = self.facts
-        if kernel.local_bytes > facts.local_bytes or kernel.threads > facts.max_threads:
+        self._check_fit(kernel)
+        if not (isinstance(groups, int) and 1 <= groups <= self._most_groups(kernel)):
             raise ValueError(
-                f"{facts.name} can't run {kernel.name}, which needs {kernel.threads} threads and {kernel.local_bytes} "
-                f"bytes of local memory in a work-group; the device has {facts.max_threads} and {facts.local_bytes}"
+                f"this call would launch {groups} work-groups of {kernel.name}; "
+                f"{facts.name} takes from 1 to {self._most_groups(kernel)}"
             )
-        numbers = dict(pair for name, value in arguments.items() for pair in _flatten(name, value))
-        words = {field: _word(number) for field, number in numbers.items()}
         prefixes = tuple(f"{name}." for name in compiled_in)
-        constants = [field for field in words if f"{field}.".startswith(prefixes)]
+        words, types, constants, unused = {}, [], [], []
+        for field, argument in (pair for name, value in arguments.items() for pair in flattened(name, value)):
+            if argument is UNUSED:
+                unused.append(field)
+            elif f"{field}.".startswith(prefixes):
+                word = settled(self._word(kernel, field, argument)) % 2**64
+                constants.append(Constant(field, argument.type_name, word))
+            else:
+                words[field] = self._word(kernel, field, argument)
+                types.append(argument.type_name)
         kernel = replace(
             kernel,
-            parameters=tuple(map(settled, kernel.parameters)),
-            threads=int(kernel.threads),
-            local_bytes=int(kernel.local_bytes),
+            static_bytes=static_bytes(self.facts, kernel),
             # A bound for more groups than fit would take registers away for nothing.
-            resident_groups=int(min(kernel.resident_groups, groups_per_unit(facts, kernel))),
-            constants=tuple((field, settled(words.pop(field)) % 2**64) for field in constants),
-            float_fields=tuple(field for field, number in numbers.items() if isinstance(first_value(number), float)),
+            resident_groups=min(kernel.resident_groups, groups_per_unit(facts, kernel)),
+            field_types=tuple(types),
+            constants=tuple(constants),
+            unused_fields=tuple(unused),
             double_registers=doubles_registers(facts, kernel),
             wide_registers=facts.family in WIDE_REGISTERS,
         )
@@ -126,16 +148,21 @@ class PlanBuilder:
         `counter` must be zero by then.
         """
         last, first = self._launches.pop(), self._launches.pop()
-        has_special_words = any(each.kernel.constants or each.kernel.float_fields for each in (first, last))
-        if has_special_words or first.kernel.threads < last.kernel.threads:
+        has_extras = any(each.kernel.constants or each.kernel.dynamic_bytes for each in (first, last))
+        if has_extras or first.kernel.then or first.kernel.threads < last.kernel.threads:
             raise RuntimeError(f"{last.kernel.name} can't be joined to {first.kernel.name}")
-        local_bytes = round_up(max(first.kernel.local_bytes, last.kernel.local_bytes), WIDEST_ACCESS)
-        kernel = replace(first.kernel, then=last.kernel, local_bytes=local_bytes)
-        fields = (
-            *(f"first.{each}" for each in first.fields),
-            *(f"last.{each}" for each in last.fields),
-            "ended_groups",
+
+        def joined(of_first: Sequence[str], of_last: Sequence[str]) -> tuple[str, ...]:
+            return (*(f"first.{each}" for each in of_first), *(f"last.{each}" for each in of_last))
+
+        kernel = replace(first.kernel, then=last.kernel)
+        kernel = replace(
+            kernel,
+            static_bytes=static_bytes(self.facts, kernel),
+            field_types=(*first.kernel.field_types, *last.kernel.field_types, "Address"),
+            unused_fields=joined(first.kernel.unused_fields, last.kernel.unused_fields),
         )
+        fields = (*joined(first.fields, last.fields), "ended_groups")
         self._launches.append(Launch(kernel, first.groups, fields, (*first.words, *last.words, counter)))
 
     def launch_striding(self, kernel: Kernel, tasks: int, **arguments: Any) -> None:
@@ -144,39 +171,58 @@ class PlanBuilder:
 
     def launch_batches(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
         """For a kernel that has no registers to spare for striding. It adds `first_group` to its group's id."""
-        batch = _MAX_THREADS_PER_LAUNCH // (1 if self.facts.backend == "cuda" else kernel.threads)
+        batch = self._most_groups(kernel)
         for first in batch_starts(groups, batch):
-            self.launch(kernel, min(batch, groups - first), first_group=first, **arguments)
+            self.launch(kernel, min(batch, groups - first), first_group=u64(first), **arguments)
 
     def copy(self, source: Operand, target: Operand) -> None:
         kernel, patches, arguments = strided_copy(source, target)
         self.launch_striding(kernel, patches, **arguments)
+
+    def trace(self, line: str) -> None:
+        self._trace.append(line)
 
     def finish(self, path: str, reason: str) -> Plan:
         for staged, operand in reversed(self._final_copies):  # A later one may fill an earlier one's source.
             self.copy(staged, operand)
         # The slack lets a workspace start at any address.
         parts = tuple(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
-        return Plan(path, reason, self.facts.name, tuple(self._launches), sum(parts), tuple(self._copies), parts)
+        launches, copies = tuple(self._launches), tuple(self._copies)
+        return Plan(path, reason, self.facts.name, launches, sum(parts), copies, parts, tuple(self._trace))
+
+    def _most_groups(self, kernel: Kernel) -> int:
+        return _MAX_THREADS_PER_LAUNCH // (1 if self.facts.backend == "cuda" else kernel.threads)
+
+    def _check_fit(self, kernel: Kernel) -> None:
+        facts, needed = self.facts, local_bytes(self.facts, kernel)
+        if needed > facts.local_bytes or kernel.threads > facts.max_threads:
+            raise ValueError(
+                f"{facts.name} can't run {kernel.name}, which needs {kernel.threads} threads and {needed} "
+                f"bytes of local memory in a work-group; the device has {facts.max_threads} and {facts.local_bytes}"
+            )
+
+    def _word(self, kernel: Kernel, field: str, argument: Argument) -> Any:
+        """A size's comparisons with its field's limits go on its tape, so a replay makes them too.
+
+        They make no further size class, since a size with the other outcome comes back here and gets no plan.
+        """
+        type_name, value = argument
+        if type_name == "float":
+            return float32_bits(value)
+        if type_name not in INTEGER_RANGES:
+            return value if isinstance(value, Address) else int(value)
+        key = (value.register, type_name) if isinstance(value, Variable) else None
+        low, high = INTEGER_RANGES[type_name]
+        if key not in self._checked and not (isinstance(value, int) and low <= value <= high):
+            raise ValueError(
+                f"this call would pass {value} to {kernel.name} as {field}, which takes integers from {low} to {high}"
+            )
+        if key is None:
+            return value % 2**64
+        self._checked.add(key)
+        return value
 
     def _stage(self, operand: Operand, axis: int | None) -> tuple[Operand, Rows]:
         self._copies.append(operand.name)
         address = self.scratch(operand.size * operand.dtype.size)
         return operand.packed(address, axis), Rows(address, operand.length(axis) * operand.dtype.size)
-
-
-def _word(number: Any) -> Any:
-    if isinstance(first_value(number), float):
-        return float32_bits(number)
-    return number % 2**64 if isinstance(number, int) else number
-
-
-def _flatten(name: str, value: Any) -> Iterator[tuple[str, Any]]:
-    if isinstance(value, Address | Variable | int | float):
-        yield name, value
-    elif isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _flatten(f"{name}[{index}]", item)
-    else:
-        for field, item in (value if isinstance(value, dict) else value._asdict()).items():
-            yield from _flatten(f"{name}.{field}", item)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from dpsort.plans.arguments import i64, u64
 from dpsort.plans.layout import ItemMover, Operand, merge_dimensions
 from dpsort.plans.plan import Kernel, divide_up
 
@@ -25,8 +26,11 @@ def strided_copy(source: Operand, target: Operand) -> tuple[Kernel, int, dict[st
         "target": target.address,
         "items": ItemMover(source.dtype.size, min(source.access_unit, target.access_unit)),
         "patch_width_bits": width_bits,
-        "patches": patches,
-        "dimensions": [dict(zip(("size", "source_stride", "target_stride"), each, strict=True)) for each in dimensions],
+        "patches": u64(patches),
+        "dimensions": [
+            {"size": u64(size), "source_stride": i64(source_stride), "target_stride": i64(target_stride)}
+            for size, source_stride, target_stride in dimensions
+        ],
     }
     kernel = Kernel("layout/copy.hpp", "StridedCopy", (len(dimensions), _THREADS, 1 << _PATCH_BITS), _THREADS)
     return kernel, patches, arguments

@@ -1,5 +1,6 @@
 """Counters in scratch that kernels add to, and the launch that zeroes them."""
 
+from dpsort.plans.arguments import NULL, Pointer, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import WIDEST_ACCESS
 from dpsort.plans.plan import Address, Kernel, divide_up
@@ -25,8 +26,8 @@ class Counters:
         return self.address.plus(4 * (self._taken - words))
 
 
-def launch_zero(builder: PlanBuilder, target: Address, size: int, times: Address | int = 0, most: int = 1) -> None:
+def launch_zero(builder: PlanBuilder, target: Address, size: int, times: Pointer = NULL, most: int = 1) -> None:
     """Zeroes `size` bytes, or that many for each of the up to `most` that the device counts at `times`."""
     vectors = divide_up(size, WIDEST_ACCESS)
     groups = min(divide_up(vectors * most, _THREADS), builder.facts.compute_units * _GROUPS_PER_UNIT)
-    builder.launch(_ZERO, groups, target=target, vectors=vectors, times=times)
+    builder.launch(_ZERO, groups, target=target, vectors=u64(vectors), times=times)

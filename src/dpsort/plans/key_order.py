@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import KEY_TYPES, DType
+from dpsort.plans.arguments import unsigned
+from dpsort.plans.c_types import CType, rank_of
 from dpsort.plans.plan import bits_type
 
 _INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0x7F80_0000, "float64": 0x7FF0 << 48}
@@ -20,6 +22,10 @@ class KeyOrder(NamedTuple):
     worst_key: int = 0
 
     @property
+    def rank(self) -> CType:
+        return rank_of(self.type_name)
+
+    @property
     def takes_two_words(self) -> bool:
         return self.key_size > 8
 
@@ -27,6 +33,9 @@ class KeyOrder(NamedTuple):
 def key_order(
     dtype: DType, *, descending: bool, nan_largest: bool = False, bits: tuple[int, int] | None = None
 ) -> KeyOrder:
+    def ranks(**fields: int) -> dict[str, Any]:
+        return {name: unsigned(max(dtype.size, 4), value) for name, value in fields.items()}
+
     width = 8 * dtype.size
     if dtype.kind == "bool":
         return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1, int(not descending), int(not descending))
@@ -41,18 +50,18 @@ def key_order(
     if dtype.kind == "time":
         shift = int(nan_largest or not descending)
         latest, earliest = ones >> 1, (1 << 63) + 1
-        arguments = {"flip": flip, "shift": shift}
+        arguments = ranks(flip=flip, shift=shift)
         return KeyOrder("TimeOrder", arguments, 8, 0, width, earliest if descending else latest, (ones ^ flip) + shift)
     if dtype.kind == "float":
         nan_rank = 0 if nan_largest and descending else ones
-        arguments = {"flip": flip, "infinity": _INFINITY[dtype.name], "nan_rank": nan_rank}
+        arguments = ranks(flip=flip, infinity=_INFINITY[dtype.name], nan_rank=nan_rank)
         worst_number = _INFINITY[dtype.name] | descending << (width - 1)
         worst_key = ones if nan_rank else worst_number
         return KeyOrder(
             f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width, worst_number, worst_key
         )
     begin, end = bits or (0, width)
-    arguments = {"flip": flip, "mask": (1 << end) - (1 << begin)}
+    arguments = ranks(flip=flip, mask=(1 << end) - (1 << begin))
     first_bit = begin if end > begin else 0
     name, worst = f"IntegerOrder<{bits_type(dtype.size)}>", ones ^ flip
     return KeyOrder(name, arguments, dtype.size, first_bit, end - begin, worst, worst)

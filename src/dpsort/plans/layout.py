@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
+from dpsort.plans.arguments import NULL, Pointer, i64, u64, unused
 from dpsort.plans.plan import Address
 
 WIDEST_ACCESS = 16
@@ -14,10 +15,15 @@ WIDEST_ACCESS = 16
 class Rows(NamedTuple):
     """Mirrors Rows in sycl/core/rows.hpp."""
 
-    base: Address | int = 0
+    base: Pointer = NULL
     inner_stride: int = 0
     outer_stride: int = 0
     inner_count: int = 0
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        strides = {"inner_stride": i64(self.inner_stride), "outer_stride": i64(self.outer_stride)}
+        return {"base": self.base, **strides, "inner_count": u64(self.inner_count)}
 
 
 class ItemMover(NamedTuple):
@@ -46,7 +52,7 @@ class IntegerRows(NamedTuple):
 def simplified(fields: Any) -> Any:
     """Leaves the second stride out of all `Rows` among these that need none, and so its division out of the kernel."""
     if isinstance(fields, Rows):
-        return fields if fields.inner_count else {"base": fields.base, "inner_stride": fields.inner_stride}
+        return fields if fields.inner_count else fields.arguments | unused("outer_stride", "inner_count")
     if isinstance(fields, IndexRows | IntegerRows):
         fields = fields._asdict()
     return {name: simplified(each) for name, each in fields.items()} if isinstance(fields, dict) else fields

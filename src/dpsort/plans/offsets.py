@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dpsort.plans.arguments import NULL, unsigned
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IntegerRows, Operand, Rows
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
@@ -30,13 +31,13 @@ def raise_offsets(builder: PlanBuilder, given: Operand, length: int) -> Offsets:
     raised = builder.scratch(max(count, 1) * size)
     if count:
         parameters = (bits_type(size), _THREADS, _ITEMS)
-        kernel = Kernel("layout/offsets.hpp", "RaiseOffsets", parameters, _THREADS, local_bytes=size * _THREADS // 32)
+        kernel = Kernel("layout/offsets.hpp", "RaiseOffsets", parameters, _THREADS)
         most_groups = builder.facts.compute_units * _GROUPS_PER_UNIT
         share = round_up(divide_up(count, most_groups), _LEAST_SHARE)
         groups, integers = divide_up(count, share), builder.read_integers(given, 0, preserve=False)
-        fields = {"given": integers, "count": count, "length": length, "share": share}
+        fields = {"given": integers, "count": count, "length": unsigned(size, length), "share": share}
         fields["share_maxima"] = builder.scratch(size * groups)
         if groups > 1:
-            builder.launch(kernel, groups - 1, **fields, raised=0)
+            builder.launch(kernel, groups - 1, **fields, raised=NULL)
         builder.launch(kernel, groups, **fields, raised=raised)
     return Offsets(raised, size == 8, max(count - 1, 0))

@@ -1,9 +1,10 @@
 """A plan is plain data: kernels, their arguments, and the scratch that they need."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import NamedTuple
 
 from dpsort.plans.facts import Progress
+from dpsort.plans.variables import PLACEHOLDER, settled
 
 SCRATCH_ALIGNMENT = 256
 SCRATCH_SLOT = 0
@@ -24,6 +25,14 @@ class Address(NamedTuple):
         return Address(self.slot, self.offset + offset)
 
 
+class Constant(NamedTuple):
+    """A field of `Params` whose word is compiled in."""
+
+    field: str
+    type_name: str
+    word: int
+
+
 @dataclass(frozen=True)
 class Kernel:
     """An instance of a kernel template under sycl/: a struct with `Params`, `Local` and `run`."""
@@ -32,8 +41,9 @@ class Kernel:
     name: str
     parameters: tuple[str | int | bool, ...]
     threads: int
-    local_bytes: int = 0
-    """Enough for `Local`, which the compiler checks."""
+    _: KW_ONLY
+    dynamic_bytes: int = 0
+    """Local memory beyond `Local`: for a layout that only the launch knows, or to keep groups off a compute unit."""
     resident_groups: int = 1
     """How many groups should fit one compute unit; this caps the registers."""
     explicit_simd: bool = False
@@ -42,14 +52,6 @@ class Kernel:
     """Each of its groups takes tile after tile, and they wait for each other, so no more are launched than fit."""
     progress: Progress = "weakly_parallel"
     """The guarantee that its launches ask for."""
-    constants: tuple[tuple[str, int], ...] = ()
-    """Fields of `Params` whose words are compiled in."""
-    float_fields: tuple[str, ...] = ()
-    """Those whose words are floats. They must be floats in `Params` too, or the kernel doesn't compile."""
-    double_registers: bool = False
-    """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
-    wide_registers: bool = False
-    """For an Intel GPU whose registers have 64 bytes, so that inline assembly reaches all 32 lanes."""
     cluster_size: int = 1
     """On an NVIDIA GPU, how many neighbouring groups run together, and share their local memory.
 
@@ -57,6 +59,32 @@ class Kernel:
     """
     then: "Kernel | None" = None
     """What the group that ends last goes on to: see sycl/core/then.hpp."""
+
+    # PlanBuilder fills in the rest.
+    static_bytes: int = 0
+    """`sizeof(Local)`, by plans/local_memory.py; 0 if it is empty."""
+    field_types: tuple[str, ...] = ()
+    """The types of its launch's `fields`: see plans/arguments.py."""
+    constants: tuple[Constant, ...] = ()
+    unused_fields: tuple[str, ...] = ()
+    """They are compiled in as zeros. Each may be a whole struct or array."""
+    double_registers: bool = False
+    """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
+    wide_registers: bool = False
+    """For an Intel GPU whose registers have 64 bytes, so that inline assembly reaches all 32 lanes."""
+
+    def __post_init__(self) -> None:
+        """An instance is the same for a whole size class, so it settles any size that it is given."""
+        if any(isinstance(each, str) and PLACEHOLDER in each for each in (self.name, *self.parameters)):
+            raise RuntimeError(f"a size was formatted into the kernel {self.type_name}; format `int(size)` instead")
+        object.__setattr__(self, "parameters", tuple(map(settled, self.parameters)))
+        for name in ("threads", "dynamic_bytes", "resident_groups", "cluster_size"):
+            object.__setattr__(self, name, settled(getattr(self, name)))
+
+    @property
+    def local_bytes(self) -> int:
+        """What each group of a planned launch asks for."""
+        return self.static_bytes + self.dynamic_bytes
 
     @property
     def type_name(self) -> str:
@@ -80,7 +108,7 @@ class Launch(NamedTuple):
     kernel: Kernel
     groups: int
     fields: tuple[str, ...]
-    """The fields of the kernel's `Params` that are set. The others are zero."""
+    """The fields of the kernel's `Params` that get `words`. The others are compiled in."""
     words: tuple[int | Address, ...]
     group_limit: int = 2**32 - 1
     """Applied when `groups` is known, which in a size class's plan is after loading."""
@@ -109,6 +137,8 @@ class Plan:
     """The arguments that pass through a layout copy."""
     scratch_parts: tuple[int, ...]
     """The sizes that the scratch may be cut into, on a device that can't allocate it in one piece."""
+    trace: tuple[str, ...] = ()
+    """The lines that `DPSORT_TRACE=1` prints."""
 
     def __str__(self) -> str:
         lines = [f"{self.path} on {self.device}: {self.reason}", f"scratch: {self.scratch_bytes} bytes"]

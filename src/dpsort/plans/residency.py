@@ -1,6 +1,7 @@
 """How many of a kernel's groups run at once. A guarantee buys speed; termination never rests on it."""
 
 from dpsort.plans.facts import LANES, DeviceFacts, Progress
+from dpsort.plans.local_memory import local_bytes
 from dpsort.plans.plan import Kernel
 from dpsort.plans.tuning.registers import doubles_registers
 
@@ -15,10 +16,11 @@ def request_for_tickets(facts: DeviceFacts) -> Progress:
 def groups_per_unit(facts: DeviceFacts, kernel: Kernel) -> int:
     """As many as a compute unit has threads and local memory for."""
     threads = (facts.unit_threads or facts.max_threads) // (2 if doubles_registers(facts, kernel) else 1)
+    needed = local_bytes(facts, kernel)
     if facts.backend == "cuda":
-        by_memory = (facts.local_bytes + _RESERVED_BYTES) // (kernel.local_bytes + _RESERVED_BYTES)
+        by_memory = (facts.local_bytes + _RESERVED_BYTES) // (needed + _RESERVED_BYTES)
     else:  # Intel GPUs hand out local memory in a few sizes, the powers of two among them.
-        by_memory = facts.local_bytes // (1 << (max(kernel.local_bytes, 1) - 1).bit_length())
+        by_memory = facts.local_bytes // (1 << (max(needed, 1) - 1).bit_length())
     return max(min(by_memory, threads // max(kernel.threads, LANES)), 1)
 
 

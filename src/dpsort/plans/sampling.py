@@ -5,19 +5,21 @@ from math import prod
 from typing import Any, Literal
 
 from dpsort.dtypes import FLOAT_FORMATS
-from dpsort.plans import structs
+from dpsort.plans.arguments import u64, unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows, simplified
 from dpsort.plans.plan import Choice
-from dpsort.plans.select.kernels import SEARCH_BYTES
 from dpsort.plans.select.team import most_members, pooling_members
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
 
-_MASS_MEMORY_BYTES = 3600
 _MOST_ROWS = 2**32 - 1
+_UNUSED_OF_TASK = unused(
+    *("rows", "starts", "ends", "end_divisor", "hints", "hint_count", "k", "arrangement", "values", "indices"),
+    *("map", "defers_map", "counts_from_first"),
+)
 
 Output = Literal["tokens", "masked", "probs"]
 
@@ -34,7 +36,6 @@ def plan_sampling(
     members = pooling_members(tuning, builder.facts, rows, logits.shape[axis], tuning.sampled_keys)
     lone_tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
     tile = tuning.pooling_tile if members > 1 else lone_tile
-    local_bytes = tile.size * structs.candidate_bytes(4, logits.dtype.size) + SEARCH_BYTES + _MASS_MEMORY_BYTES
     parameters = (
         order.type_name,
         tile.threads,
@@ -47,13 +48,14 @@ def plan_sampling(
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
     )
     builder.launch_batches(
-        replace(tile.kernel("sampling/sample.hpp", "Sample", parameters, local_bytes), cluster_size=members),
+        replace(tile.kernel("sampling/sample.hpp", "Sample", parameters), cluster_size=members),
         rows * members,
         task={
             "order": order.arguments,
             "keys": simplified(builder.read_rows(logits, axis)),
-            "columns": logits.shape[axis],
+            "columns": u64(logits.shape[axis]),
             "padding": order.worst_number,
+            **_UNUSED_OF_TASK,
         },
         format=FLOAT_FORMATS.index(logits.dtype.name),
         settings={name: _setting(builder, logits, each) for name, each in settings.items()}

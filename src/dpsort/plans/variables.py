@@ -6,7 +6,8 @@ the same outcomes, it would have made the same plan but for the recorded numbers
 engine/size_classes.pyx does that. PyTorch's symbolic shapes and their guards rest on the same idea.
 
 Whatever needs a true number, such as `int`, `range`, a dict's key or a kernel's parameter, settles the variable: the
-plan then holds for that value alone. That is never wrong, only slow. Text is the exception, and shows the first value.
+plan then holds for that value alone. That is never wrong, only slow. Text can't follow a size, so a variable's text is
+a placeholder, which no kernel's name accepts. Messages come from planning again with true numbers.
 """
 
 import math
@@ -19,6 +20,7 @@ from typing import Any, NamedTuple
 
 EXACT_BELOW = 2**53
 """A tape is replayed in doubles, which hold no larger integers exactly."""
+PLACEHOLDER = "<a size>"
 
 
 class Operator(IntEnum):
@@ -141,10 +143,15 @@ class Variable:
     def __init__(self, tape: Tape, register: int, value: float) -> None:
         self.tape, self.register, self.value = tape, register, value
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """So `isinstance` answers as it would for the number, whose type is the same throughout a size class."""
+        return type(self.value)
+
     def apply(self, which: Operator, left: Any = None, right: Any = None, *, decides: bool = False) -> Any:
         """A decision gives a true number. The operands are this variable unless named."""
         left, right = (self, self) if left is None else (left, right)
-        values = first_value(left), first_value(right)
+        values = _first_value(left), _first_value(right)
         is_huge = any(type(each) is int and abs(each) >= EXACT_BELOW for each in (left, right))
         divides_floats = which in (Operator.FLOOR_DIVIDE, Operator.REMAINDER) and float in map(type, values)
         if (is_huge and which < Operator.LESS) or divides_floats:  # A replay could differ from Python.
@@ -210,14 +217,14 @@ class Variable:
         return hash(settled(self))
 
     def __repr__(self) -> str:
-        return repr(self.value)
+        return PLACEHOLDER
 
     def __format__(self, spec: str) -> str:
-        return format(self.value, spec)
+        return PLACEHOLDER
 
 
-def first_value(number: Any) -> Any:
-    """For a number's type, or to show it. A plan that depended on it would be wrong for other sizes."""
+def _first_value(number: Any) -> Any:
+    """A plan that depended on it would be wrong for other sizes."""
     return number.value if isinstance(number, Variable) else number
 
 
@@ -226,8 +233,8 @@ def settled(number: Any) -> Any:
 
 
 def is_integer(value: object) -> bool:
-    return isinstance(first_value(value), Integral) and not isinstance(value, bool)
+    return isinstance(value, Integral) and not isinstance(value, bool)
 
 
 def is_real(value: object) -> bool:
-    return isinstance(first_value(value), Real) and not isinstance(value, bool)
+    return isinstance(value, Real) and not isinstance(value, bool)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from dpsort.plans.arguments import unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
@@ -28,6 +29,7 @@ def plan_route_backward(
     items, slots = _tile_items(tuning, experts), _MASK_SLOTS if dense else slots_for(tuning, choice.shape[-1])
     list_bytes = round_up(_EXPERT_BYTES * experts, WIDEST_ACCESS) if dense else 0
     arguments = _arguments(builder, weighting, grad, logits, outputs[0])
+    arguments |= unused("indices" if dense else "mask")
     arguments |= {"mask" if dense else "indices": rows.read(builder, choice), "list_bytes": list_bytes}
     template = ("route_backward.hpp", "RouteBackward", items, slots, dense)
     tokens, held_items = rows.token_count(logits), items + 2 * slots
@@ -37,7 +39,7 @@ def plan_route_backward(
         template,
         tokens,
         arguments,
-        local_bytes=list_bytes,
+        dynamic_bytes=list_bytes,
         cached_bytes=experts * logits.dtype.size * (1 + weighting.over_all),
         held_items=held_items,
         settings=_SETTINGS,

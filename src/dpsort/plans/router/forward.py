@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate
 
+from dpsort.plans.arguments import UNUSED
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.c_types import U32
 from dpsort.plans.facts import LANES
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice, divide_up, round_up
@@ -12,7 +14,7 @@ from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
 from dpsort.plans.router.rows import STRIPE, FloatRows
 from dpsort.plans.router.task import Groups, Routing
-from dpsort.plans.structs import RANKED_BYTES
+from dpsort.plans.structs import ranked
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
@@ -36,6 +38,7 @@ def plan_route(
         "bias": rows.read(builder, bias) if bias else FloatRows(),
         "weights": rows.write(builder, weights),
         "mask" if dense else "indices": rows.write(builder, choice),
+        "indices" if dense else "mask": UNUSED,
         "k": k,
         "weighting": routing.weighting,
         "sums_all": routing.weighting.over_all or (routing.weighting.is_softmax and ranks_scores),
@@ -62,7 +65,7 @@ def plan_route(
         "layout": layout,
     }
     template = ("route.hpp", "Route", items, in_registers, slots, dense)
-    launch(template, arguments=arguments, local_bytes=layout["bytes"], held_items=items + 2 * slots)
+    launch(template, arguments=arguments, dynamic_bytes=layout["bytes"], held_items=items + 2 * slots)
     where = "registers" if in_registers else "local memory"
     return Choice("rounds" if by_rounds else "radix", f"k = {k} of {experts} experts, held in {where}")
 
@@ -71,7 +74,7 @@ def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in
     """Where each part of a sub-group's local memory starts, as drawn in sycl/router/route.hpp."""
     groups = routing.groups
     sizes = (
-        RANKED_BYTES * batch if sorts else 0,
+        ranked(U32).size * batch if sorts else 0,
         _EXPERT_BYTES * round_up(routing.k, batch),
         _RANK_BYTES * round_up(experts, STRIPE) if groups or not in_registers else 0,
         _RANK_BYTES * round_up(groups.number, STRIPE) if groups else 0,

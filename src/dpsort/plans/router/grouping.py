@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from dpsort.plans.arguments import NULL
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES
 from dpsort.plans.layout import Operand, Rows, simplified
 from dpsort.plans.plan import Choice, Kernel, divide_up, round_up
-from dpsort.plans.sort.ranking import DIGIT_VALUES
+from dpsort.plans.structs import DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
-_SCANS_BYTES = 128
 _SETTINGS = ("ids.size", "ids.is_signed", "ids.shared_by", "block", "slices")
 
 
@@ -31,13 +31,12 @@ def plan_grouping(ids: Operand, experts: int, block: int, builder: PlanBuilder, 
         "parts": parts,
         "slices": slices,
         "stretch": round_up(divide_up(ids.size, parts * subgroups), LANES),
-        "counts": builder.scratch(4 * DIGIT_VALUES * groups) if groups > 1 else 0,
+        "counts": builder.scratch(4 * DIGIT_VALUES * groups) if groups > 1 else NULL,
         "order": order,
         "offsets": offsets,
         "block_experts": block_experts,
     }
-    local_bytes = 4 * DIGIT_VALUES * (subgroups + 3) + _SCANS_BYTES
-    kernel = Kernel("router/group_by_expert.hpp", "GroupByExpert", (threads,), threads, local_bytes)
+    kernel = Kernel("router/group_by_expert.hpp", "GroupByExpert", (threads,), threads)
     arguments, compiled_in = simplified(arguments), _SETTINGS if tuning.specializes else ()
     if groups > 1:
         builder.launch(kernel, groups, compiled_in, **arguments, only_counts=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.layout import IndexRows
@@ -26,7 +27,7 @@ def launch_subgroups(
     tasks: int,
     arguments: dict[str, Any],
     *,
-    local_bytes: int = 0,
+    dynamic_bytes: int = 0,
     held_items: int = 0,
     cached_bytes: int = 0,
     settings: Sequence[str] = (),
@@ -34,24 +35,32 @@ def launch_subgroups(
 ) -> None:
     """`template` is a header, a name, and the parameters after the first.
 
-    A sub-group needs `local_bytes`, holds `held_items` a lane in registers, and counts on `cached_bytes` staying in the
-    L2. `settings` names the arguments that a model doesn't vary between calls, which are worth compiling in.
+    A sub-group lays out `dynamic_bytes` of local memory, holds `held_items` a lane in registers, and counts on
+    `cached_bytes` staying in the L2. `settings` names the arguments that a model doesn't vary between calls, which are
+    worth compiling in.
     """
     header, name, *parameters = template
     limit, subgroups = builder.facts.local_bytes, tuning.subgroups
-    local_bytes = max(local_bytes, _padding_bytes(builder.facts, tuning, cached_bytes))
-    while subgroups > 1 and subgroups * local_bytes > limit // tuning.fewest_groups_per_unit:
+    subgroup_bytes = max(dynamic_bytes, _padding_bytes(builder.facts, tuning, cached_bytes))
+    while subgroups > 1 and subgroups * subgroup_bytes > limit // tuning.fewest_groups_per_unit:
         subgroups //= 2
-    needed = subgroups * local_bytes
+    needed = subgroups * subgroup_bytes
     asked = max(needed, min(round_up(needed, tuning.local_bytes_step), limit))
     resident = next((count for most, count in tuning.resident_subgroups.items() if held_items <= most), 0)
     resident_groups = max(1, min(resident // subgroups, limit // max(asked, 1)))
-    kernel = Kernel(f"router/{header}", name, (subgroups, *parameters), subgroups * LANES, asked, resident_groups)
+    kernel = Kernel(
+        f"router/{header}",
+        name,
+        (subgroups, *parameters),
+        subgroups * LANES,
+        dynamic_bytes=asked,
+        resident_groups=resident_groups,
+    )
     compiled_in = [*settings, *_array_settings(arguments)] if tuning.specializes else []
     for first in batch_starts(tasks, tuning.tasks_per_launch):
         count = min(tasks - first, tuning.tasks_per_launch)
         groups = divide_up(count, subgroups * tasks_per_subgroup)
-        builder.launch(kernel, groups, compiled_in, tasks={"first": first, "count": count}, **arguments)
+        builder.launch(kernel, groups, compiled_in, tasks={"first": u64(first), "count": count}, **arguments)
 
 
 def _padding_bytes(facts: DeviceFacts, tuning: RouterTuning, cached_bytes: int) -> int:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from dpsort.dtypes import FLOAT_FORMATS
+from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand
@@ -28,8 +29,7 @@ def plan_aux_loss(
         arguments = {"scores": rows.read(builder, scores), "counts": _counts(builder, counts), "sums": sums}
         tuning, template = row_for(TABLE, builder.facts), ("aux_loss.hpp", "SumPatches")
         launch_subgroups(builder, tuning, template, count, arguments | {"patches": patches}, held_items=16)
-    threads, local_bytes = _FINISH_SUBGROUPS * LANES, _FINISH_SUBGROUPS * _FLOAT_BYTES
-    finish = Kernel("router/aux_loss.hpp", "FinishLoss", (_FINISH_SUBGROUPS,), threads, local_bytes)
+    finish = Kernel("router/aux_loss.hpp", "FinishLoss", (_FINISH_SUBGROUPS,), _FINISH_SUBGROUPS * LANES)
     loss = builder.write_rows(outputs[0], None).base
     builder.launch(finish, 1, sums=sums, count=count, factor=_factor(builder, factor), loss=loss)
     return Choice("patches", f"{count} partial sums, added in a fixed order")
@@ -40,7 +40,7 @@ def plan_aux_loss_backward(
 ) -> Choice:
     count, patches = _patches(builder, outputs[0])
     arguments = {
-        "grad": builder.read_rows(grad, None, preserve=True).base if grad else 0,
+        "grad": builder.read_rows(grad, None, preserve=True).base if grad else NULL,
         "counts": _counts(builder, counts),
         "patches": patches,
         "factor": _factor(builder, factor),
@@ -51,13 +51,13 @@ def plan_aux_loss_backward(
     return Choice("patches", "every token gets the same row")
 
 
-def _patches(builder: PlanBuilder, scores: Operand) -> tuple[int, dict[str, int]]:
+def _patches(builder: PlanBuilder, scores: Operand) -> tuple[int, dict[str, Any]]:
     """Their number, and the fields of Patches in sycl/router/aux_loss.hpp."""
     tokens, stripes = rows.token_count(scores), divide_up(scores.shape[-1], STRIPE)
     wanted = row_for(TABLE, builder.facts).loss_patches_per_unit * builder.facts.compute_units
     tokens_per_patch = max(1, divide_up(tokens, max(1, wanted // stripes)))
     count = stripes * divide_up(tokens, tokens_per_patch)
-    return count, {"tokens": tokens, "tokens_per_patch": tokens_per_patch, "stripes": stripes}
+    return count, {"tokens": u64(tokens), "tokens_per_patch": u64(tokens_per_patch), "stripes": stripes}
 
 
 def _factor(builder: PlanBuilder, factor: LossFactor) -> dict[str, Any]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from dpsort import messages, settings
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
@@ -37,9 +36,7 @@ def plan_select(builder: PlanBuilder, task: RowSelect, method: str) -> Choice:
     tuning, facts = row_for(TABLE, builder.facts), builder.facts
     tuning = (task.dtype.size == 8 and tuning.for_wide_keys) or tuning
     path, reason = choose(tuning, facts, task, method)
-    if settings.switch("DPSORT_TRACE", default=False):
-        shape = f"top {task.k} of {task.rows} x {task.columns} {task.dtype.name}"
-        messages.trace(f"{shape} on {facts.name}: {path}: {reason}")
+    builder.trace(f"top {task.k} of {task.rows} x {task.columns} {task.dtype.name} on {facts.name}: {path}: {reason}")
 
     if path == "sort":
         by_sorting.launch_sorting(builder, task)

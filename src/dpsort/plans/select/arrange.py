@@ -1,8 +1,10 @@
 """Orders winners with the sorts, where the kernel that selects them can't."""
 
 from collections.abc import Callable
+from typing import Any
 
 from dpsort.dtypes import KEY_TYPES, DType
+from dpsort.plans.arguments import u64, unsigned
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
@@ -37,10 +39,10 @@ def select_then_sort(
         plan_sort(builder, by_key)
     if task.values and task.ends.size and in_order.padding != task.padding:
         kernel = Kernel("select/repad.hpp", "Repad", (bits_type(task.dtype.size), _THREADS), _THREADS)
-        _launch_over_winners(builder, kernel, task, "values", "padding")
+        _launch_over_winners(builder, kernel, task, values=task.values, padding=unsigned(task.dtype.size, task.padding))
     if defers_map:
         kernel = Kernel("select/position_map.hpp", "MapPositions", (_THREADS,), _THREADS)
-        _launch_over_winners(builder, kernel, task, "map")
+        _launch_over_winners(builder, kernel, task, map=task.map_arguments)
 
 
 def _sort_by_key(builder: PlanBuilder, task: RowSelect) -> RowSort:
@@ -69,9 +71,9 @@ def _select_then_sort_by_index(builder: PlanBuilder, task: RowSelect, select: Ca
     plan_sort(builder, RowSort(order, task.rows, task.k, 2, indices, task.indices.rows, payloads=tuple(payloads)))
 
 
-def _launch_over_winners(builder: PlanBuilder, kernel: Kernel, task: RowSelect, *fields: str) -> None:
-    arguments = {name: getattr(task, name) for name in (*fields, "indices", "rows", "k")}
-    builder.launch_striding(kernel, divide_up(task.rows * task.k, _THREADS), **arguments)
+def _launch_over_winners(builder: PlanBuilder, kernel: Kernel, task: RowSelect, **fields: Any) -> None:
+    groups = divide_up(task.rows * task.k, _THREADS)
+    builder.launch_striding(kernel, groups, **fields, indices=task.indices, rows=u64(task.rows), k=u64(task.k))
 
 
 def _index_type(task: RowSelect) -> DType:

@@ -2,8 +2,10 @@
 
 from dataclasses import replace
 
+from dpsort.plans.arguments import UNUSED
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.local_memory import local_bytes
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.select.team import most_members, pooling_members
@@ -16,17 +18,14 @@ _SHORT_ROW_ITEMS = (1, 2, 4, 8, 16, 32, 48, 64)
 TINY_ROW_KEYS = _TINY_ROW_ITEMS[-1]
 SHORT_ROW_KEYS = _SHORT_ROW_ITEMS[-1] * LANES
 SHORT_ROW_WINNERS = 8 * LANES
-SEARCH_BIN_BITS = 11
-SEARCH_BYTES = (4 << SEARCH_BIN_BITS) + 1024
-"""Local memory for a GroupSearch, with room for a few scalars."""
 
 
 def launch_tiny_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     threads, items = tuning.short_row_threads, next(each for each in _TINY_ROW_ITEMS if each >= task.columns)
     is_staged = task.arrangement != Arrangement.LAST_ONLY and tuning.unstaged_winners < task.k <= items
     parameters = (task.order.type_name, threads, items, is_staged)
-    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", parameters, threads, threads * items * is_staged)
-    builder.launch_striding(kernel, divide_up(task.rows, threads), task=task.arguments())
+    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", parameters, threads)
+    builder.launch_striding(kernel, divide_up(task.rows, threads), task=task.arguments)
 
 
 def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
@@ -37,24 +36,25 @@ def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelec
     room = min(task.winners + task.winners // 3, task.columns, SHORT_ROW_WINNERS)
     threads, items, slots = tuning.short_row_threads, per_lane(task.columns), per_lane(room)
     parameters = (task.order.type_name, threads, items, slots)
-    kernel = Kernel(
-        "select/short_rows.hpp", "ShortRowSelect", parameters, threads, threads * slots * task.candidate_bytes
-    )
-    builder.launch_batches(kernel, divide_up(task.rows, threads // LANES), task=task.arguments())
+    kernel = Kernel("select/short_rows.hpp", "ShortRowSelect", parameters, threads)
+    builder.launch_batches(kernel, divide_up(task.rows, threads // LANES), task=task.arguments)
 
 
 def launch_serial(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     capacity = tuning.serial_capacity
-    local_bytes = capacity * (4 + max(task.dtype.size, 4))
-    kernel = Kernel("select/serial_select.hpp", "SerialSelect", (task.order.type_name, capacity), 1, local_bytes)
-    builder.launch_striding(kernel, task.rows, task=task.arguments())
+    kernel = Kernel("select/serial_select.hpp", "SerialSelect", (task.order.type_name, capacity), 1)
+    builder.launch_striding(kernel, task.rows, task=task.arguments)
 
 
 def on_chip_tile(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> TileShape:
     """For many rows, the smallest that holds one, or else the largest."""
     if task.rows <= facts.compute_units and task.columns <= tuning.few_rows_tile.size:
         return tuning.few_rows_tile
-    fitting = [tile for tile in tuning.on_chip_tiles if _local_bytes(tile, task) <= facts.local_bytes]
+    fitting = [
+        tile
+        for tile in tuning.on_chip_tiles
+        if local_bytes(facts, _group_kernel(facts, tile, task, samples=0, members=1)) <= facts.local_bytes
+    ]
     tiles = fitting or tuning.on_chip_tiles[:1]
     return next((tile for tile in tiles if tile.size >= task.columns), tiles[-1])
 
@@ -90,7 +90,7 @@ def rows_in_flight(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) ->
 
 def launch_on_chip(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
     kernel = _group_kernel(builder.facts, on_chip_tile(tuning, builder.facts, task), task, samples=0, members=1)
-    builder.launch_batches(kernel, task.rows, task=task.arguments())
+    builder.launch_batches(kernel, task.rows, task=task.arguments, guesses=UNUSED)
 
 
 def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
@@ -100,16 +100,12 @@ def launch_streaming(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect
     builder.launch_batches(
         _group_kernel(facts, streaming_tile(tuning, facts, task), task, samples, members),
         task.rows * members,
-        task=task.arguments(),
+        task=task.arguments,
         guesses=tuning.guesses if guesses else 0,
     )
 
 
 def _group_kernel(facts: DeviceFacts, tile: TileShape, task: RowSelect, samples: int, members: int) -> Kernel:
     parameters = (task.order.type_name, tile.threads, tile.items, samples, most_members(facts, members, tile.threads))
-    kernel = tile.kernel("select/group_select.hpp", "GroupSelect", parameters, _local_bytes(tile, task))
+    kernel = tile.kernel("select/group_select.hpp", "GroupSelect", parameters)
     return replace(kernel, cluster_size=members)
-
-
-def _local_bytes(tile: TileShape, task: RowSelect) -> int:
-    return tile.size * task.candidate_bytes + SEARCH_BYTES

@@ -4,14 +4,14 @@ import math
 from typing import Any
 
 from dpsort.plans import structs
+from dpsort.plans.arguments import unsigned, unused
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.facts import LANES
+from dpsort.plans.c_types import U32, U64, CType
 from dpsort.plans.plan import Kernel, bits_type, divide_up, round_up
-from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
 from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.structs import SEARCH_BIN_BITS
 from dpsort.plans.tuning.select import SelectTuning
 
-_STAGED_CANDIDATES = 2048
 _KEYS_PER_THREAD_STEP = 16
 _BUFFER_SHARE_OF_INPUT = 0.2
 _SAMPLES_OF_SLACK = 64
@@ -20,42 +20,43 @@ _SPAN_KERNELS = ("SplitCollectBand", "SplitTally", "SplitWriteInOrder")
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
     """Scratch for each row's rounds."""
-    return _rounds(task) * structs.round_state_bytes(_index_size(tuning, task))
+    return _rounds(task) * structs.round_state(task.order.rank, _index(tuning, task)).size
 
 
 def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
-    facts, tile, index_size = builder.facts, tuning.split_tile, _index_size(tuning, task)
-    if index_size == 8 and not facts.has_atomic64:
+    facts, tile, index = builder.facts, tuning.split_tile, _index(tuning, task)
+    if index.size == 8 and not facts.has_atomic64:
         raise ValueError(f"{facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys")
 
     resident_per_row = divide_up(facts.compute_units * tile.resident_groups, task.rows)
     columns = max(task.usual_length, 1)
     chunk_size = min(tile.size, round_up(divide_up(columns, resident_per_row), tile.threads * _KEYS_PER_THREAD_STEP))
     chunks = divide_up(columns, chunk_size)
-    candidate_bytes = structs.candidate_bytes(index_size, task.dtype.size)
+    candidate_bytes = structs.candidate(index, task.order.rank).size
     capacity = _buffer_capacity(tuning, task, candidate_bytes) if guesses else 0
     keeps_band = guesses and (task.arrangement == Arrangement.BY_INDEX or capacity < min(1.5 * task.winners, columns))
     shared = {
-        "task": task.arguments(),
-        "row_states": builder.scratch(task.rows * structs.ROW_STATE_BYTES),
+        "task": task.arguments,
+        "row_states": builder.scratch(task.rows * structs.row_state(task.order.rank, index).size),
         "round_states": builder.scratch(task.rows * state_bytes(tuning, task)),
         "candidates": builder.scratch(task.rows * capacity * candidate_bytes),
-        "capacity": capacity,
+        "capacity": unsigned(index.size, capacity),
         "rounds": _rounds(task),
         "chunk_size": chunk_size,
     }
 
     def launch(name: str, groups_per_row: int, *more: int, threads: int = tile.threads, **fields: Any) -> None:
-        parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index_size), threads, *more)
-        local_bytes = SEARCH_BYTES + _STAGED_CANDIDATES * task.candidate_bytes + threads // LANES * index_size
+        parameters: tuple[str | int, ...] = (task.order.type_name, bits_type(index.size), threads, *more)
         resident = {"SplitCollect": tile.resident_groups, **dict.fromkeys(_SPAN_KERNELS, 2)}.get(name, 1)
         header = "select/split_band.hpp" if name in _SPAN_KERNELS else "select/split_select.hpp"
-        kernel = Kernel(header, name, parameters, threads, local_bytes, resident)
-        builder.launch(kernel, task.rows * groups_per_row, **shared, **fields, groups_per_row=groups_per_row)
+        kernel = Kernel(header, name, parameters, threads, resident_groups=resident)
+        builder.launch(
+            kernel, task.rows * groups_per_row, **shared, **unused("round") | fields, groups_per_row=groups_per_row
+        )
 
     # Few groups make the rounds that end at once cheap. SplitTally needs a bin for each.
     striding = min(chunks, divide_up(2 * facts.compute_units, task.rows), 1 << SEARCH_BIN_BITS)
-    tallies = builder.scratch(task.rows * striding * index_size)
+    tallies = builder.scratch(task.rows * striding * index.size)
     launch("SplitGuess", 1, tuning.sample_sizes[-1] * guesses, keeps_band, threads=tuning.few_rows_tile.threads)
     if keeps_band:
         launch("SplitCollectBand", striding, tallies=tallies)
@@ -70,8 +71,8 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
         launch("SplitWrite", striding)
 
 
-def _index_size(tuning: SelectTuning, task: RowSelect) -> int:
-    return 4 if task.columns < tuning.narrow_index_limit else 8
+def _index(tuning: SelectTuning, task: RowSelect) -> CType:
+    return U32 if task.columns < tuning.narrow_index_limit else U64
 
 
 def _rounds(task: RowSelect) -> int:

@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
 from dpsort.plans import structs
+from dpsort.plans.arguments import UNUSED, u64, unsigned, unused
+from dpsort.plans.c_types import U32
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, IntegerRows, Rows, simplified
+
+_MAP_FIELDS = ("page_table", "page_size", "pages", "request_count", "requests", "offsets")
 
 
 class Arrangement(IntEnum):
@@ -55,18 +59,33 @@ class RowSelect(NamedTuple):
     @property
     def candidate_bytes(self) -> int:
         """The size of a key with a 32-bit index."""
-        return structs.candidate_bytes(4, self.dtype.size)
+        return structs.candidate(U32, self.order.rank).size
 
+    @property
+    def map_arguments(self) -> dict[str, Any]:
+        given = self.map or {}
+        return given | unused(*(name for name in _MAP_FIELDS if name not in given))
+
+    @property
     def arguments(self) -> dict[str, Any]:
-        fields = self._asdict() | {"order": self.order.arguments, "values": self.values or Rows()}
-        # A field that isn't set is a constant zero, so the code for it is left out.
-        optional = {
-            "end_divisor": self.end_divisor * (self.end_divisor > 1),
-            "hints": self.hints.size and self.hints,
-            "hint_count": self.hints.size and self.hint_count,
-            "map": self.map,
-            "defers_map": self.defers_map,
-            "counts_from_first": self.has_segments,
+        """An unused field is a constant zero, so the code for it is left out."""
+        fields = {
+            "order": self.order.arguments,
+            "keys": self.keys,
+            "rows": u64(self.rows),
+            "columns": u64(self.columns),
+            "k": u64(self.k),
+            "arrangement": self.arrangement,
+            "indices": self.indices,
+            "values": self.values or Rows(),
+            "padding": unsigned(self.order.rank.size, self.padding),
+            "starts": self.starts,
+            "ends": self.ends,
+            "end_divisor": self.end_divisor if self.end_divisor > 1 else UNUSED,
+            "hints": self.hints if self.hints.size else UNUSED,
+            "hint_count": (self.hints.size and self.hint_count) or UNUSED,
+            "map": self.map_arguments if self.map else UNUSED,
+            "defers_map": self.defers_map or UNUSED,
+            "counts_from_first": self.has_segments or UNUSED,
         }
-        always = {name: each for name, each in fields.items() if name not in (*optional, "dtype", "has_segments")}
-        return dict(simplified(always | {name: each for name, each in optional.items() if each}))
+        return dict(simplified(fields))

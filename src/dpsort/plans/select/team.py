@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from dpsort.plans.arguments import UNUSED, u64, unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, batch_starts, divide_up, round_up
@@ -11,10 +12,8 @@ from dpsort.plans.select.task import RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 LONGEST_ROW = 1 << 26
-_BYTES_BESIDE_CANDIDATES = 14 << 10  # Two sets of bins, the sets' best, the finalists, and a few scalars.
 _SAMPLES_PER_THREAD = 4
 _SCOUTED_PIECE_BYTES = 2048  # What a sub-group filters at a time, all of which may win. Half that of 8-bit keys.
-_COUNTER_BYTES = 8
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
 _ROWS_PER_LAUNCH = 1 << 20
@@ -80,8 +79,7 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             scouts > 1,
         ),
         threads * members // groups,
-        (_BYTES_BESIDE_CANDIDATES + capacity * task.candidate_bytes) * members // groups + 4 * near_pages,
-        tuning.team_tile.resident_groups,
+        resident_groups=tuning.team_tile.resident_groups,
         cluster_size=groups,
     )
     prefetched = tuning.prefetched_bytes // (task.rows * members * task.dtype.size)
@@ -90,9 +88,8 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
     is_crowded = task.rows > facts.compute_units
     longest_held = min(tuning.held_sparseness[is_crowded] * task.winners, LONGEST_ROW)
     # A launch this short feels even the branches around bounds that a call doesn't have.
-    unused = {name for name in ("starts", "ends") if not getattr(task, name).size}
-    fields = {name: each for name, each in task.arguments().items() if name not in unused}
-    scouted = {"reports": _launch_scouts(builder, tuning, task, fields, scouts)} if scouts > 1 else {}
+    fields = task.arguments | unused(*(name for name in ("starts", "ends") if not getattr(task, name).size))
+    reports = _launch_scouts(builder, tuning, task, fields, scouts) if scouts > 1 else UNUSED
     for first in batch_starts(task.rows, _ROWS_PER_LAUNCH):
         rows = min(task.rows - first, _ROWS_PER_LAUNCH)
         builder.launch(
@@ -100,11 +97,11 @@ def launch_teams(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) ->
             rows * groups,
             _COMPILED_IN * (facts.backend == "cuda"),
             task=fields,
-            first_row=first,
+            first_row=u64(first),
             prefetched=prefetched,
             asked_ahead=asked_ahead,
             longest_held=longest_held,
-            **scouted,
+            reports=reports,
         )
 
 
@@ -118,7 +115,7 @@ def _launch_scouts(
     items = builder.scratch(task.rows * (guess_bytes + scouts * (capacity + 1) * task.candidate_bytes))
     reports = {"items": items, "scout_bits": scouts.bit_length() - 1, "capacity": capacity}
     parameters = (task.order.type_name, threads, sets)
-    kernel = tuning.team_tile.kernel("select/scouts.hpp", "Scout", parameters, guess_bytes + _COUNTER_BYTES)
+    kernel = tuning.team_tile.kernel("select/scouts.hpp", "Scout", parameters)
     prefetched = min(tuning.prefetched_bytes // (task.rows * task.dtype.size), task.columns) // scouts
     builder.launch(kernel, task.rows * scouts, task=fields, reports=reports, prefetched=prefetched)
     return reports

@@ -3,6 +3,7 @@
 from functools import partial
 
 from dpsort.dtypes import KEY_TYPES
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Rows
@@ -36,8 +37,9 @@ def select_two_words(builder: PlanBuilder, task: RowSelect) -> None:
     builder.launch_striding(
         Kernel("select/complex_winners.hpp", "ComplexWinners", (_THREADS,), _THREADS),
         divide_up(task.rows * k, _THREADS),
-        **{name: getattr(task, name) for name in ("keys", "ends", "indices", "padding", "rows", "columns")},
+        **{name: getattr(task, name) for name in ("keys", "ends", "indices")},
+        **{name: u64(getattr(task, name)) for name in ("padding", "rows", "columns")},
         winners=winners,
         values=task.values or Rows(),
-        k=k,
+        k=u64(k),
     )

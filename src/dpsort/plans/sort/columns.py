@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Rows
@@ -54,7 +55,8 @@ class ColumnSort(NamedTuple):
     @property
     def arguments(self) -> dict[str, Any]:
         """Fills a Columns of sycl/sort/columns.hpp."""
-        return {name: getattr(self, name) for name in ("keys", "values", "rows", "length", "keep_keys")}
+        sizes = {"rows": u64(self.rows), "length": u64(self.length)}
+        return {"keys": self.keys, "values": self.values, **sizes, "keep_keys": self.keep_keys}
 
     def with_buffers(self, builder: PlanBuilder, *, home: bool = True, spare_length: int) -> "ColumnSort":
         """Adds a spare for each column, and with `home`, a home for keys that nobody asked for."""

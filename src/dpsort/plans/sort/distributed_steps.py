@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Operand
@@ -24,10 +25,10 @@ def plan_rank_counts(
         divide_up(outputs[0].size, _THREADS),
         order=order.arguments,
         sorted=builder.read_rows(x, 1, preserve=True),
-        length=x.shape[1],
+        length=u64(x.shape[1]),
         buckets=builder.read_rows(buckets, 2, preserve=True),
-        buckets_per_row=buckets.shape[1],
-        probes=outputs[0].size,
+        buckets_per_row=u64(buckets.shape[1]),
+        probes=u64(outputs[0].size),
         digit_bits=bits,
         shift=shift,
         counts=builder.write_rows(outputs[0], 2),
@@ -47,7 +48,7 @@ def plan_indices_in_whole(
         divide_up(order.size, _THREADS),
         order=read(order),
         indices_in_parts=read(indices_in_parts),
-        length=order.size,
+        length=u64(order.size),
         runs=builder.read_rows(runs, 1, preserve=True),
         run_count=runs.shape[0],
         result=builder.write_rows(outputs[0], 0),

@@ -1,27 +1,25 @@
 """The onesweep and the one-work-group sort with the explicit-SIMD kernels of sycl/esimd/."""
 
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, Rows
+from dpsort.plans.local_memory import ESIMD_THREADS
 from dpsort.plans.plan import Choice, Kernel, bits_type
 from dpsort.plans.sort import onesweep
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.gather import Gather, launch_gather, prepare_gather
-from dpsort.plans.sort.ranking import DIGIT_VALUES
-from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
+from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_copies
 from dpsort.plans.sort.task import RowSort
+from dpsort.plans.structs import DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.esimd import TABLE, EsimdTuning
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 ARCHITECTURES = ("pvc", "pvc_vg")
-THREADS = 64
 
 _CHOICE = Choice("esimd", "asked for")
 _CARRIED_SIZES = (1, 2, 4, 8)
-_PLACE_BYTES = 2
-_RANKING_BYTES = 2 * DIGIT_VALUES * (THREADS + 8) + 4 * THREADS
-_SLACK_BYTES = 256  # For the few scalars behind the arrays.
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
@@ -37,7 +35,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
         return _CHOICE
 
     items = _tuning(facts).on_chip_items
-    if task.length > THREADS * items:
+    if task.length > ESIMD_THREADS * items:
         return sort_columns(builder, task, sweep, _CARRIED_SIZES)
     _sort_on_chip(builder, task, items)
     return _CHOICE
@@ -45,12 +43,11 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
 
 def _sort_on_chip(builder: PlanBuilder, task: RowSort, items: int) -> None:
     """The kernel moves the first payload itself."""
-    local_bytes = _RANKING_BYTES + THREADS * items * (task.order.key_size + _PLACE_BYTES) + _SLACK_BYTES
     parameters = (task.order.type_name, items)
     first, *others = [prepare_gather(builder, task, payload) for payload in task.payloads] or [Gather()]
     indices = IndexRows(builder.scratch_rows(task.rows, 4 * task.length)) if others else task.indices or IndexRows()
     builder.launch_striding(
-        Kernel("esimd/on_chip.hpp", "EsimdOnChipSort", parameters, THREADS, local_bytes, explicit_simd=True),
+        Kernel("esimd/on_chip.hpp", "EsimdOnChipSort", parameters, ESIMD_THREADS, explicit_simd=True),
         task.rows,
         keys=task.keys,
         values=first.source,
@@ -61,7 +58,7 @@ def _sort_on_chip(builder: PlanBuilder, task: RowSort, items: int) -> None:
         order=task.order.arguments,
         first_bit=task.order.first_bit,
         length=task.length,
-        rows=task.rows,
+        rows=u64(task.rows),
     )
     for gather in others:
         launch_gather(builder, task, gather, indices)
@@ -77,17 +74,15 @@ class _EsimdSweeps(SegmentedSweeps):
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
         items = _tuning(self._builder.facts).sweep_items
-        return TileShape(THREADS, items[min(size for size in items if size >= register_bytes)])
+        return TileShape(ESIMD_THREADS, items[min(size for size in items if size >= register_bytes)])
 
     def _histogram_kernel(self) -> Kernel:
         order, budget = self._job.order, _tuning(self._builder.facts).histogram_bytes
-        copies, local_bytes = histogram_counters(order.key_size * DIGIT_VALUES, budget)
+        copies = histogram_copies(order.key_size * DIGIT_VALUES, budget)
         parameters = (order.type_name, self.count_type, copies)
-        return Kernel("esimd/histogram.hpp", "EsimdHistogram", parameters, THREADS, local_bytes, explicit_simd=True)
+        return Kernel("esimd/histogram.hpp", "EsimdHistogram", parameters, ESIMD_THREADS, explicit_simd=True)
 
     def _sweep_kernel(self, turns: str) -> Kernel:
         job = self._job
         parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self.shape.items)
-        tile_bytes = self.tile_size * (job.keys.size + job.values.size)
-        local_bytes = _RANKING_BYTES + tile_bytes + self.digit_row_bytes + _SLACK_BYTES
-        return Kernel("esimd/sweep.hpp", "EsimdSweep", parameters, THREADS, local_bytes, explicit_simd=True)
+        return Kernel("esimd/sweep.hpp", "EsimdSweep", parameters, ESIMD_THREADS, explicit_simd=True)

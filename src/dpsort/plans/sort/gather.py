@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from dpsort.plans.arguments import UNUSED, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IndexRows, ItemMover, Rows, row_item_mover
 from dpsort.plans.plan import Kernel, divide_up
@@ -29,8 +30,16 @@ def prepare_gather(builder: PlanBuilder, task: RowSort, payload: Payload) -> Gat
 
 
 def launch_gather(builder: PlanBuilder, task: RowSort, gather: Gather, indices: IndexRows) -> None:
-    fields, (size, unit) = gather._asdict(), gather.items
-    if size > _LONGEST_WHOLE_ITEM:
-        fields |= {"items": ItemMover(unit, unit), "pieces": size // unit}
-    groups = divide_up(task.rows * task.length * fields.get("pieces", 1), _THREADS * _ITEMS_PER_THREAD)
-    builder.launch_striding(_KERNEL, groups, **fields, indices=indices, rows=task.rows, length=task.length)
+    size, unit = gather.items
+    pieces = size // unit if size > _LONGEST_WHOLE_ITEM else 0
+    builder.launch_striding(
+        _KERNEL,
+        divide_up(task.rows * task.length * (pieces or 1), _THREADS * _ITEMS_PER_THREAD),
+        source=gather.source,
+        target=gather.target,
+        items=ItemMover(unit, unit) if pieces else gather.items,
+        pieces=pieces or UNUSED,
+        indices=indices,
+        rows=u64(task.rows),
+        length=u64(task.length),
+    )

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dpsort.plans.arguments import unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Address, bits_type
 from dpsort.plans.residency import resident_groups
@@ -31,7 +32,7 @@ class InTiles:
         turns = self._sweeps.turns(many=may_be_empty)
         parameters = (*types, shape.threads, shape.items, self._tuning.atomic_ranking, self._bits, turns)
         header = "sort/partition/partition_tiles.hpp"
-        kernel = shape.kernel(header, "PartitionTiles", parameters, self._sweeps.tile_bytes)
+        kernel = shape.kernel(header, "PartitionTiles", parameters)
         builder.launch(
             kernel,
             min(tables.most_tiles, resident_groups(builder.facts, kernel)) if may_be_empty else tables.most_tiles,
@@ -41,4 +42,5 @@ class InTiles:
             bin_starts=self.bin_starts(tables),
             tiles_ahead=self._sweeps.tiles_ahead,
             opaque_zero=0,
+            **unused("schedule", "pass", "shift", "patience", "keep_keys", "widen_values", "room"),
         )

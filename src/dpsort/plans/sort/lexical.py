@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from dpsort.dtypes import KEY_TYPES
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder, key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, ItemMover, Rows
@@ -31,8 +32,8 @@ def narrow_keys(builder: PlanBuilder, task: RowSort, ends: IntegerRows | None = 
         majors=majors.base,
         minors=minors.base,
         order=task.order.arguments,
-        rows=task.rows,
-        length=task.length,
+        rows=u64(task.rows),
+        length=u64(task.length),
     )
     return [(_WORD_ORDER, minors), (_WORD_ORDER, majors)]
 

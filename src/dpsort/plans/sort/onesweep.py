@@ -4,10 +4,9 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_VALUES
-from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
+from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_copies
 from dpsort.plans.sort.tables import describe_rows, rows_to_describe
-from dpsort.plans.structs import SEGMENT_BYTES
+from dpsort.plans.structs import DIGIT_VALUES, SEGMENT
 from dpsort.plans.tuning.sort import SortTuning
 
 _COUNTING_BYTES = 8 << 10
@@ -30,10 +29,10 @@ def plan(
 def _plan_one_wave(builder: PlanBuilder, sweeps: SegmentedSweeps, job: ColumnSort, counters: Counters) -> None:
     """See sycl/sort/tile_counts.hpp."""
     counts = builder.scratch(job.rows * divide_up(job.length, sweeps.tile_size) * sweeps.digit_row_bytes)
-    tables = sweeps.tables(None, builder.scratch(job.rows * SEGMENT_BYTES), counts, counts)
-    threads, (copies, local_bytes) = sweeps.shape.threads, histogram_counters(DIGIT_VALUES, _COUNTING_BYTES)
+    tables = sweeps.tables(None, builder.scratch(job.rows * SEGMENT.size), counts, counts)
+    threads, copies = sweeps.shape.threads, histogram_copies(DIGIT_VALUES, _COUNTING_BYTES)
     builder.launch(
-        Kernel("sort/tile_counts.hpp", "CountTiles", (job.order.type_name, threads, copies), threads, local_bytes),
+        Kernel("sort/tile_counts.hpp", "CountTiles", (job.order.type_name, threads, copies), threads),
         tables.most_tiles,
         tables=tables,
         rows=rows_to_describe(job, counters),

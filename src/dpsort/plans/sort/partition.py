@@ -8,6 +8,7 @@ way out after the last, is sized for the most there can be.
 from dataclasses import replace
 from typing import Any
 
+from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.facts import DeviceFacts
@@ -15,11 +16,11 @@ from dpsort.plans.plan import Kernel, bits_type
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.in_tiles import InTiles
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
+from dpsort.plans.sort.ranking import digit_passes
 from dpsort.plans.sort.rounds import WIDE_BITS, choose_rounds, even_reach, minds_repeats
-from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_counters
+from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_copies
 from dpsort.plans.sort.tables import SegmentTables, describe_rows, rows_to_describe
-from dpsort.plans.structs import SEGMENT_BYTES, SPLIT_SCALARS_BYTES
+from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES, SEGMENT, split
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
 from dpsort.plans.tuning.sort import SortTuning
@@ -27,7 +28,6 @@ from dpsort.plans.tuning.sort import SortTuning
 _COUNTING_BYTES = 32 << 10
 _LEAST_SAMPLES_PER_RUN = 48  # Then chance adds less than half a run to any bucket.
 _EVENED_SAMPLES = 2048
-_PIVOT_CANDIDATES = 128
 _SPARE_SHARE = 32
 _LONGEST_STRIDE = 256
 _RUNS_PER_LEFTOVER = 4
@@ -60,7 +60,6 @@ class Partition:
         self._tuning = row_for(TABLE, builder.facts)
         self._counters = counters
         self._shape = choose_rounds(tuning, builder.facts, job)
-        self._rank_size = max(job.keys.size, 4)
         self._stride = self._sampling_stride(job)
         self._room = self._room_for(job, self._stride) if self._stride else 0
 
@@ -122,8 +121,7 @@ class Partition:
 
         counts_bytes = [most * sweeps.digit_row_bytes for most, sweeps in zip(segments, self._sweeps, strict=True)]
         splits_bytes = [
-            most * ((self._rank_size + 4 << bits) + SPLIT_SCALARS_BYTES)
-            for most, bits in zip(segments, shape.bits, strict=True)
+            most * split(self.job.order.rank, bits).size for most, bits in zip(segments, shape.bits, strict=True)
         ]
         onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep
         most_buckets, buckets_start = self._most_buckets(sum(segments)), max(counts_bytes) + max(splits_bytes)
@@ -134,12 +132,12 @@ class Partition:
         if self._in_tiles:
             status_bytes[-1] = self._in_tiles.starts_bytes(segments[-1])
         status = scratch(max(*status_bytes, onesweep.status_bytes * shape.has_onesweep))
-        parents = scratch(sum(segments) * SEGMENT_BYTES)
+        parents = scratch(sum(segments) * SEGMENT.size)
         self._rounds: list[SegmentTables] = []
         for number, (most, sweeps) in enumerate(zip(segments, self._sweeps, strict=True)):
-            own = parents.plus(sum(segments[:number]) * SEGMENT_BYTES)
+            own = parents.plus(sum(segments[:number]) * SEGMENT.size)
             self._rounds.append(sweeps.tables(most if number else listed, own, counts, status))
-        self._leftovers = onesweep.tables(leftovers, scratch(leftovers * SEGMENT_BYTES), counts, status)
+        self._leftovers = onesweep.tables(leftovers, scratch(leftovers * SEGMENT.size), counts, status)
 
     def _keys_per_leftover(self) -> int:
         """Onesweep needs counts for each, so it takes a segment whole if that has more oversized buckets."""
@@ -174,8 +172,8 @@ class Partition:
         }
 
         def per_digit(name: str, **arguments: Any) -> None:
-            parameters, local_bytes = (bits_type(self._rank_size), bits), (8 << bits) + 256
-            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, 1 << bits, local_bytes)
+            parameters = (bits_type(self.job.order.rank.size), bits)
+            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, 1 << bits)
             self._builder.launch(kernel, sweeps.segment_groups(tables), round=shared, **arguments)
 
         def list_buckets() -> None:
@@ -220,11 +218,10 @@ class Partition:
             keys_per_sample = max(keys_per_sample, self.job.length // _EVENED_SAMPLES * (not self.job.segments))
         if sample.threads == 1:
             parameters: tuple[str | int, ...] = (order.type_name, sample.size)
-            kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters, 8 * sample.size)
+            kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", parameters)
         else:
             parameters = (order.type_name, bits, sample.threads, sample.items)
-            local_bytes = (sample.size + _PIVOT_CANDIDATES) * self._rank_size + (4 << bits) + sample.threads // 2 + 96
-            kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters, local_bytes)
+            kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters)
         free_units = max(self._builder.facts.compute_units // shared["tables"].most_segments, 1)
         groups_per_segment = min(1 << free_units.bit_length() - 1, tuning.groups_per_sample)
         describes = number == 0 and not shape.has_onesweep and not self.first.in_use
@@ -233,7 +230,7 @@ class Partition:
             self._onesweep.segment_groups(shared["tables"]) * groups_per_segment,
             round=shared,
             order=order.arguments,
-            rows=rows_to_describe(self.job, self._counters) | ({} if describes else {"counters": 0}),
+            rows=rows_to_describe(self.job, self._counters) | ({} if describes else {"counters": NULL}),
             costs=tuning.costs,
             uncounted_rounds=bool(shared["stride"]) + shape.gathers,
             groups_per_segment=groups_per_segment,
@@ -241,7 +238,7 @@ class Partition:
             first_bit=order.first_bit,
             harmless_length=min(shape.merged_length, shape.longest_run // 2),
             keys_per_sample=keys_per_sample,
-            one_round_length=even_reach(shape.longest_run, 1),
+            one_round_length=u64(even_reach(shape.longest_run, 1)),
         )
 
     def _count_buckets(self, number: int, shared: dict[str, Any]) -> None:
@@ -249,17 +246,13 @@ class Partition:
         order, threads, bits = self.job.order, tuning.counting_threads, self._shape.bits[number]
         if self._tuning.sample.threads == 1:
             parameters: tuple[str | int, ...] = (order.type_name, self._sweeps[number].shape.size)
-            kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", parameters, 1, 4 * DIGIT_VALUES)
+            kernel = Kernel("sort/partition/serial_count.hpp", "SerialCount", parameters, 1)
         else:
             budget = min(self._sort_tuning.histogram_bytes, _COUNTING_BYTES)
-            copies, counter_bytes = histogram_counters(1 << bits, budget)
-            parameters, local_bytes = (
-                (order.type_name, bits, threads, copies),
-                counter_bytes + (self._rank_size << bits),
-            )
+            parameters = (order.type_name, bits, threads, histogram_copies(1 << bits, budget))
             resident = tuning.counting_groups_per_unit
             kernel = Kernel(
-                "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, local_bytes, resident
+                "sort/partition/count_buckets.hpp", "CountBuckets", parameters, threads, resident_groups=resident
             )
         groups = self._sweeps[number].histogram_groups(shared["tables"], self._tuning.counting_groups_per_unit)
         self._builder.launch(kernel, groups, round=shared, order=order.arguments)
@@ -270,9 +263,8 @@ class Partition:
         if is_joined := self._is_short_chain and not other_tiles and finish.threads >= DIGIT_VALUES:
             tile = tile._replace(threads=finish.threads)
         parameters = (job.order.type_name, bits_type(job.values.size), tile.threads, tile.items)
-        local_bytes = ranking_bytes(tile.threads) + 8 * DIGIT_VALUES + 64
         self._builder.launch(
-            tile.kernel("sort/partition/lone_sort.hpp", "LoneSort", parameters, local_bytes),
+            tile.kernel("sort/partition/lone_sort.hpp", "LoneSort", parameters),
             min(leftovers.most_segments, self._builder.facts.compute_units),
             segments=leftovers.segments,
             in_use=leftovers.in_use,

@@ -1,17 +1,9 @@
-"""Sizes that go with sycl/core/digits.hpp and sycl/sort/ranking.hpp."""
+"""The passes of sycl/core/digits.hpp."""
 
-from dpsort.plans.facts import LANES
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.plan import divide_up
-
-DIGIT_BITS = 8
-DIGIT_VALUES = 1 << DIGIT_BITS
+from dpsort.plans.structs import DIGIT_BITS
 
 
 def digit_passes(order: KeyOrder) -> int:
     return max(divide_up(order.bit_count, DIGIT_BITS), 1)
-
-
-def ranking_bytes(threads: int, bits: int = DIGIT_BITS) -> int:
-    """Local memory for a DigitRanking, with room for the few scalars and the padding around it."""
-    return (4 << bits) * (threads // LANES) + (1 << bits - 1) + 64

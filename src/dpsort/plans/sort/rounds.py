@@ -5,7 +5,8 @@ from typing import NamedTuple
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes
+from dpsort.plans.sort.ranking import digit_passes
+from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE, PartitionTuning
 from dpsort.plans.tuning.sort import SortTuning, TileShape

@@ -3,29 +3,28 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from dpsort.plans.arguments import NULL, unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.local_memory import local_bytes
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_VALUES
-from dpsort.plans.structs import BUCKET_BYTES, SEGMENT_BYTES
+from dpsort.plans.structs import BUCKET
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
-_RUN_BYTES = SEGMENT_BYTES + 32
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
 _LEAST_GROWTH = 1.4  # From one size class to the next.
-_BIN_BYTES_PER_THREAD = 16
-_TINY_RUN_BYTES = 48
 _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
 _BALANCED_WAVES = 8
+_SOURCES = ("offsets", "listed", "buckets", "parents", "segments", "pieces", "piece_length", "bin_starts", "wanted")
 
 
 def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
-    return _local_bytes(tile, job) <= facts.local_bytes and tile.threads <= facts.max_threads
+    return local_bytes(facts, _run_kernel(tile, job)) <= facts.local_bytes and tile.threads <= facts.max_threads
 
 
 def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
@@ -56,11 +55,10 @@ def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs:
     if tuning.tiny_length > LANES * items:
         raise ValueError(f"a tiny tile of {items} items can't hold runs of {tuning.tiny_length}")
     parameters = (job.order.type_name, bits_type(job.values.size), threads, items)
-    local_bytes = threads * ((items + 4) * max(job.keys.size, 4) + _TINY_RUN_BYTES)
     builder.launch(
-        tuning.tiny_tile.kernel("sort/runs/tiny.hpp", "TinySort", parameters, local_bytes),
+        tuning.tiny_tile.kernel("sort/runs/tiny.hpp", "TinySort", parameters),
         min(divide_up(runs, threads), builder.facts.compute_units * _TINY_GROUPS_PER_UNIT),
-        runs={"columns": job.arguments, **source},
+        runs=_run_source(job, source),
         order=job.order.arguments,
         longest=tuning.tiny_length,
     )
@@ -90,11 +88,11 @@ class RunLists:
         self._segments: dict[TileShape, _List] = {}
 
     def bucket_bytes(self, tiles: Sequence[TileShape], most: int) -> int:
-        return BUCKET_BYTES * sum(self._lengths(tiles, 1, most).values())
+        return BUCKET.size * sum(self._lengths(tiles, 1, most).values())
 
     def for_buckets(self, tiles: Sequence[TileShape], most: int, memory: Address) -> dict[str, Any]:
         for tile, entries in self._lengths(tiles, 1, most).items():
-            self._buckets[tile], memory = _List(memory, entries), memory.plus(entries * BUCKET_BYTES)
+            self._buckets[tile], memory = _List(memory, entries), memory.plus(entries * BUCKET.size)
         return self._arguments(self._buckets, count_offset=0)
 
     def for_segments(self, shortest: int, most: int) -> dict[str, Any]:
@@ -106,7 +104,7 @@ class RunLists:
         for tile in reversed(self.tiles):
             lists = {"buckets": self._buckets.get(tile), "segments": self._segments.get(tile)}
             if most := sum(each.most for each in lists.values() if each):
-                entries = {name: each.entries if each else 0 for name, each in lists.items()}
+                entries = {name: each.entries if each else NULL for name, each in lists.items()}
                 launch_runs(self._builder, tile, job, most, listed=self._counts[tile], **entries, **source)
 
     def _lengths(self, tiles: Sequence[TileShape], shortest: int, most: int) -> dict[TileShape, int]:
@@ -124,22 +122,20 @@ class RunLists:
             {"entries": each.entries, "count": self._counts[tile].plus(count_offset), "longest": tile.size}
             for tile, each in lists.items()
         ]
-        return {"classes": classes + [{"entries": 0, "count": 0, "longest": 0}] * (_MOST_CLASSES - len(classes))}
+        return {"classes": classes + [{"entries": NULL, "count": NULL, "longest": 0}] * (_MOST_CLASSES - len(classes))}
 
 
 def launch_runs(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_runs: int, **source: Any) -> None:
-    facts, types = builder.facts, (job.order.type_name, bits_type(job.values.size))
+    facts, kernel = builder.facts, _run_kernel(tile, job, gathers="bin_starts" in source)
     if tile.threads == 1:
-        kernel, per_unit = Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1), _SERIAL_GROUPS_PER_UNIT
+        per_unit = _SERIAL_GROUPS_PER_UNIT
     else:
-        parameters = (*types, _holds_values(job), "bin_starts" in source, tile.threads, tile.items)
-        kernel = tile.kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters, _local_bytes(tile, job))
         per_unit = min(tile.resident_groups, groups_per_unit(facts, kernel))
     groups = facts.compute_units * per_unit
     # Buckets differ in length. Where they are few, the device evens that out if it hands them out itself.
     if most_runs <= groups * (_BALANCED_WAVES if source.get("buckets") else 1):
         groups = most_runs
-    builder.launch(kernel, groups, runs={"columns": job.arguments, **source}, order=job.order.arguments)
+    builder.launch(kernel, groups, runs=_run_source(job, source), order=job.order.arguments)
 
 
 def _holds_values(job: ColumnSort) -> bool:
@@ -147,10 +143,14 @@ def _holds_values(job: ColumnSort) -> bool:
     return job.values.source.base != 0 or job.values.spare.base != 0
 
 
-def _local_bytes(tile: TileShape, job: ColumnSort) -> int:
+def _run_kernel(tile: TileShape, job: ColumnSort, *, gathers: bool = False) -> Kernel:
+    types = (job.order.type_name, bits_type(job.values.size))
     if tile.threads == 1:
-        return 0
-    per_key = job.keys.size + job.values.size * _holds_values(job) + 4
-    digit_values = min(1 << tile.threads.bit_length() - 1, DIGIT_VALUES)
-    per_subgroup = max(LANES * _BIN_BYTES_PER_THREAD, 4 * digit_values) + 20
-    return tile.size * per_key + tile.threads // LANES * per_subgroup + 4 * tile.items + 3 * _RUN_BYTES + 160
+        return Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1)
+    parameters = (*types, _holds_values(job), gathers, tile.threads, tile.items)
+    return tile.kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters)
+
+
+def _run_source(job: ColumnSort, source: dict[str, Any]) -> dict[str, Any]:
+    """Fills a RunSource of sycl/sort/runs/run_source.hpp. The fields in use say where the runs come from."""
+    return {"columns": job.arguments, **source, **unused(*(name for name in _SOURCES if name not in source))}

@@ -1,5 +1,6 @@
 """The caller's segments: binned by length on the device, each size then sorted by its own kernels."""
 
+from dpsort.plans.arguments import NULL
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
 from dpsort.plans.offsets import Offsets
@@ -15,7 +16,7 @@ from dpsort.plans.tuning.sort import SortTuning
 _THREADS = 256
 _GROUPS_PER_UNIT = 8
 _BIN = Kernel("sort/bin_segments.hpp", "BinSegments", (_THREADS,), _THREADS)
-_NO_LIST = {"segments": 0, "segment_of_tile": 0, "in_use": 0, "tile_size": 0}
+_NO_LIST = {"segments": NULL, "segment_of_tile": NULL, "in_use": NULL, "tile_size": 0}
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Offsets, path: str) -> None:

@@ -5,15 +5,17 @@ import math
 from dataclasses import replace
 from typing import Any
 
+from dpsort.plans.arguments import NULL, u64, unused
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.c_types import U32
 from dpsort.plans.counters import Counters, launch_zero
 from dpsort.plans.facts import LANES
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 from dpsort.plans.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import DIGIT_BITS, DIGIT_VALUES, digit_passes, ranking_bytes
+from dpsort.plans.sort.ranking import digit_passes
 from dpsort.plans.sort.tables import SegmentTables
-from dpsort.plans.structs import IN_USE_WORDS, SEGMENT_BYTES
+from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES, SEGMENT, TABLES_IN_USE
 from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _MAX_KEYS_PER_HISTOGRAM_GROUP = 2**31
@@ -25,10 +27,9 @@ _SHORT_HISTOGRAM_SHARE = 8
 _GOLDEN_SECTION = 0.618
 
 
-def histogram_counters(counters: int, budget: int) -> tuple[int, int]:
-    """How many copies of its counters a histogram keeps within `budget` bytes, and the bytes that they take."""
-    copies = max(1, min(LANES, budget // (4 * counters)))
-    return copies, copies * 4 * counters
+def histogram_copies(counters: int, budget: int) -> int:
+    """How many copies of its counters a histogram keeps within `budget` bytes."""
+    return max(1, min(LANES, budget // (U32.size * counters)))
 
 
 class SegmentedSweeps:
@@ -88,7 +89,7 @@ class SegmentedSweeps:
         """For all the rows, or for up to `listed` segments that kernels append."""
         segments = listed or self._job.rows
         counts = self._builder.scratch(segments * self.digit_passes * self.digit_row_bytes)
-        descriptors, status = self._builder.scratch(segments * SEGMENT_BYTES), self._builder.scratch(self.status_bytes)
+        descriptors, status = self._builder.scratch(segments * SEGMENT.size), self._builder.scratch(self.status_bytes)
         return self.tables(listed, descriptors, counts, status)
 
     def tables(self, listed: int | None, segments: Address, counts: Address, status: Address) -> SegmentTables:
@@ -96,10 +97,10 @@ class SegmentedSweeps:
         tiles = job.total // self.tile_size + listed if listed else job.rows * divide_up(job.length, self.tile_size)
         return SegmentTables(
             segments,
-            segment_of_tile=self._builder.scratch(4 * tiles) if listed or job.rows > 1 else 0,
+            segment_of_tile=self._builder.scratch(4 * tiles) if listed or job.rows > 1 else NULL,
             digit_counts=counts,
             status=status,
-            in_use=self._counters.take(IN_USE_WORDS) if listed else 0,
+            in_use=self._counters.take(TABLES_IN_USE.size // U32.size) if listed else NULL,
             digit_passes=self.digit_passes,
             most_segments=listed or job.rows,
             most_tiles=tiles,
@@ -122,7 +123,7 @@ class SegmentedSweeps:
             order=job.order.arguments,
             first_bit=job.order.first_bit,
         )
-        choose = Kernel("sort/choose_passes.hpp", "ChoosePasses", (self.count_type, 8), DIGIT_VALUES, local_bytes=528)
+        choose = Kernel("sort/choose_passes.hpp", "ChoosePasses", (self.count_type, 8), DIGIT_VALUES)
         groups = self.segment_groups(tables)
         builder.launch(choose, groups, tables=tables, in_place=job.in_place, widen_values=job.widens_values)
         if self._tuning.joins_launches and tables.have_one_row and not histogram.explicit_simd:
@@ -146,14 +147,15 @@ class SegmentedSweeps:
             if tables.in_use or self._fitted_bits
             else ("tables.in_use",),  # Known to be null, it costs PVC no registers.
             tables=tables,
-            schedule={"ticket": self._counters.take(1) if has_tickets else 0, "step": self._step(tables.most_tiles)},
+            schedule={"ticket": self._counters.take(1) if has_tickets else NULL, "step": self._step(tables.most_tiles)},
             order=self._job.order.arguments,
-            patience=tuning.patience,
+            patience=u64(tuning.patience),
             tiles_ahead=self.tiles_ahead,
             opaque_zero=0,
             widen_values=self._job.widens_values,
             **{"pass": number},
             **arguments,
+            **(unused("shift") if self._fitted_bits else unused("splits", "room")),
         )
 
     @property
@@ -161,14 +163,6 @@ class SegmentedSweeps:
         both = self._tuning.prefetched_round_waves if self._fitted_bits else self._tuning.prefetched_waves
         waves = both[bool(self._job.values.size)]
         return int(waves * self._builder.facts.compute_units * self.shape.resident_groups)
-
-    @property
-    def tile_bytes(self) -> int:
-        """Local memory for a TileMemory of sycl/sort/held_tile.hpp, and for a segment."""
-        job, bits = self._job, self._fitted_bits
-        tree_bytes = max(job.keys.size, 4) << bits if bits else 0
-        ranking = ranking_bytes(self.shape.threads, bits or DIGIT_BITS)
-        return self.shape.size * (job.keys.size + job.values.size) + ranking + tree_bytes + SEGMENT_BYTES + 16
 
     def histogram_groups(self, tables: SegmentTables, per_unit: int) -> int:
         fewest = divide_up(tables.most_tiles, _MAX_KEYS_PER_HISTOGRAM_GROUP // self.tile_size)
@@ -200,10 +194,10 @@ class SegmentedSweeps:
         budget = self._tuning.histogram_bytes
         if self._job.total < self._tuning.few_keys:
             budget //= _SHORT_HISTOGRAM_SHARE
-        copies, local_bytes = histogram_counters(order.key_size * DIGIT_VALUES, budget)
+        copies = histogram_copies(order.key_size * DIGIT_VALUES, budget)
         threads = self._tuning.histogram_threads
         parameters = (order.type_name, self.count_type, threads, copies)
-        return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads, local_bytes)
+        return Kernel("sort/histogram.hpp", "DigitHistogram", parameters, threads)
 
     def _sweep_kernel(self, turns: str) -> Kernel:
         shape, tuning, job, bits = self.shape, self._tuning, self._job, self._fitted_bits
@@ -211,12 +205,7 @@ class SegmentedSweeps:
         if shape.threads == 1:
             return Kernel("sort/serial_sweep.hpp", "SerialSweep", (*types, shape.size, bits, turns), threads=1)
         parameters = (*types, shape.threads, shape.items, tuning.lookback_window, tuning.atomic_ranking, bits, turns)
-        local_bytes = self.tile_bytes + self.digit_row_bytes
-        if not tuning.lookback_window:  # The sums of the tiles' counts.
-            local_bytes += 2 * self.digit_row_bytes + 32
-        if bits:  # The routes and the map of slots.
-            local_bytes += (10 << bits) + shape.size // 4 + 16
-        return shape.kernel("sort/sweep.hpp", "Sweep", parameters, local_bytes)
+        return shape.kernel("sort/sweep.hpp", "Sweep", parameters)
 
     def _step(self, tiles: int) -> int:
         if self._tuning.tile_order == "reverse":

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from dpsort.plans.arguments import Pointer
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.plan import Address, Kernel
@@ -14,10 +15,10 @@ class SegmentTables(NamedTuple):
     """Mirrors SegmentTables. Without `in_use` they describe all the rows."""
 
     segments: Address
-    segment_of_tile: Address | int
+    segment_of_tile: Pointer
     digit_counts: Address
     status: Address
-    in_use: Address | int
+    in_use: Pointer
     digit_passes: int
     most_segments: int
     most_tiles: int

@@ -4,18 +4,19 @@ import math
 from typing import Any
 
 from dpsort.plans import structs
+from dpsort.plans.arguments import UNUSED, unsigned
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.c_types import U32, U64
 from dpsort.plans.plan import Address, Kernel, batch_starts, bits_type, divide_up, round_up
-from dpsort.plans.select.kernels import SEARCH_BIN_BITS, SEARCH_BYTES
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.statistics.targets import Targets
+from dpsort.plans.structs import SEARCH_BIN_BITS
 from dpsort.plans.tuning.statistics import StatisticsTuning
 
 _HEADER = "statistics/bands.hpp"
 _MOST_BANDS = 4
 _BUFFERS_SHARE = 0.24
 _LEAST_STRIDE = 8
-_SUMS_BYTES = 256
 _LEAST_SEARCHED_SHARE = 1 << 14
 _MOST_KEYS_PER_GROUP = 1 << 30
 
@@ -37,8 +38,8 @@ def launch_bands(
     builder: PlanBuilder, tuning: StatisticsTuning, task: RowSort, targets: Targets, *, wants_indices: bool
 ) -> Address:
     """Returns where the picks will be. `task` names the rows and their order."""
-    picks = builder.scratch(2 * task.rows * targets.count * structs.PICK_BYTES)
-    index_size, key_size = 4 if task.length < tuning.narrow_index_limit else 8, task.order.key_size
+    picks = builder.scratch(2 * task.rows * targets.count * structs.PICK.size)
+    index, key_size = U32 if task.length < tuning.narrow_index_limit else U64, task.order.key_size
     rounds = divide_up(8 * key_size, SEARCH_BIN_BITS)
     rounds += divide_up(task.length.bit_length(), SEARCH_BIN_BITS) if wants_indices else 0
     samples = min(tuning.sample.size, max(task.length // _LEAST_STRIDE, 1))
@@ -50,21 +51,21 @@ def launch_bands(
             fields = {
                 "order": task.order.arguments,
                 "keys": task.keys,
-                "length": task.length,
+                "length": unsigned(index.size, task.length),
                 "targets": targets,
                 "first_target": first,
                 "bands_per_row": per_row,
-                "bands": builder.scratch(bands * structs.BAND_BYTES),
-                "round_states": builder.scratch(2 * bands * rounds * structs.round_state_bytes(index_size)),
+                "bands": builder.scratch(bands * structs.band(task.order.rank, index).size),
+                "round_states": builder.scratch(2 * bands * rounds * structs.round_state(task.order.rank, index).size),
                 "buffered_keys": builder.scratch(bands * capacity * key_size),
-                "buffered_indices": builder.scratch(bands * capacity * index_size * wants_indices),
-                "capacity": capacity,
+                "buffered_indices": builder.scratch(bands * capacity * index.size * wants_indices),
+                "capacity": unsigned(index.size, capacity),
                 "wants_indices": wants_indices,
                 "deviations": tuning.deviations,
                 "rounds": rounds,
                 "picks": picks,
             }
-            _launch_batch(builder, tuning, task, (task.order.type_name, bits_type(index_size)), fields)
+            _launch_batch(builder, tuning, task, (task.order.type_name, bits_type(index.size)), fields)
     return picks
 
 
@@ -74,17 +75,16 @@ def _launch_batch(
     sample, tile, units = tuning.sample, tuning.collect_tile, builder.facts.compute_units
     bands, fewest = task.rows * fields["bands_per_row"], divide_up(task.length, _MOST_KEYS_PER_GROUP)
 
-    local_bytes = SEARCH_BYTES + sample.size * max(task.order.key_size, 4)
-    guess = sample.kernel(_HEADER, "GuessBands", (*types, sample.threads, sample.size), local_bytes)
-    builder.launch(guess, bands, **fields)
+    guess = sample.kernel(_HEADER, "GuessBands", (*types, sample.threads, sample.size))
+    builder.launch(guess, bands, **fields, round=UNUSED, groups_each=UNUSED)
 
     parameters = (*types, tile.threads, tile.items // 32, fields["bands_per_row"])
     groups = max(min(divide_up(task.length, tile.size), divide_up(2 * units * tile.resident_groups, task.rows)), fewest)
-    collect = tile.kernel(_HEADER, "CollectBands", parameters, _SUMS_BYTES)
-    builder.launch(collect, task.rows * groups, **fields, groups_each=groups)
+    collect = tile.kernel(_HEADER, "CollectBands", parameters)
+    builder.launch(collect, task.rows * groups, **fields, round=UNUSED, groups_each=groups)
 
-    search = Kernel(_HEADER, "SearchBands", (*types, tuning.search_threads), tuning.search_threads, SEARCH_BYTES)
-    groups = max(min(divide_up(fields["capacity"], _LEAST_SEARCHED_SHARE), divide_up(units, bands)), fewest)
+    search = Kernel(_HEADER, "SearchBands", (*types, tuning.search_threads), tuning.search_threads)
+    groups = max(min(divide_up(fields["capacity"].value, _LEAST_SEARCHED_SHARE), divide_up(units, bands)), fewest)
     for number, each in enumerate([*[groups] * fields["rounds"], 1]):
         builder.launch(search, 2 * bands * each, **fields, round=number, groups_each=each)
 

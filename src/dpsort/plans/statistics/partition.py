@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from dpsort.dtypes import KEY_TYPES
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import Operand, simplified
@@ -34,7 +35,13 @@ def plan_partition(
     numbers = builder.scratch_rows(rows, length * number_type.size)
     with builder.passing_scratch():
         keys = RowSort(key_order(x.dtype, descending=False), rows, length, None, builder.read_rows(x, axis))
-        stretches = {"numbers": numbers, "size": number_type.size, "rows": rows, "length": length, "places": len(kth)}
+        stretches = {
+            "numbers": numbers,
+            "size": number_type.size,
+            "rows": u64(rows),
+            "length": u64(length),
+            "places": len(kth),
+        }
         choice = _number_stretches(builder, keys, kth, stretches)
     task = RowSort(key_order(number_type, descending=False, bits=(0, bits)), rows, length, axis, numbers)
     if gives_indices:

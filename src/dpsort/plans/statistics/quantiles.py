@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import FLOAT32, FLOAT64, FLOAT_FORMATS, KEY_TYPES, DType
+from dpsort.plans.arguments import NULL, i64, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
@@ -55,7 +56,7 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
         keys, step = _in_place(builder, x)
         parameters = (*types, tuning.threads, size, tuning.network_batch)
         kernel = Kernel("statistics/short_quantiles.hpp", "ShortQuantiles", parameters, tuning.threads)
-        fields |= {"keys": keys, "step": step, "rows": rows, "length": length, "targets": wanted}
+        fields |= {"keys": keys, "step": i64(step), "rows": u64(rows), "length": length, "targets": wanted}
         batches = divide_up(rows, tuning.network_batch)
         launch_over_items(builder, tuning, kernel, batches, _BATCHES_PER_THREAD, **simplified(fields))
         return Choice("network", f"a row of {length} keys fits a thread's registers")
@@ -87,11 +88,19 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
         terms = terms.sorted_by_item(builder)
     _fill_with_zeros(builder, output)
     kernel = Kernel(_GRADIENT_HEADER, "AddGradientTerms", (real, tuning.threads), tuning.threads)
-    fields = {"terms": terms.arguments, "rows": rows, "count": count, "length": length, "format": _format(x.dtype)}
+    fields = {
+        "terms": terms.arguments,
+        "rows": u64(rows),
+        "count": u64(count),
+        "length": u64(length),
+        "format": _format(x.dtype),
+    }
     fields |= {"sums": builder.write_rows(output, output.ndim - 1), "item_bytes": x.dtype.size}
     step = 1
     while step < count:
-        launch_over_items(builder, tuning, kernel, rows * count, step=step, span=step * _TERMS_PER_SUM, **fields)
+        launch_over_items(
+            builder, tuning, kernel, rows * count, step=u64(step), span=u64(step * _TERMS_PER_SUM), **fields
+        )
         step *= _TERMS_PER_SUM
     return choice
 
@@ -132,8 +141,13 @@ def _find_picks(
     """Returns the fields of a Picks. Its launches end before any output is written."""
     axis, order = x.ndim - 1, key_order(x.dtype, descending=False)
     task = RowSort(order, x.row_count(axis), x.shape[axis], None, builder.read_rows(x, axis))
-    picks = {"order": order.arguments, "rows": task.rows, "length": task.length, "targets": wanted}
-    picks |= {"selected": 0, "sorted": Rows(), "sorted_indices": IndexRows()}
+    picks: dict[str, Any] = {
+        "order": order.arguments,
+        "rows": u64(task.rows),
+        "length": u64(task.length),
+        "targets": wanted,
+    }
+    picks |= {"selected": NULL, "sorted": Rows(), "sorted_indices": IndexRows()}
     if task.length == 0:
         return picks, Choice("none", "the rows are empty")
     if not (reason := bands.why_sort(tuning, builder, task, wanted.count)):

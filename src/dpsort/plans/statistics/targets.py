@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dpsort.dtypes import FLOAT_FORMATS
+from dpsort.plans.arguments import NULL, Pointer, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
-from dpsort.plans.plan import Address, Kernel, divide_up, round_up
+from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.tuning.statistics import StatisticsTuning
 
 INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
@@ -22,11 +23,15 @@ _DECIMALS_AND_BITS = {"float32": (6, 24), "float16": (3, 11), "bfloat16": (2, 8)
 class Targets(NamedTuple):
     count: int  # type: ignore[assignment]
     only: int = 0
-    list: Address | int = 0
+    list: Pointer = NULL
     format: int = FLOAT_FORMATS.index("float64")
     are_places: bool = False
     interpolation: int = 0
     omits_nan: bool = False
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return self._asdict() | {"only": u64(self.only)}
 
 
 def as_written(q: Any, dtype: str) -> np.ndarray:
@@ -66,7 +71,7 @@ def launch_over_items(
 def _of_words(builder: PlanBuilder, words: Sequence[int]) -> Targets:
     if len(words) == 1:
         return Targets(1, only=words[0])
-    padded = [*words, *[0] * (round_up(len(words), _CONSTANTS_PER_LAUNCH) - len(words))]
+    padded = [*map(u64, words), *[u64(0)] * (round_up(len(words), _CONSTANTS_PER_LAUNCH) - len(words))]
     listed = builder.scratch(8 * len(padded))
     kernel = Kernel("layout/constants.hpp", "WriteConstants", (_CONSTANTS_PER_LAUNCH,), 32)
     for first in range(0, len(padded), _CONSTANTS_PER_LAUNCH):

@@ -3,6 +3,7 @@
 from typing import Any
 
 from dpsort.dtypes import KEY_TYPES
+from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
@@ -16,7 +17,6 @@ from dpsort.plans.tuning import row_for, sort, statistics
 from dpsort.plans.tuning.sort import TileShape
 
 _HEADER = "statistics/unique.hpp"
-_LOCAL_BYTES = 256
 _SETS_PER_THREAD = 8
 _SCATTERING = TileShape(256, 16)
 
@@ -40,7 +40,7 @@ def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], e
     counters = builder.scratch((2 + tiles) * count_size)
     launch_zero(builder, counters, (2 + tiles) * count_size)
     results: dict[str, Any] = {name: integers(name) for name in ("firsts", "inverse", "counts")}
-    results |= {"size": size, "values": written.get("values", Rows()), "total": counters}
+    results |= {"size": u64(size), "values": written.get("values", Rows()), "total": counters}
     results["starts"] = builder.scratch((min(size, x.size) + 1) * count_size * ("counts" in written))
     share = tuning.scattered_l2_share
     is_uncached = share is not None and x.size * outputs["total"].dtype.size > share * builder.facts.l2_bytes
@@ -50,27 +50,33 @@ def plan_unique(builder: PlanBuilder, x: Operand, outputs: dict[str, Operand], e
         order = key_order(KEY_TYPES[f"float{4 * x.dtype.size}"] if parts == 2 else x.dtype, descending=False)
         parameters = (order.type_name, parts, bits_type(count_size), tile.threads, tile.items)
         builder.launch(
-            tile.kernel(_HEADER, "NumberSets", parameters, _LOCAL_BYTES),
+            tile.kernel(_HEADER, "NumberSets", parameters),
             tiles,
             order=order.arguments,
             nans_are_equal=equal_nan,
             sorted=(task.sorted_keys or Rows()).base,
             sorted_indices=task.indices or IndexRows(),
-            length=x.size,
+            length=u64(x.size),
             scan={
                 "ticket": counters.plus(count_size),
                 "status": counters.plus(2 * count_size),
                 "tiles": tiles,
-                "patience": sorting.patience,
+                "patience": u64(sorting.patience),
                 "goes_backwards": sorting.tile_order == "reverse",
             },
             results=results,
-            sets=sets or 0,
+            sets=sets or NULL,
         )
     if sets and task.indices:
         _scatter_in_parts(builder, x.size, task.indices.rows, sets, results["inverse"])
     finish = Kernel(_HEADER, "FinishSets", (bits_type(count_size), tuning.threads), tuning.threads)
-    fields = {"results": results, "key_size": x.dtype.size, "length": x.size, "pads": pads, "total": integers("total")}
+    fields = {
+        "results": results,
+        "key_size": x.dtype.size,
+        "length": u64(x.size),
+        "pads": pads,
+        "total": integers("total"),
+    }
     launch_over_items(builder, tuning, finish, size, _SETS_PER_THREAD, **fields)
     return choice
 
@@ -82,6 +88,6 @@ def _scatter_in_parts(builder: PlanBuilder, length: int, indices: Rows, sets: Ad
     payload = Payload(*(Operand("sets", each, word, (length,), (4,)) for each in (sets, grouped_sets)))
     order = key_order(word, descending=False, bits=(low, max(int((length - 1).bit_length()), low + 1)))
     plan_sort(builder, RowSort(order, 1, length, None, indices, Rows(grouped_indices), payloads=(payload,)))
-    kernel = _SCATTERING.kernel(_HEADER, "ScatterSets", _SCATTERING[:2], 4 * _SCATTERING.size)
+    kernel = _SCATTERING.kernel(_HEADER, "ScatterSets", _SCATTERING[:2])
     fields = {"indices": grouped_indices, "sets": grouped_sets, "length": length, "inverse": inverse}
     builder.launch(kernel, divide_up(length, _SCATTERING.size), **fields)

@@ -17,8 +17,8 @@ class TileShape(NamedTuple):
     def size(self) -> int:
         return self.threads * self.items
 
-    def kernel(self, header: str, name: str, parameters: tuple[str | int, ...], local_bytes: int) -> Kernel:
-        return Kernel(header, name, parameters, self.threads, local_bytes, self.resident_groups)
+    def kernel(self, header: str, name: str, parameters: tuple[str | int, ...]) -> Kernel:
+        return Kernel(header, name, parameters, self.threads, resident_groups=self.resident_groups)
 
 
 @dataclass(frozen=True, eq=False)

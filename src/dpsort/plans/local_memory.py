@@ -1,0 +1,479 @@
+"""Each kernel's `Local`, member by member, as a function of the kernel's template parameters.
+
+Planners choose tiles by what fits, with no compiler at hand, so this is the one copy of those structs in Python. A
+kernel's entry point asserts that the sizes are equal. A kernel that isn't listed has an empty `Local`.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from dpsort.plans.c_types import (
+    BOOL,
+    FLOAT,
+    I32,
+    NOTHING,
+    U8,
+    U16,
+    U32,
+    U64,
+    CType,
+    aligned,
+    array,
+    key_of,
+    named,
+    rank_of,
+    struct,
+    union,
+)
+from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.plan import Kernel
+from dpsort.plans.structs import (
+    DIGIT_BITS,
+    DIGIT_VALUES,
+    SEARCH_BIN_BITS,
+    SEGMENT,
+    candidate,
+    cutoff,
+    ranked,
+    splitter_tree,
+)
+
+ESIMD_THREADS = 64
+
+Layout = Callable[..., CType]
+_EMPTY = CType(0, 1)
+
+LOCALS: dict[str, Layout] = {}
+"""By the kernel's name."""
+_CUDA_LOCALS: dict[str, Layout] = {}
+"""In place of those, where one of the headers that the CUDA backend replaces makes a difference."""
+
+
+def local_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
+    """What each group would ask for, of a kernel that isn't launched yet."""
+    return static_bytes(facts, kernel) + kernel.dynamic_bytes
+
+
+def static_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
+    local = _local(facts.backend, kernel.name, kernel.parameters)
+    if kernel.then:
+        local = union(first=local, last=_local(facts.backend, kernel.then.name, kernel.then.parameters))
+    return local.size
+
+
+@functools.lru_cache(maxsize=1024)
+def _local(backend: str, name: str, parameters: tuple[Any, ...]) -> CType:
+    layout = (backend == "cuda" and _CUDA_LOCALS.get(name)) or LOCALS.get(name)
+    return layout(*parameters) if layout else _EMPTY
+
+
+def _local_of(*names: str) -> Callable[[Layout], Layout]:
+    def register(layout: Layout) -> Layout:
+        LOCALS.update(dict.fromkeys(names, layout))
+        return layout
+
+    return register
+
+
+# sycl/core/ and sycl/layout/
+
+
+def _group_scan(item: CType, threads: int) -> CType:
+    return struct(subgroup_totals=array(item, threads // LANES))
+
+
+def _group_range(rank: CType, threads: int) -> CType:
+    return struct(lows=array(rank, threads // LANES), highs=array(rank, threads // LANES))
+
+
+def _thread_sums(item: CType, threads: int) -> CType:
+    return _group_scan(item, threads) if threads > 1 else NOTHING
+
+
+def _pool_slots(item: CType, members: int) -> CType:
+    return struct(own=item, all=array(item, members))
+
+
+@_local_of("RaiseOffsets")
+def _raise_offsets(offset: str, threads: int, items: int) -> CType:
+    return struct(subgroup_maxima=array(named(offset), threads // LANES))
+
+
+# sycl/sort/
+
+
+def _counters(size: int, copies: int) -> CType:
+    return struct(words=array(U32, size * copies))
+
+
+def _digit_ranking(threads: int, bits: int) -> CType:
+    cursors = aligned(16, array(U32, threads // LANES << bits))
+    return struct(cursors=cursors, scan=_group_scan(U32, 1 << bits), crowded=array(U32, (1 << bits) // LANES))
+
+
+def _tile_memory(order: str, value: str, threads: int, items: int, fitted_bits: int) -> CType:
+    return struct(
+        keys=aligned(16, array(key_of(order), threads * items)),
+        values=aligned(16, array(named(value), 1 if value == "Nothing" else threads * items)),
+        ranking=_digit_ranking(threads, fitted_bits or DIGIT_BITS),
+        tree=splitter_tree(rank_of(order), fitted_bits) if fitted_bits else NOTHING,
+    )
+
+
+@_local_of("CountValues")
+def _count_values(key: str, count: str, threads: int, slice_size: int, copies: int) -> CType:
+    has_slices = slice_size < 1 << 8 * named(key).size
+    return _counters(slice_size + has_slices, copies)
+
+
+@_local_of("SumCounts")
+def _sum_counts(key: str, count: str, threads: int) -> CType:
+    return _group_scan(named(count), threads)
+
+
+@_local_of("DigitHistogram")
+def _digit_histogram(order: str, count: str, threads: int, copies: int) -> CType:
+    return _counters(key_of(order).size * DIGIT_VALUES, copies)
+
+
+@_local_of("CountTiles")
+def _count_tiles(order: str, threads: int, copies: int) -> CType:
+    return _counters(DIGIT_VALUES, copies)
+
+
+@_local_of("ChoosePasses")
+def _choose_passes(count: str, passes: int) -> CType:
+    return struct(scans=array(_group_scan(named(count), DIGIT_VALUES), passes), constant_passes=U32)
+
+
+@_local_of("Sweep")
+def _sweep(
+    order: str, value: str, count: str, threads: int, items: int, window: int, atomic: bool, bits: int, turns: str
+) -> CType:
+    digits = 1 << (bits or DIGIT_BITS)
+    slot_row = struct(8, first_bin=U32, boundaries=U32)
+    fitted = struct(
+        routes_by_digit=array(U32, digits),
+        routes=array(U32, digits),
+        has_routes=BOOL,
+        has_settled=BOOL,
+        slots=struct(rows=array(slot_row, threads * items // LANES), starts=array(U16, digits)),
+    )
+    tile_count_sums = struct(sums=array(U32, 2 * DIGIT_VALUES), scan=_group_scan(U32, DIGIT_VALUES))
+    return struct(
+        base=_tile_memory(order, value, threads, items, bits),
+        slot_to_place=array(named(count), digits),
+        segment=SEGMENT,
+        fitted=fitted if bits else NOTHING,
+        sums=NOTHING if window else tile_count_sums,
+        turn=U32,
+    )
+
+
+@_local_of("OnChipSort")
+def _on_chip_sort(order: str, value: str, holds_values: bool, gathers: bool, threads: int, items: int) -> CType:
+    scattered = struct(first_tile=U32, tiles=U32, first_bin=U32, end_bin=U32, skipped=U32)
+    run = struct(base=SEGMENT, scattered=scattered, is_piece=BOOL, keeps_keys=BOOL, widens_values=BOOL)
+    bins_per_thread, radix_bits = 4, min(threads.bit_length() - 1, DIGIT_BITS)
+    return struct(
+        runs=array(run, 3),
+        keys=aligned(16, array(key_of(order), threads * items)),
+        values=aligned(16, array(named(value), threads * items if holds_values else 1)),
+        words=struct(words=aligned(16, array(U32, threads * items + items))),
+        either=union(
+            estimates=struct(bins=aligned(16, array(U32, threads * bins_per_thread)), scan=_group_scan(U32, threads)),
+            radix=struct(ranking=_digit_ranking(threads, radix_bits), varying_passes=U32),
+        ),
+        range=_group_range(rank_of(order), threads),
+    )
+
+
+@_local_of("TinySort")
+def _tiny_sort(order: str, value: str, threads: int, items: int) -> CType:
+    quad = struct(16, ranks=array(rank_of(order), 4))
+    run = struct(
+        16,
+        keys=U64,
+        sorted_keys=U64,
+        first_key=U32,
+        first_quad=U16,
+        quads=U16,
+        first_index=U64,
+        values=U64,
+        sorted_values=U64,
+    )
+    share = struct(quads=array(quad, LANES * items // 4 + LANES), runs=array(run, LANES))
+    return struct(shares=array(share, threads // LANES))
+
+
+# sycl/sort/partition/
+
+
+@_local_of("FitDigits")
+def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
+    rank, candidates = rank_of(order), 128
+    return struct(
+        ranks=array(rank, threads * items),
+        counts=array(U32, 1 << bits),
+        range=_group_range(rank, threads),
+        part=struct(candidates=array(rank, candidates), pivots=array(rank, 2), passed=U32, between=U32),
+        varying_passes=U32,
+        lopsided=U32,
+    )
+
+
+@_local_of("SerialFit")
+def _serial_fit(order: str, samples: int) -> CType:
+    return struct(ranks=array(rank_of(order), samples))
+
+
+@_local_of("CountBuckets")
+def _count_buckets(order: str, bits: int, threads: int, copies: int) -> CType:
+    return struct(counters=_counters(1 << bits, copies), tree=splitter_tree(rank_of(order), bits))
+
+
+@_local_of("SerialCount")
+def _serial_count(order: str, tile_size: int) -> CType:
+    return _counters(DIGIT_VALUES, 1)
+
+
+@_local_of("ReserveRoom")
+def _reserve_room(rank: str, bits: int) -> CType:
+    return _group_scan(U32, 1 << bits)
+
+
+@_local_of("ListBuckets")
+def _list_buckets(rank: str, bits: int) -> CType:
+    return struct(scan=_group_scan(U64, 1 << bits), before=array(U64, (1 << bits) + 1))
+
+
+@_local_of("PartitionTiles")
+def _partition_tiles(order: str, value: str, threads: int, items: int, atomic: bool, bits: int, turns: str) -> CType:
+    return struct(base=_tile_memory(order, value, threads, items, bits), segment=SEGMENT)
+
+
+@_local_of("LoneSort")
+def _lone_sort(order: str, value: str, threads: int, items: int) -> CType:
+    return struct(
+        ranking=_digit_ranking(threads, DIGIT_BITS),
+        scan=_group_scan(U32, DIGIT_VALUES),
+        counts=array(U32, DIGIT_VALUES),
+        slot_to_place=array(U32, DIGIT_VALUES),
+        varying_passes=U32,
+    )
+
+
+# sycl/esimd/
+
+_ESIMD_BANDS = ESIMD_THREADS // (DIGIT_VALUES // LANES)
+_ESIMD_RANKING = struct(
+    counters=array(U16, ESIMD_THREADS * DIGIT_VALUES),
+    band_counts=array(U16, _ESIMD_BANDS * DIGIT_VALUES),
+    patch_totals=array(U32, ESIMD_THREADS),
+)
+
+
+@_local_of("EsimdHistogram")
+def _esimd_histogram(order: str, count: str, copies: int) -> CType:
+    return _counters(key_of(order).size * DIGIT_VALUES, copies)
+
+
+@_local_of("EsimdOnChipSort")
+def _esimd_on_chip_sort(order: str, items: int) -> CType:
+    return struct(
+        ranking=_ESIMD_RANKING,
+        keys=array(key_of(order), ESIMD_THREADS * items),
+        places=array(U16, ESIMD_THREADS * items),
+        varying_passes=array(U32, LANES),
+    )
+
+
+@_local_of("EsimdSweep")
+def _esimd_sweep(order: str, value: str, count: str, items: int) -> CType:
+    return struct(
+        ranking=_ESIMD_RANKING,
+        keys=array(key_of(order), ESIMD_THREADS * items),
+        values=array(U32, LANES) if value == "Nothing" else array(named(value), ESIMD_THREADS * items),
+        slot_to_place=array(named(count), DIGIT_VALUES),
+        turn=U32,
+    )
+
+
+# sycl/select/
+
+
+def _crossing(index: CType) -> CType:
+    return struct(bin=U32, before=index, through=index)
+
+
+def _group_search(rank: CType, index: CType, threads: int) -> CType:
+    if threads == 1:
+        return struct(bins=array(U32, 1 << SEARCH_BIN_BITS))
+    return struct(
+        bins=aligned(16, array(U32, (1 << SEARCH_BIN_BITS) + 1)),
+        subgroup_totals=array(index, threads // LANES),
+        crossing=_crossing(index),
+        scan=_group_scan(U32, threads),
+        range=_group_range(rank, threads),
+    )
+
+
+def _quick_guess(rank: CType, sets: int) -> CType:
+    return struct(bests=array(ranked(rank), sets), best=rank, cutoff=cutoff(rank, U32))
+
+
+@_local_of("TinyRowSelect")
+def _tiny_row_select(order: str, threads: int, items: int, is_staged: bool) -> CType:
+    return struct(winners=array(U8, threads * items)) if is_staged else _EMPTY
+
+
+@_local_of("ShortRowSelect")
+def _short_row_select(order: str, threads: int, items: int, slots: int) -> CType:
+    return struct(staging=array(ranked(rank_of(order)), threads * slots))
+
+
+@_local_of("SerialSelect")
+def _serial_select(order: str, capacity: int) -> CType:
+    return struct(ranks=array(rank_of(order), capacity), indices=array(U32, capacity))
+
+
+@_local_of("GroupSelect")
+def _group_select(order: str, threads: int, items: int, sample_size: int, members: int) -> CType:
+    rank, capacity = rank_of(order), threads * items
+    return struct(
+        either=union(candidates=array(candidate(U32, rank), capacity), winners=array(ranked(rank), capacity)),
+        search=_group_search(rank, U32, threads),
+        collected=U32,
+        emitted=U32,
+    )
+
+
+@_local_of("SplitGuess", "SplitCollect", "SplitRound", "SplitWrite")
+def _split_select(order: str, index: str, threads: int, *_: int) -> CType:
+    rank, staged = rank_of(order), 2048
+    return struct(
+        search=_group_search(rank, named(index), threads),
+        staged=array(candidate(U32, rank), staged),
+        counters=array(U32, 2),
+        first_slot=named(index),
+    )
+
+
+@_local_of("SplitCollectBand", "SplitTally", "SplitWriteInOrder")
+def _split_spans(order: str, index: str, threads: int) -> CType:
+    return struct(base=_split_select(order, index, threads), sums=_thread_sums(named(index), threads))
+
+
+@_local_of("Scout")
+def _scout(order: str, threads: int, sets: int) -> CType:
+    return struct(guess=_quick_guess(rank_of(order), sets), collected=U32)
+
+
+@_local_of("TeamSelect")
+def _team_select(
+    order: str,
+    members: int,
+    threads: int,
+    items: int,
+    sets: int,
+    held_items: int,
+    near_pages: int,
+    has_scouts: bool,
+    *,
+    is_cluster: bool = False,
+) -> CType:
+    rank, members_in_group = rank_of(order), 1 if is_cluster else members
+    held = struct(samples=array(rank, threads), winners=array(U16, threads * max(held_items, 1)), counts=U32)
+    memory = struct(
+        either=union(candidates=array(candidate(U32, rank), threads * items), held=held),
+        guess=_quick_guess(rank, sets),
+        collected=U32,
+        winners=U32,
+        finalists=U32,
+    )
+    tally = struct(all=U32, earlier=U32)
+    counts = struct(bins=array(U32, LANES * LANES + 1), blocks=array(U32, LANES), tallies=array(tally, 2 * LANES))
+    finalists = array(ranked(rank), 4 * LANES)
+    return struct(
+        members=array(memory, members_in_group),
+        search=array(struct(counts=array(counts, 2)), members_in_group),
+        finalists=struct(items=finalists, arrivals=U64) if is_cluster else struct(items=finalists),
+        ranges=_group_range(rank, threads * members_in_group),
+        pages=array(I32, max(near_pages, 1)),
+    )
+
+
+_CUDA_LOCALS["TeamSelect"] = functools.partial(_team_select, is_cluster=True)
+
+
+# sycl/sampling/
+
+
+@_local_of("Sample")
+def _sample(order: str, threads: int, items: int, sample_size: int, members: int) -> CType:
+    token, few = U64, 4 * LANES
+    masses = struct(
+        scan=_group_scan(U64, threads),
+        range=struct(group=_group_range(token, threads), team=_pool_slots(struct(low=token, high=token), members)),
+        sums=_pool_slots(U64, members),
+        crossing=_crossing(U64),
+        sum=U64,
+        drawn=struct(key=U32, value=FLOAT, index=U32),
+    )
+    found = struct(token=token, before=U64, through=U64)
+    return struct(
+        candidates=array(candidate(U32, U32), threads * items),
+        search=_group_search(U32, U32, threads),
+        masses=masses,
+        few=struct(listed=array(ranked(U32), few), ordered=array(token, few), found=found, count=U32),
+        collected=U32,
+    )
+
+
+# sycl/statistics/
+
+
+@_local_of("SearchBands")
+def _search_bands(order: str, index: str, threads: int) -> CType:
+    return _group_search(rank_of(order), named(index), threads)
+
+
+@_local_of("GuessBands")
+def _guess_bands(order: str, index: str, threads: int, sample_size: int) -> CType:
+    return struct(search=_search_bands(order, index, threads), ranks=array(rank_of(order), sample_size), nans=U32)
+
+
+@_local_of("CollectBands")
+def _collect_bands(order: str, index: str, threads: int, words: int, bands: int) -> CType:
+    return struct(sums=_thread_sums(U32, threads), first_slot=named(index))
+
+
+@_local_of("NumberSets")
+def _number_sets(order: str, parts: int, count: str, threads: int, items: int) -> CType:
+    return struct(sums=_thread_sums(U32, threads), scan=struct(tile=U32, before=named(count)))
+
+
+@_local_of("ScatterSets")
+def _scatter_sets(threads: int, items: int) -> CType:
+    return struct(sets=array(U32, threads * items))
+
+
+# sycl/router/
+
+
+@_local_of("FinishLoss")
+def _finish_loss(subgroups: int) -> CType:
+    return struct(sums=array(FLOAT, subgroups))
+
+
+@_local_of("GroupByExpert")
+def _group_by_expert(threads: int) -> CType:
+    return struct(
+        cursors=array(U32, threads // LANES * DIGIT_VALUES),
+        starts=array(U32, DIGIT_VALUES),
+        part_starts=array(U32, DIGIT_VALUES),
+        sizes=array(U32, DIGIT_VALUES),
+        other_slices=_group_scan(U64, DIGIT_VALUES),
+        own_slice=_group_scan(U32, DIGIT_VALUES),
+    )
