@@ -1,6 +1,7 @@
 // Orders a few items in local memory with no barrier: a squad of lanes takes each, and counts those ahead of it.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/subgroup_sort.hpp"
 
 namespace dpsort {
@@ -11,6 +12,7 @@ DPSORT_INLINE void place_each(u32 thread, u32 count, RankedAt ranked_at, Visit v
   constexpr u32 kSquad = Threads / Most;
   static_assert(Threads % Most == 0 && kLanes % kSquad == 0);
 
+  DPSORT_ASSERT(count <= Most);
   if (thread / kLanes * (kLanes / kSquad) >= count) return;
   const u32 number = thread / kSquad;
   const auto own = ranked_at(lesser(number, count - 1));

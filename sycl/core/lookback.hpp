@@ -9,6 +9,7 @@
 // The words are therefore zeroed once per sort, not once per sweep.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/digits.hpp"
 
 namespace dpsort {
@@ -24,7 +25,10 @@ class TileStatus {
       : words_(words), tile_(tile), is_read_(!is_last_tile), running_flag_(earlier_sweeps % 2 ? 0 : 2 * kOwnFlag) {}
 
   void publish_own(u32 digit, Count count) const { publish(digit, kOwnFlag | count); }
-  void publish_running(u32 digit, Count count) const { publish(digit, running_flag_ | count); }
+  void publish_running(u32 digit, Count count) const {
+    DPSORT_ASSERT(!is_read_ || count <= kCountMask);
+    publish(digit, running_flag_ | count);
+  }
 
   // How often `digit` occurs in the earlier tiles. Reads `Window` of them at a time, to overlap their latencies.
   // Each fruitless read costs one unit of patience. With none left, count_in_tile(tile) replaces the missing word.
@@ -53,6 +57,7 @@ class TileStatus {
         --patience;
         if (++spins >= kRelaxedSpins) catch_up_with(word(tiles_left - 1, digit));
       } else {
+        DPSORT_COUNT_THREADS(kTileRecounted);
         sum += count_in_tile(--tiles_left);
       }
     }
@@ -66,6 +71,7 @@ class TileStatus {
   Count* word(u32 tile, u32 digit) const { return words_ + digit + u64(tile) * Digits; }
 
   void publish(u32 digit, Count status) const {
+    DPSORT_ASSERT(digit < Digits);
     if (is_read_) store_relaxed(word(tile_, digit), status);
   }
 

@@ -8,6 +8,7 @@
 // Writing it takes one more read, unless what it keeps is on chip.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/fill.hpp"
 #include "sampling/few_tokens.hpp"
 #include "sampling/mass_search.hpp"
@@ -215,6 +216,7 @@ class Sample {
   template <class Written, class Change>
   static DPSORT_INLINE void transform(const Source& tokens, Written* output, Written dropped, Change change) {
     const RowPart part = Pool::own_part(tokens.logits.row.length);
+    DPSORT_COUNT_IF(tokens.held == 0, kLogitsReread);
     if (tokens.held == 0) return transform_row(tokens, part, output, change);
     fill_in_vectors<Threads>(output + part.begin, part.size, dropped);
     barrier();

@@ -2,6 +2,7 @@
 // is down to one rank, it goes on through the indices.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/rank_range.hpp"
 
 namespace dpsort {
@@ -61,6 +62,7 @@ struct Bracket {
   // Calls add(is_inside, bin) for each of the source's items.
   template <class Source, class Add>
   DPSORT_INLINE void bin_items(const Source& source, Add add) const {
+    DPSORT_ASSERT(low <= high && first <= last);
     const Bracket here = *this;
     if (low == high) {
       const u32 shift = bin_shift(last - first);

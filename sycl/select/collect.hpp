@@ -5,6 +5,7 @@
 // each filters a part of the row.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/pool.hpp"
 #include "select/filter.hpp"
 #include "select/guess.hpp"
@@ -27,6 +28,7 @@ DPSORT_INLINE u32 collect_candidates(const RowTask<Order, u32>& row, u32 guesses
     if (guess.has_next()) {
       cutoff = guess.next(local.search);
     } else {
+      DPSORT_COUNT(kRadixFallback);
       barrier();
       const bool overflows = row.k > Capacity;
       const Goal<u32> goal{row.k, greater(row.k, Capacity), overflows && row.wants_last_only()};
@@ -41,6 +43,7 @@ DPSORT_INLINE u32 collect_candidates(const RowTask<Order, u32>& row, u32 guesses
                 [&](u32 slot, Rank key, u32 place) { local.candidates[slot] = {part.begin + place, key}; });
     const u32 admitted = Pool::gather(local.candidates, local.collected, Capacity);
     if (row.k <= admitted && admitted <= Capacity) return admitted;
+    DPSORT_COUNT(kGuessMissed);
     guess.learn(admitted);
     barrier();
   }

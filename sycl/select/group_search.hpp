@@ -2,6 +2,7 @@
 // few neighbouring bins, and the one sub-group whose bins hold the wanted item scans them to name it.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/scan.hpp"
 #include "core/subgroup_select.hpp"
 #include "select/bracket.hpp"
@@ -41,8 +42,10 @@ class GroupSearch {
 
   template <class Source>
   DPSORT_INLINE void count(const Source& source, const Range& bracket) {
-    bracket.bin_items(source,
-                      [bins = bins_](bool is_inside, u32 bin) { local_count_if(is_inside, bins, bin, kSearchBins); });
+    bracket.bin_items(source, [bins = bins_](bool is_inside, u32 bin) {
+      DPSORT_ASSERT(!is_inside || bin < kSearchBins);
+      local_count_if(is_inside, bins, bin, kSearchBins);
+    });
   }
 
   // Once the search is over, these serve to order the winners.
@@ -100,6 +103,7 @@ class GroupSearch {
     if (crossing_.bin == kNoBin) {
       bracket.through = crossing_.through;
     } else {
+      DPSORT_ASSERT(crossing_.before < wanted && wanted <= crossing_.through);
       bracket.shrink_to(crossing_);
     }
   }

@@ -6,6 +6,7 @@
 //   local memory:  | candidates, later the winners to sort | search bins | counters |
 #pragma once
 
+#include "core/debug.hpp"
 #include "select/collect.hpp"
 #include "select/in_order.hpp"
 #include "select/local_sort.hpp"
@@ -96,6 +97,7 @@ class GroupSelect {
   }
 
   static DPSORT_INLINE void refine(const Row& row, Local& local, u32 count) {
+    DPSORT_ASSERT(row.k <= count && count <= kCapacity);
     Held held{count, {local}};
     RankRange<Rank> own;
     DPSORT_UNROLL
@@ -124,6 +126,7 @@ class GroupSelect {
     const auto out = row.output();
     if (row.task.arrangement == Arrangement::kAnyOrder) {
       return for_each_winner(local, held, wins, [&](u32 slot, u32 item) {
+        DPSORT_ASSERT(slot < row.k);
         const Candidate<u32, Rank> winner = local.candidates[held.slot_of(item)];
         out.put(slot, winner.key, winner.index);
       });
@@ -133,8 +136,10 @@ class GroupSelect {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) indices[item] = held.reaches(item) ? held.index(item) : 0;
     barrier();  // The winners take the candidates' memory.
-    for_each_winner(local, held, wins,
-                    [&](u32 slot, u32 item) { local.winners[slot] = {indices[item], by_rank ? held.ranks[item] : 0}; });
+    for_each_winner(local, held, wins, [&](u32 slot, u32 item) {
+      DPSORT_ASSERT(slot < row.k);
+      local.winners[slot] = {indices[item], by_rank ? held.ranks[item] : 0};
+    });
     barrier();
     const RankRange<Rank> range = by_rank ? RankRange<Rank>{best, cutoff.rank} : RankRange<Rank>{0, row.length - 1};
     if (!sort_by_bins<Threads, Items>(local.winners, row.k, range, by_rank, local.search)) {

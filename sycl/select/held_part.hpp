@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/bit_sets.hpp"
+#include "core/debug.hpp"
 #include "core/pool.hpp"
 #include "core/registers.hpp"
 #include "core/sample.hpp"
@@ -28,6 +29,7 @@ class HeldPart {
   // Starts the loads.
   DPSORT_INLINE HeldPart(const Row& row, Memory& memory)
       : row_(row), memory_(memory), part_(part_of_row<Team>(row.length)) {
+    DPSORT_ASSERT(part_.size <= Threads * Items);
     // A sub-group's samples lie far apart, or in an ordered row a whole set would be of the worst keys.
     using Places = SamplePlaces<u32, Threads>;
     const u32 run = lane_id() / Places::kRun * (Threads / kLanes) + Team::subgroup();
@@ -75,6 +77,7 @@ class HeldPart {
 
     const u32 firsts = local_add(&memory_.counts, count_ones(inside) << 16 | count_ones(wins));
     u32 winner = firsts & 0xFFFF, finalist = firsts >> 16;
+    DPSORT_ASSERT(winner + count_ones(wins) <= part_.size);
     for_each_set_bit(inside, [&](u32 item) {
       const Rank rank = pick_register<Items>(item, [&](u32 each) { return ranks_[each]; });
       take_finalist(finalist++, Ranked<Rank>{part_.begin + place_of(item), rank});

@@ -1,6 +1,7 @@
 // Sorts distinct items in local memory. Both functions need a barrier before them, and end with one.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/subgroup_sort.hpp"
 #include "select/group_search.hpp"
 
@@ -11,8 +12,10 @@ namespace dpsort {
 template <u32 Threads, u32 Items, class Rank, class Search>
 DPSORT_INLINE bool sort_by_bins(Ranked<Rank>* items, u32 count, RankRange<Rank> range, bool has_ranks, Search& search) {
   constexpr u32 kCrowd = 64;
+  DPSORT_ASSERT(count <= Threads * Items);
   const u32 shift = greater(bit_width(range.high - range.low), kSearchBinBits) - kSearchBinBits;
   const auto bin = [&](const Ranked<Rank>& item) {
+    DPSORT_ASSERT((has_ranks ? item.rank : item.index) - range.low <= range.high - range.low);
     return u32(((has_ranks ? item.rank : item.index) - range.low) >> shift);
   };
   Ranked<Rank> held[Items] = {};
@@ -81,6 +84,7 @@ DPSORT_INLINE void sort_by_merging(Ranked<Rank>* items, u32 count) {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       if (item * Threads + thread_id() >= count) break;
+      DPSORT_ASSERT(merged_places[item] < count);
       items[merged_places[item]] = held[item];
     }
     barrier();

@@ -2,6 +2,7 @@
 // Candidates stay in the order of their indices, and so do the results.
 #pragma once
 
+#include "core/debug.hpp"
 #include "select/bracket.hpp"
 #include "select/task.hpp"
 
@@ -50,6 +51,7 @@ class SerialSelect {
 
   static DPSORT_INLINE void select(const Row& row, Local& local) {
     const u32 room = lesser(Capacity, 3 * row.k + kLeastRoom);
+    DPSORT_ASSERT(row.k < room);
     Kept kept{local, 0};
     Rank last_rank = kHighestRank<Key>;
     for (u32 index = filter(row, kept, 0, last_rank, room); index < row.length;) {
@@ -64,6 +66,7 @@ class SerialSelect {
     if (row.wants_last_only()) return write_isolated(row, kept, bracket);
     keep(kept, bracket);
     const auto out = row.output();
+    DPSORT_ASSERT(kept.count == row.k);
     for (u32 slot = 0; slot < row.k; ++slot) row.put_by_index(out, slot, local.indices[slot]);
   }
 
@@ -87,6 +90,7 @@ class SerialSelect {
     while (!bracket.meets(goal)) {
       u32 bins[Range::kBins] = {};
       bracket.bin_items(kept, [&](bool is_inside, u32 bin) {
+        DPSORT_ASSERT(!is_inside || bin < Range::kBins);
         if (is_inside) ++bins[bin];
       });
       Crossing<u32> crossing{0, 0, bins[0]};

@@ -6,6 +6,7 @@
 //   SplitWriteInOrder   writes the span's winners after those of the earlier spans
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/thread_sums.hpp"
 #include "select/in_order.hpp"
 #include "select/split_select.hpp"
@@ -124,6 +125,7 @@ struct SplitTally : SplitSpans<Order, Index, Threads> {
                                      Cutoff<Rank, Index> cutoff) {
     auto& search = share.local.search;
     const Index span = Base::span_of(share);
+    DPSORT_ASSERT(p.groups_per_row <= kSearchBins);
     search.clear();
     barrier();
     share.for_each_buffer_chunk([&](const auto& chunk) {
@@ -155,6 +157,7 @@ struct SplitWriteInOrder : SplitSpans<Order, Index, Threads> {
       next = filter_in_order(chunk, cutoff, local.search.scan(), next,
                              [&](Index slot, typename Order::Rank key, Index index) { out.put(slot, key, index); });
     });
+    DPSORT_ASSERT(share.member + 1 < p.groups_per_row ? next <= share.row.k : next == share.row.k);
   }
 };
 

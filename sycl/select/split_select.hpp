@@ -9,6 +9,7 @@
 // other forms of the second launch and the last.
 #pragma once
 
+#include "core/debug.hpp"
 #include "select/filter.hpp"
 #include "select/guess.hpp"
 
@@ -206,6 +207,7 @@ struct SplitRound : SplitSelect<Order, Index, Threads> {
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
     if (share.row.needs_no_choice()) return;
+    DPSORT_COUNT_IF(p.round == 0 && share.member == 0 && !share.guess_held(), kSplitGuessMissed);
     const auto bracket = share.bracket_after(p.round);
     auto& state = share.round_state(p.round);
     if (share.member == 0 && thread_id() == 0) state.bracket = bracket;
@@ -232,6 +234,7 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
     share.write_padding_or_whole_row();
     if (row.needs_no_choice()) return;
     const auto bracket = share.bracket_after(p.rounds);
+    DPSORT_ASSERT(bracket.meets(share.goal()));
     const auto out = row.output();
     if (row.wants_last_only()) {
       share.for_each_chunk([&](const auto& chunk) { write_isolated(row, chunk, bracket); });
@@ -252,6 +255,7 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
     const u32 inclusive = subgroup_inclusive_sum(wins);
     const Index first = lane_id() == kLanes - 1 ? global_add(&share.state().written, Index(inclusive)) : 0;
     Index slot = shuffle(first, kLanes - 1) + (inclusive - wins);
+    DPSORT_ASSERT(slot + wins <= share.row.k);
     const auto out = share.row.output();
     for (u32 place = thread_id(); place < chunk.size; place += Threads) {
       const auto candidate = chunk.candidates[place];

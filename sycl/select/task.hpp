@@ -1,6 +1,7 @@
 // What every selection kernel is asked: which keys of each row compete, and where the winners go.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/key_order.hpp"
 #include "select/position_map.hpp"
 
@@ -89,6 +90,7 @@ class RowTask {
 
   // For a winner whose key is no longer at hand.
   void put_by_index(const Output& out, u64 slot, Index index) const {
+    DPSORT_ASSERT(slot < k && index < length);
     out.put(slot, out.has_values ? keys[index] : 0, index);
   }
 

@@ -6,6 +6,7 @@
 // Trading coarse sums and then one block of bins follows SGLang's top-k.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/team.hpp"
 #include "select/pivot_bins.hpp"
 
@@ -68,6 +69,7 @@ class TeamSearch {
     DPSORT_NO_UNROLL
     for (u32 round = 1; round <= Pivoted::template kMostRounds<Key>; ++round) {
       if (bracket.through - bracket.before <= most) break;
+      DPSORT_COUNT(kTeamExtraRound);
       prepare(round);  // Now that all have met, nobody still reads the last round's.
       const Rank pivot = best_sample_in(source, bracket);
       const Pivoted bins(bracket, k - bracket.before, pivot, source.last_index_of(pivot));
@@ -79,6 +81,8 @@ class TeamSearch {
       bracket.through = bracket.before + crossing.through;
       bracket.before += crossing.before;
     }
+    DPSORT_ASSERT(bracket.before < k && k <= bracket.through && bracket.through - bracket.before <= most);
+    DPSORT_ASSERT(found.earlier_before <= bracket.before && found.earlier_inside <= bracket.through - bracket.before);
     return found;
   }
 
@@ -101,6 +105,7 @@ class TeamSearch {
   Counts& own_counts(u32 round) { return Team::own(members_).counts[round % 2]; }
 
   DPSORT_INLINE void count(u32 round, bool is_inside, u32 bin) {
+    DPSORT_ASSERT(!is_inside || bin < kBins);
     local_count_if(is_inside, own_counts(round).bins, bin, kBins);
   }
 

@@ -6,6 +6,7 @@
 // followed by a second. If that is wrong too, the search starts again on the whole row, and reads it in each round.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/pool.hpp"
 #include "select/filter.hpp"
 #include "select/held_part.hpp"
@@ -132,6 +133,7 @@ class TeamSelect {
     if (is_held) return select_held(row, local);
     if (select_filtered(row, p, local)) return;
 
+    DPSORT_COUNT(kTeamStreamed);
     const auto streamed = source_of<false>(row, local, Streamed{row.keys, part_of_row<Team>(row.length)});
     write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
   }
@@ -148,11 +150,13 @@ class TeamSelect {
   }
 
   static DPSORT_INLINE void prepare_again(Local& local) {
+    DPSORT_COUNT(kTeamGuessMissed);
     if (Team::thread() == 0) Team::own(local.members).collected = 0;
     local.search.prepare_again();
   }
 
   static DPSORT_INLINE void select_held(const Row& row, Local& local) {
+    DPSORT_COUNT(kTeamHeld);
     Held held(row, Team::own(local.members).held);
     prepare(row, local);
     RankRange<Rank> guess = widened(held.guess_range(local.ranges));
@@ -167,8 +171,10 @@ class TeamSelect {
     }
 
     Team::stop_reading();
-    held.sift(found.bracket,
-              [&](u32 number, Ranked<Rank> item) { local.finalists.send(found.earlier_inside + number, item); });
+    held.sift(found.bracket, [&](u32 number, Ranked<Rank> item) {
+      DPSORT_ASSERT(found.earlier_inside + number < kMostFinalists);
+      local.finalists.send(found.earlier_inside + number, item);
+    });
     barrier();  // It closes the inbox too.
     const auto out = output(row, local);
     if (!row.wants_last_only())
@@ -206,6 +212,7 @@ class TeamSelect {
     const RankRange<Rank> range = widened({source.guess.best, source.guess.cutoff.rank});
     const Found found = local.search.shrink(source, range, row.length, row.k, kMostFinalists);
     if (found.bracket.through <= row.length) {
+      DPSORT_COUNT(kTeamFiltered);
       write(source, found, local);
       return true;
     }

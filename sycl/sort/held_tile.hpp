@@ -1,6 +1,7 @@
 // A group loads a tile into its registers, counts its digits, and lays it out by digit in local memory, stably.
 #pragma once
 
+#include "core/debug.hpp"
 #include "sort/ranking.hpp"
 #include "sort/sweep_tile.hpp"
 
@@ -133,6 +134,7 @@ class HeldTile {
   }
 
   DPSORT_INLINE void count(u32 item, u32 digit) {
+    DPSORT_ASSERT(digit < kDigits);
     local_.ranking.count(digit);
     const auto rank = p_.order.rank(keys_[item]);
     if constexpr (kMayIgnoreOrder) needs_order_ |= !p_.order.is_one_to_one(rank, rank);
@@ -145,6 +147,7 @@ class HeldTile {
     for (u32 item = 0; item < Items; ++item) {
       if (!some_lane_holds(item)) continue;
       const u32 slot = claim(digit_again(item));
+      DPSORT_ASSERT(slot < Threads * Items);
       local_.keys[slot] = keys_[item];
       if constexpr (Tile::kHasValues) local_.values[slot] = values_[item];
     }

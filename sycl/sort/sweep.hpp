@@ -4,6 +4,7 @@
 //   local memory:  | keys, by slot | values, by slot | cursors [sub-group][digit] | slot-to-place offsets [digit] |
 #pragma once
 
+#include "core/debug.hpp"
 #include "sort/held_tile.hpp"
 #include "sort/partition/slot_map.hpp"
 #include "sort/tile_counts.hpp"
@@ -179,6 +180,7 @@ struct Sweep {
         if (!Full && slot >= size) break;
         const Key key = local.keys[slot];
         const u32 bin = bin_of(item, key);
+        DPSORT_ASSERT(bin < kDigits && local.slot_to_place[bin] + slot < tile.end_of_output());
         write(local.slot_to_place[bin] + slot, bin, key, local.values[Tile::kHasValues ? slot : 0]);
       }
     }

@@ -1,6 +1,7 @@
 // What every form of the sweep shares: its arguments, which tile a group takes, and where that tile reads and writes.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/key_order.hpp"
 #include "core/lookback.hpp"
 #include "core/stream.hpp"
@@ -93,6 +94,7 @@ struct SweepTile {
   Stored* values_out() const {
     return global_pointer<Stored>(segment.values.written_by(passes_after()));
   }
+  u64 end_of_output() const { return kSplits && p.room ? p.room : segment.length; }
   bool makes_indices() const { return kMayBeIndex<Value> && is_first_pass() && segment.values.source == 0; }
   bool writes_keys() const { return kSplits || !kHasValues || p.keep_keys || passes_after() > 0; }
   u64 first_index() const { return segment.first_index + begin(); }
@@ -124,6 +126,7 @@ struct SweepTile {
     return kHasValues ? values_in()[place] : Value{};
   }
   DPSORT_INLINE void write(Count place, Key key, Value value) const {
+    DPSORT_ASSERT(place < end_of_output());
     if (writes_keys()) keys_out()[place] = key;
     if constexpr (sizeof(Value) == 4) {
       if (widens_values()) return void(values_out<u64>()[place] = value);
@@ -166,6 +169,7 @@ struct SweepTile {
   // Finds where this tile's `count` keys of one digit go, and tells the later tiles.
   template <u32 Window>
   DPSORT_INLINE Count place_digit(u32 wanted, u32 count, u64& patience) const {
+    DPSORT_ASSERT(count <= size());
     const Count start = digit_start(wanted);
     const Count earlier = status().template look_back<Window>(wanted, patience, [&](u32 missing_tile) {
       // A pass never writes the buffer that it reads, so another tile's keys can be counted at any time.

@@ -8,6 +8,7 @@
 // Cutoffs have an index beside their rank, so a band can begin and end among equal keys.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/fill.hpp"
 #include "core/sample.hpp"
 #include "core/thread_sums.hpp"
@@ -290,6 +291,7 @@ class SearchBands {
 
     const Index place = places.lower + number % 2;
     const bool is_in_band = band.collected <= p.capacity && place >= band.below && place - band.below < band.collected;
+    DPSORT_COUNT_IF(p.round == 0 && member == 0 && !is_in_band, kBandMissed);
     Range bracket = Range::around(0, kHighestRank<Key>, p.length, p.length);
     if (is_in_band) bracket.low = band.first.rank, bracket.high = band.last.rank, bracket.before = band.below;
 
@@ -304,6 +306,7 @@ class SearchBands {
       if (p.round < p.rounds) rounds[p.round].bracket = bracket;
       pick.rank = bracket.low, pick.index = bracket.first;
     }
+    DPSORT_ASSERT(p.round < p.rounds || is_found(p, bracket));
     if (p.round == p.rounds || is_found(p, bracket)) return;
 
     const u64 buffer = u64(band_number) * p.capacity;

@@ -13,6 +13,9 @@ def struct_assertions(headers: Collection[str]) -> str:
 
 def kernel_declarations(kernel: Kernel, fields: Sequence[str]) -> str:
     """Declares `Kernel`, the `Words` that a launch passes, and `unpack`, which makes its `Params` of them."""
+    word_count, opening = len(fields), ""
+    if kernel.debug:  # Its last word is no field of `Params`.
+        fields, opening = fields[:-1], f"\n  debug::open_log(given.words[{word_count - 1}]);"
     typed = [
         *zip(fields, kernel.field_types, strict=True),
         *((each.field, each.type_name) for each in kernel.constants),
@@ -27,9 +30,9 @@ def kernel_declarations(kernel: Kernel, fields: Sequence[str]) -> str:
     words += [(each.field, f"{each.word}ull") for each in kernel.constants if each.word]
     assignments = "\n".join(f"  assign(p.{field}, {word});" for field, word in words)
     return f"""using Kernel = {kernel.type_name};
-using Words = ArgumentWords<{len(fields)}>;
+using Words = ArgumentWords<{word_count}>;
 static_assert(sizeof(SizesAgree<sizeof(Kernel::Local), {max(kernel.static_bytes, 1)}>));
-DPSORT_INLINE Kernel::Params unpack(const Words& given) {{
+DPSORT_INLINE Kernel::Params unpack(const Words& given) {{{opening}
   Kernel::Params p{{}};
   static_assert(sizeof(EveryFieldIsGiven<kScalarsIn<Kernel::Params>, {given}>));
 {type_checks}

@@ -40,6 +40,8 @@ def translation_unit(
 ) -> str:
     """The kernels' headers, inlined, then each one's entry point, which can use `Words`, `Kernel` and `unpack`."""
     included: set[str] = set()
+    if any(entry.kernel.debug for entry in entries):
+        replaced_headers = {**replaced_headers, "core/debug.hpp": DEVICE_CODE / "debug/log.hpp"}
 
     def inline(header: str) -> str:
         if header in included:

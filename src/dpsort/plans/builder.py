@@ -7,6 +7,7 @@ from typing import Any
 
 from dpsort.plans.arguments import INTEGER_RANGES, UNUSED, Argument, flattened, u64
 from dpsort.plans.copy import strided_copy
+from dpsort.plans.debug import in_forced_build
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.local_memory import local_bytes, static_bytes
@@ -187,7 +188,7 @@ class PlanBuilder:
             self.copy(staged, operand)
         # The slack lets a workspace start at any address.
         parts = tuple(end and end + SCRATCH_ALIGNMENT - 1 for end in self._scratch_ends.values())
-        launches, copies = tuple(self._launches), tuple(self._copies)
+        launches, copies = in_forced_build(self._launches, self.facts), tuple(self._copies)
         return Plan(path, reason, self.facts.name, launches, sum(parts), copies, parts, tuple(self._trace))
 
     def _most_groups(self, kernel: Kernel) -> int:

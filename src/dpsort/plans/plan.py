@@ -72,6 +72,8 @@ class Kernel:
     """On an Intel GPU, 256 registers for a hardware thread, at the cost of half the threads."""
     wide_registers: bool = False
     """For an Intel GPU whose registers have 64 bytes, so that inline assembly reaches all 32 lanes."""
+    debug: bool = False
+    """It counts events and checks assertions, and its launches' last word is its log: see plans/debug.py."""
 
     def __post_init__(self) -> None:
         """An instance is the same for a whole size class, so it settles any size that it is given."""
@@ -94,7 +96,8 @@ class Kernel:
 
     @property
     def headers(self) -> tuple[str, ...]:
-        return (self.header, self.then.header, "core/then.hpp") if self.then else (self.header,)
+        own = (self.header, self.then.header, "core/then.hpp") if self.then else (self.header,)
+        return (*own, "core/debug.hpp") if self.debug else own
 
 
 class Choice(NamedTuple):

@@ -7,6 +7,7 @@
 // copies of that key are spread over their part by their places. If a few stretches leave a crowd, the attempt ends.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/float_math.hpp"
 #include "core/rank_range.hpp"
 #include "core/scan.hpp"
@@ -59,6 +60,7 @@ class Interpolation {
     const bool has_repeats = is_crowded && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
     for (u32 stretches = 0; is_crowded; is_crowded = open_bins(2 * kCrowd)) {
+      DPSORT_COUNT_IF(stretches == kStretches, kRadixSorted);
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
       if (has_repeats || stretches > kPlainStretches) {
@@ -139,7 +141,11 @@ class Interpolation {
 
   // Counts, and turns the counts into starts. Returns whether a bin is crowded; each then keeps its count too.
   DPSORT_INLINE bool open_bins(u32 crowd) {
-    for_each_item([&](u32 item) { return bin(item); }, [&](u32, u32 bin) { local_add(local_.bins + bin, 1); });
+    for_each_item([&](u32 item) { return bin(item); },
+                  [&](u32, u32 bin) {
+                    DPSORT_ASSERT(bin < kBins);
+                    local_add(local_.bins + bin, 1);
+                  });
     barrier();
     u32* stored = local_.bins + first_bin();
     u32 own[kBinsPerThread], total = 0, most = 0;
@@ -283,9 +289,11 @@ class Interpolation {
 
   DPSORT_INLINE void deal(OrderWords<Threads, Items>& words) {
     const u32 place_unit = format_.may_tie, kept_bits = ~(format_.place_mask * place_unit);
-    for_each_item(
-        [&](u32 item) { return local_add(local_.bins + bin(item), 1); },
-        [&](u32 item, u32 slot) { words[slot] = (estimates_[item] & kept_bits) | scaled_place(item, place_unit); });
+    for_each_item([&](u32 item) { return local_add(local_.bins + bin(item), 1); },
+                  [&](u32 item, u32 slot) {
+                    DPSORT_ASSERT(slot < size_);
+                    words[slot] = (estimates_[item] & kept_bits) | scaled_place(item, place_unit);
+                  });
   }
 
   Local& local_;

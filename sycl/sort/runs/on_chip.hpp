@@ -3,6 +3,7 @@
 //   local memory:  | keys, as read | values, as read | words | bins, or the radix sort's cursors |
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/stream.hpp"
 #include "sort/runs/interpolation.hpp"
 #include "sort/runs/radix.hpp"
@@ -93,6 +94,7 @@ class OnChipSort {
   }
 
   DPSORT_INLINE WordFormat order(Rank (&ranks)[Items]) {
+    DPSORT_ASSERT(size_ <= Threads * Items);
     range_ = local_.range.join(keep_keys_and_rank(ranks));
     if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
     Estimates estimates(local_.estimates, ranks, range_, size_);
@@ -163,6 +165,7 @@ class OnChipSort {
     for_each_slot([&](u32 slot) {
       if (!p_.runs.wanted.holds(slot, size_)) return;
       const u32 place = format.place(local_.words[slot]), target = slot - p_.runs.wanted.skipped;
+      DPSORT_ASSERT(place < size_);
       if (kIsNothing<Value> || keeps_keys) keys[target] = local_.keys[place];
       if constexpr (!kIsNothing<Value>) {
         const Value value = makes_indices ? index_as<Value>(first_index + place) : local_.values[place];

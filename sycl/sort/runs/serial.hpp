@@ -2,6 +2,7 @@
 // range, then insertion, which has little left to do. If it has much, radix passes over all the bits take its place.
 #pragma once
 
+#include "core/debug.hpp"
 #include "core/rank_range.hpp"
 #include "sort/runs/run_source.hpp"
 
@@ -83,6 +84,7 @@ class SerialSort {
     for (u32 place = 0; place < size_; ++place) {
       const Key key = from.key(place);
       const u32 slot = target(place, key);
+      DPSORT_ASSERT(slot < size_);
       at_.key(slot) = key;
       if constexpr (kHasValues) at_.value(slot) = value_at<Value>(from.values, run_.first_index, place);
     }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/bit_sets.hpp"
+#include "core/debug.hpp"
 #include "core/rank_range.hpp"
 #include "sort/runs/words.hpp"
 
@@ -27,6 +28,7 @@ class Ties {
     u32 windows = subgroup_or(needs_windows ? (1u << first / kLanes) | (1u << last / kLanes) : 0);
     u32 turn = 0;
     do {
+      DPSORT_COUNT_IF(turn > 0, kTieSeamsMended);
       for_each_set_bit(windows, [&](u32 window) { sort_window(begin_of(window, turn)); });
       barrier();
       ++turn;
@@ -65,6 +67,7 @@ class Ties {
       const u32 first = words_[slot - 1], second = words_[slot];
       suspects ^= pair;
       if (rank_of(first) <= rank_of(second)) continue;
+      DPSORT_COUNT_THREADS(kTieSwapped);
       words_[slot - 1] = second, words_[slot] = first;
       suspects |= pair >> 1 & ties;
     }
@@ -94,6 +97,7 @@ class Ties {
       }
     }
     subgroup_barrier();
+    DPSORT_ASSERT(lane_id() >= count || slot - begin < count);
     if (lane_id() < count) words_[slot] = word;
   }
 
