@@ -22,7 +22,13 @@ hypothesis.settings.register_profile(
 )
 hypothesis.settings.load_profile("seeded")
 
-pytest_plugins = ["tests.support.other_cards", "tests.support.replays"]
+pytest_plugins = [
+    "tests.support.debug",
+    "tests.support.garbage",
+    "tests.support.other_cards",
+    "tests.support.replays",
+    "tests.support.together",
+]
 
 SURVEYS = {"cuda": survey_cuda, "sycl": survey_sycl}
 SLOW_FOLDERS = ("intel", "stress", "sort", "select")

@@ -12,7 +12,6 @@ from dpsort import moe
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.sort import TileShape
 from dpsort.statistics import quantile_backward
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
@@ -22,23 +21,23 @@ from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
 from tests.select.test_paging import check_paged_prefill, check_table_in_a_team
-from tests.select.test_team import SCOUTS
-from tests.sort.checks import (
-    EAGER_PARTITION,
-    JOINING_GPU,
-    ONE_WAVE_GPU,
-    SHORT_PARTITION,
-    SMALL_GPU,
-    check_sort,
-    check_sort_by_key,
-    check_sort_with_indices,
-)
+from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_indices
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
 from tests.statistics.checks import check_partition, check_quantile, check_unique, tuned
 from tests.statistics.test_gradients import test_each_items_terms_are_summed_and_then_rounded as check_summed_terms
 from tests.statistics.test_quantiles import spotted
 from tests.support import places
+from tests.support.tunings import (
+    EAGER_PARTITION,
+    JOINING_GPU,
+    ONE_WAVE_GPU,
+    SCOUTS,
+    SHORT_PARTITION,
+    SMALL_GPU,
+    TWO_CLASS_GPU,
+    WIDE_PARTITION,
+)
 from tests.test_cuda_neighbours import check_clusters_of_one_block, has_clusters
 
 
@@ -76,21 +75,21 @@ def runs(place):
 
 def partitions(place):
     check_sort(place, generate("normal", 40_000, "float32"), method="partition")
-    with forced(SMALL_GPU, EAGER_PARTITION):
+    with forced(TWO_CLASS_GPU, EAGER_PARTITION):
         check_sort(place, generate("sorted", 40_000, "uint32"), method="partition")
     x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
     for spare in (0, 200):
         sampling = replace(
             EAGER_PARTITION, rounds=(2,), counted_samples=2048, least_stride_bytes=8, spare_samples=spare
         )
-        with forced(SMALL_GPU, sampling):
+        with forced(TWO_CLASS_GPU, sampling):
             check_sort_with_indices(place, x, method="partition")
-    with forced(SMALL_GPU, sampling):
+    with forced(TWO_CLASS_GPU, sampling):
         check_sort_with_indices(place, x, segments=segments, method="partition")
-    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(1,), wide_tiles={16: TileShape(512, 2)})):
+    with forced(TWO_CLASS_GPU, replace(WIDE_PARTITION, rounds=(1,), large_sample=None)):
         check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide round.
     blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
-    with forced(replace(ONE_WAVE_GPU, on_chip_tiles=(TileShape(32, 12),), one_wave_per_unit=64), blind):
+    with forced(replace(ONE_WAVE_GPU, on_chip_tiles=TWO_CLASS_GPU.on_chip_tiles[:1], one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
     with forced(JOINING_GPU, replace(blind, host_bound_length=1 << 20)):
         check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")

@@ -10,7 +10,6 @@ pytest.importorskip("dpctl", reason="needs the SYCL backend")
 import dpsort
 from benchmarks.distributions import generate
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.esimd import EsimdTuning
 from dpsort.plans.tuning.sort import TABLE
 from tests.intel.emulated import EmulatedPlace, shared_place
 from tests.intel.interpreter import KernelFault
@@ -19,12 +18,12 @@ from tests.sort import test_values as values
 from tests.sort import test_views as views
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import SMALL_ESIMD
 
 pytestmark = pytest.mark.exhaustive
 
 TILE = 64 * 32
-SHORT_TILES = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
-FORMS = {"sweeps": SHORT_TILES, "one group": replace(SHORT_TILES, on_chip_items=128)}
+FORMS = {"sweeps": SMALL_ESIMD, "one group": replace(SMALL_ESIMD, on_chip_items=128)}
 
 
 @pytest.fixture
@@ -34,7 +33,7 @@ def pvc(monkeypatch):
 
 @pytest.fixture
 def sweeps(pvc):
-    with forced(SHORT_TILES):
+    with forced(SMALL_ESIMD):
         yield pvc
 
 

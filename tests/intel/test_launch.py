@@ -16,9 +16,10 @@ from tests.intel import tools
 from tests.router.running import check_routing
 from tests.select.checks import check_top_k
 from tests.sort import test_order as order
-from tests.sort.checks import SMALL_SERIAL, check_argsort, check_sort, check_sort_with_indices
+from tests.sort.checks import check_argsort, check_sort, check_sort_with_indices
 from tests.support.planning import Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import SMALL_SERIAL
 
 XE = TABLE["xe-integrated"]
 
@@ -29,6 +30,7 @@ def last_launch(device, length):
 
 @pytest.mark.parametrize(("tuning", "tile"), [(SMALL_SERIAL, 512), (XE, XE.sweep_tiles[8].size)], ids=["serial", "xe"])
 @pytest.mark.parametrize(("tile_order", "patience"), [("ticket", 1 << 12), ("reverse", 0), ("shuffled", 300)])
+@pytest.mark.compiled_together
 def test_persistent_groups_stride_over_the_tiles(device, tuning, tile, tile_order, patience):
     with forced(replace(tuning, persistent=True, tile_order=tile_order, patience=patience)):
         groups = last_launch(device, 1 << 23).groups

@@ -39,8 +39,6 @@ def p_value(tokens, probabilities, cells=24):
 @pytest.mark.parametrize(
     ("kind", "length", "settings"),
     [
-        ("peaked", 300, {}),
-        ("flat", 300, {"top_k": 20, "top_p": 0.8, "temperature": 0.7}),
         pytest.param("flat", 300, {"top_k": 200, "top_p": 0.8}, marks=pytest.mark.exhaustive),
         pytest.param("flat", 300, {"top_k": 100, "min_p": 0.1}, marks=pytest.mark.exhaustive),
         ("flat", 300, {"min_p": 0.2}),
@@ -56,6 +54,23 @@ def test_the_draws_follow_the_probabilities(device, kind, length, settings):
     assert p_value(tokens, reference.probabilities(row, **settings)) > SIGNIFICANCE
 
 
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("peaked", {}), ("peaked", {"temperature": 1.05}), ("flat", {"top_k": 20, "top_p": 0.8, "temperature": 0.7})],
+)
+def test_a_draw_that_is_never_rejected_inverts_the_running_probability(device, kind, settings):
+    """A few tokens lie best first. All of a short row lie by index, and take the generator's second stream."""
+    (row,) = rows_of(kind, 1, 300)
+    order, stream = (np.argsort(-row, stable=True), 0) if "top_k" in settings else (np.arange(len(row)), 2**32)
+    probabilities = reference.probabilities(row, **settings)
+    through = np.cumsum(probabilities[order])[np.argsort(order)]
+    tokens = draws(device, row, 2000, **settings)
+    uniform = np.array([reference.philox(5, 0, stream + number)[0] / 2**64 for number in range(len(tokens))])
+    assert (uniform <= through[tokens] + reference.ROUNDING).all()
+    assert (uniform >= through[tokens] - probabilities[tokens] - reference.ROUNDING).all()
+    assert p_value(tokens, probabilities) > SIGNIFICANCE
+
+
 @pytest.mark.parametrize(("length", "offset"), [(5003, 1), (2**20 + 7, 3)])
 def test_a_draw_by_columns_is_the_token_at_its_running_mass(device, length, offset):
     """Few tokens weigh anything, and all the same. Some lie outside the row's whole vectors."""
@@ -69,9 +84,10 @@ def test_a_draw_by_columns_is_the_token_at_its_running_mass(device, length, offs
     assert set(expected) == set(heavy)
 
 
-def test_a_biased_sampler_is_noticed(device):
+def test_a_biased_sampler_is_noticed():
     (row,) = rows_of("peaked", 1, 300)
-    assert p_value(draws(device, row, 20_000, temperature=1.05), reference.probabilities(row)) < SIGNIFICANCE
+    tokens = np.random.default_rng(0).choice(len(row), 20_000, p=reference.probabilities(row, temperature=1.05))
+    assert p_value(tokens, reference.probabilities(row)) < SIGNIFICANCE
 
 
 def token_among_4096_equal_ones(seed, step, row):

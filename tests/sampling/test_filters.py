@@ -11,7 +11,7 @@ from benchmarks.distributions import generate
 from dpsort import sampling
 from dpsort.plans.tuning import select
 from tests.sampling.reference import check_filters
-from tests.support.altered import altered
+from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
 
@@ -63,12 +63,10 @@ def test_short_vocabularies(place, length):
 
 
 @pytest.mark.exhaustive
-def test_a_small_nucleus_is_written_from_the_chip(device, tmp_path):
-    logits = device.put(np.concatenate([rows_of("peaked", 1, LONG), rows_of("flat", 1, LONG)]))
-    reads_again = "if (tokens.held == 0) return transform_row(tokens, part, output, change);"
-    marks_row = "if (tokens.held == 0) return fill_in_vectors<Threads>(output + part.begin, part.size, Written(7));"
-    with altered(tmp_path, {"sampling/sample.hpp": {reads_again: marks_row}}):
-        assert (device.get(sampling.probs(logits, top_p=0.9))[:, 0] == 7).tolist() == [False, True]
+def test_a_small_nucleus_is_written_from_the_chip(device):
+    for kind, reads_again in (("peaked", False), ("flat", True)):
+        events = events_of(check_filters, device, rows_of(kind, 1, LONG), top_p=0.9)
+        assert bool(events["kLogitsReread"]) == reads_again
 
 
 def test_a_nucleus_of_equal_tokens_far_past_the_chip(device):

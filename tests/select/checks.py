@@ -1,5 +1,6 @@
 """Runs a selection through a chosen path, and compares indices and bits with the first k of the reference's sort."""
 
+import functools
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -8,25 +9,10 @@ import pytest
 
 import dpsort
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.select import TABLE
-from dpsort.plans.tuning.sort import TileShape
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
+from tests.support.tunings import SMALL_SELECT
 
-# Capacities so small that rows of a few thousand keys are streamed, overflow, and make many chunks.
-SMALL = replace(
-    TABLE["sycl-gpu"],
-    on_chip_tiles=(TileShape(256, 16),),
-    few_rows_tile=TileShape(256, 2),
-    many_rows_tile=TileShape(256, 2),
-    split_tile=TileShape(256, 16, 2),
-    sample_sizes=(1024,),
-    team_tile=TileShape(256, 4),
-    team_shares={4: 1.0},
-    held_sparseness=(4096, 4096),
-    serial_capacity=8192,
-    split_min_bytes=1 << 30,
-)
 LONG_PATHS = ("gvr", "radix", "split_gvr", "split_radix", "serial")
 LONGEST_ROW = {"subgroup": 1000, "on_chip": 4000, "team": 8000} | dict.fromkeys(LONG_PATHS, 9001)
 each_path = pytest.mark.parametrize("path", LONGEST_ROW)
@@ -34,8 +20,19 @@ each_path = pytest.mark.parametrize("path", LONGEST_ROW)
 
 @contextmanager
 def small_tuning(**changes):
-    with forced(replace(SMALL, **changes) if changes else SMALL):
+    with forced(replace(SMALL_SELECT, **changes) if changes else SMALL_SELECT):
         yield
+
+
+def _order_of(keys, descending, nan):
+    """Short rows come again and again, for each path and each k."""
+    order = _order_of_bytes if len(keys) <= 10_000 else _order_of_bytes.__wrapped__
+    return order(keys.tobytes(), keys.dtype, descending, nan)
+
+
+@functools.lru_cache(512)
+def _order_of_bytes(keys, dtype, descending, nan):
+    return stable_argsort(np.frombuffer(keys, dtype), descending=descending, nan=nan)
 
 
 def expected_indices(x, k, mode="largest", nan="last", starts=None, ends=None, by_index=False):
@@ -44,7 +41,7 @@ def expected_indices(x, k, mode="largest", nan="last", starts=None, ends=None, b
     for row, keys in enumerate(x):
         end = len(keys) if ends is None else min(max(int(ends[row]), 0), len(keys))
         start = 0 if starts is None else min(max(int(starts[row]), 0), end)
-        best = stable_argsort(keys[start:end], descending=mode == "largest", nan=nan)[:k]
+        best = _order_of(keys[start:end], mode == "largest", nan)[:k]
         result[row, : len(best)] = np.sort(best) if by_index else best
     return result
 
@@ -96,10 +93,3 @@ def hints_for(x, k, hit_rate, seed=0):
         for order in stable_argsort(x, descending=True)
     ]
     return np.array(rows, np.int32)
-
-
-def sampled_places(length, sample_size=SMALL.sample_sizes[0], run=8):
-    """Where the kernels sample a row."""
-    strata = np.arange(sample_size // run)
-    fractions = (strata * 2**32 + (strata**2 + 1) * 0x9E3779B1 % 2**32) // len(strata)
-    return ((length // run * fractions >> 32)[:, None] * run + np.arange(run)).ravel()

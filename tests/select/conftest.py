@@ -14,4 +14,4 @@ def _teams_need_clusters(request, monkeypatch):
     if place and place.backend == "cuda" and max(TABLE[place.family].team_shares) == 1:
         if "team" in request.node.nodeid and "device" in given:
             pytest.skip("needs clusters")
-        monkeypatch.setattr(checks, "SMALL", replace(checks.SMALL, team_shares={1: 1.0}))
+        monkeypatch.setattr(checks, "SMALL_SELECT", replace(checks.SMALL_SELECT, team_shares={1: 1.0}))

@@ -31,6 +31,7 @@ def decode_ends(seq_lens, next_n):
 
 @each_path
 @pytest.mark.parametrize("next_n", [1, 2, 3])
+@pytest.mark.compiled_together
 def test_decode(device, path, next_n):
     n = LONGEST_ROW[path]
     seq_lens = np.array([-(2**31), 0, 1, 2, K, K + 1, 513, n // 2, n, n + 1, 2**31 - 1], np.int32)

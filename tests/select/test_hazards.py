@@ -9,6 +9,7 @@ from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.select import TABLE
 from tests.select.checks import LONG_PATHS, check_kth_value, check_top_k, each_path, hints_for, small_tuning
+from tests.support.tunings import NEVER_HOLDING
 
 
 def hazard_rows(n):
@@ -54,12 +55,14 @@ def test_short_hazards(device, path, n):
 
 @each_path
 @pytest.mark.exhaustive_for("on_chip")
+@pytest.mark.compiled_together
 def test_no_real_value_stands_for_no_entry(device, path):
     x = device.put(np.array([0.5, -np.inf, -np.inf, -np.inf, -np.inf], np.float32))
-    with small_tuning():
+    with small_tuning(**NEVER_HOLDING):
         assert device.get(dpsort.top_k(x, 3, method=path).indices).tolist() == [0, 1, 2]
 
 
+@pytest.mark.compiled_together
 def test_every_short_length(device):
     x = generate("normal", (257, 256), "float32").round(1)
     for k in (1, 8):

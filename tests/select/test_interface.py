@@ -13,6 +13,7 @@ X = generate("nans_and_zeros", (5, 6, 30), "float32")
 
 @pytest.mark.parametrize("axis", [0, 1, -1, None])
 @pytest.mark.parametrize("x", [X, X.T, X[:, ::2, 1:]], ids=["c_order", "fortran_order", "strided"])
+@pytest.mark.compiled_together
 def test_axes_and_views(place, x, axis):
     order = stable_argsort(x, axis, descending=True)
     best = np.take(order, range(3), axis)
@@ -49,6 +50,7 @@ def test_out_may_be_the_input_when_k_is_n(place):
 
 @pytest.mark.parametrize("method", ["serial", "gvr", "split_gvr"])
 @pytest.mark.exhaustive_for("gvr", "split_gvr")
+@pytest.mark.compiled_together
 def test_strided_out_leaves_its_gaps(device, method):
     x = generate("normal", (2, 3, 2000), "float32")
     values, indices = device.junk((2, 4, 700), np.float32), device.junk((2, 3, 1200), np.int64)

@@ -10,6 +10,7 @@ from tests.select.checks import LONGEST_ROW, expected_indices, small_tuning
 from tests.support.calling import call_guarded
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import HOLDING
 
 K, PAGE = 200, 48
 # One for each kernel that writes winners. `on_chip` and `radix` share that of `gvr`, and `split_radix` `split_gvr`'s.
@@ -44,11 +45,13 @@ def check_paged_prefill(place, path, sorted):
 
 @each_path
 @each_order
+@pytest.mark.compiled_together
 def test_prefill_through_a_table(device, path, sorted):
     check_paged_prefill(device, path, sorted)
 
 
 @each_order
+@pytest.mark.compiled_together
 def test_prefill_with_offsets(device, sorted):
     starts, ends, offsets = np.array([(0, 9001, 10**9), (5, 100, 0), (4000, 9000, 3)]).T
     logits, model = generate("normal", (3, 9001), "float32"), np.empty((3, K), np.int32)
@@ -61,6 +64,7 @@ def test_prefill_with_offsets(device, sorted):
 
 @each_order
 @pytest.mark.parametrize("has_own_lengths", [False, True])
+@pytest.mark.compiled_together
 def test_decode_compressed_through_a_strided_table(place, sorted, has_own_lengths):
     seq_lens = np.array([-7, 2, 402, 9000, 2**31 - 1, 500], np.int32)
     lengths = seq_lens[:, None] - np.array([1, 0], np.int32)
@@ -82,7 +86,7 @@ def check_table_in_a_team(place):
     logits[np.arange(len(lengths)), lengths - 1] = 9
     table = np.random.default_rng(0).permutation(len(lengths) * 170).astype(np.int32).reshape(len(lengths), -1) - 5
     options = {"page_table": table, "page_size": PAGE, "method": "team"}
-    with small_tuning(held_keys=4, near_pages=64):
+    with small_tuning(**HOLDING, near_pages=64):
         (found,) = call_guarded(place, decode_top_k, [logits, lengths, K], [model], **options)
     positions = expected_indices(logits, K, ends=lengths)
     wanted = np.take_along_axis(table, positions // PAGE, 1) * PAGE + positions % PAGE
@@ -94,6 +98,7 @@ def test_a_team_reads_the_start_of_a_table_from_its_copy(device):
     check_table_in_a_team(device)
 
 
+@pytest.mark.compiled_together
 def test_padding_is_not_looked_up(place):
     logits, length, table = map(place.put, (np.array([[1, 3, 2]], np.float32), np.array([3]), np.array([[70, 50, 60]])))
     assert place.get(decode_top_k(logits, length, 4, page_table=table)).tolist() == [[70, 50, 60, -1]]

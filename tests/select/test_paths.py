@@ -16,17 +16,18 @@ from tests.select.checks import (
     check_top_k,
     each_path,
     hints_for,
-    sampled_places,
     small_tuning,
 )
-from tests.support.altered import altered
+from tests.support.debug import events_of
+from tests.support.sampled import places_for_a_guess
+from tests.support.tunings import NEVER_HOLDING, SMALL_SELECT
 
 SORTINGS = (False, True, "index")
 
 
 @pytest.fixture(autouse=True)
 def _small_tuning():
-    with small_tuning():
+    with small_tuning(**NEVER_HOLDING):
         yield
 
 
@@ -37,6 +38,7 @@ def suite(length, dtype):
 
 @each_path
 @pytest.mark.parametrize("sorted", SORTINGS)
+@pytest.mark.compiled_together
 def test_every_distribution(device, path, sorted):
     x = suite(LONGEST_ROW[path], "float32")
     for k in (200, 256) if path == "subgroup" else (1, 200, 512, 513, 3000):
@@ -56,6 +58,7 @@ def test_kth_value(device, path):
 @each_path
 @pytest.mark.parametrize("name", REAL_TYPES)
 @pytest.mark.exhaustive_for("gvr", "split_gvr", "team")
+@pytest.mark.compiled_together
 def test_every_key_type(device, path, name):
     # Compiling for the CPU device is slow, so there the types take turns over the paths.
     on_cpu = {"int64": ("subgroup", "gvr", "split_gvr", "team"), "bfloat16": ("gvr",), "uint8": ("gvr", "team")}
@@ -68,9 +71,9 @@ def test_every_key_type(device, path, name):
     x = suite(LONGEST_ROW[path] // (2 if holds_half else 1), dtype)
     lengths = np.array([150, *[x.shape[1]] * (len(x) - 1)], np.int32)
     for mode, nan in [("largest", "last"), ("largest", "largest"), ("smallest", "last")]:
-        check_top_k(
-            device, x, 200, mode=mode, nan=nan, sorted=path in ("gvr", "subgroup"), lengths=lengths, method=path
-        )
+        with small_tuning():
+            sorted = path in ("gvr", "subgroup")
+            check_top_k(device, x, 200, mode=mode, nan=nan, sorted=sorted, lengths=lengths, method=path)
 
 
 @each_path
@@ -79,9 +82,10 @@ def test_ragged_rows(device, path, sorted):
     n = LONGEST_ROW[path]
     lengths = np.array([-1, 0, 1, 199, 200, 201, 511, 512, 513, n - 1, n, n + 1, -(2**63), 2**63 - 1])
     x = generate("nans_and_zeros", (len(lengths), n), "float32")
-    check_top_k(device, x, 200, lengths=lengths, sorted=sorted, method=path)
-    if path != "subgroup":
-        check_top_k(device, x, 600, lengths=lengths, sorted=sorted, mode="smallest", method=path)
+    with small_tuning():
+        check_top_k(device, x, 200, lengths=lengths, sorted=sorted, method=path)
+        if path != "subgroup":
+            check_top_k(device, x, 600, lengths=lengths, sorted=sorted, mode="smallest", method=path)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"])
@@ -131,7 +135,7 @@ def test_no_hint_changes_the_result(device, path):
 def rows_built_to_fool_the_sample():
     n, index = 9001, np.arange(9001)
     noise = generate("normal", n, "float32")
-    is_sampled = np.isin(index, sampled_places(n))
+    is_sampled = np.isin(index, places_for_a_guess(n, SMALL_SELECT.sample_sizes[0]))
     rows = [
         *(noise + bias * is_sampled for bias in (0, -0.7, 0.7, -100, 100, -1.5, 1.5)),
         *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 64)),
@@ -148,20 +152,12 @@ def test_rows_built_to_fool_the_sample(device, path):
 
 
 @pytest.mark.exhaustive
-def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device, tmp_path):
-    writes_guesses = {
-        "select/group_select.hpp": {},
-        "select/collect.hpp": {
-            "while (true) {": "for (u32 guesses = 1;; ++guesses) {",
-            "return admitted;": "return row.output().put(0, 0, guess.has_next() ? guesses : 0), 0;",
-        },
-    }
-    x = device.put(rows_built_to_fool_the_sample())
-    with altered(tmp_path, writes_guesses):
-        guesses = {k: device.get(dpsort.top_k(x, k, sorted=False, method="gvr").indices)[:5, 0] for k in (100, 200)}
-    assert guesses[100][0] == guesses[200][0] == 1
-    assert min(guesses[100][1:3]) >= 2
-    assert guesses[100][3:].tolist() == [0, 0]
+def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device):
+    rows = rows_built_to_fool_the_sample()
+    events = [events_of(check_top_k, device, row, 100, method="gvr") for row in rows[:5]]
+    assert [each["kGuessMissed"] > 0 for each in events] == [False, True, True, True, True]
+    assert [each["kRadixFallback"] for each in events] == [0, 0, 0, 1, 1]
+    assert not any(events_of(check_top_k, device, rows[0], 200, method="gvr").values())
 
 
 @pytest.mark.parametrize("path", ["radix", "split_gvr", "split_radix"])
@@ -185,23 +181,17 @@ def test_a_band_around_the_kth_key(device, sorted):
 
 
 @pytest.mark.exhaustive
-def test_a_band_holds_unless_the_sample_misleads(device, tmp_path):
-    reports_held = {
-        "select/split_band.hpp": {
-            "    Index earlier = 0;": "share.row.output().put(0, 0, share.guess_held()); return; Index earlier = 0;"
-        }
-    }
-    x = np.concatenate([suite(9001, "float32"), rows_built_to_fool_the_sample()[3:5]])
-    with small_tuning(buffer_allowance=8 * 1000 * len(x)), altered(tmp_path, reports_held):
-        held = device.get(dpsort.top_k(device.put(x), 4500, sorted=False, method="split_gvr").indices)[:, 0]
-    assert held.tolist() == [1] * (len(x) - 2) + [0, 0]
+def test_a_band_holds_unless_the_sample_misleads(device):
+    for x, missed in ((suite(9001, "float32"), 0), (rows_built_to_fool_the_sample()[3:5], 2)):
+        with small_tuning(buffer_allowance=8 * 1000 * len(x)):
+            assert events_of(check_top_k, device, x, 4500, method="split_gvr")["kSplitGuessMissed"] == missed
 
 
 @pytest.mark.parametrize(("path", "k"), [("gvr", 200), ("split_gvr", 200), ("split_gvr", 400)])
 def test_a_guess_that_cuts_a_run_of_ties_and_admits_exactly_k(device, path, k):
     """The rows have the same sample, all ties, and each has one more key ahead of those than the last."""
     n = 9001
-    is_sampled = np.isin(np.arange(n), sampled_places(n))
+    is_sampled = np.isin(np.arange(n), places_for_a_guess(n, SMALL_SELECT.sample_sizes[0]))
     x = np.tile(is_sampled.astype(np.float32), (k, 1))
     for ahead, row in enumerate(x):
         row[np.flatnonzero(~is_sampled)[::-1][:ahead]] = 2

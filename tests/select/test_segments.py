@@ -28,6 +28,7 @@ def check_segments(place, x, offsets, k, sorted, **options):
 
 @each_path
 @each_order
+@pytest.mark.compiled_together
 def test_each_segment_has_its_own_winners(device, path, sorted):
     n = LONGEST_ROW[path]
     offsets = np.array([-3, 0, 1, 200, 401, n - 9, 50, n + 7, n + 8])  # 50 is raised to the one before.
@@ -36,6 +37,7 @@ def test_each_segment_has_its_own_winners(device, path, sorted):
 
 
 @pytest.mark.parametrize(("length", "offsets"), [(0, [0, 5]), (9, [4]), (9, [2, 5]), (9, [0, 4, 9])])
+@pytest.mark.compiled_together
 def test_few_keys_or_segments_and_a_k_past_them(place, length, offsets):
     strided = np.repeat(offsets, 2)[::2]
     check_segments(place, generate("normal", length, "float32"), strided, 12, sorted=True)

@@ -8,7 +8,7 @@ from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from tests.select.checks import check_kth_value, check_top_k, small_tuning
 from tests.select.test_segments import check_segments
-from tests.sort.checks import SMALL_GPU
+from tests.support.tunings import SMALL_GPU
 
 
 def suite(length, dtype="float32", rows=20):
@@ -16,6 +16,7 @@ def suite(length, dtype="float32", rows=20):
 
 
 @pytest.mark.parametrize("length", [1, 4, 9, 32])
+@pytest.mark.compiled_together
 def test_a_lane_takes_any_k(device, length):
     x = suite(length)
     for k in range(1, length + 1):
@@ -26,6 +27,7 @@ def test_a_lane_takes_any_k(device, length):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int64"])
+@pytest.mark.compiled_together
 def test_a_lane_tells_the_worst_key_from_none(device, dtype):
     x = suite(9, dtype)
     x[::2, 1:] = np.iinfo(dtype).min
@@ -33,6 +35,7 @@ def test_a_lane_tells_the_worst_key_from_none(device, dtype):
 
 
 @pytest.mark.parametrize("sorted", [False, True, "index"])
+@pytest.mark.compiled_together
 def test_a_lane_pads_short_rows_and_takes_segments(device, sorted):
     x = suite(9)
     for k in (3, 12):
@@ -40,6 +43,7 @@ def test_a_lane_pads_short_rows_and_takes_segments(device, sorted):
     check_segments(device, x.ravel()[:9], np.array([0, 0, 1, 5, 9]), 3, sorted, method="lane")
 
 
+@pytest.mark.compiled_together
 def test_a_gpus_lanes_write_their_winners_together(device):
     x = suite(9, rows=25)
     lengths = np.arange(len(x)) % 12 - 1
@@ -52,6 +56,7 @@ def test_a_gpus_lanes_write_their_winners_together(device):
 
 @pytest.mark.parametrize("length", [2, 37, 300])
 @pytest.mark.exhaustive_for("300")
+@pytest.mark.compiled_together
 def test_a_sort_writes_only_the_wanted_places(device, length):
     x = suite(length, rows=3)
     with small_tuning(), forced(SMALL_GPU):

@@ -10,26 +10,21 @@ from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.select import TABLE
 from tests.select.checks import check_kth_value, check_top_k, small_tuning
-from tests.select.checks import sampled_places as sampled_places_of_gvr
 from tests.select.test_hazards import hazard_rows
-from tests.support.altered import altered
+from tests.support.debug import events_of
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
+from tests.support.sampled import places_for_a_guess, places_for_a_quick_guess
+from tests.support.tunings import HOLDING, SCOUTS
 
 LENGTH, K = 8000, 200
 HELD_LENGTH = 4000
-SCOUTS = {"team_shares": {1: 1.0}, "scouts_per_unit": 64, "most_scouts": 4, "scouted_bytes": 0, "scouting_min_bytes": 0}
-
-
-def sampled_places(set_size=16, sets=64, run=8):
-    """By the small tuning, for the best K of LENGTH."""
-    strata, runs = np.arange(set_size * sets // run), LENGTH // sets // set_size
-    firsts = strata * (LENGTH // run) // len(strata) + ((strata**2 + 1) * 0x9E3779B1 % 2**32 * runs >> 32)
-    return (firsts[:, None] * run + np.arange(run)).ravel()
+SAMPLED = places_for_a_quick_guess(LENGTH, sets=64, set_size=16)
+"""By the small tuning, for the best K of LENGTH."""
 
 
 def rows(length):
     noise, index = generate("normal", length, "float32"), np.arange(length)
-    is_sampled = np.isin(index, sampled_places() if length == LENGTH else sampled_places_of_gvr(length, 256))
+    is_sampled = np.isin(index, SAMPLED if length == LENGTH else places_for_a_guess(length, 256))
     return {
         "normal": noise,
         "large offset": noise + 1000,
@@ -47,41 +42,27 @@ def rows(length):
 
 
 @pytest.mark.parametrize("length", [LENGTH, HELD_LENGTH])
+@pytest.mark.compiled_together
 def test_rows_that_take_each_way(device, length):
     x = np.array([*rows(length).values(), *hazard_rows(length)], np.float32)
-    with small_tuning(held_keys=4):
+    with small_tuning(**HOLDING):
         for k in (1, K, length // 2, length - 100, length - 1):
             check_top_k(device, x, k, method="team")
             check_kth_value(device, x, k, method="team")
 
 
-def ways_taken(device, folder, length, **tuning):
-    """For each row: how its keys were kept, the last search's further rounds, and its wrong guesses."""
-    report = "Team::meet(); row.output().put(0, 0, {} + 3 * (found.earlier_before >> 20) + 100 * WRONG); return;"
-    report = report.replace("WRONG", "Team::own(local.members).winners")
-    writes_way = {
-        "select/team_search.hpp": {"      prepare(round);": "found.earlier_before = round << 20; prepare(round);"},
-        "select/team_select.hpp": {
-            ".collected = 0;": ".collected = 0, ++Team::own(local.members).winners;",
-            "Team::stop_reading();\n    held.": report.format(0) + "held.",
-            "Team::stop_reading();\n    const Row& row = source.row;": "const Row& row = source.row;"
-            + report.format("2 - IsFiltered"),
-        },
-    }
-    # With both ways in it, this kernel can crash Intel's CPU compiler.
-    if is_held := length == HELD_LENGTH:
-        writes_way["select/team_select.hpp"]["if (select_filtered(row, p, local)) return;"] = "return;"
-    x = device.put(np.array(list(rows(length).values()), np.float32))
-    with small_tuning(held_keys=4 * is_held, **tuning), altered(folder, writes_way):
-        reports = device.get(dpsort.top_k(x, K, sorted=False, method="team").indices)[:, 0]
-    ways = np.array(["held", "filtered", "streamed"])[reports % 100 % 3]
-    return ways.tolist(), (reports % 100 // 3).tolist(), (reports // 100).tolist()
+def ways_taken(device, length, **tuning):
+    """For each row: how its keys were kept, its search's further rounds, and its wrong guesses."""
+    with small_tuning(**tuning):
+        events = [events_of(check_top_k, device, np.float32(row), K, method="team") for row in rows(length).values()]
+    ways = ["".join(way * each[f"kTeam{way.title()}"] for way in ("held", "filtered", "streamed")) for each in events]
+    return ways, [each["kTeamExtraRound"] for each in events], [each["kTeamGuessMissed"] for each in events]
 
 
 @pytest.mark.parametrize(("length", "usual"), [(LENGTH, "filtered"), (HELD_LENGTH, "held")])
 @pytest.mark.exhaustive
-def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, tmp_path, length, usual):
-    ways, rounds, wrong_guesses = ways_taken(device, tmp_path, length)
+def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, length, usual):
+    ways, rounds, wrong_guesses = ways_taken(device, length, **HOLDING)
     assert rounds[:7] == [0, 0, 0, 0, 1, 1, 1]
     assert rounds[7] > 1
     if usual == "held":
@@ -92,6 +73,7 @@ def test_ties_take_one_more_round_and_misleading_samples_another_guess(device, t
         assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 1, 2, 2]
 
 
+@pytest.mark.compiled_together
 def test_scouts_in_place_of_a_cluster(device):
     x = np.array([*rows(LENGTH).values(), *hazard_rows(LENGTH), winners_of_one_scout()], np.float32)
     lengths = np.minimum(np.arange(len(x)) ** 3, LENGTH)
@@ -106,12 +88,12 @@ def test_scouts_in_place_of_a_cluster(device):
 def winners_of_one_scout():
     """The sample sees none of them, and they lie in the pieces that the first of four scouts reads."""
     index = np.arange(LENGTH)
-    return generate("normal", LENGTH, "float32") + 100 * ((index // 512 % 4 == 0) & ~np.isin(index, sampled_places()))
+    return generate("normal", LENGTH, "float32") + 100 * ((index // 512 % 4 == 0) & ~np.isin(index, SAMPLED))
 
 
 @pytest.mark.exhaustive
-def test_the_group_behind_the_scouts_makes_the_second_guess_itself(device, tmp_path):
-    ways, _, wrong_guesses = ways_taken(device, tmp_path, LENGTH, **SCOUTS)
+def test_the_group_behind_the_scouts_makes_the_second_guess_itself(device):
+    ways, _, wrong_guesses = ways_taken(device, LENGTH, **SCOUTS)
     assert ways[:7] + ways[8:] == ["filtered"] * 8 + ["streamed"] * 3
     assert wrong_guesses[:7] + wrong_guesses[8:] == [0] * 7 + [1, 2, 2, 2]
 
@@ -129,7 +111,7 @@ def test_scouts_on_other_keys(device, dtype):
 def test_lengths_that_leave_members_with_little_or_nothing(device):
     lengths = np.array([2, 31, 32, 33, 96, 97, 127, 128, 129, 255, 256, 257, 1023, 1024, 1025, 4096, 4097, 8191, 8192])
     x = generate("normal", (len(lengths), 8192), "float32").round(1)
-    with small_tuning(held_keys=4):
+    with small_tuning(**HOLDING):
         for k in (1, 30, 130):
             check_top_k(device, x, k, lengths=lengths, method="team")
 
@@ -157,7 +139,7 @@ def test_every_size_of_cluster_with_more_rows_than_run_at_once(device, dtype, me
 def test_a_team_that_shares_the_filter_of_gvr(device, members):
     with forced(replace(TABLE["hopper"], team_shares={members: 1.0}, split_min_bytes=1 << 30)):
         x = np.stack([generate(name, 70_001, "float32") for name in DISTRIBUTIONS])
-        x[-1, sampled_places_of_gvr(70_001, 2048)] += 100
+        x[-1, places_for_a_guess(70_001, 2048)] += 100
         assert dpsort.explain(dpsort.top_k, device.put(x), 99, method="gvr").launches[0].kernel.cluster_size == members
         check_top_k(device, x, 2048, sorted=True, lengths=np.minimum(4 ** np.arange(len(x)), 70_001), method="gvr")
         check_top_k(device, x, 2048, method="gvr")

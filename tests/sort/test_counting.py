@@ -16,6 +16,7 @@ from tests.support.reference import assert_same_bits
 
 @pytest.mark.parametrize("family", ["cpu", "hopper"])
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16"])
+@pytest.mark.compiled_together
 def test_every_distribution(device, family, dtype):
     with forced(TABLE[family]):
         for number, name in enumerate(DISTRIBUTIONS):
@@ -33,6 +34,7 @@ def test_short_and_unaligned_rows_in_place(device, dtype):
         assert_same_bits(device.get(whole), x)
 
 
+@pytest.mark.compiled_together
 def test_64_bit_counts(device):
     with forced(replace(TABLE["cpu"], narrow_count_limit=0)):
         check_sort(device, generate("normal", 5000, "int8"), method="counting")

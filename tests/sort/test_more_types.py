@@ -23,6 +23,7 @@ def times(length, dtype):
     ("length", "dtype"),
     [(300, "datetime64[ns]"), pytest.param(200_000, "timedelta64[D]", marks=pytest.mark.exhaustive)],
 )
+@pytest.mark.compiled_together
 def test_nat_follows_the_rule_for_nan(place, length, dtype):
     x = times(length, dtype)
     as_floats = np.where(np.isnat(x), np.nan, np.unique(x.view(np.int64), return_inverse=True)[1])
@@ -49,6 +50,7 @@ def test_nat_follows_the_rule_for_nan(place, length, dtype):
     ],
 )
 @pytest.mark.parametrize("axis", [0, -1, None])
+@pytest.mark.compiled_together
 def test_values_with_further_axes(device, further, dtype, axis):
     keys, values = generate("sixteen_values", (30, 20), "float32"), generate("uniform", (30, 20, *further), dtype)
     order = stable_argsort(keys, axis)

@@ -1,18 +1,14 @@
-"""Which keys need which step of the on-chip sort. With a step knocked out, just those rows must come out wrong."""
-
-from dataclasses import replace
+"""Which keys take which step of the on-chip sort."""
 
 import numpy as np
 import pytest
 
-import dpsort
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.sort import TileShape
-from tests.sort.checks import SMALL_GPU, check_argsort
-from tests.support.altered import altered
+from tests.sort.checks import check_argsort
+from tests.support.debug import events_of
+from tests.support.tunings import LONG_RUN_GPU
 
-LENGTH = 3000
-ONE_TILE = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 12),))
+LENGTH = 2500
 
 
 def rows():
@@ -33,37 +29,23 @@ def rows():
     }
 
 
-def wrong_rows(device, folder, header, step, stand_in):
-    x = np.stack(list(rows().values()))
-    with (
-        forced(ONE_TILE),
-        altered(folder, {"sort/runs/on_chip.hpp": {}} | {f"sort/runs/{header}.hpp": {step: stand_in}}),
-    ):
-        indices = device.get(dpsort.argsort(device.put(x), method="on_chip"))
-    return [name for name, right in zip(rows(), (indices == x.argsort(stable=True)).all(1), strict=True) if not right]
-
-
 @pytest.mark.exhaustive
-def test_all_rows_are_right_with_every_step(device):
-    with forced(ONE_TILE):
+def test_all_rows_are_right(device):
+    with forced(LONG_RUN_GPU):
         check_argsort(device, np.stack(list(rows().values())), method="on_chip")
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(
-    ("header", "step", "stand_in", "needed_by"),
+    ("event", "taken_by"),
     [
-        (
-            "on_chip",
-            "local_.radix.sort(local_.words, size_, rank_at())",
-            "local_.words.leave_as_they_are(size_)",
-            ["nested clusters"],
-        ),
-        # A few keys of most rows tie by chance.
-        ("ties", "words_[slot - 1] = second, words_[slot] = first;", "", ["even", "power law", "close pairs"]),
-        ("ties", "while (barrier_and_any(windows != 0))", "while (barrier_and_any(false))", ["close clusters"]),
+        ("kRadixSorted", ["nested clusters"]),
+        # A few even keys tie by chance.
+        ("kTieSwapped", ["even", "close pairs", "close clusters"]),
+        ("kTieSeamsMended", ["close clusters"]),
     ],
-    ids=["radix", "insertion", "seams"],
 )
-def test_the_rows_that_need_a_step(device, tmp_path, header, step, stand_in, needed_by):
-    assert wrong_rows(device, tmp_path, header, step, stand_in) == needed_by
+def test_the_rows_that_take_a_step(device, event, taken_by):
+    with forced(LONG_RUN_GPU):
+        events = {name: events_of(check_argsort, device, row, method="on_chip") for name, row in rows().items()}
+    assert [name for name in events if events[name][event]] == taken_by

@@ -13,10 +13,6 @@ from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.plans.tuning import forced, partition
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import (
-    JOINING_GPU,
-    ONE_WAVE_GPU,
-    SMALL_GPU,
-    SMALL_SERIAL,
     check_argsort,
     check_sort,
     check_sort_by_key,
@@ -24,8 +20,10 @@ from tests.sort.checks import (
     random_items,
     small_tunings,
 )
+from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import JOINING_GPU, ONE_WAVE_GPU, SMALL_GPU, SMALL_SERIAL
 
 
 def tile_size_for(x):
@@ -63,6 +61,7 @@ def test_long_tiles(device, key_type, value_type, method):
 
 
 @pytest.mark.parametrize("shape", [(1,), (257,), (20_011,), (3, 5000)], ids=str)
+@pytest.mark.compiled_together
 def test_one_pass_over_one_wave_takes_two_launches(device, shape):
     options = {"bits": (3, 11), "method": "onesweep"}
     with forced(ONE_WAVE_GPU):
@@ -98,6 +97,7 @@ def test_gpu_tuning_of_keys_alone(device):
 
 @small_tunings
 @pytest.mark.parametrize("in_place", [False, True])
+@pytest.mark.compiled_together
 def test_every_set_of_skipped_passes(device, tuning, in_place):
     # Each row varies in other bytes, so the rows of one call take different routes through the buffers.
     masks = [sum(0xFF << 8 * byte for byte in range(4) if chosen >> byte & 1) for chosen in range(16)]
@@ -111,6 +111,7 @@ def test_every_set_of_skipped_passes(device, tuning, in_place):
     assert_same_bits(indices.read(), np.argsort(x, stable=True))
 
 
+@pytest.mark.compiled_together
 def test_constant_digits_cost_no_pass(device):
     x = device.put(generate("uniform", 70_000, "uint32") & 0x00FF0000)
     scratch_bytes = dpsort.explain(dpsort.sort, x, method="onesweep").scratch_bytes
@@ -128,6 +129,15 @@ def test_any_tile_order_with_no_patience(device, tuning, tile_order):
         check_argsort(device, generate("zipf", (3, 512 * 5), "uint32"), method="onesweep")
 
 
+@pytest.mark.exhaustive
+def test_only_a_thread_out_of_patience_counts_an_earlier_tile(device):
+    x = generate("uniform", 512 * 40, "uint32")
+    for tile_order, patience in (("ticket", 2**63), ("reverse", 0)):
+        with forced(replace(SMALL_SERIAL, tile_order=tile_order, patience=patience)):
+            events = events_of(check_argsort, device, x & 0xFF, method="onesweep")
+        assert (events["kTileRecounted"] > 0) == (patience == 0)
+
+
 @pytest.mark.only("cuda")
 @pytest.mark.parametrize("tile_order", ["reverse", "shuffled"])
 @pytest.mark.parametrize("patience", [0, 1000])
@@ -140,7 +150,7 @@ def test_hostile_order_with_more_tiles_than_fit_the_gpu(device, tile_order, pati
 def test_reverse_order_hangs_without_the_fallback(device):
     script = """if True:
         import dataclasses, dpsort, dpnp
-        from tests.sort.checks import SMALL_SERIAL
+        from tests.support.tunings import SMALL_SERIAL
         x = dpnp.arange(512 * 4 * dpnp.empty(0).sycl_device.max_compute_units, dtype="uint32")
         for patience in (0, 2**63):
             with dpsort.plans.tuning.forced(dataclasses.replace(SMALL_SERIAL, tile_order="reverse", patience=patience)):
@@ -159,6 +169,7 @@ def test_reverse_order_hangs_without_the_fallback(device):
 
 @small_tunings
 @pytest.mark.exhaustive_for("gpu")
+@pytest.mark.compiled_together
 def test_64_bit_counts(device, tuning):
     x = generate("uniform", (2, 3000), "uint32")
     with forced(replace(tuning, narrow_count_limit=2999, tile_order="shuffled", patience=3)):
@@ -175,6 +186,7 @@ def test_launches_do_not_grow_with_the_rows(device, method, length):
     check_argsort(device, many, method=method)
 
 
+@pytest.mark.compiled_together
 def test_64_bit_carried_indices(device):
     x = generate("uniform", 3000, "uint32")
     with forced(replace(SMALL_SERIAL, narrow_count_limit=0, narrow_index_limit=0)):
@@ -183,6 +195,7 @@ def test_64_bit_carried_indices(device):
     assert_same_bits(device.get(first), np.sort(x))
 
 
+@pytest.mark.compiled_together
 def test_the_histograms_last_group_chooses_the_passes(device):
     with forced(JOINING_GPU):
         for name in ("uniform", "small_values", "all_equal"):

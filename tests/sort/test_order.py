@@ -19,6 +19,7 @@ each_method = pytest.mark.parametrize("method", METHODS)
 
 @each_method
 @pytest.mark.parametrize("name", REAL_TYPES)
+@pytest.mark.compiled_together
 def test_every_key_type(device, name, method):
     dtype = np.dtype(getattr(ml_dtypes, name, name))
     is_float = REAL_TYPES[name].kind == "float"
@@ -31,6 +32,7 @@ def test_every_key_type(device, name, method):
 
 @each_method
 @pytest.mark.parametrize("dtype", ["uint32", "float32", "int64"])
+@pytest.mark.compiled_together
 def test_every_distribution(device, dtype, method):
     for distribution in DISTRIBUTIONS:
         x = generate(distribution, LENGTH[method], dtype)

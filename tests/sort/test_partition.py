@@ -10,12 +10,6 @@ from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from benchmarks.workloads import FURTHER, SUITE
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
-    EAGER_PARTITION,
-    ONE_WAVE_GPU,
-    SAMPLED_COUNTS,
-    SHORT_PARTITION,
-    SMALL_GPU,
-    SMALL_SERIAL,
     check_argsort,
     check_sort,
     check_sort_by_key,
@@ -25,6 +19,14 @@ from tests.sort.checks import (
 )
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import (
+    EAGER_PARTITION,
+    ONE_WAVE_GPU,
+    SAMPLED_PARTITION,
+    SHORT_PARTITION,
+    SMALL_GPU,
+    SMALL_SERIAL,
+)
 
 exhaustive = pytest.mark.exhaustive
 
@@ -33,6 +35,7 @@ exhaustive = pytest.mark.exhaustive
 @pytest.mark.parametrize("rounds", [1, 2, pytest.param(3, marks=exhaustive)])
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
 @pytest.mark.exhaustive_for("float32-1-gpu", "float32-2-gpu")  # With uint64 they share test_partition_ways' kernels.
+@pytest.mark.compiled_together
 def test_every_distribution(device, tuning, rounds, dtype):
     with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
@@ -49,6 +52,7 @@ def test_keys_that_come_in_sorted_runs(device, name):
 
 
 @pytest.mark.parametrize("tuning", [SMALL_SERIAL, pytest.param(SMALL_GPU, marks=exhaustive)], ids=["serial", "gpu"])
+@pytest.mark.compiled_together
 def test_the_other_results(device, tuning):
     x = generate("nans_and_zeros", (3, 9001), "float32")
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
@@ -77,6 +81,7 @@ def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
 
 
 @pytest.mark.parametrize("dtype", [pytest.param("float32", marks=exhaustive), "uint64"])
+@pytest.mark.compiled_together
 def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
     with forced(ONE_WAVE_GPU, SHORT_PARTITION):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
@@ -84,6 +89,7 @@ def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
 
 
 @pytest.mark.parametrize("workload", [*SUITE.values(), *FURTHER.values()], ids=[*SUITE, *FURTHER])
+@pytest.mark.compiled_together
 def test_real_keys(device, workload):
     for length in (131_001, 700_001, 3_000_001) if device.backend == "cuda" else (300_001,):
         bits = workload.bits and (0, workload.bits)
@@ -94,7 +100,7 @@ def test_real_keys(device, workload):
 @small_tunings
 @pytest.mark.parametrize("spare_samples", [200, 0], ids=["roomy", "overflowing"])
 def test_sampled_counts_of_hostile_keys(device, tuning, spare_samples):
-    with forced(tuning, replace(EAGER_PARTITION, **SAMPLED_COUNTS, spare_samples=spare_samples)):
+    with forced(tuning, replace(SAMPLED_PARTITION, spare_samples=spare_samples)):
         for name in ADVERSARIES:
             check_sort_with_indices(device, generate(name, 40_000, "uint64"), method="partition")
 
@@ -102,8 +108,9 @@ def test_sampled_counts_of_hostile_keys(device, tuning, spare_samples):
 @small_tunings
 @pytest.mark.parametrize("tile_order", ["reverse", "shuffled"])
 @pytest.mark.exhaustive_for("gpu")
+@pytest.mark.compiled_together
 def test_any_tile_order_with_no_patience(device, tuning, tile_order):
-    with forced(replace(tuning, tile_order=tile_order, patience=0), replace(EAGER_PARTITION, **SAMPLED_COUNTS)):
+    with forced(replace(tuning, tile_order=tile_order, patience=0), SAMPLED_PARTITION):
         check_argsort(device, generate("nans_and_zeros", 9000, "float32"), method="partition")
 
 
@@ -114,13 +121,15 @@ def test_longer_rows_are_left_to_onesweep():
         plan_on(H100, dpsort.sort, Shaped((2**30 + 1,), "uint64"), method="partition")
 
 
+@pytest.mark.compiled_together
 def test_counts_on_one_work_item(device):
-    with forced(SMALL_SERIAL, replace(EAGER_PARTITION, **SAMPLED_COUNTS, counting_threads=1)):
+    with forced(SMALL_SERIAL, replace(SAMPLED_PARTITION, counting_threads=1)):
         for name in ("uniform", "nans_and_zeros", "all_equal"):
             check_argsort(device, generate(name, (2, 20_011), "float32"), method="partition")
 
 
 @pytest.mark.parametrize("dtype", ["uint32", "float64"])
+@pytest.mark.compiled_together
 def test_the_devices_own_tuning(device, dtype):
     for name in ("uniform", "normal", "timestamps", "nans_and_zeros"):
         check_sort(device, generate(name, 1_500_000, dtype), method="partition")

@@ -9,21 +9,19 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.sort import TileShape
-from tests.sort.checks import (
+from tests.sort.checks import check_sort_by_key, check_sort_with_indices, small_tunings
+from tests.sort.trace import Trace
+from tests.support.reference import assert_same_bits
+from tests.support.tunings import (
     EAGER_PARTITION,
     JOINING_GPU,
-    SAMPLED_COUNTS,
+    SAMPLED_PARTITION,
     SHORT_PARTITION,
     SMALL_GPU,
     SMALL_PARTITION,
     SMALL_SERIAL,
-    check_sort_by_key,
-    check_sort_with_indices,
-    small_tunings,
+    WIDE_PARTITION,
 )
-from tests.sort.trace import Trace
-from tests.support.reference import assert_same_bits
 
 
 def capacity_of(tuning):
@@ -59,6 +57,7 @@ def test_more_oversized_buckets_than_the_list_takes(device, tuning):
 
 
 @small_tunings
+@pytest.mark.compiled_together
 def test_a_sweep_puts_common_keys_in_their_final_places(device, tuning):
     x = shuffled(np.append(np.repeat([0, 1 << 30, 2**63 - 1], 9000), np.arange(3000) << 20 | 1))
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
@@ -83,6 +82,7 @@ def test_common_keys_that_must_wait_are_moved_in_pieces(device, tuning):
 
 
 @pytest.mark.parametrize("rounds", [1, 2])
+@pytest.mark.compiled_together
 def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
     """One round's line can't part a clump. A second round can, and leaves LoneSort nothing."""
     capacity = capacity_of(SMALL_GPU)
@@ -114,9 +114,9 @@ def test_lone_sorts_end_at_home_after_any_number_of_passes(device, varying_bits)
         check_sort_with_indices(device, x, descending=True, index_dtype="int32", method="partition")
 
 
+@pytest.mark.compiled_together
 def test_a_wide_round_spares_a_second(device):
-    wide = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
-    with forced(SMALL_GPU, wide):
+    with forced(SMALL_GPU, WIDE_PARTITION):
         for name in ("uniform", "zipf", "and_of_three"):
             trace = Trace(device, generate(name, 100_000, "uint64"))
             assert trace.kernels.count("FitDigits") == 1
@@ -137,8 +137,9 @@ def test_groups_that_share_a_sample_agree_on_its_splitters(device, groups, monke
 
 @small_tunings
 @pytest.mark.parametrize(("spare_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
+@pytest.mark.compiled_together
 def test_buckets_placed_by_sampled_counts(device, tuning, spare_samples, listed):
-    with forced(tuning, replace(EAGER_PARTITION, **SAMPLED_COUNTS, spare_samples=spare_samples)):
+    with forced(tuning, replace(SAMPLED_PARTITION, spare_samples=spare_samples)):
         trace = Trace(device, generate("uniform", 40_000, "uint64"))
         assert "ReserveRoom" in trace.kernels
         assert trace.segments == listed

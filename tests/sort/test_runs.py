@@ -8,18 +8,10 @@ import pytest
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
-from dpsort.plans.tuning.sort import TABLE, TileShape
-from tests.sort.checks import (
-    EAGER_PARTITION,
-    SMALL_GPU,
-    SMALL_SERIAL,
-    check_argsort,
-    check_sort,
-    check_sort_by_key,
-    check_sort_with_indices,
-    random_items,
-)
+from dpsort.plans.tuning.sort import TABLE
+from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import EAGER_PARTITION, LONG_RUN_GPU, SMALL_GPU, SMALL_SERIAL, WIDE_RUN_GPU
 
 
 def kernel_for(device, x):
@@ -46,6 +38,7 @@ def crowded_rows(length, dtype):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
+@pytest.mark.compiled_together
 def test_tiny_rows_of_every_length(device, dtype):
     with forced(SMALL_GPU):
         for length in range(1, 65):
@@ -55,21 +48,25 @@ def test_tiny_rows_of_every_length(device, dtype):
 
 
 @pytest.mark.parametrize(
-    ("tile", "dtype"),
-    [(TileShape(32, 12), "float32"), (TileShape(96, 28), "uint64"), (TileShape(256, 20), "float32")],
-    ids=str,
+    ("tuning", "dtype", "method"),
+    [
+        pytest.param(SMALL_GPU, "float32", "merge", id="one sub-group"),  # A lone piece, to share the merges' kernel.
+        pytest.param(LONG_RUN_GPU, "uint64", "on_chip", id="long", marks=pytest.mark.exhaustive),
+        pytest.param(WIDE_RUN_GPU, "float32", "on_chip", id="wide", marks=pytest.mark.exhaustive),
+    ],
 )
-@pytest.mark.exhaustive_for(
-    "TileShape(threads=96, items=28, resident_groups=1)", "TileShape(threads=256, items=20, resident_groups=1)"
-)
-def test_crowded_rows_on_chip(device, tile, dtype):
-    with forced(replace(SMALL_GPU, on_chip_tiles=(tile,), tiny_length=0)):
+@pytest.mark.compiled_together
+def test_crowded_rows_on_chip(device, tuning, dtype, method):
+    tile = tuning.piece_tile if method == "merge" else tuning.on_chip_tiles[0]
+    with forced(replace(tuning, tiny_length=0)):
         for length in (1, 2, tile.items + 1, tile.size // 2 + 3, tile.size - 1, tile.size):
             x = crowded_rows(length, dtype)
-            assert kernel_for(device, x).name == "OnChipSort"
-            check_sort_with_indices(device, x, descending=length % 2 == 0)
+            kernel = dpsort.explain(dpsort.sort_with_indices, device.put(x), method=method).launches[0].kernel
+            assert (kernel.name, kernel.threads) == ("OnChipSort", tile.threads)
+            check_sort_with_indices(device, x, descending=length % 2 == 0, method=method)
 
 
+@pytest.mark.compiled_together
 def test_keys_alone_are_made_from_their_ranks_only_where_that_loses_nothing(device):
     near = np.random.default_rng(0).integers(0, 50, 700, np.uint32)
     centres = [0x3F80_0000, 0xBF80_0000, 1, 0, 0x8000_0000, 0x7F80_0000 - 25, 0xFF80_0000 - 49]
@@ -85,7 +82,7 @@ def test_keys_alone_are_made_from_their_ranks_only_where_that_loses_nothing(devi
 @pytest.mark.parametrize("pieces", [1, 2, 3, 4, 10])
 def test_merged_pieces(device, pieces):
     x = crowded_rows(384 * pieces - 5 * (pieces % 2), "float32")
-    with forced(replace(SMALL_GPU, piece_tile=TileShape(32, 12), merge_ways=(2, 3))):
+    with forced(SMALL_GPU):
         check_sort_with_indices(device, x, method="merge")
         check_argsort(device, x, descending=True, nan="largest", index_dtype="int32", method="merge")
         keys, values = device.put(x[1]), device.put(x[2])
@@ -99,9 +96,7 @@ def test_merged_pieces(device, pieces):
 @pytest.mark.exhaustive
 def test_indices_may_take_the_place_of_their_keys(device, method, length):
     host = generate("normal", (3, length), "int64")
-    with forced(
-        replace(SMALL_GPU, piece_tile=TileShape(32, 12), merge_ways=(2, 3)), replace(EAGER_PARTITION, rounds=(2,))
-    ):
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(2,))):
         x = device.put(host)
         assert_same_bits(device.get(dpsort.argsort(x, out=x, method=method)), np.argsort(host, stable=True))
 
@@ -117,7 +112,7 @@ def test_crowded_rows_on_one_work_item(device, dtype):
 
 
 def test_wide_digits_on_one_work_item(device):
-    with forced(replace(SMALL_SERIAL, on_chip_tiles=(TileShape(1, 1 << 17),))):
+    with forced(TABLE["cpu"]):
         for length in (9000, 40_000):
             x = np.stack([generate(name, length, "uint64") for name in ("uniform", "one_outlier", "timestamps")])
             check_argsort(device, x, method="on_chip")

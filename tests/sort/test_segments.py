@@ -16,7 +16,6 @@ from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.tuning import forced
 from tests.sort.checks import (
-    EAGER_PARTITION,
     check_argsort,
     check_sort,
     check_sort_by_key,
@@ -25,6 +24,7 @@ from tests.sort.checks import (
     small_tunings,
 )
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import EAGER_PARTITION, TWO_CLASS_GPU
 
 LENGTHS = [0, 1, 2, 0, 0, 63, 64, 65, 383, 384, 385, 767, 768, 769, 5000, 1, 9001, *range(70), 0]
 
@@ -35,6 +35,7 @@ def offsets_of(lengths, first=0, dtype="int64"):
 
 @small_tunings
 @pytest.mark.parametrize("method", ["onesweep", pytest.param("partition", marks=pytest.mark.exhaustive)])
+@pytest.mark.compiled_together
 def test_every_size_class_in_one_call(device, tuning, method):
     segments = offsets_of(LENGTHS, first=7)
     with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
@@ -45,9 +46,16 @@ def test_every_size_class_in_one_call(device, tuning, method):
             check_sort_by_key(device, x, random_items(x.shape, "uint32"), segments=segments, method=method)
 
 
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("method", ["onesweep", "partition"])
+def test_size_classes_with_a_kernel_each(device, method):
+    test_every_size_class_in_one_call(device, TWO_CLASS_GPU, method)
+
+
 @small_tunings
 @pytest.mark.parametrize("length", [1, 65, 385, 769])
 @pytest.mark.exhaustive_for("gpu")
+@pytest.mark.compiled_together
 def test_lists_as_full_as_they_can_be(device, tuning, length):
     x = generate("normal", 33 * length, "float32")
     with forced(tuning, EAGER_PARTITION):
@@ -73,6 +81,7 @@ def test_an_offset_is_raised_to_the_one_before(device, tuning, offsets):
         check_sort_with_indices(device, x, segments=np.array(offsets), method="partition")
 
 
+@pytest.mark.compiled_together
 def test_0_3_2_4_is_0_3_3_4(device):
     x, segments = device.put(np.array([4, 3, 2, 1], np.float32)), device.put(np.array([0, 3, 2, 4]))
     assert device.get(dpsort.sort(x, segments=segments)).tolist() == [2, 3, 4, 1]
@@ -101,11 +110,13 @@ def test_offsets_past_2_to_the_32_stay_wide(device):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "uint32", "uint64"])
+@pytest.mark.compiled_together
 def test_any_integer_offsets(device, dtype):
     offsets = np.array([3, 9, 3, 9, 20, 9, 120, 9, np.iinfo(dtype).max], dtype)[::2]
     check_sort(device, generate("uniform", 200, "int32"), segments=offsets)
 
 
+@pytest.mark.compiled_together
 def test_the_devices_own_tuning(place):
     segments = offsets_of([*np.random.default_rng(0).integers(0, 40, 3000), 700, 3000, 12_000, 400_000, 150_000])
     x = generate("normal", segments[-1], "float32")

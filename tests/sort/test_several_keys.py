@@ -10,17 +10,10 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort.plans.tuning import forced
 from tests.select.checks import check_kth_value, check_top_k, small_tuning
-from tests.sort.checks import (
-    SMALL_GPU,
-    SMALL_SERIAL,
-    check_argsort,
-    check_sort,
-    check_sort_by_key,
-    check_sort_with_indices,
-    random_items,
-)
+from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, stable_lexsort
+from tests.support.tunings import SMALL_GPU, SMALL_SERIAL
 
 complex_types = pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 ORDERS = list(itertools.product([False, True], ["last", "largest"]))
@@ -49,6 +42,7 @@ def test_the_reference_is_numpys_order(dtype):
 
 @complex_types
 @pytest.mark.parametrize(("descending", "nan"), ORDERS)
+@pytest.mark.compiled_together
 def test_complex_order(device, dtype, descending, nan):
     for x in (special_numbers((3, 500), dtype), generate("nans_and_zeros", 9001, dtype)):
         check_sort_with_indices(device, x, descending=descending, nan=nan)
@@ -61,6 +55,7 @@ def test_complex_in_gpu_shape(device):
 
 
 @complex_types
+@pytest.mark.compiled_together
 def test_complex_with_all_else(place, dtype):
     x = special_numbers((40, 30), dtype)
     check_sort(place, x, axis=0)
@@ -74,6 +69,7 @@ def test_complex_with_all_else(place, dtype):
 
 @complex_types
 @pytest.mark.parametrize(("largest", "nan"), ORDERS)
+@pytest.mark.compiled_together
 def test_complex_selection(device, dtype, largest, nan):
     x, options = special_numbers((4, 600), dtype), {"mode": "largest" if largest else "smallest", "nan": nan}
     for sorted in (True, False, "index"):
@@ -105,6 +101,7 @@ def test_lexsort_is_numpys(place):
 
 @pytest.mark.parametrize("length", [1, 300, 5000])
 @pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+@pytest.mark.compiled_together
 def test_lexsort_of_mixed_types_and_directions(device, length, index_dtype):
     keys = [
         generate("normal", (2, length), "float32"),

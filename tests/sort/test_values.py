@@ -6,14 +6,16 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from dpsort.plans.tuning import forced
-from tests.sort.checks import METHODS, SMALL_GPU, check_sort_by_key, random_items
+from tests.sort.checks import METHODS, check_sort_by_key, random_items
 from tests.support.reference import assert_same_bits, stable_argsort, take
+from tests.support.tunings import SMALL_GPU
 
 pytestmark = pytest.mark.parametrize("method", METHODS)
 KEYS = generate("zipf", (3, 2000), "uint32")
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float16", "float32", "int64", "complex128"])
+@pytest.mark.compiled_together
 def test_carried_item_sizes(device, dtype, method):
     keys = KEYS[..., :1280] if (device.family, method, dtype) == ("turing", "on_chip", "complex128") else KEYS
     check_sort_by_key(device, keys, random_items(keys.shape, dtype), method=method)
@@ -47,6 +49,7 @@ def test_tuples_of_values(place, dtypes, in_place, method):
 
 @pytest.mark.parametrize("dtype", ["uint8", "uint32"])
 @pytest.mark.parametrize("overwritten", ["keys", "values", "swapped"])
+@pytest.mark.compiled_together
 def test_outputs_that_are_inputs(device, dtype, overwritten, method):
     keys, values = random_items(3000, dtype), random_items(3000, dtype, seed=8)
     given, fresh = (device.put(keys), device.put(values)), device.junk(3000, dtype).array

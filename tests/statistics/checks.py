@@ -8,18 +8,9 @@ import numpy as np
 
 import dpsort
 from dpsort.plans.tuning import forced, statistics
-from dpsort.plans.tuning.sort import TileShape
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
-SMALL_GPU = replace(
-    statistics.TABLE["sycl-gpu"],
-    least_banded_row=2000,
-    sample=TileShape(64, 64),
-    collect_tile=TileShape(64, 32),
-    search_threads=64,
-    unique_tile=TileShape(64, 4),
-)
 UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": True}
 
 

@@ -11,9 +11,10 @@ import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced, sort
 from dpsort.plans.tuning.sort import TileShape
-from tests.statistics.checks import SMALL_GPU, check_partition, check_unique, stable_partition, tuned
+from tests.statistics.checks import check_partition, check_unique, stable_partition, tuned
 from tests.statistics.test_quantiles import rows
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import SMALL_STATISTICS
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
@@ -21,6 +22,7 @@ pytestmark = pytest.mark.xdist_group("statistics")
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize(("path", "length"), [("sort", 301), ("bands", 30_001)])
 @pytest.mark.exhaustive_for("int64")
+@pytest.mark.compiled_together
 def test_partitions_of_every_distribution(device, path, length, dtype):
     x = rows(DISTRIBUTIONS | ADVERSARIES, length, dtype)
     with tuned(device):
@@ -51,6 +53,7 @@ def test_partitions_of_views_and_in_place(place, axis):
         assert_same_bits(place.get(x), np.take_along_axis(host, stable_partition(host, 9, axis), axis))
 
 
+@pytest.mark.compiled_together
 def test_complex_keys(device):
     x = generate("nans_and_zeros", 3001, "complex128").round(1)
     check_partition(device, x, 1000, "sort")
@@ -74,11 +77,13 @@ def test_bad_places(kth, options, error):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.compiled_together
 def test_unique_of_every_distribution(device, dtype):
     for name in DISTRIBUTIONS | ADVERSARIES:
         check_unique(device, generate(name, (7, 10_001), dtype))
 
 
+@pytest.mark.compiled_together
 def test_an_inverse_too_large_for_the_cache_is_written_in_parts(device):
     with tuned(device, scattered_l2_share=0.0):
         for length in (1, 300, 70_001):
@@ -90,6 +95,7 @@ def test_an_inverse_too_large_for_the_cache_is_written_in_parts(device):
 
 @pytest.mark.exhaustive_for("uint16", "float64", "complex64")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "float16", "float64", "complex64"])
+@pytest.mark.compiled_together
 def test_unique_of_every_type(device, dtype):
     x = generate("nans_and_zeros", 501, "uint8" if dtype == "bool" else dtype)
     for equal_nan in (True, False):
@@ -106,10 +112,11 @@ def test_a_size_cuts_or_pads(device, spare):
 @pytest.mark.parametrize(
     "changes", [{}, {"tile_order": "reverse", "patience": 0}, {"patience": 0, "narrow_count_limit": 4000}], ids=str
 )
+@pytest.mark.compiled_together
 def test_the_scan_ends_in_any_order_of_tiles(device, shaped_for, changes):
     """Backwards, on one thread, no tile before a group's own has started, so each is counted again."""
     own = sort.TABLE[device.family]
-    tiles = forced(SMALL_GPU) if shaped_for == "a GPU" else tuned(device, unique_tile=TileShape(1, 256))
+    tiles = forced(SMALL_STATISTICS) if shaped_for == "a GPU" else tuned(device, unique_tile=TileShape(1, 256))
     with tiles, forced(replace(own, **changes)):
         check_unique(device, generate("small_values", 4001, "int64"))
 

@@ -11,14 +11,16 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
-from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.statistics.targets import INTERPOLATIONS
 from dpsort.plans.tuning import forced
 from dpsort.statistics import quantile_backward
 from tests.intel import devices
-from tests.statistics.checks import SMALL_GPU, check_partition, check_quantile, tuned
+from tests.statistics.checks import check_partition, check_quantile, tuned
+from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.sampled import places_for_bands
+from tests.support.tunings import SMALL_STATISTICS
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
@@ -39,6 +41,7 @@ def spotted(length):
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize("path", LENGTHS)
+@pytest.mark.compiled_together
 def test_every_distribution(device, path, dtype):
     x = rows(DISTRIBUTIONS | ADVERSARIES, LENGTHS[path], dtype)
     with tuned(device):
@@ -49,6 +52,7 @@ def test_every_distribution(device, path, dtype):
 @pytest.mark.exhaustive_for("bands-bool", "bands-float16", "int8", "uint32")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", ml_dtypes.bfloat16, "float64"])
 @pytest.mark.parametrize("path", LENGTHS)
+@pytest.mark.compiled_together
 def test_every_type(device, path, dtype):
     x = rows(("uniform", "normal", "sixteen_values"), LENGTHS[path], "uint8" if dtype == "bool" else dtype)
     with tuned(device):
@@ -64,41 +68,34 @@ def test_each_row_finds_its_own_places(place, path, nan):
 
 
 @pytest.mark.parametrize("deviations", [4.5, 0.0])
+@pytest.mark.compiled_together
 def test_bands_with_a_gpus_kernels(device, deviations):
     """With no deviations, the bands are too narrow to hold their places, and their buffers too small."""
     x = np.concatenate([spotted(20_001), rows(("sorted", "all_equal", "nans_and_zeros"), 20_001, "float32")])
-    with forced(replace(SMALL_GPU, deviations=deviations)):
+    with forced(replace(SMALL_STATISTICS, deviations=deviations)):
         check_quantile(device, x, [0.3, 0.5, 1, 0], "bands", axis=1, nan="omit")
         check_partition(device, x, (5, 10_000), "bands")
 
 
+@pytest.mark.compiled_together
 def test_a_gpus_network(device):
-    with forced(SMALL_GPU):
+    with forced(SMALL_STATISTICS):
         check_quantile(device, spotted(9).repeat(100, 0).T.copy(), Q, "network", axis=0, nan="omit")
 
 
-@pytest.mark.parametrize(("deviations", "is_in_band"), [(4.5, True), (0.0, False)])
-def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, is_in_band, monkeypatch):
-    """The rounds are given another row than the one that was collected from."""
-    x, launch = generate("normal", (2, 70_001), "float32"), PlanBuilder.launch
-
-    def redirected(builder, kernel, groups, **fields):
-        if kernel.name == "SearchBands":
-            fields["keys"] = fields["keys"]._replace(inner_stride=0)
-        launch(builder, kernel, groups, **fields)
-
-    monkeypatch.setattr(PlanBuilder, "launch", redirected)
+@pytest.mark.parametrize(("deviations", "missed"), [(4.5, 0), (0.0, 2)])
+def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, missed):
+    x = generate("normal", (2, 70_001), "float32")
     with tuned(device, deviations=deviations):
-        found = device.get(dpsort.median(device.put(x), axis=1))
-    assert found.tolist() == np.median(x, axis=1)[[0, int(is_in_band)]].tolist()
+        assert events_of(check_quantile, device, x, 0.5, "bands", axis=1)["kBandMissed"] == missed
 
 
 def test_a_row_built_to_fool_the_sample(device):
     x = generate("normal", 8 * 8192, "float32")
-    slots = np.arange(8192, dtype=np.uint64)
-    x[slots * 8 + ((slots * slots + 1) * 0x9E3779B1 % 2**32 * 8 >> 32)] = 1e9  # Every key that it takes.
+    x[places_for_bands(8192, stride=8)] = 1e9
     with tuned(device):
         check_quantile(device, x, [0.2, 0.5, 0.95], "bands")
+        assert events_of(check_quantile, device, x, 0.5, "bands")["kBandMissed"] == 2  # Both middle keys.
 
 
 @pytest.mark.exhaustive

@@ -11,18 +11,20 @@ import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort import attention
 from dpsort.plans.tuning import forced
-from tests.select.checks import SMALL, expected_indices
-from tests.sort.checks import (
+from tests.select.checks import expected_indices, index_order
+from tests.sort.checks import expected_order
+from tests.statistics.checks import UNIQUE_FLAGS, expected_unique, stable_partition
+from tests.support.reference import assert_same_bits, stable_lexsort, take
+from tests.support.tunings import (
     EAGER_PARTITION,
     ONE_WAVE_GPU,
     SHORT_PARTITION,
     SMALL_GPU,
     SMALL_PARTITION,
+    SMALL_SELECT,
     SMALL_SERIAL,
-    expected_order,
+    TWO_CLASS_GPU,
 )
-from tests.statistics.checks import UNIQUE_FLAGS, expected_unique, stable_partition
-from tests.support.reference import assert_same_bits, stable_lexsort, take
 
 CALLS_IN_FLIGHT = 8
 
@@ -48,8 +50,8 @@ class Draw:
         self.length = int(np.exp(random.uniform(0, np.log(30_000))))
         self.rows = 1 if self.flip() else int(random.integers(1, max(2, min(70, 10_000 // self.length))))
         self.order = {"descending": self.flip(), "nan": self.pick(["last", "largest"])}
-        small_sort = self.pick([SMALL_GPU, ONE_WAVE_GPU]) if place.backend == "cuda" else SMALL_SERIAL
-        self.tunings = [small_sort, self.pick(_PARTITIONS), SMALL] if random.random() < 0.6 else []
+        small_sort = self.pick([SMALL_GPU, TWO_CLASS_GPU, ONE_WAVE_GPU]) if place.backend == "cuda" else SMALL_SERIAL
+        self.tunings = [small_sort, self.pick(_PARTITIONS), SMALL_SELECT] if random.random() < 0.6 else []
 
     def flip(self):
         return bool(self.random.integers(2))
@@ -108,13 +110,13 @@ def _lexsorts(draw):
 
 
 def _selections(draw):
-    k, by_index = int(np.exp(draw.random.uniform(0, np.log(draw.length + 1)))), draw.flip()
+    k, sorted = int(np.exp(draw.random.uniform(0, np.log(draw.length + 1)))), draw.pick([True, False, "index"])
     k, mode = min(k, draw.length), "largest" if draw.order["descending"] else "smallest"
     (ends, lengths), (_, hint) = draw.integers(-2, 2 * draw.length, draw.rows), draw.integers(-9, 9999, (draw.rows, 9))
     method = draw.pick(_SELECT_METHODS)
     needs_clusters = method == "team" and draw.tunings  # Not every GPU has them.
     options = {"method": "auto" if draw.dtype.itemsize == 16 or needs_clusters else method}
-    sorted = "index" if by_index else True
+    by_index = sorted is not True
     kind = draw.pick(["top_k", "kth_value", *["decode", "prefill"] * (draw.dtype.kind != "c")])
     for x, keys in draw.arrays():
         if kind == "top_k":
@@ -145,6 +147,12 @@ def _distinct_keys(draw):
         yield partial(dpsort.unique, keys, size=size, **UNIQUE_FLAGS), expected_unique(x, size)
 
 
+def _in_index_order(arrays):
+    """Winners that may come in any order, as a set. Their indices are the last array."""
+    order = index_order(arrays[-1])
+    return [take(each, order) for each in arrays]
+
+
 def check_draw(place, dtype, seed):
     """Returns the number of calls made, which is 0 if the forced path refuses them."""
     draw = Draw(place, dtype, seed)
@@ -160,8 +168,11 @@ def check_draw(place, dtype, seed):
             return 0
     try:
         for result, (_, expected) in zip(results, calls, strict=True):
-            for found, wanted in zip(result if isinstance(result, tuple) else [result], expected, strict=True):
-                assert_same_bits(draw.place.get(found), wanted)
+            arrays = [draw.place.get(each) for each in (result if isinstance(result, tuple) else [result])]
+            if first.keywords.get("sorted") is False:
+                arrays = _in_index_order(arrays)
+            for found, wanted in zip(arrays, expected, strict=True):
+                assert_same_bits(found, wanted)
     except AssertionError as error:
         error.add_note(f"check_draw(place, {dtype!r}, {seed}): {first.func.__name__} of {draw.rows} x {draw.length}")
         raise

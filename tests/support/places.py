@@ -1,5 +1,6 @@
 """A place is an array library on a device. Tests move exact bytes to and from it."""
 
+import ctypes
 import functools
 import importlib.util
 from typing import NamedTuple
@@ -19,12 +20,13 @@ class Guarded(NamedTuple):
     place: "Place"
     array: object
     memory: object
+    model: np.ndarray
 
     def read(self):
         memory = self.place.get(self.memory)
         assert (memory[:GUARD_BYTES] == JUNK).all(), "a write before the array"
         assert (memory[-GUARD_BYTES:] == JUNK).all(), "a write behind the array"
-        return self.place.get(self.array)
+        return np.ndarray(self.model.shape, self.model.dtype, memory, GUARD_BYTES)
 
 
 class Place:
@@ -63,7 +65,7 @@ class Place:
     def junk(self, shape, dtype):
         model = np.empty(shape, dtype)
         memory = self.upload(np.full(model.nbytes + 2 * GUARD_BYTES, JUNK, np.uint8))
-        return Guarded(self, self.view(memory, model.dtype, model.shape, model.strides, GUARD_BYTES), memory)
+        return Guarded(self, self.view(memory, model.dtype, model.shape, model.strides, GUARD_BYTES), memory, model)
 
 
 class NumpyPlace(Place):
@@ -88,13 +90,19 @@ class NumpyPlace(Place):
 
 
 class UsmPlace(Place):
+    """A CPU's device memory is copied directly, since a copy through its queue takes as long as a small kernel."""
+
     name = "usm"
     backend = "sycl"
 
     def upload(self, memory):
         import dpnp.tensor
 
-        return dpnp.tensor.asarray(memory)
+        array = dpnp.tensor.empty(memory.shape, dtype=memory.dtype)
+        if not array.sycl_device.is_cpu:
+            return dpnp.tensor.asarray(memory)
+        _bytes_behind(array)[: memory.nbytes] = memory
+        return array
 
     def view(self, memory, dtype, shape, strides, offset):
         import dpnp.tensor
@@ -112,7 +120,17 @@ class UsmPlace(Place):
         import dpnp.tensor
 
         assert type(array) is dpnp.tensor.usm_ndarray
-        return dpnp.tensor.asnumpy(array)
+        if not (array.sycl_device.is_cpu and array.size):
+            return dpnp.tensor.asnumpy(array)
+        array.sycl_queue.wait()
+        strides = [step * array.itemsize for step in array.strides]
+        offset = array.__sycl_usm_array_interface__["offset"] * array.itemsize
+        return np.ndarray(array.shape, array.dtype, _bytes_behind(array).copy(), offset, strides)
+
+
+def _bytes_behind(array):
+    memory = array.usm_data
+    return np.frombuffer((ctypes.c_byte * memory.nbytes).from_address(memory._pointer), np.uint8)
 
 
 class DpnpPlace(UsmPlace):
@@ -121,7 +139,7 @@ class DpnpPlace(UsmPlace):
     def upload(self, memory):
         import dpnp
 
-        return dpnp.asarray(memory)
+        return dpnp.asarray(super().upload(memory))
 
     def view(self, memory, *layout):
         import dpnp

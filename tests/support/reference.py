@@ -23,7 +23,7 @@ def stable_argsort(x, axis=-1, descending=False, nan="last", bits=None):
         numbers[np.isnan(numbers)] = 0
     if descending:
         numbers = -numbers if numbers.dtype.kind == "f" else ~numbers
-    return np.lexsort((numbers, nan_class), axis=axis)
+    return np.lexsort((numbers, nan_class) if nan_class.any() else (numbers,), axis=axis)
 
 
 def _complex_columns(x, descending, nan):
@@ -41,10 +41,15 @@ def stable_lexsort(keys, axis=-1, descending=None, nan="last"):
     return order
 
 
+def _raw(x):
+    """NumPy moves and compares integers many times faster than bytes."""
+    return x.view(f"{'u' if x.itemsize in (1, 2, 4, 8) else 'V'}{x.itemsize}")
+
+
 def take(x, indices, axis=-1):
     """take_along_axis that keeps every bit."""
     x = np.asarray(x)
-    raw = x.view(f"V{x.itemsize}")
+    raw = _raw(x)
     if axis is None or x.ndim == 0:
         return raw.reshape(-1)[indices.reshape(-1)].reshape(indices.shape).view(x.dtype)
     return np.take_along_axis(raw, indices, axis).view(x.dtype)
@@ -53,7 +58,6 @@ def take(x, indices, axis=-1):
 def assert_same_bits(actual, expected):
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    raw = f"V{actual.itemsize}"
-    wrong = np.flatnonzero(actual.view(raw) != expected.view(raw))
+    wrong = np.flatnonzero(_raw(actual) != _raw(expected))
     first = wrong[:8]
     assert wrong.size == 0, f"{wrong.size} differ, from {first}: {actual.flat[first]}, not {expected.flat[first]}"

@@ -1,0 +1,85 @@
+"""The tunings that tests force. Their capacities are so small that a few thousand keys take every way through a kernel.
+
+Each new tile, or key type on a tile, costs seconds of compiling for the CPU, so a test takes one of these and a type
+that others already use with it. It may vary what is no template parameter, such as `patience` or `rounds`.
+"""
+
+from dataclasses import replace
+
+from dpsort.plans.tuning import select, sort, statistics
+from dpsort.plans.tuning.esimd import EsimdTuning
+from dpsort.plans.tuning.partition import Costs, PartitionTuning
+from dpsort.plans.tuning.sort import TileShape
+
+# Sorts. On the GPU tiles, onesweep takes uint32 keys, partitions uint64, and runs and segments float32.
+SMALL_SERIAL = replace(
+    sort.TABLE["cpu"],
+    sweep_tiles={24: TileShape(1, 512)},
+    on_chip_tiles=(TileShape(1, 384), TileShape(1, 768)),  # One kernel serves both size classes.
+)
+SMALL_GPU = replace(
+    sort.TABLE["hopper"],
+    sweep_tiles={24: TileShape(256, 2)},
+    on_chip_tiles=(TileShape(64, 12),),
+    piece_tile=TileShape(32, 12),
+    merge_ways=(2, 3),
+    long_sweep_tiles={},
+    most_merged_keys=0,
+    one_wave_tiles={},
+    short_wave_tiles=(),
+    histogram_threads=256,
+    joins_launches=False,
+    histogram_bytes=8 << 10,
+    tile_order="ticket",
+)
+TWO_CLASS_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(32, 12), *SMALL_GPU.on_chip_tiles))
+"""Its shorter runs take one sub-group."""
+JOINING_GPU = replace(
+    SMALL_GPU,
+    joins_launches=True,
+    sweep_tiles={24: TileShape(320, 2)},
+    on_chip_tiles=(TileShape(288, 12),),
+    histogram_threads=320,
+)
+LONG_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(96, 28),))
+WIDE_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 20),))
+ONE_WAVE_GPU = replace(SMALL_GPU, one_wave_tiles={24: TileShape(256, 4)}, one_wave_per_unit=16, least_wave_tile=256)
+SMALL_ESIMD = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
+
+SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, onesweep_from=0)
+EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
+"""It splits whatever has two different keys."""
+SAMPLED_PARTITION = replace(EAGER_PARTITION, rounds=(2,), counted_samples=4096, least_stride_bytes=8)
+"""Its first round counts only a sample."""
+SHORT_PARTITION = replace(SMALL_PARTITION, onesweep_from=1 << 30)
+"""It has no onesweep to fall back on."""
+WIDE_PARTITION = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
+
+# Selections, of float32 keys.
+SMALL_SELECT = replace(
+    select.TABLE["sycl-gpu"],
+    on_chip_tiles=(TileShape(256, 16),),
+    few_rows_tile=TileShape(256, 2),
+    many_rows_tile=TileShape(256, 2),
+    split_tile=TileShape(256, 16, 2),
+    sample_sizes=(1024,),
+    team_tile=TileShape(256, 4),
+    team_shares={4: 1.0},
+    held_sparseness=(4096, 4096),
+    serial_capacity=8192,
+    split_min_bytes=1 << 30,
+)
+HOLDING = {"held_keys": 4}
+"""With this change to it, a team holds rows of up to 4,096 keys in registers."""
+NEVER_HOLDING = HOLDING | {"held_sparseness": (0, 0)}
+"""The same kernel, told to filter every row. Calls with no bounds take it, to spare a kernel that can't hold."""
+SCOUTS = {"team_shares": {1: 1.0}, "scouts_per_unit": 64, "most_scouts": 4, "scouted_bytes": 0, "scouting_min_bytes": 0}
+
+SMALL_STATISTICS = replace(
+    statistics.TABLE["sycl-gpu"],
+    least_banded_row=2000,
+    sample=TileShape(64, 64),
+    collect_tile=TileShape(64, 32),
+    search_threads=64,
+    unique_tile=TileShape(64, 4),
+)
