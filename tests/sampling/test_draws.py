@@ -41,7 +41,6 @@ def p_value(tokens, probabilities, cells=24):
     [
         pytest.param("flat", 300, {"top_k": 200, "top_p": 0.8}, marks=pytest.mark.exhaustive),
         pytest.param("flat", 300, {"top_k": 100, "min_p": 0.1}, marks=pytest.mark.exhaustive),
-        ("flat", 300, {"min_p": 0.2}),
         ("tied", 300, {"top_p": 0.45}),  # The cut is inside a bin, so many first draws miss.
         ("tied", 300, {"top_p": 0.8}),  # The same for draws by columns.
         ("flat", LONG, {"top_p": 0.9}),
@@ -56,12 +55,19 @@ def test_the_draws_follow_the_probabilities(device, kind, length, settings):
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [("peaked", {}), ("peaked", {"temperature": 1.05}), ("flat", {"top_k": 20, "top_p": 0.8, "temperature": 0.7})],
+    [
+        ("peaked", {}),
+        ("peaked", {"temperature": 1.05}),
+        ("flat", {"top_k": 20, "top_p": 0.8, "temperature": 0.7}),
+        ("flat", {"min_p": 0.2}),
+    ],
 )
 def test_a_draw_that_is_never_rejected_inverts_the_running_probability(device, kind, settings):
-    """A few tokens lie best first. All of a short row lie by index, and take the generator's second stream."""
+    """Filtered tokens lie best first. All of a short row lie by index, and take the generator's second stream."""
     (row,) = rows_of(kind, 1, 300)
-    order, stream = (np.argsort(-row, stable=True), 0) if "top_k" in settings else (np.arange(len(row)), 2**32)
+    order, stream = (
+        (np.argsort(-row, stable=True), 0) if settings.keys() & {"top_k", "min_p"} else (np.arange(len(row)), 2**32)
+    )
     probabilities = reference.probabilities(row, **settings)
     through = np.cumsum(probabilities[order])[np.argsort(order)]
     tokens = draws(device, row, 2000, **settings)

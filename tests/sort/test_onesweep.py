@@ -129,9 +129,11 @@ def test_any_tile_order_with_no_patience(device, tuning, tile_order):
         check_argsort(device, generate("zipf", (3, 512 * 5), "uint32"), method="onesweep")
 
 
+@pytest.mark.only("sycl")
 @pytest.mark.exhaustive
 def test_only_a_thread_out_of_patience_counts_an_earlier_tile(device):
-    x = generate("uniform", 512 * 40, "uint32")
+    units = device.put(np.zeros(1, np.int32)).sycl_device.max_compute_units
+    x = generate("uniform", 512 * 4 * units, "uint32")  # More tiles than run at once.
     for tile_order, patience in (("ticket", 2**63), ("reverse", 0)):
         with forced(replace(SMALL_SERIAL, tile_order=tile_order, patience=patience)):
             events = events_of(check_argsort, device, x & 0xFF, method="onesweep")

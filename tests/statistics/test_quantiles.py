@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort.plans.statistics.targets import INTERPOLATIONS
-from dpsort.plans.tuning import forced
+from dpsort.plans.tuning import forced, statistics
 from dpsort.statistics import quantile_backward
 from tests.intel import devices
 from tests.statistics.checks import check_partition, check_quantile, tuned
@@ -91,8 +91,9 @@ def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, miss
 
 
 def test_a_row_built_to_fool_the_sample(device):
-    x = generate("normal", 8 * 8192, "float32")
-    x[places_for_bands(8192, stride=8)] = 1e9
+    size = statistics.TABLE[device.family].sample.size
+    x = generate("normal", 8 * size, "float32")
+    x[places_for_bands(size, stride=8)] = 1e9
     with tuned(device):
         check_quantile(device, x, [0.2, 0.5, 0.95], "bands")
         assert events_of(check_quantile, device, x, 0.5, "bands")["kBandMissed"] == 2  # Both middle keys.
