@@ -24,6 +24,7 @@ SUITES = (
     "order_statistics",
     "distributed",
     "calling",
+    "first_calls",
 )
 """Modules with `cuda_cases()`, `sycl_cases()` or both, which yield `report.Case`."""
 

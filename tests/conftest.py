@@ -11,6 +11,7 @@ from tests.intel import driver
 from tests.support.places import all_places, one_place_per_backend
 
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")  # Or each worker's JAX would take most of the GPU.
+os.environ.setdefault("DPSORT_COMPILE_JOBS", "1")  # Other tests keep the other cores busy.
 
 hypothesis.settings.register_profile(
     "seeded",

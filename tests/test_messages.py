@@ -4,7 +4,6 @@ import io
 import logging
 import subprocess
 import sys
-import time
 from types import SimpleNamespace
 
 import pytest
@@ -17,14 +16,9 @@ def unwarned(monkeypatch):
     monkeypatch.setattr(messages, "_warned", {})
 
 
-def test_only_slow_work_is_warned_of_and_only_once(monkeypatch, caplog):
-    with messages.warning_if_slow("slow"):
-        pass
-    assert caplog.messages == []
-    monkeypatch.setattr(messages, "PATIENCE_SECONDS", 0)
+def test_a_warning_comes_once(caplog):
     for _ in range(2):
-        with messages.warning_if_slow("slow"):
-            time.sleep(0.5)
+        messages.warn_once("slow")
     assert caplog.record_tuples == [("dpsort", logging.WARNING, "dpsort: slow")]
 
 
@@ -45,7 +39,6 @@ def _closed():
 def test_any_standard_error_will_do(monkeypatch, stream):
     monkeypatch.setattr(logging.getLogger("dpsort"), "propagate", False)  # As with no handlers.
     monkeypatch.setattr(sys, "stderr", stream)
-    with messages.warning_if_slow("slow"):
-        messages.trace("a choice")
-        messages.warn_once("a warning")
+    messages.trace("a choice")
+    messages.warn_once("a warning")
     assert list(messages._warned) == ["a warning"]

@@ -13,9 +13,10 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort.backends.cache import cached
 from dpsort.backends.device import Device
 from dpsort.engine.calls import forget
+from tests.support.planning import H100
+from tests.support.recording_gpu import RecordingGpu
 from tests.support.reference import assert_same_bits
 
 HOST = generate("normal", 3000, "float32")
@@ -42,22 +43,21 @@ def test_a_new_length_does_not_wait_for_another_threads_compilation(device, monk
     assert_same_bits(device.get(found), HOST[:2987].argsort(stable=True))
 
 
-def test_a_fork_during_a_compilation_leaves_the_child_no_lock(tmp_path, monkeypatch):
-    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
-    compilers_own_lock, is_compiling = threading.Lock(), threading.Event()
+def test_a_fork_during_a_load_leaves_the_child_no_lock():
+    drivers_own_lock, is_loading = threading.Lock(), threading.Event()
 
-    def build():
-        with compilers_own_lock:
-            is_compiling.set()
-            time.sleep(0.5)
-        return b"binary"
+    class SlowGpu(RecordingGpu):
+        def _load_kernel(self, entry, binary):
+            with drivers_own_lock:
+                is_loading.set()
+                time.sleep(0.5)
+            return super()._load_kernel(entry, binary)
 
     with ThreadPoolExecutor(1) as pool:
-        pool.submit(cached, ["first"], build, "")
-        assert is_compiling.wait(60)
+        pool.submit(dpsort.warmup, dpsort.sort, dpsort.ArraySpec((9,), "int32", SlowGpu(H100)))
+        assert is_loading.wait(60)
         if (child := os.fork()) == 0:
-            is_sound = not compilers_own_lock.locked() and cached(["first"], build, "") == cached(["second"], build, "")
-            os._exit(not is_sound)
+            os._exit(drivers_own_lock.locked())
     assert os.waitpid(child, 0)[1] == 0
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from dpsort.backends.cache import cached
+from benchmarks.cached import cached
 
 _HEADERS = {
     "cub_top_k": ("nvidia-cuda-cccl", "device_topk.cuh"),
@@ -36,7 +36,7 @@ def library(name: str, architecture: int, *definitions: str) -> ctypes.CDLL:
             subprocess.run(["nvcc", *flags, *includes, source, "-o", path], check=True)
             return path.read_bytes()
 
-        path.write_bytes(cached((source.read_text(), *flags, version), build, name))
+        path.write_bytes(cached((source.read_text(), *flags, version), build))
         return ctypes.CDLL(str(path))
 
 

@@ -29,7 +29,7 @@ def _cpu_facts():
 
 
 def _compile_for_cpu(entries):
-    return device_for_host_arrays("opencl:cpu")._compile_all(entries)
+    return device_for_host_arrays("opencl:cpu")._compile_all(entries, None)
 
 
 class DisguisedCpu(AbsentDevice):
@@ -41,7 +41,7 @@ class DisguisedCpu(AbsentDevice):
         driver.load_kernel.argtypes = (ctypes.c_char_p, ctypes.c_size_t) * 2
         driver.load_kernel.restype = ctypes.c_size_t
 
-    def _compile_all(self, entries):
+    def _compile_all(self, entries, others):
         return self._compiler.submit(_compile_for_cpu, entries).result()
 
     def _load_kernel(self, entry, binary):

@@ -1,20 +1,12 @@
-"""After `warmup` or `precompile` of a range, no size in it compiles."""
-
-import logging
-import os
-import subprocess
-import sys
+"""After `warmup` of a range, no size in it compiles."""
 
 import numpy as np
 import pytest
 
 import dpsort
 from dpsort import ArraySpec, moe
-from dpsort.backends.cuda.cards import CARDS
-from dpsort.backends.source import entries_of
 from dpsort.engine.family import Family
-from tests.intel import devices, tools
-from tests.support.planning import H100, Shaped, plan_on
+from tests.support.planning import H100
 from tests.support.recording_gpu import RecordingGpu
 
 CALLS = {
@@ -80,49 +72,3 @@ def test_bad_descriptions():
     ]:
         with pytest.raises(error, match=message):
             action()
-
-
-def precompile(folder, *arguments):
-    command = [sys.executable, "-m", "dpsort", "precompile", *arguments]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"DPSORT_CACHE_DIR": str(folder)})
-
-
-@pytest.mark.parametrize("gpu", ["h100", "arc-b580"])
-@pytest.mark.exhaustive_for("arc-b580")
-def test_precompile_fills_the_cache_for_an_absent_gpu(gpu, tmp_path, monkeypatch, caplog):
-    if gpu == "h100":
-        compiler = pytest.importorskip("dpsort.backends.cuda.compiler")
-        facts, compile_kernel = H100, lambda entry: compiler.compile_cubin(entry, CARDS["H100"].architecture)
-    else:
-        queue = tools.cpu_queue()
-        from dpsort.backends.sycl.compiler import compile_spirv
-
-        facts, compile_kernel = devices.ARC_B, lambda entry: compile_spirv(entry, queue, for_cpu=False)
-    result = precompile(tmp_path, gpu, "dpsort.top_k(float32[1:999, 20:20], 4)", "top_k(float32[9, 33:64], k=1)")
-    assert "one range of sizes" in result.stderr
-    assert not list(tmp_path.glob("*.kernel"))
-
-    result = precompile(tmp_path, gpu, "dpsort.top_k(float32[99, 20:33], k=4, axis=-1)")
-    assert result.stdout.startswith("2 kernels for "), result.stderr
-    assert "2/2" in result.stderr
-    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
-    with caplog.at_level(logging.INFO, "dpsort"):
-        for length, is_cached in ((20, True), (33, True), (65, False)):
-            compile_kernel(*entries_of(plan_on(facts, dpsort.top_k, Shaped((99, length), "float32"), 4)))
-            assert ("compiled" not in caplog.text) == is_cached
-
-
-@pytest.mark.parametrize(
-    ("gpu", "call", "message"),
-    [
-        ("abacus", "sort(int8[9])", "the GPU must be one of T4, A100, "),
-        ("iris-xe", "print(1)", "it must be a call of one of "),
-        ("iris-xe", "sort(open('x'))", "open('x') is no array"),
-        ("iris-xe", "sort(int8[9]", "was never closed"),
-        ("iris-xe", "top_k(int8[9], 10)", "k must be from 0 to 9"),
-    ],
-)
-def test_precompile_says_what_is_wrong(gpu, call, message, tmp_path):
-    tools.cpu_queue()
-    result = precompile(tmp_path, gpu, call)
-    assert (result.returncode, message in result.stderr) == (2, True), result.stderr

@@ -12,7 +12,7 @@ from dpsort.backends.source import entries_of
 from dpsort.backends.sycl.cards import RECORDED
 from dpsort.plans.plan import SCRATCH_ALIGNMENT, Address, round_up
 from tests.intel.interpreter import LoadedKernel, Machine
-from tests.intel.machine_code import machine_code
+from tests.intel.machine_code import machine_codes
 from tests.support.places import JUNK, NumpyPlace
 
 REGISTER_BYTES = {"pvc": 64, "bmg": 64, "dg2": 32, "mtl": 32}
@@ -38,8 +38,8 @@ class EmulatedGpu(Device):
     def run_on_host_arrays(self, program, inputs, outputs):
         program(inputs, outputs, None)
 
-    def _compile(self, entry):
-        return machine_code(entry, self.card, self._edit)
+    def _compile_all(self, entries, others):
+        return machine_codes(entries, self.card, self._edit)
 
     def _load_kernel(self, entry, code):
         assert code.makes_all_memory_resident, entry.kernel.type_name

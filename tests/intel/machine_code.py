@@ -9,6 +9,7 @@ from unittest import mock
 
 import yaml
 
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.sycl import compiler
 from dpsort.backends.sycl.spirv import declarations
 from tests.intel import driver
@@ -60,11 +61,20 @@ class MachineCode(NamedTuple):
         return has_pointer or self.setting("indirect_stateless_count") > 0
 
 
+def machine_codes(entries, card, edit=None):
+    """`edit` is a text, and what takes its place in the kernels' source. Many at once share DPC++'s slow start."""
+    modules = _process_for(card).call(_compile, entries, edit)
+    return [_machine_code(entry, card, module) for entry, module in zip(entries, modules, strict=True)]
+
+
+def machine_code(entry, card):
+    return machine_codes([entry], card)[0]
+
+
 @functools.cache
-def machine_code(entry, card, edit=None):
-    """`edit` is a text, and what takes its place in the kernel's source."""
+def _machine_code(entry, card, module):
     with tempfile.TemporaryDirectory() as name:
-        binary, promised_groups = _process_for(card).call(_load, entry, edit)
+        binary, promised_groups = _process_for(card).call(_load, entry, module)
         Path(name, "binary").write_bytes(binary)
         driver.ocloc("disasm", "-file", "binary", "-dump", "sections", cwd=name)
         sections, symbol = Path(name, "sections"), f"__sycl_kernel_{entry.symbol}"
@@ -80,19 +90,28 @@ def machine_code(entry, card, edit=None):
 
 @functools.cache
 def _process_for(card):
-    """It stays, since DPC++ parses its headers once in each process."""
     process = driver.CardProcess(card)
     atexit.register(process.close)
     return process
 
 
-def _load(entry, edit):
+def _device():
     from dpsort.backends.sycl.bindings import dpctl
     from dpsort.backends.sycl.device import sycl_device
 
-    device, source = sycl_device(dpctl.SyclQueue()), compiler.sycl_source(entry)
-    with mock.patch.object(compiler, "sycl_source", return_value=source.replace(*edit) if edit else source):
-        module = device._compile(entry)
+    return sycl_device(dpctl.SyclQueue())
+
+
+def _compile(entries, edit):
+    def edited(*batch, source=compiler.sycl_source):
+        return source(*batch).replace(*edit) if edit else source(*batch)
+
+    with mock.patch.object(compiler, "sycl_source", edited):
+        return compile_kernels(compiler.Dpcpp(_device().queue.sycl_device, for_cpu=False), entries)
+
+
+def _load(entry, module):
+    device = _device()
     for earlier in Path().glob("*.elf"):
         earlier.unlink()
     handle = device._load_kernel(entry, module)

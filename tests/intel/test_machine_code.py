@@ -8,13 +8,14 @@ import pytest
 pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
 import dpsort
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.source import DEVICE_CODE, entries_of
 from dpsort.backends.sycl import compiler
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.esimd import TABLE as ESIMD_TABLE
 from tests.intel import tools
 from tests.intel.devices import ARC_A, ARC_B, PVC, PVC_OPENCL
-from tests.intel.machine_code import machine_code
+from tests.intel.machine_code import machine_code, machine_codes
 from tests.support import samples
 from tests.support.planning import NVIDIA, Shaped, plan_on
 from tests.support.samples import LONG
@@ -58,7 +59,9 @@ def test_the_samples_leave_out_no_gpu_kernel():
 @exhaustive
 @pytest.mark.parametrize("card", CARDS)
 def test_the_kernels_of_plain_calls_hardly_spill(card):
-    spills = {entry.kernel.type_name: machine_code(entry, card).spilled_bytes for entry in plain_entries(card)}
+    entries = plain_entries(card)
+    codes = zip(entries, machine_codes(entries, card), strict=True)
+    spills = {entry.kernel.type_name: code.spilled_bytes for entry, code in codes}
     assert {name: size for name, size in spills.items() if size >= SPILL_LIMITS[card]} == {}
 
 
@@ -69,8 +72,9 @@ def test_each_value_of_each_template_parameter_compiles_and_needs_no_optional_fe
     facts, key_types = CARDS[card], samples.KEY_TYPES[list(CARDS).index(card) :: len(CARDS)]
     built = plain_entries(card) + samples.entries_for(facts, ALL_FAMILIES)
     huge = set(samples.all_entries(facts, key_types)) - set(samples.all_entries(facts, key_types, huge=False))
-    for entry in built + samples.covering(samples.all_entries(facts, key_types), built):
-        kernel, code = entry.kernel, machine_code(entry, card)
+    entries = built + samples.covering(samples.all_entries(facts, key_types), built)
+    for entry, code in zip(entries, machine_codes(entries, card), strict=True):
+        kernel = entry.kernel
         assert code.optional_features <= ({"atomic64"} if entry in huge else set()), kernel.type_name
         assert code.setting("simd_size") == 32, kernel.type_name
         assert code.setting("grf_count") == (256 if kernel.double_registers else 128), kernel.type_name
@@ -84,9 +88,8 @@ def test_each_value_of_each_template_parameter_compiles_and_needs_no_optional_fe
     ids=str,
 )
 def test_histograms_and_sweeps_spill_nothing_on_pvc(method, dtypes):
-    for entry in histogram_and_sweep(dtypes, method):
-        code = machine_code(entry, "pvc")
-        assert (code.spilled_bytes, code.private_bytes) == (0, 0), entry.kernel.type_name
+    codes = machine_codes(histogram_and_sweep(dtypes, method), "pvc")
+    assert [(code.spilled_bytes, code.private_bytes) for code in codes] == [(0, 0)] * 2
 
 
 @exhaustive
@@ -117,5 +120,5 @@ def test_integers_that_would_crash_the_driver_are_refused(monkeypatch):
     narrow = f"using Four = unsigned _BitInt(4); {narrow}"
     source = compiler.sycl_source(entry).replace("Kernel::run(unpack", f"{narrow} Kernel::run(unpack")
     monkeypatch.setattr(compiler, "sycl_source", lambda _: source)
-    with pytest.raises(RuntimeError, match=r"integers of \[4\] bits into TinySort"):
-        compiler.compile_spirv(entry, tools.cpu_queue(), for_cpu=False)
+    with pytest.raises(RuntimeError, match=r"integers of \[4\] bits into dpsort_TinySort"):
+        compile_kernels(compiler.Dpcpp(tools.cpu_queue().sycl_device, for_cpu=False), [entry])

@@ -8,10 +8,12 @@ pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.backends.compiling.compiler import Job
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.backends.source import entries_of
 from dpsort.backends.sycl import compiler
-from dpsort.backends.sycl.spirv import declarations
+from dpsort.backends.sycl.spirv import declarations, odd_integer_widths
 from dpsort.engine.calls import forget
 from dpsort.plans.tuning import forced, select, sort
 from tests.intel import tools
@@ -37,11 +39,12 @@ def compiled(clang, tmp_path, monkeypatch):
     """Puts clang in DPC++'s place, with a cache of its own, and lists the symbols that it compiles."""
     symbols = []
 
-    def run(queue, source, options, symbol):
-        symbols.append(symbol)
-        return clang.spirv(source, options, symbol)
+    def job(self, entries):
+        symbols.extend(entry.symbol for entry in entries)
+        modules = [clang.spirv(compiler.sycl_source(each), self._options(each), each.symbol) for each in entries]
+        return Job(list, (modules,))
 
-    monkeypatch.setattr(compiler, "_run_dpcpp", run)
+    monkeypatch.setattr(compiler.Dpcpp, "job", job)
     monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
     return symbols
 
@@ -73,8 +76,9 @@ def entry_points_and_missing_functions(module):
 def test_one_of_each_kernel_compiles_for_a_gpu(family, compiled):
     entries = samples.one_of_each_kernel(PVC, samples.FAMILIES[family])
     entries = [entry for entry in entries if not entry.kernel.explicit_simd]
-    for entry in entries:
-        module = compiler.compile_spirv(entry, tools.cpu_queue(), for_cpu=False)
+    modules = compile_kernels(compiler.Dpcpp(None, for_cpu=False), entries)
+    for entry, module in zip(entries, modules, strict=True):
+        assert not odd_integer_widths(module)
         assert entry_points_and_missing_functions(module) == ([f"__sycl_kernel_{entry.symbol}"], [])
     assert len(compiled) == len(entries) > 0
 

@@ -7,9 +7,10 @@ Where the GPU's assembler runs out of predicates, the kernel takes plain ballots
 
 import pytest
 
-from dpsort.backends.cache import cached
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS
 from dpsort.backends.discovery import survey_cuda
+from tests.support.nvrtc import to_ptx
 
 
 def pytest_addoption(parser):
@@ -32,7 +33,7 @@ def pytest_configure(config):
     config.add_cleanup(patches.undo)
     patches.setattr(gpus, "architecture_of", lambda _: card.architecture)
     patches.setattr(gpus, "facts_of", lambda _: card.facts)
-    patches.setattr(device, "compile_cubin", compile_ptx)
+    patches.setattr(device, "Nvrtc", ptx_compiler)
     patches.setattr(device.CudaDevice, "_load_kernel", _retrying_with_plain_ballots(device.CudaDevice._load_kernel))
 
 
@@ -42,7 +43,7 @@ def pytest_report_header(config):
 
 
 def _retrying_with_plain_ballots(load_kernel):
-    """`compile_cubin` does so after error C7600, which the driver reports as invalid PTX."""
+    """`run_nvrtc` does so after error C7600, which the driver reports as invalid PTX."""
 
     def load(device, entry, ptx):
         try:
@@ -50,30 +51,19 @@ def _retrying_with_plain_ballots(load_kernel):
         except RuntimeError as error:
             if "CUDA_ERROR_INVALID_PTX" not in str(error):
                 raise
-        return load_kernel(device, entry, compile_ptx(entry, device.architecture, "-DDPSORT_PLAIN_BALLOTS"))
+        (plain,) = compile_kernels(ptx_compiler(device.architecture, "-DDPSORT_PLAIN_BALLOTS"), [entry])
+        return load_kernel(device, entry, plain)
 
     return load
 
 
-def compile_ptx(entry, architecture, *definitions):
-    from dpsort.backends.cuda import compiler
+def ptx_compiler(architecture, *definitions):
+    from dpsort.backends.cuda.compiler import Nvrtc
 
-    source = compiler.cuda_source(entry)
-    options = [each.replace("=sm_", "=compute_") for each in compiler._options(architecture)] + [*definitions]
-    key = (source, *options, compiler.compiler_version())
-    return cached(key, lambda: _run_nvrtc(source, options), entry.kernel.type_name)
+    class PtxCompiler(Nvrtc):
+        def job(self, entries):
+            return super().job(entries)._replace(function=to_ptx)
 
-
-def _run_nvrtc(source, options):
-    from dpsort.backends.cuda.bindings import call, nvrtc
-
-    program = call(nvrtc.nvrtcCreateProgram, source.encode(), b"kernel.cu", 0, [], [])
-    try:
-        (status,) = nvrtc.nvrtcCompileProgram(program, len(options), [each.encode() for each in options])
-        call(nvrtc.nvrtcGetProgramLog, program, log := bytearray(call(nvrtc.nvrtcGetProgramLogSize, program)))
-        if status != 0:
-            raise RuntimeError(log.decode())
-        call(nvrtc.nvrtcGetPTX, program, ptx := bytearray(call(nvrtc.nvrtcGetPTXSize, program)))
-        return bytes(ptx)
-    finally:
-        call(nvrtc.nvrtcDestroyProgram, program)
+    compiler = PtxCompiler(architecture)
+    compiler.options = [each.replace("=sm_", "=compute_") for each in compiler.options] + [*definitions]
+    return compiler

@@ -82,7 +82,7 @@ class RecordingGpu(AbsentDevice):
         self.streams.add(config.stream)
         return self.status
 
-    def _compile_all(self, entries):
+    def _compile_all(self, entries, others):
         self.compiled += entries
         return entries
 

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from dpsort.backends.compiling.scheduler import OtherSizes
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.plans.facts import DeviceFacts
@@ -19,7 +20,7 @@ class AbsentDevice(Device):
     def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
         self._refuse()
 
-    def _compile(self, entry: Entry) -> bytes:
+    def _compile_all(self, entries: list[Entry], others: OtherSizes | None) -> list[bytes]:
         self._refuse()
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> Any:

@@ -1,6 +1,6 @@
 """The disk cache of compiled kernels. It is disposable: whatever can't be read or written is compiled again.
 
-A file's time of modification is that of its last use. Whoever adds a file removes the oldest ones beyond the limit.
+A file's time of modification is that of its last use. Whoever adds files removes the oldest ones beyond the limit.
 That takes no lock, since a reader that loses its file just compiles it.
 """
 
@@ -10,7 +10,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dpsort import messages, settings
@@ -52,28 +52,74 @@ def sparing_used_kernels() -> Iterator[None]:
         _spared = None
 
 
-def cached(key: Iterable[str], build: Callable[[], bytes], title: str) -> bytes:
-    """The bytes stored under `key`. If they are missing or damaged, one of the processes that ask builds them."""
-    path = cache_folder() / f"{hashlib.sha256(chr(0).join(key).encode()).hexdigest()}.kernel"
-    if _spared is not None:
-        _spared.add(path.name)
-    if binary := _read(path):
-        return binary
-    limit = settings.count("DPSORT_CACHE_BYTES", default=2 << 30)
-    with _locked(path.parent / "locks" / path.stem):
-        if binary := _read(path):
-            return binary
-        start = time.perf_counter()
-        with holding_off_forks():
-            binary = build()
-        messages.inform(f"compiled {title} in {time.perf_counter() - start:.1f} s")
+def limit() -> int:
+    return settings.count("DPSORT_CACHE_BYTES", default=2 << 30)
+
+
+def trim(most_bytes: int) -> None:
+    _remove_abandoned(cache_folder())
+    _remove_oldest(cache_folder(), most_bytes)
+
+
+class CacheFile:
+    """Where the binary with this key is kept. Those with one key are equal."""
+
+    def __init__(self, key: Iterable[str]) -> None:
+        self.path = cache_folder() / f"{hashlib.sha256(chr(0).join(key).encode()).hexdigest()}.kernel"
+        self._held = contextlib.ExitStack()
+        self._first_refusal: float | None = None
+        if _spared is not None:
+            _spared.add(self.path.name)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, CacheFile) and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def read(self) -> bytes:
+        """Empty if it is missing or damaged."""
         try:
-            _write_atomically(path, _digest(path, binary) + binary)
+            stored = self.path.read_bytes()
+        except OSError:
+            return b""
+        with contextlib.suppress(OSError):
+            os.utime(self.path)
+        binary = stored[_DIGEST_BYTES:]
+        return binary if stored[:_DIGEST_BYTES] == self._digest(binary) else b""
+
+    def write(self, binary: bytes) -> None:
+        try:
+            _write_atomically(self.path, self._digest(binary) + binary)
         except OSError as error:
             messages.warn_once(_advice(error))
-    _remove_abandoned(path.parent)
-    _remove_oldest(path.parent, limit)
-    return binary
+
+    def try_lock(self, until: contextlib.ExitStack) -> bool:
+        """Whether to go ahead and compile it. The lock ends with `unlock`, or at the latest with `until`.
+
+        Without the lock, work is merely done twice. The holder removes the lock's file as it leaves. Two processes may
+        then get in at once, and find the kernel.
+        """
+        with holding_off_forks():
+            import filelock  # It is slow to import, and a warm cache doesn't need it.
+
+        path = self.path.parent / "locks" / self.path.stem
+        try:
+            self._held.enter_context(filelock.FileLock(path, timeout=0))
+            self._held.callback(_remove, path)
+            until.push(self._held)
+        except filelock.Timeout:
+            self._first_refusal = self._first_refusal or time.monotonic()
+            return time.monotonic() - self._first_refusal > _LONGEST_WAIT_SECONDS
+        except (OSError, NotImplementedError):
+            pass
+        return True
+
+    def unlock(self) -> None:
+        self._held.close()
+
+    def _digest(self, binary: bytes) -> bytes:
+        return hashlib.sha256(self.path.stem.encode() + binary).digest()
 
 
 def _advice(error: OSError) -> str:
@@ -81,33 +127,6 @@ def _advice(error: OSError) -> str:
         f"{cache_folder()} can't be written ({error.strerror}), so each process compiles its kernels again; "
         "set DPSORT_CACHE_DIR to a folder that can"
     )
-
-
-@contextlib.contextmanager
-def _locked(path: Path) -> Iterator[None]:
-    """The holder removes the lock's file as it leaves. Two processes may then get in at once, and find the kernel."""
-    with holding_off_forks():
-        import filelock  # It is slow to import, and a warm cache doesn't need it.
-
-    with contextlib.ExitStack() as held:
-        with contextlib.suppress(OSError, NotImplementedError):  # Without the lock, work is merely done twice.
-            held.enter_context(filelock.FileLock(path, timeout=_LONGEST_WAIT_SECONDS))
-            held.callback(_remove, path)
-        yield
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        stored = path.read_bytes()
-    except OSError:
-        return None
-    with contextlib.suppress(OSError):
-        os.utime(path)
-    return stored[_DIGEST_BYTES:] if stored[:_DIGEST_BYTES] == _digest(path, stored[_DIGEST_BYTES:]) else None
-
-
-def _digest(path: Path, binary: bytes) -> bytes:
-    return hashlib.sha256(path.stem.encode() + binary).digest()
 
 
 def _write_atomically(path: Path, contents: bytes) -> None:
@@ -127,13 +146,14 @@ def _remove_abandoned(folder: Path) -> None:
                 _remove(parent / name)
 
 
-def _remove_oldest(folder: Path, limit: int) -> None:
+def _remove_oldest(folder: Path, most_bytes: int) -> None:
     """Keeps each kernel, from the newest on, that still fits. So one that exceeds the limit displaces no other."""
     kernels = _own_files(folder, ".kernel")
-    room = limit - sum(kernels.pop(name).st_size for name in list(_spared or ()) if name in kernels)
+    room = most_bytes - sum(kernels.pop(name).st_size for name in list(_spared or ()) if name in kernels)
     if room < 0:
         messages.warn_once(
-            f"these kernels take more than DPSORT_CACHE_BYTES ({limit}); raise it, or a later compilation removes some"
+            f"these kernels take more than DPSORT_CACHE_BYTES ({most_bytes}); "
+            "raise it, or a later compilation removes some"
         )
     for name in sorted(kernels, key=lambda name: -kernels[name].st_mtime_ns):
         if kernels[name].st_size <= room:

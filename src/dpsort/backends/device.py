@@ -1,16 +1,13 @@
 """What both backends have in common: a device turns a plan into a program, compiling each kernel once."""
 
-import os
-import threading
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 import numpy as np
 
-from dpsort import messages
-from dpsort.backends.cache import cache_folder
+from dpsort.backends.compiling.compiler import Compiler
+from dpsort.backends.compiling.scheduler import OtherSizes, compile_kernels
 from dpsort.backends.forks import holding_off_forks
 from dpsort.backends.source import Entry, entries_of
 from dpsort.plans.facts import DeviceFacts
@@ -33,22 +30,22 @@ class Program(Protocol):
 
 class Device(ABC):
     facts: DeviceFacts
+    compiler: Compiler
 
     def __init__(self) -> None:
         self._loaded: dict[Entry, Any] = {}
 
-    def load(self, plan: Plan) -> Program:
-        self.load_kernels(entries_of(plan))
+    def load(self, plan: Plan, others: OtherSizes | None = None) -> Program:
+        self.load_kernels(entries_of(plan), others)
         return self._make_program(plan, [self._loaded[Entry(each.kernel, each.fields)] for each in plan.launches])
 
-    def load_kernels(self, entries: Sequence[Entry]) -> None:
+    def load_kernels(self, entries: Sequence[Entry], others: OtherSizes | None = None) -> None:
         """Takes no lock, so a call whose kernels are loaded never waits. The cache prevents compiling twice."""
         if missing := [entry for entry in entries if entry not in self._loaded]:
-            with messages.warning_if_slow(f"compiling kernels on their first use; they are kept in {cache_folder()}"):
-                for entry, binary in zip(missing, self._compile_all(missing), strict=True):
-                    if entry not in self._loaded:
-                        with holding_off_forks():
-                            self._loaded[entry] = self._load_kernel(entry, binary)
+            for entry, binary in zip(missing, self._compile_all(missing, others), strict=True):
+                if entry not in self._loaded:
+                    with holding_off_forks():
+                        self._loaded[entry] = self._load_kernel(entry, binary)
 
     @abstractmethod
     def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
@@ -59,16 +56,10 @@ class Device(ABC):
         return program.offer_to_xla(name)
 
     @abstractmethod
-    def _compile(self, entry: Entry) -> bytes: ...
-
-    @abstractmethod
     def _load_kernel(self, entry: Entry, binary: bytes) -> Any: ...
 
     @abstractmethod
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program: ...
 
-    def _compile_all(self, entries: list[Entry]) -> list[bytes]:
-        if len(entries) < 2 or not threading.main_thread().is_alive():  # No thread can start while Python exits.
-            return [self._compile(entry) for entry in entries]
-        with ThreadPoolExecutor(min(len(entries), os.cpu_count() or 1)) as pool:
-            return list(pool.map(self._compile, entries))
+    def _compile_all(self, entries: list[Entry], others: OtherSizes | None) -> list[bytes]:
+        return compile_kernels(self.compiler, entries, others)

@@ -1,4 +1,4 @@
-"""Keeps `os.fork` apart from compilers. A child would inherit their locks without the threads that release them."""
+"""Keeps `os.fork` apart from drivers and imports. A child would inherit their locks, but no thread to release them."""
 
 import contextlib
 import os

@@ -1,46 +1,67 @@
-"""Fills the kernel cache for a GPU that needn't be there, as when a container is built."""
+"""Fills the kernel cache ahead of time: for the devices here, or for a GPU that needn't be, as in an image's build."""
 
-import os
 import re
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
 
 from tqdm import tqdm
 
 from dpsort.backends.absent import AbsentDevice
-from dpsort.backends.cache import cache_folder, why_unwritable
+from dpsort.backends.cache import cache_folder, sparing_used_kernels, why_unwritable
+from dpsort.backends.compiling.compiler import Compiler
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS, OLDEST_ARCHITECTURE, Card, card_of
-from dpsort.backends.discovery import device_for_host_arrays
+from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 from dpsort.backends.source import Entry, entries_of
 from dpsort.backends.sycl.cards import CARDS as INTEL_CARDS
+from dpsort.cli.everyday_calls import everyday_calls
 from dpsort.cli.written_calls import read_call
+from dpsort.engine.blueprint import Blueprint
 from dpsort.engine.ranges import blueprints
 from dpsort.plans.facts import DeviceFacts
 
 GPU_NAMES = (*CARDS, *INTEL_CARDS)
 
 
-def precompile(gpu: str, calls: Sequence[str]) -> str:
-    """Returns what it did. A bad name or call raises before anything is compiled."""
-    facts, compile_kernel = _target(gpu)
-    device, plans = AbsentDevice(facts), []
+def precompile(gpu: str | None, calls: Sequence[str]) -> Iterator[str]:
+    """Yields what it did for each device. A bad name or call raises before anything is compiled."""
+    targets = dict([_target(gpu)]) if gpu else _devices_here()
+    if reason := why_unwritable():
+        raise ValueError(reason)
+    kernels = {facts: kernels_of(calls, facts) for facts in targets}
+    with sparing_used_kernels():
+        for facts, compiler in targets.items():
+            compile_kernels(compiler, kernels[facts])
+            yield f"{len(kernels[facts])} kernels for {facts.name} are in {cache_folder()}"
+
+
+def kernels_of(calls: Sequence[str], facts: DeviceFacts) -> list[Entry]:
+    """With no calls, those of the everyday ones."""
+    device, entries = AbsentDevice(facts), dict[Entry, None]()
+
+    def add(found: Iterable[Blueprint]) -> None:
+        entries.update(dict.fromkeys(entries_of(*(each.plan for each in dict.fromkeys(found)))))
+
     for text in calls:
         try:
             operation, args, kwargs = read_call(text, device)
-            plans += [each.plan for each in blueprints(operation.caller, args, kwargs)]
+            add(blueprints(operation.caller, args, kwargs))
         except (TypeError, ValueError) as error:
             raise ValueError(f"{text}: {error}") from None
-    if reason := why_unwritable():
-        raise ValueError(reason)
-    entries = entries_of(*plans)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for _ in tqdm(pool.map(compile_kernel, entries), "compiling", len(entries), unit="kernel", mininterval=1):
-            pass
-    return f"{len(entries)} kernels for {facts.name} are in {cache_folder()}"
+    if not calls:
+        for call in tqdm(everyday_calls(), "dpsort: planning", unit="call", leave=False, disable=None):
+            add(call.blueprints(device))
+    return list(entries)
 
 
-def _target(gpu: str) -> tuple[DeviceFacts, Callable[[Entry], bytes]]:
+def _devices_here() -> dict[DeviceFacts, Compiler]:
+    """Devices that are alike count once."""
+    devices = map(device_for_host_arrays, survey_cuda().selectors + survey_sycl().selectors)
+    if found := {device.facts: device.compiler for device in devices}:
+        return found
+    raise ValueError(f"there is no device here, so name a GPU, such as H100. CUDA: {survey_cuda().reasons}")
+
+
+def _target(gpu: str) -> tuple[DeviceFacts, Compiler]:
     if match := re.fullmatch(r"sm(\d+)(?::([1-9]\d*))?", _plain(gpu)):
         return _nvidia_target(card_of(int(match[1]), int(match[2]) if match[2] else None))
     name = next((each for each in GPU_NAMES if _plain(each) == _plain(gpu)), None)
@@ -49,21 +70,20 @@ def _target(gpu: str) -> tuple[DeviceFacts, Callable[[Entry], bytes]]:
         raise ValueError(f"the GPU must be one of {', '.join(GPU_NAMES)}, {others}; got {gpu!r}")
     if name in CARDS:
         return _nvidia_target(CARDS[name])
-    from dpsort.backends.sycl.compiler import compile_spirv
+    from dpsort.backends.sycl.compiler import Dpcpp
 
-    # DPC++ compiles through a queue, and gives the same SPIR-V whichever device that is on.
     queue = device_for_host_arrays("cpu").queue  # type: ignore[attr-defined]
-    return INTEL_CARDS[name], partial(compile_spirv, queue=queue, for_cpu=False)
+    return INTEL_CARDS[name], Dpcpp(queue.sycl_device, for_cpu=False)
 
 
-def _nvidia_target(card: Card) -> tuple[DeviceFacts, Callable[[Entry], bytes]]:
+def _nvidia_target(card: Card) -> tuple[DeviceFacts, Compiler]:
     from dpsort.backends.cuda import compiler
 
     served = [each for each in compiler.architectures() if each >= OLDEST_ARCHITECTURE]
     if card.architecture not in served:
         listed = ", ".join(f"sm_{each}" for each in served)
         raise ValueError(f"with {compiler.compiler_version()}, dpsort serves {listed}; got sm_{card.architecture}")
-    return card.facts, partial(compiler.compile_cubin, architecture=card.architecture)
+    return card.facts, compiler.Nvrtc(card.architecture)
 
 
 def _plain(name: str) -> str:

@@ -13,6 +13,8 @@ import numpy as np
 import dpsort
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 from dpsort.cli.known_calls import KnownCall, known_calls
+from dpsort.engine.blueprint import load_all
+from dpsort.frontends.dispatch import operation_of
 
 _REPEATS = 5
 
@@ -37,18 +39,29 @@ def check_all_devices() -> bool:
         try:
             transport = _transport(selector)
             print(f"{device_for_host_arrays(selector).facts.name} ({selector}), {transport.description}")
-            outcomes += [_check(transport, *each) for each in zip(calls, expected, strict=True)]
+            calls_there = [_moved(call, transport) for call in calls]
+            _compile_together(calls_there)
+            outcomes += [_check(transport, *each) for each in zip(calls_there, expected, strict=True)]
         except (RuntimeError, ValueError, MemoryError) as error:
             print(f"{selector} failed: {error}", file=sys.stderr)
             outcomes.append(False)
     return all(outcomes)
 
 
-def _check(transport: _Transport, call: KnownCall, expected: np.ndarray) -> bool:
+def _moved(call: KnownCall, transport: _Transport) -> KnownCall:
     def put(argument: Any) -> Any:
         return transport.put(argument) if isinstance(argument, np.ndarray) else argument
 
-    arguments, options = tuple(map(put, call.arguments)), {name: put(each) for name, each in call.options.items()}
+    options = {name: put(each) for name, each in call.options.items()}
+    return call._replace(arguments=tuple(map(put, call.arguments)), options=options)
+
+
+def _compile_together(calls: list[KnownCall]) -> None:
+    load_all([operation_of(call.function).caller.resolve(call.arguments, call.options).bind() for call in calls])
+
+
+def _check(transport: _Transport, call: KnownCall, expected: np.ndarray) -> bool:
+    arguments, options = call.arguments, call.options
 
     def run() -> Any:
         result = call.function(*arguments, **options)

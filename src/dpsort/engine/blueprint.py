@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from dpsort.backends.compiling.scheduler import OtherSizes
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import entries_of
 from dpsort.engine import footprint
@@ -29,7 +30,7 @@ class Allocation(NamedTuple):
 class Blueprint:
     def __init__(self, device: Device, prepared: Prepared, tape: Tape) -> None:
         self.device = device
-        self._program: Program | None = None
+        self.program: Program | None = None
         self.plan, self.form = prepared
         self.results = leaves(self.form)
         self.scratch_bytes = tape.register_of(self.plan.scratch_bytes)
@@ -42,22 +43,18 @@ class Blueprint:
             self.allocations.append(Allocation(tuple(tape.register_of(result.shape[axis]) for axis in order), axes))
         self.program_bytes = footprint.of_program(self.plan, len(tape))
 
-    @property
-    def is_loaded(self) -> bool:
-        return self._program is not None
-
-    def load(self) -> Program:
+    def load(self, others: OtherSizes | None = None) -> Program:
         """Not a `cached_property`, which on Python 3.11 would make all calls wait for any one's compilation."""
-        if self._program is None:
+        if self.program is None:
             if any(launch.kernel.explicit_simd for launch in self.plan.launches):
                 prove_esimd(self.device)
-            self._program = self.device.load(self.plan)
-        return self._program
+            self.program = self.device.load(self.plan, others)
+        return self.program
 
 
 def load_all(blueprints: Sequence[Blueprint]) -> None:
     """Those of one device, whose kernels are compiled side by side."""
-    if missing := [each for each in blueprints if not each.is_loaded]:
+    if missing := [each for each in blueprints if each.program is None]:
         missing[0].device.load_kernels(entries_of(*(each.plan for each in missing)))
         for each in missing:
             each.load()

@@ -17,6 +17,7 @@ from dpsort import arrays, settings
 from dpsort.engine import footprint, outputs as forms
 from dpsort.engine.definition import plain, plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
+from dpsort.engine.other_sizes import other_sizes
 from dpsort.engine.overlap import overwritten_inputs
 from dpsort.plans.tuning import forced_rows
 from dpsort.plans.variables import EXACT_BELOW, Halves, is_integer, is_real
@@ -358,7 +359,10 @@ cdef class Call:
 
     def load(self):
         if self.program is None:
-            self.program = (self.blueprint or self.bind()).load().sized(self.registers)
+            blueprint = self.blueprint or self.bind()
+            if blueprint.program is None:
+                blueprint.load(other_sizes(self.family, self.sizes, self.overwritten))
+            self.program = blueprint.program.sized(self.registers)
         return self.program
 
     cdef list allocate(self):

@@ -15,7 +15,8 @@ import threading
 from pathlib import Path
 from subprocess import PIPE
 
-from dpsort.backends.cache import cache_folder, cached
+from benchmarks.cached import cached
+from dpsort.backends.cache import cache_folder
 from tests.intel import tools
 
 HERE = Path(__file__).parent
@@ -53,10 +54,9 @@ class CardProcess:
             "EnableDirectSubmission": "0",
             "DumpZEBin": "1",  # It writes each binary that it loads into the current folder.
         }
-        python = ("--preload", work / "no_card.so", "--argv0", sys.executable, sys.executable)
         self._log = work / "log"
         with self._log.open("w") as log:
-            command = [*_loader(), *python, "-X", "faulthandler", "-m", __name__, work]
+            command = [*python_with_a_card(work), "-X", "faulthandler", "-m", __name__, work]
             self._process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=log, cwd=ROOT, env=environment)
 
     def call(self, function, *arguments):
@@ -79,6 +79,10 @@ def on_card(card, function, *arguments, backend="level_zero"):
     """Returns `function(*arguments)`, from a new `CardProcess`."""
     with contextlib.closing(CardProcess(card, backend)) as process:
         return process.call(function, *arguments)
+
+
+def python_with_a_card(work):
+    return [*_loader(), "--preload", work / "no_card.so", "--argv0", sys.executable, sys.executable]
 
 
 def launched_groups():
@@ -109,4 +113,4 @@ def _stand_in():
             tools.run(compiler, *flags, HERE / "no_card/no_card.cpp", "-o", f"{work}/no_card.so")
             return Path(work, "no_card.so").read_bytes()
 
-    return cached([version(), *map(Path.read_text, sorted(HERE.glob("no_card/*")))], build, "no_card.so")
+    return cached([version(), *map(Path.read_text, sorted(HERE.glob("no_card/*")))], build)

@@ -19,7 +19,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from dpsort.backends.cache import cached
+from benchmarks.cached import cached
 from tests.intel import tools
 from tests.intel.interpreter.launching import describe_launch
 from tests.intel.interpreter.listing import Listing
@@ -104,7 +104,7 @@ def _library():
             return Path(file.name).read_bytes()
 
         sources = (path.read_text() for path in sorted(FOLDER.glob("*pp")))
-        Path(file.name).write_bytes(cached((*sources, *options), build, "the interpreter"))
+        Path(file.name).write_bytes(cached((*sources, *options), build))
         library = ctypes.CDLL(file.name)
     library.new_machine.restype = ctypes.c_void_p
     return library

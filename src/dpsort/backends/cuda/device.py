@@ -11,7 +11,7 @@ from dpsort import settings
 from dpsort.backends.cuda import gpus
 from dpsort.backends.cuda._launcher import CudaProgram
 from dpsort.backends.cuda.bindings import call, driver, raise_launch_error
-from dpsort.backends.cuda.compiler import compile_cubin
+from dpsort.backends.cuda.compiler import Nvrtc
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.plans.plan import Plan
@@ -33,6 +33,7 @@ class CudaDevice(Device):
         if objection := gpus.objection_to(ordinal):
             raise ValueError(objection)
         self.architecture, self.facts = gpus.architecture_of(ordinal), gpus.facts_of(ordinal)
+        self.compiler = Nvrtc(self.architecture)
         self._has_memory_pools = gpus.has_memory_pools(ordinal)
         self._handle = call(driver.cuDeviceGet, ordinal)
         self._primary_context = call(driver.cuDevicePrimaryCtxRetain, self._handle)
@@ -90,9 +91,6 @@ class CudaDevice(Device):
             program.launch(pointers, stream)
             for array, pointer in zip(outputs, pointers[1 + len(inputs) :], strict=True):
                 call(driver.cuMemcpyDtoHAsync, array.ctypes.data, pointer, array.nbytes, stream)
-
-    def _compile(self, entry: Entry) -> bytes:
-        return compile_cubin(entry, self.architecture)
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
         """A library's kernel, unlike a module's function, can be launched in any context."""

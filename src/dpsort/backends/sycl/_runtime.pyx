@@ -27,7 +27,7 @@ cdef extern from "sycl/runtime.hpp" namespace "dpsort":
     cdef cppclass LoadedKernel:
         kernel kernel
 
-    string compile_to_spirv(const queue&, const string&, const vector[string]&, const string&) except + nogil
+    vector[string] compile_to_spirv(const queue&, const string&, const vector[string]&) except + nogil
     string build_machine_code(const queue&, const string&, const string&) except + nogil
     LoadedKernel* load(
         const queue&, const string&, const string&, bint, const vector[string]&, bint, const string&
@@ -158,13 +158,14 @@ def resident_groups(dpctl_queue, uintptr_t handle, size_t threads, size_t local_
     return most_resident_groups(dereference(target), (<LoadedKernel*>handle).kernel, threads, local_bytes)
 
 
-def spirv_of(dpctl_queue, str source, options, str symbol):
+def spirv_of(dpctl_queue, str source, options):
+    """The modules that the queue's device can run."""
     cdef queue* target = native_queue(dpctl_queue)
-    cdef string text = source.encode(), name = symbol.encode(), spirv
-    cdef vector[string] flags = [option.encode() for option in options]
+    cdef string text = source.encode()
+    cdef vector[string] flags = [option.encode() for option in options], modules
     with nogil:
-        spirv = compile_to_spirv(dereference(target), text, flags, name)
-    return <bytes>spirv
+        modules = compile_to_spirv(dereference(target), text, flags)
+    return modules
 
 
 def machine_code_of(dpctl_queue, string spirv, str symbol):

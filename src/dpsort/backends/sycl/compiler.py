@@ -1,21 +1,23 @@
-"""Compiles a kernel with the DPC++ that comes with the SYCL runtime."""
+"""Compiles kernels with the DPC++ that comes with the SYCL runtime."""
 
 import functools
 import os
 import re
-import threading
-from pathlib import Path
+from collections.abc import Hashable, Sequence
 from typing import Any
 
-from dpsort.backends.cache import cached
+from dpsort.backends.compiling.compiler import Compiler, Job
+from dpsort.backends.libraries import loaded_libraries
 from dpsort.backends.source import DEVICE_CODE, Entry, translation_unit
-from dpsort.backends.sycl.bindings import runtime
-from dpsort.backends.sycl.spirv import odd_integer_widths
+from dpsort.backends.sycl import jobs
 from dpsort.plans.plan import Kernel
 
-# A kernel is loaded without DPC++'s record of removed arguments, so none may be removed.
-_OPTIONS = ("-std=c++20", "-fno-sycl-dead-args-optimization")
-_precompiling_fails = threading.Event()
+_OPTIONS = (
+    "-std=c++20",
+    "-fno-sycl-dead-args-optimization",  # A kernel is loaded without DPC++'s record of removed arguments.
+    "-fsycl-device-code-split=per_kernel",
+)
+_COST_OF_VECTORISING = 4
 
 # The properties of entry points moved to a header of their own in DPC++ 2026.2.
 _ENTRY_HEADER = """\
@@ -34,8 +36,7 @@ extern "C" SYCL_EXT_ONEAPI_FUNCTION_PROPERTY((experimental::nd_range_kernel<1>))
 @functools.cache
 def compiler_version() -> str:
     """Names the very library that is loaded, which a package's version would not for a user's own build."""
-    mapped = (line.split(maxsplit=5)[-1] for line in Path("/proc/self/maps").read_text().splitlines())
-    library = next(Path(path) for path in mapped if Path(path).name.startswith("libsycl.so"))
+    library = loaded_libraries("libsycl.so")[0]
     sizes = sorted({path.stat().st_size for path in (library, *library.parent.glob("libsycl-jit.so*"))})
     return f"DPC++ {library.name} ({', '.join(map(str, sizes))} bytes)"
 
@@ -62,12 +63,8 @@ void {entry.symbol}(Words given, experimental::work_group_memory<Bytes16[]> loca
 
 
 def _with_preamble(unit: str) -> str:
-    """DPC++ parses the directives before the first declaration once for all the kernels that share them.
-
-    Whatever it doesn't inline takes `Params` through memory, where a GPU's driver no longer finds the constants.
-    """
+    """Whatever DPC++ doesn't inline takes `Params` through memory, where a GPU's driver no longer finds constants."""
     return f"""{"".join(sorted(set(_SYSTEM_INCLUDE.findall(unit))))}{_ENTRY_HEADER}
-namespace dpsort {{}}
 #pragma clang attribute push(__attribute__((always_inline)), apply_to = function)
 {unit}
 #pragma clang attribute pop
@@ -86,47 +83,67 @@ def macros(kernel: Kernel) -> list[str]:
     ] * kernel.wide_registers
 
 
-def compile_spirv(entry: Entry, queue: Any, *, for_cpu: bool) -> bytes:
-    """A GPU's driver makes, and caches, the machine code."""
-    source = sycl_source(entry)
-    options = _options(for_cpu=for_cpu) + macros(entry.kernel)
-    spirv = cached(
-        (source, *options, compiler_version()),
-        lambda: _run_dpcpp(queue, source, options, entry.symbol),
-        entry.kernel.type_name,
-    )
-    if not for_cpu and (widths := odd_integer_widths(spirv)):
-        raise RuntimeError(
-            f"{compiler_version()} put integers of {widths} bits into {entry.kernel.type_name}, which would crash "
-            "Intel's GPU driver; please report this with the output of `python -m dpsort info`"
-        )
-    return spirv
+class Dpcpp(Compiler):
+    """To SPIR-V, of which a GPU's driver makes, and caches, the machine code.
+
+    The SYCL headers take ten times as long as a kernel, so a job has many kernels in one translation unit.
+    """
+
+    worker_bytes = 700 << 20
+    largest_batch = 16
+
+    def __init__(self, device: Any, *, for_cpu: bool) -> None:
+        """DPC++ compiles through a device, and gives the same SPIR-V whichever that is."""
+        self._device, self._for_cpu = device, for_cpu
+
+    def key(self, entry: Entry) -> Sequence[str]:
+        return sycl_source(entry), *self._options(entry), compiler_version()
+
+    def batch_key(self, entry: Entry) -> Hashable:
+        return entry.kernel.explicit_simd, *self._options(entry)
+
+    def job(self, entries: Sequence[Entry]) -> Job:
+        source, symbols = sycl_source(*entries), [entry.symbol for entry in entries]
+        return Job(jobs.to_spirv, (self._device_name, source, self._options(entries[0]), symbols, self._for_cpu))
+
+    @property
+    def _device_name(self) -> tuple[str, str]:
+        return jobs.name_of(self._device)
+
+    def _options(self, entry: Entry) -> list[str]:
+        return [*_OPTIONS, *(["-DDPSORT_CPU"] if self._for_cpu else macros(entry.kernel))]
 
 
-def compile_for_opencl_cpu(entry: Entry, queue: Any) -> bytes:
-    source, options, device = sycl_source(entry), _options(for_cpu=True), queue.sycl_device
-    driver = (device.name, device.driver_version, *_cpu_driver_settings())
-    return cached(
-        (source, *options, compiler_version(), *driver, _instruction_sets()),
-        lambda: runtime.machine_code_of(queue, _run_dpcpp(queue, source, options, entry.symbol), entry.symbol),
-        entry.kernel.type_name,
-    )
+class DpcppAndGpuDriver(Dpcpp):
+    """The workers also load each kernel, so that the caller's turn finds its machine code in the driver's cache."""
+
+    def __init__(self, device: Any) -> None:
+        super().__init__(device, for_cpu=False)
+
+    def job(self, entries: Sequence[Entry]) -> Job:
+        return super().job(entries)._replace(then=self._driver_job)
+
+    def _driver_job(self, entry: Entry, spirv: bytes) -> Job:
+        arguments = (self._device_name, spirv, entry.symbol, driver_options(entry.kernel))
+        return Job(jobs.show_to_driver, arguments, cost=len(spirv))
 
 
-def _run_dpcpp(queue: Any, source: str, options: list[str], symbol: str) -> bytes:
-    """Precompiled headers save most of the time, but DPC++ 2026.0 finds the standard library's at odds with its own."""
-    if not _precompiling_fails.is_set():
-        try:
-            return bytes(runtime.spirv_of(queue, source, [*options, "--auto-pch"], symbol))
-        except RuntimeError as error:
-            if "different definitions in different modules" not in str(error):
-                raise
-            _precompiling_fails.set()
-    return bytes(runtime.spirv_of(queue, source, options, symbol))
+class DpcppAndCpuDriver(Dpcpp):
+    """To machine code, since Intel's OpenCL driver for CPUs keeps no cache."""
 
+    def __init__(self, device: Any) -> None:
+        super().__init__(device, for_cpu=True)
 
-def _options(*, for_cpu: bool) -> list[str]:
-    return [*_OPTIONS, *["-DDPSORT_CPU"] * for_cpu]
+    def key(self, entry: Entry) -> Sequence[str]:
+        driver = (self._device.name, self._device.driver_version, *_cpu_driver_settings())
+        return *super().key(entry), *driver, _instruction_sets()
+
+    def job(self, entries: Sequence[Entry]) -> Job:
+        return super().job(entries)._replace(then=self._driver_job)
+
+    def _driver_job(self, entry: Entry, spirv: bytes) -> Job:
+        cost = len(spirv) * (1 if entry.kernel.threads == 1 else _COST_OF_VECTORISING)
+        return Job(jobs.to_machine_code, (self._device_name, spirv, entry.symbol), cost=cost)
 
 
 def _cpu_driver_settings() -> list[str]:

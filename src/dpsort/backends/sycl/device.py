@@ -14,7 +14,7 @@ from dpsort.backends.device import Device, Program
 from dpsort.backends.forks import is_forked
 from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
-from dpsort.backends.sycl.compiler import compile_for_opencl_cpu, compile_spirv, driver_options
+from dpsort.backends.sycl.compiler import DpcppAndCpuDriver, DpcppAndGpuDriver, driver_options
 from dpsort.backends.sycl.facts import device_facts, objection_to
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
 from dpsort.plans.plan import Plan
@@ -97,6 +97,7 @@ class SyclDevice(Device):
         intel_info = dpctl.utils.intel_device_info(device) if device.is_gpu else {}
         self.facts = device_facts(device, runtime.architecture(queue), runtime.progress_guarantee(queue), intel_info)
         self._is_opencl_cpu = device.is_cpu and device.backend == dpctl.backend_type.opencl
+        self.compiler = DpcppAndCpuDriver(device) if self._is_opencl_cpu else DpcppAndGpuDriver(device)
         self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
         self._per_thread = threading.local()
         self._only_users: dict[Any, int | None] = {}  # Of each queue, until a second thread comes.
@@ -151,11 +152,6 @@ class SyclDevice(Device):
 
     def _new_queue(self) -> Any:
         return dpctl.SyclQueue(self.queue.sycl_context, self.queue.sycl_device, property="in_order")
-
-    def _compile(self, entry: Entry) -> bytes:
-        if self._is_opencl_cpu:
-            return compile_for_opencl_cpu(entry, self.queue)
-        return compile_spirv(entry, self.queue, for_cpu=self.facts.family == "cpu")
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
         kernel, is_machine_code = entry.kernel, self._is_opencl_cpu

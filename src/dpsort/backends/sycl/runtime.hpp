@@ -31,19 +31,18 @@ inline Guarantee guarantee_named(const std::string& name) {
 inline std::string kernel_name(const std::string& symbol) { return "__sycl_kernel_" + symbol; }
 
 // Stops short of the driver's own compiler, which is slow, and crashes on some modules that must be refused first.
-inline std::string compile_to_spirv(const sycl::queue& queue, const std::string& source,
-                                    const std::vector<std::string>& options, const std::string& symbol) {
+inline std::vector<std::string> compile_to_spirv(const sycl::queue& queue, const std::string& source,
+                                                 const std::vector<std::string>& options) {
   auto input =
       experimental::create_kernel_bundle_from_source(queue.get_context(), experimental::source_language::sycl, source);
   const auto compiled = experimental::compile(input, std::vector<sycl::device>{queue.get_device()},
                                               experimental::properties{experimental::build_options{options}});
-  // ESIMD code comes in an image of its own, beside an empty one.
+  std::vector<std::string> modules;
   for (const auto& image : compiled) {
     const std::vector<std::byte> bytes = image.ext_oneapi_get_backend_content<sycl::bundle_state::executable>();
-    const std::string spirv(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-    if (spirv.find(kernel_name(symbol)) != std::string::npos) return spirv;
+    modules.emplace_back(reinterpret_cast<const char*>(bytes.data()), bytes.size());
   }
-  throw std::runtime_error("DPC++ gave no image of " + symbol + " that this device can run");
+  return modules;
 }
 
 inline sycl::kernel build(const sycl::queue& queue, const std::string& spirv, const std::string& symbol,

@@ -5,23 +5,15 @@ import os
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from dpsort.backends import cache
-from dpsort.backends.cache import cache_folder, cached, kernel_sizes, sparing_used_kernels
+from benchmarks.cached import cached
+from dpsort.backends.cache import cache_folder, kernel_sizes, sparing_used_kernels
 from dpsort.cli.info import print_info
 
 SORT = "import dpsort, numpy; print(dpsort.top_k(numpy.array([3, 1, 2], 'uint8'), 2).values)"
-
-
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
-    monkeypatch.delenv("DPSORT_CACHE_BYTES", raising=False)
-    return tmp_path
 
 
 def use(key, size=1000):
@@ -29,7 +21,7 @@ def use(key, size=1000):
     for path in cache_folder().glob("*.kernel"):
         os.utime(path, (0, path.stat().st_mtime - 60))
     built = []
-    assert cached([key], lambda: built.append(key) or bytes(size - 32), "") == bytes(size - 32)
+    assert cached([key], lambda: built.append(key) or bytes(size - 32)) == bytes(size - 32)
     return bool(built)
 
 
@@ -38,18 +30,18 @@ def files_in(folder):
 
 
 def test_each_key_is_built_once():
-    assert cached(["source", "-O2"], lambda: b"first", "") == b"first"
-    assert cached(["source", "-O2"], lambda: b"second", "") == b"first"
-    assert cached(["source", "-O3"], lambda: b"third", "") == b"third"
+    assert cached(["source", "-O2"], lambda: b"first") == b"first"
+    assert cached(["source", "-O2"], lambda: b"second") == b"first"
+    assert cached(["source", "-O3"], lambda: b"third") == b"third"
 
 
 @pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[:-1], lambda old: old[:-1] + b"?"])
 def test_a_damaged_entry_is_rebuilt(folder, damage):
-    cached(["key"], lambda: b"binary", "")
+    cached(["key"], lambda: b"binary")
     (entry,) = folder.glob("*.kernel")
     entry.write_bytes(damage(entry.read_bytes()))
-    assert cached(["key"], lambda: b"rebuilt", "") == b"rebuilt"
-    assert cached(["key"], lambda: b"again", "") == b"rebuilt"
+    assert cached(["key"], lambda: b"rebuilt") == b"rebuilt"
+    assert cached(["key"], lambda: b"again") == b"rebuilt"
 
 
 def test_the_least_recently_used_kernels_go(monkeypatch):
@@ -75,7 +67,7 @@ def test_the_limit_is_2_gib_unless_set(folder, monkeypatch):
     assert (use("a"), old.exists(), use("b"), old.exists()) == (True, True, True, False)
     monkeypatch.setenv("DPSORT_CACHE_BYTES", "1G")
     with pytest.raises(ValueError, match="DPSORT_CACHE_BYTES must be a whole number"):
-        cached(["c"], pytest.fail, "")
+        cached(["c"], pytest.fail)
 
 
 def test_what_killed_processes_left_goes_and_the_users_files_stay(folder, monkeypatch):
@@ -92,7 +84,7 @@ def test_what_killed_processes_left_goes_and_the_users_files_stay(folder, monkey
 
 def test_a_failed_compilation_or_write_leaves_no_file(folder, monkeypatch):
     with pytest.raises(ZeroDivisionError):
-        cached(["key"], lambda: 1 / 0, "")
+        cached(["key"], lambda: 1 / 0)
     monkeypatch.setattr(Path, "replace", refuse)
     assert use("key")
     assert files_in(folder) == set()
@@ -107,8 +99,8 @@ def test_a_read_only_cache_serves_what_it_has_even_beyond_the_limit(monkeypatch,
     monkeypatch.setenv("DPSORT_CACHE_BYTES", "1")
     for owner, name in ((os, "utime"), (os, "open"), (Path, "unlink"), (Path, "write_bytes")):
         monkeypatch.setattr(owner, name, refuse)  # Permissions wouldn't stop root.
-    assert cached(["new"], lambda: b"new", "") == b"new"
-    assert cached(["old"], pytest.fail, "") == bytes(968)
+    assert cached(["new"], lambda: b"new") == b"new"
+    assert cached(["old"], pytest.fail) == bytes(968)
     assert "can't be written (Read-only file system)" in caplog.text
 
 
@@ -117,7 +109,7 @@ def test_a_warm_start_lists_no_folder_and_takes_no_lock(monkeypatch):
     for name in ("listdir", "scandir"):
         monkeypatch.setattr(os, name, pytest.fail)
     monkeypatch.setitem(sys.modules, "filelock", None)
-    assert cached(["key"], pytest.fail, "") == bytes(968)
+    assert cached(["key"], pytest.fail) == bytes(968)
 
 
 def test_spared_kernels_displace_all_others_until_the_next_compilation(monkeypatch):
@@ -145,12 +137,12 @@ def test_processes_that_remove_each_others_kernels_get_the_right_ones(folder, mo
     monkeypatch.setenv("DPSORT_CACHE_BYTES", "5000")
     script = """if True:
         import os, random, filelock
-        from dpsort.backends.cache import cached
+        from benchmarks.cached import cached
 
         for _ in range(2):
             os.fork()
         for key in random.choices("abcdefghijkl", k=200):
-            assert cached([key], lambda: key.encode() * 968, "") == key.encode() * 968
+            assert cached([key], lambda: key.encode() * 968) == key.encode() * 968
         os.write(1, b".")"""
     command = [sys.executable, "-W", "ignore::DeprecationWarning", "-c", script]  # NumPy has threads at the fork.
     done = subprocess.run(command, capture_output=True, check=True)  # It waits for all four.
@@ -177,12 +169,6 @@ def test_a_tilde_is_the_home_folder(folder, monkeypatch):
     assert cache_folder() == folder / "x"
 
 
-def test_a_process_that_never_ends_its_compilation_is_not_waited_for(folder, monkeypatch):
-    monkeypatch.setattr(cache, "_LONGEST_WAIT_SECONDS", 0.1)
-    with ThreadPoolExecutor(1) as pool:
-        assert cached(["key"], lambda: pool.submit(cached, ["key"], lambda: b"own", "").result(60), "") == b"own"
-
-
 def test_concurrent_processes_then_a_warm_one(folder):
     command = [sys.executable, "-c", f"import logging; logging.basicConfig(level=logging.INFO); {SORT}"]
     children = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) for _ in range(8)]
@@ -200,32 +186,7 @@ def test_concurrent_processes_then_a_warm_one(folder):
 def test_code_built_under_other_settings_of_the_cpu_driver_is_kept_apart(device, folder):
     counts = []
     for factor in ("1", "2", "1"):
-        settings = {"DPSORT_DEVICE": "cpu", "CL_CONFIG_CPU_RT_LOOP_UNROLL_FACTOR": factor}
+        settings = {"DPSORT_DEVICE": "cpu", "DPSORT_COMPILE_JOBS": "1", "CL_CONFIG_CPU_RT_LOOP_UNROLL_FACTOR": factor}
         subprocess.run([sys.executable, "-c", SORT], env=os.environ | settings, check=True)
         counts.append(len(list(folder.glob("*.kernel"))))
     assert 2 * counts[0] == counts[1] == counts[2] > 0
-
-
-def test_nvrtc_leaves_the_signal_handlers_to_python():
-    """After the first compilation, in which some versions swap them for an instant."""
-    script = """if True:
-        import ctypes, signal, threading, dpsort
-        from dpsort.backends.cuda import compiler
-        from dpsort.backends.source import entries_of
-        from tests.support.planning import H100, Shaped, plan_on
-
-        def handler_and_flags():
-            action = (ctypes.c_uint64 * 32)()
-            ctypes.CDLL(None).sigaction(signal.SIGINT, None, action)
-            return action[0], action[17] & 0xFFFFFFFF
-
-        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with none.
-        seen = {handler_and_flags()}
-        (entry,) = entries_of(plan_on(H100, dpsort.sort, Shaped((9,), "uint32")))
-        compiler.compile_cubin(entry, 80)
-        worker = threading.Thread(target=compiler.compile_cubin, args=(entry, 90))
-        worker.start()
-        while worker.is_alive():
-            seen.add(handler_and_flags())
-        print(len(seen))"""
-    assert subprocess.check_output([sys.executable, "-c", script]) == b"1\n"
