@@ -8,6 +8,7 @@ import pytest
 
 import dpsort
 from dpsort import attention, moe
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS, card_of
 from dpsort.backends.source import entries_of
 from dpsort.cli.precompile import precompile
@@ -15,7 +16,8 @@ from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning import forced, select
 from dpsort.plans.tuning.sort import TileShape
 from tests.support import samples
-from tests.support.other_cards import compile_ptx
+from tests.support.nvrtc import assert_all_compile, resource_report
+from tests.support.other_cards import ptx_compiler
 from tests.support.planning import H100, NVIDIA, RTX_4090, Shaped, plan_on
 from tests.support.samples import call, floats
 
@@ -24,13 +26,7 @@ compiler = pytest.importorskip("dpsort.backends.cuda.compiler")
 
 def spilled_bytes(entry, architecture):
     """Raises if the kernel doesn't compile."""
-    return int(re.search(r"(\d+) bytes spill stores", compiler.resource_report(entry, architecture))[1])
-
-
-def assert_all_compile(entries, architecture):
-    assert entries
-    for entry in entries:
-        assert f"'{entry.symbol}' for 'sm_{architecture}'" in compiler.resource_report(entry, architecture)
+    return int(re.search(r"(\d+) bytes spill stores", resource_report(entry, architecture))[1])
 
 
 @pytest.mark.exhaustive
@@ -112,12 +108,12 @@ def test_the_instructions_that_a_t4_lacks_have_plain_forms():
 
 def test_a_cluster_of_one_block_makes_no_asynchronous_store(monkeypatch, tmp_path):
     (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(1, 70_000), 50, sorted=False))
-    assert b"st.async" in compile_ptx(entry, 90)
+    assert b"st.async" in compile_kernels(ptx_compiler(90), [entry])[0]
     header = compiler._REPLACED_HEADERS["core/team.hpp"].read_text()
     reading = 'asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks))'
     (tmp_path / "team.cuh").write_text(header.replace(reading, "blocks = 1"))
     monkeypatch.setitem(compiler._REPLACED_HEADERS, "core/team.hpp", tmp_path / "team.cuh")
-    assert b"st.async" not in compile_ptx(entry, 90)
+    assert b"st.async" not in compile_kernels(ptx_compiler(90), [entry])[0]
 
 
 @pytest.mark.parametrize(
@@ -128,17 +124,17 @@ def test_precompile_takes_any_card_that_is_served(gpu, architecture, monkeypatch
     if architecture not in compiler.architectures():
         pytest.skip(f"{compiler.compiler_version()} lacks sm_{architecture}")
     monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
-    assert precompile(gpu, ["top_k(float32[99999, 4], 1)"]).startswith("1 kernels")
-    monkeypatch.setattr(compiler, "_run_nvrtc", None)
+    assert next(precompile(gpu, ["top_k(float32[99999, 4], 1)"])).startswith("1 kernels")
+    monkeypatch.setattr(compiler.Nvrtc, "job", None)
     facts = next(card.facts for card in CARDS.values() if card.architecture == architecture)
     (entry,) = entries_of(plan_on(facts, dpsort.top_k, floats(99_999, 4), 1))
-    assert compiler.compile_cubin(entry, architecture).startswith(b"\x7fELF")
+    assert compile_kernels(compiler.Nvrtc(architecture), [entry])[0].startswith(b"\x7fELF")
 
 
 @pytest.mark.parametrize("gpu", ["sm_70", "sm_91"])
 def test_precompile_names_the_architectures_that_are_served(gpu):
     with pytest.raises(ValueError, match=f"dpsort serves sm_75, sm_80, .*; got {gpu}"):
-        precompile(gpu, ["sort(int8[9])"])
+        next(precompile(gpu, ["sort(int8[9])"]))
 
 
 def test_an_architecture_stands_for_a_card_of_any_size():
@@ -154,20 +150,20 @@ def test_a_top_k_tile_that_would_be_wrong_fails_to_compile(tile, complaint):
     with forced(replace(select.TABLE["hopper"], few_rows_tile=tile)):
         (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(3000), 9))
     with pytest.raises(RuntimeError, match=complaint):
-        compiler.compile_cubin(entry, 90)
+        resource_report(entry, 90)
 
 
 def test_a_compiler_that_runs_out_of_predicates_gets_plain_ballots(monkeypatch):
-    real, tried = compiler._try_nvrtc, []
+    real, tried = compiler.jobs._try_nvrtc, []
 
-    def failing_once(entry, source, options):
+    def failing_once(source, options):
         tried.append("-DDPSORT_PLAIN_BALLOTS" in options)
         if len(tried) == 1:
             raise RuntimeError("ptxas fatal: (C7600) Register allocation failed")
-        return real(entry, source, options)
+        return real(source, options)
 
-    monkeypatch.setattr(compiler, "_try_nvrtc", failing_once)
-    monkeypatch.setattr(compiler, "cached", lambda key, build, name: build())
+    monkeypatch.setattr(compiler.jobs, "_try_nvrtc", failing_once)
     (entry,) = entries_of(plan_on(H100, dpsort.sort, floats(1000, 300)))
-    assert compiler.compile_cubin(entry, 90).startswith(b"\x7fELF")
+    job = compiler.Nvrtc(90).job([entry])
+    assert job.function(*job.arguments)[0].startswith(b"\x7fELF")
     assert tried == [False, True]

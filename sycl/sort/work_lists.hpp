@@ -79,6 +79,19 @@ struct RunLists {
     }
   }
 
+  // For a work-item that has no sub-group.
+  void append_alone(u64 length, const Entry& entry) const {
+    for (const SizeClass& each : classes) {
+      if (length <= each.longest) return void(each.entries[global_add(each.count, 1u)] = entry);
+    }
+  }
+
+  void append_in_pieces_alone(const Bucket& bucket) const {
+    const u32 most = classes[0].longest, pieces = divide_up(bucket.length, most);
+    Entry* entries = classes[0].entries + global_add(classes[0].count, pieces);
+    for (u32 piece = 0; piece < pieces; ++piece) entries[piece] = bucket.piece(piece * most, most);
+  }
+
   // For a long bucket that needs only to be moved, so that any cuts will do.
   DPSORT_INLINE void append_in_pieces(bool wanted, const Bucket& bucket) const {
     const SizeClass& shortest = classes[0];

@@ -14,7 +14,7 @@ PATIENCE_SECONDS = 60
 
 def kernels(*scripts, local_bytes=0):
     """A script is a name, then any of `after:NAME` (until that one has begun), `sleep:SECONDS`, `fail` and `crash`."""
-    return [Entry(Kernel("", script, (), 1, local_bytes), ()) for script in scripts]
+    return [Entry(Kernel("", script, (), 1, static_bytes=local_bytes), ()) for script in scripts]
 
 
 class FakeCompiler(Compiler):

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 import dpsort
+from benchmarks.cached import cached
 from dpsort.backends.declarations import kernel_declarations
 from dpsort.backends.source import entries_of
 from dpsort.plans import structs
@@ -42,11 +43,12 @@ FACTS = {"cuda": H100, "sycl": devices.PVC}
 def compile_plan(plan, backend):
     (entry,) = entries_of(plan)
     if backend == "cuda":
-        return pytest.importorskip("dpsort.backends.cuda.compiler").compile_cubin(entry, 90)
-    queue = tools.cpu_queue()
-    from dpsort.backends.sycl.compiler import compile_spirv
-
-    return compile_spirv(entry, queue, for_cpu=False)
+        compiler = pytest.importorskip("dpsort.backends.cuda.compiler").Nvrtc(90)
+    else:
+        device = tools.cpu_queue().sycl_device
+        compiler = pytest.importorskip("dpsort.backends.sycl.compiler").Dpcpp(device, for_cpu=False)
+    job = compiler.job([entry])
+    return cached(compiler.key(entry), lambda: job.function(*job.arguments)[0])
 
 
 @pytest.fixture

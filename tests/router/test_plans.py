@@ -7,6 +7,7 @@ import pytest
 
 from dpsort import moe
 from dpsort.backends.source import entries_of
+from tests.support.nvrtc import resource_report
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 
@@ -37,7 +38,7 @@ def test_too_little_local_memory_is_an_error():
 
 
 def test_nvrtc_compiles_every_kernel_and_keeps_arrays_in_registers():
-    compiler = pytest.importorskip("dpsort.backends.cuda.compiler")
+    pytest.importorskip("dpsort.backends.cuda.compiler")
     short, long = floats(64, 256), floats(64, 2304)
     plans = [
         plan_on(H100, moe.route, short, 8),
@@ -51,5 +52,5 @@ def test_nvrtc_compiles_every_kernel_and_keeps_arrays_in_registers():
         plan_on(H100, moe.aux_loss_backward, 1.0, short, floats(256), 8),
     ]
     for entry in entries_of(*plans):
-        stack_bytes = re.search(r"(\d+) bytes stack frame", compiler.resource_report(entry, 90))[1]
+        stack_bytes = re.search(r"(\d+) bytes stack frame", resource_report(entry, 90))[1]
         assert int(stack_bytes) == 0, entry.kernel.type_name

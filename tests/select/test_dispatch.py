@@ -1,7 +1,6 @@
 """The dispatcher's bounds, scratch and compilation, for GPUs that aren't here."""
 
 import itertools
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -9,6 +8,7 @@ import dpsort
 from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
 from dpsort.engine.calls import forget
+from tests.support.nvrtc import assert_all_compile
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 
@@ -121,12 +121,8 @@ def test_scratch_stays_under_a_quarter_of_the_input(dtype):
 @pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
 @pytest.mark.exhaustive_for("sm_80")
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
-    from dpsort.backends.cuda.compiler import compile_cubin
-
     shapes = [(9999, 256, 8), (1, 4000, 9), (1, 70_688, 9), (999, 70_688, 9), (1, 1 << 24, 9)]
     plans = [plan(*shape, "float32" if facts is H100 else "int64", facts) for shape in shapes]
     plans.append(plan(1, 2**32, 9, "bool", facts))
     plans.append(plan(1, 1 << 24, 9, facts=facts, sorted=True, lengths=Shaped((1,), "int32")))
-    with ThreadPoolExecutor(2) as pool:
-        cubins = list(pool.map(lambda entry: compile_cubin(entry, architecture), entries_of(*plans)))
-    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)
+    assert_all_compile(entries_of(*plans), architecture)

@@ -1,13 +1,13 @@
 """Plans for NVIDIA GPUs, checked and compiled with no such device."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import dpsort
 from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
+from tests.support.nvrtc import assert_all_compile, resource_report
 from tests.support.planning import H100, RTX_4090, Shaped, plan_on
 
 VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
@@ -69,8 +69,6 @@ def test_small_buckets_get_the_tile_that_they_fill_best(length, tile_size):
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("facts", "architecture"), [(H100, 90), (RTX_4090, 80)], ids=["sm_90", "sm_80"])
 def test_every_kernel_compiles_with_nvrtc(facts, architecture):
-    from dpsort.backends.cuda.compiler import compile_cubin
-
     def keys(dtype, *shape):
         return Shaped(shape or (1 << 20,), dtype)
 
@@ -87,16 +85,12 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
         plan_on(facts, dpsort.sort, keys("complex128", 13_000, 3), axis=0),
         plan_on(facts, dpsort.top_k, keys("complex128", 9), 3),
     ]
-    with ThreadPoolExecutor(2) as pool:
-        cubins = list(pool.map(lambda entry: compile_cubin(entry, architecture), entries_of(*plans)))
-    assert all(cubin.startswith(b"\x7fELF") for cubin in cubins)
+    assert_all_compile(entries_of(*plans), architecture)
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("dtypes", [["uint32"], ["uint32", "uint32"], ["float32", "uint32"], ["uint64"]], ids=str)
 def test_the_main_sweeps_keep_their_keys_in_registers(dtypes):
-    from dpsort.backends.cuda.compiler import resource_report
-
     function = dpsort.sort if len(dtypes) == 1 else dpsort.sort_by_key
     sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes), method="onesweep"))[-1]
     # The long tiles of pairs spill a few more words, in the code for a row's short last tile.

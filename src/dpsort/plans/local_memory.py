@@ -239,12 +239,12 @@ def _serial_count(order: str, tile_size: int) -> CType:
 
 
 @_local_of("ReserveRoom")
-def _reserve_room(rank: str, bits: int) -> CType:
-    return _group_scan(U32, 1 << bits)
+def _reserve_room(rank: str, bits: int, threads: int) -> CType:
+    return _group_scan(U32, threads)
 
 
 @_local_of("ListBuckets")
-def _list_buckets(rank: str, bits: int) -> CType:
+def _list_buckets(rank: str, bits: int, threads: int) -> CType:
     return struct(scan=_group_scan(U64, 1 << bits), before=array(U64, (1 << bits) + 1))
 
 

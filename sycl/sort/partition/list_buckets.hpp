@@ -9,14 +9,16 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Bits>
+template <class Rank, u32 Bits, u32 Threads>
 struct ReserveRoom {
+  static_assert(Threads == 1 << Bits);
+
   struct Params {
     Round<Rank, Bits> round;
     u32 spare_share;
     u32 spare_keys;
   };
-  using Local = GroupScan<u32, 1 << Bits>;
+  using Local = GroupScan<u32, Threads>;
 
   static void run(const Params& p, Local& scan) {
     if (!p.round.is_accepted(group_id())) return;
@@ -26,9 +28,11 @@ struct ReserveRoom {
   }
 };
 
-template <class Rank, u32 Bits>
+// `Threads` is the number of digits, or 1 for a CPU, whose compiler takes seconds over the sub-groups' form.
+template <class Rank, u32 Bits, u32 Threads>
 struct ListBuckets {
   static constexpr u32 kDigits = 1 << Bits;
+  static_assert(Threads == kDigits || Threads == 1);
 
   struct Params {
     Round<Rank, Bits> round;
@@ -52,8 +56,12 @@ struct ListBuckets {
   static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
     for (u32 index = group; index < p.round.tables.segment_count(); index += groups) {
       const Segment segment = p.round.tables.segments[index];
-      if (segment.ranked_passes && !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
-      barrier();
+      if constexpr (Threads == 1) {
+        if (segment.ranked_passes && !list_alone(p, local, segment, index)) p.round.leave_to_onesweep_alone(index);
+      } else {
+        if (segment.ranked_passes && !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
+        barrier();
+      }
     }
   }
 
@@ -62,52 +70,106 @@ struct ListBuckets {
   static constexpr u64 kUnsorted = u64(1) << 32;
   static constexpr u64 kOversized = u64(1) << 48;
 
+  // What the count tells of one digit's keys.
+  struct Count {
+    u32 length;
+    bool needs_sorting;
+    bool is_oversized;
+
+    u64 tally() const { return length + needs_sorting * kUnsorted + is_oversized * kOversized; }
+  };
+
+  // A digit's bucket, with any that are merged with it, and how it goes on the list of runs.
+  struct Placed {
+    Bucket bucket;
+    bool is_listed_whole;
+    bool is_listed_in_pieces;
+  };
+
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
-    const bool has_gaps = p.round.stride != 0;
-    auto& split = p.round.splits[index];
     const bool has_digit = thread_id() < kDigits;
     const u32 digit = thread_id() % kDigits;
-    u32* starts = p.round.tables.counts_of(index, 0);
-    const u32 length = has_gaps ? split.by_digit[digit] : starts[digit];
-    const bool is_long = length > p.round.longest_run;
-    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(digit));
-    const u64 own = length + needs_sorting * (kUnsorted + is_long * kOversized);
-    const u64 through = local.scan.exclusive_sum(own) + own;
+    const Count count = count_of(p, index, digit);
+    const u64 through = local.scan.exclusive_sum(count.tally()) + count.tally();
     if (has_digit) local.before[digit + 1] = through;
     if (thread_id() == 0) local.before[0] = 0;
 
-    const bool are_too_many = local.scan.total() / kOversized > 1 + u32(segment.length) / p.keys_per_oversized;
-    const bool overflowed = has_gaps && starts[digit] + length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
-    if (barrier_and_any(are_too_many || overflowed)) return false;
+    const bool gives_up = has_too_many_oversized(p, segment, local.scan.total());
+    if (barrier_and_any(gives_up || has_overflowed(p, index, digit, count))) return false;
     if (!has_digit) return true;
 
-    const u32 width = has_gaps ? 1 : merged_width(p, local), first = digit & ~(width - 1);
-    const u64 tally = local.before[first + width] - local.before[first];
-    Bucket bucket{p.first_parent + index, u32(tally), u32(local.before[first])};
-    bucket.spare_begin = has_gaps ? starts[digit] : bucket.begin;
-    if (p.are_scattered) {
-      bucket.first_bin = first;
-      bucket.end_bin = first + width;
-      bucket.is_left_over = is_long && needs_sorting;
-    }
-    const bool is_settled = p.may_settle && tally < kUnsorted;
-    if (!has_gaps) {
-      starts[digit] = local.before[digit];
-      split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
-    }
-    if (is_settled && length > 0) store_relaxed(&split.has_settled, 1u);
-    const bool is_cut = needs_sorting ? bucket.is_left_over : length > p.runs.classes[0].longest;
-    p.runs.append(digit == first && bucket.length > 0 && !is_settled && !is_cut, bucket.length, bucket);
-    p.runs.append_in_pieces(is_cut && !is_settled, bucket);
-    p.oversized.append(is_long && needs_sorting, p.columns.child(segment, bucket));
+    const Placed placed = place(p, local, index, digit, count);
+    p.runs.append(placed.is_listed_whole, placed.bucket.length, placed.bucket);
+    p.runs.append_in_pieces(placed.is_listed_in_pieces, placed.bucket);
+    p.oversized.append(count.is_oversized, p.columns.child(segment, placed.bucket));
     return true;
   }
 
+  static DPSORT_INLINE bool list_alone(const Params& p, Local& local, const Segment& segment, u32 index) {
+    local.before[0] = 0;
+    for (u32 digit = 0; digit < kDigits; ++digit) {
+      const Count count = count_of(p, index, digit);
+      if (has_overflowed(p, index, digit, count)) return false;
+      local.before[digit + 1] = local.before[digit] + count.tally();
+    }
+    if (has_too_many_oversized(p, segment, local.before[kDigits])) return false;
+
+    for (u32 digit = 0; digit < kDigits; ++digit) {
+      const Count count = count_of(p, index, digit);
+      const Placed placed = place(p, local, index, digit, count);
+      if (placed.is_listed_whole) p.runs.append_alone(placed.bucket.length, placed.bucket);
+      if (placed.is_listed_in_pieces) p.runs.append_in_pieces_alone(placed.bucket);
+      if (count.is_oversized) p.oversized.append_alone(p.columns.child(segment, placed.bucket));
+    }
+    return true;
+  }
+
+  static bool has_gaps(const Params& p) { return p.round.stride != 0; }
+
+  static DPSORT_INLINE Count count_of(const Params& p, u32 index, u32 digit) {
+    const auto& split = p.round.splits[index];
+    const u32 length = has_gaps(p) ? split.by_digit[digit] : p.round.tables.counts_of(index, 0)[digit];
+    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(digit));
+    return {length, needs_sorting, needs_sorting && length > p.round.longest_run};
+  }
+
+  static bool has_too_many_oversized(const Params& p, const Segment& segment, u64 total_tally) {
+    return total_tally / kOversized > 1 + u32(segment.length) / p.keys_per_oversized;
+  }
+
+  static DPSORT_INLINE bool has_overflowed(const Params& p, u32 index, u32 digit, const Count& count) {
+    const u32* starts = p.round.tables.counts_of(index, 0);
+    return has_gaps(p) && starts[digit] + count.length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
+  }
+
+  // Also tells a sweep that is still to come where the digit's keys go.
+  static DPSORT_INLINE Placed place(const Params& p, const Local& local, u32 index, u32 digit, const Count& count) {
+    auto& split = p.round.splits[index];
+    u32* starts = p.round.tables.counts_of(index, 0);
+    const u32 width = has_gaps(p) ? 1 : merged_width(p, local, digit), first = digit & ~(width - 1);
+    const u64 tally = local.before[first + width] - local.before[first];
+    Bucket bucket{p.first_parent + index, u32(tally), u32(local.before[first])};
+    bucket.spare_begin = has_gaps(p) ? starts[digit] : bucket.begin;
+    if (p.are_scattered) {
+      bucket.first_bin = first;
+      bucket.end_bin = first + width;
+      bucket.is_left_over = count.is_oversized;
+    }
+    const bool is_settled = p.may_settle && tally < kUnsorted;
+    if (!has_gaps(p)) {
+      starts[digit] = local.before[digit];
+      split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
+    }
+    if (is_settled && count.length > 0) store_relaxed(&split.has_settled, 1u);
+    const bool is_cut = count.needs_sorting ? bucket.is_left_over : count.length > p.runs.classes[0].longest;
+    return {bucket, digit == first && bucket.length > 0 && !is_settled && !is_cut, is_cut && !is_settled};
+  }
+
   // Small buckets are finished together: the widest aligned block of them around this one that is short enough.
-  static u32 merged_width(const Params& p, const Local& local) {
+  static u32 merged_width(const Params& p, const Local& local, u32 digit) {
     u32 width = 1;
     for (u32 wider = 2; wider <= kDigits; wider *= 2) {
-      const u32 first = thread_id() & ~(wider - 1);
+      const u32 first = digit & ~(wider - 1);
       if (u32(local.before[first + wider] - local.before[first]) <= p.merged_length) width = wider;
     }
     return width;

@@ -26,6 +26,11 @@ struct Round {
     if (thread_id() == 0) tables.segments[index].ranked_passes = 0;
     leftovers.append(thread_id() == 0, thread_id() == 0 ? tables.segments[index] : Segment{});
   }
+
+  void leave_to_onesweep_alone(u32 index) const {
+    tables.segments[index].ranked_passes = 0;
+    leftovers.append_alone(tables.segments[index]);
+  }
 };
 
 }  // namespace dpsort

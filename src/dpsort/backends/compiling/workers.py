@@ -26,7 +26,8 @@ class _Worker:
         """It is killed when `until` closes."""
         # The worker must use the very compilers that the cache's keys name, whoever has loaded those here.
         compilers = loaded_libraries("libnvrtc", "libsycl.so")
-        command = [*_python(), "-P", Path(__file__).with_name("worker_main.py"), str(os.getpid()), *compilers]
+        main = Path(__file__).with_name("worker_main.py")
+        command = [str(each) for each in (*_python(), "-P", main, os.getpid(), *compilers)]
         with holding_off_forks():
             self.connection, other_end = connection.Pipe()
             until.enter_context(self.connection)  # This alone ends it, if Ctrl-C comes just as it starts.

@@ -171,14 +171,16 @@ class Partition:
             "writes_spare": writes_spare,
         }
 
-        def per_digit(name: str, **arguments: Any) -> None:
-            parameters = (bits_type(self.job.order.rank.size), bits)
-            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, 1 << bits)
+        def per_digit(name: str, is_serial: bool = False, **arguments: Any) -> None:
+            threads = 1 if is_serial else 1 << bits
+            parameters = (bits_type(self.job.order.rank.size), bits, threads)
+            kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, threads)
             self._builder.launch(kernel, sweeps.segment_groups(tables), round=shared, **arguments)
 
         def list_buckets() -> None:
             per_digit(
                 "ListBuckets",
+                is_serial=self._tuning.sample.threads == 1,
                 columns=self.job.arguments,
                 runs=self._buckets,
                 oversized=(self._leftovers if is_last else self._rounds[number + 1]).as_list,
