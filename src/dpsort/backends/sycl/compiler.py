@@ -42,7 +42,7 @@ def compiler_version() -> str:
 
 
 def sycl_source(*entries: Entry) -> str:
-    """They must be all ESIMD kernels, or none."""
+    """They must agree in `Dpcpp.batch_key`."""
     replaced = {"core/group.hpp": DEVICE_CODE / "esimd/group.hpp"} if entries[0].kernel.explicit_simd else {}
     return _with_preamble(translation_unit(entries, _entry_point, replaced))
 
@@ -100,7 +100,7 @@ class Dpcpp(Compiler):
         return sycl_source(entry), *self._options(entry), compiler_version()
 
     def batch_key(self, entry: Entry) -> Hashable:
-        return entry.kernel.explicit_simd, *self._options(entry)
+        return entry.kernel.explicit_simd, entry.kernel.debug, *self._options(entry)
 
     def job(self, entries: Sequence[Entry]) -> Job:
         source, symbols = sycl_source(*entries), [entry.symbol for entry in entries]
