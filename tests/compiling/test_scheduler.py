@@ -51,7 +51,7 @@ def test_batches_are_spread_over_the_cores_and_hold_kernels_of_one_kind(compiler
 
 def test_second_steps_start_with_the_costliest(compiler, cores):
     del cores[1:]
-    compiler = FakeCompiler(compiler.folder, largest_batch=3, has_two_steps=True)
+    compiler = FakeCompiler(compiler.folder, largest_batch=2, has_two_steps=True)
     assert compile_kernels(compiler, kernels("bb", "ccc", "a")) == [b"bb!", b"ccc!", b"a!"]
     assert compiler.names() == ["bb", "ccc", "a", "ccc!", "bb!", "a!"]
 

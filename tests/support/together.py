@@ -37,7 +37,7 @@ def pytest_runtest_call(item):
         return
     blueprints = {}
 
-    def note(blueprint):
+    def note(blueprint, others=None):
         blueprints.setdefault(blueprint.device, []).append(blueprint)
         raise _Launching
 

@@ -30,13 +30,13 @@ def known_calls() -> list[KnownCall]:
         return f"{work} of {' x '.join(f'{size:,}' for size in x.shape)} {x.dtype}"
 
     def sort(x: np.ndarray) -> KnownCall:
-        return KnownCall(title("sort", x), dpsort.sort, (x,), lambda: np.sort(x, stable=True))
+        return KnownCall(title("sort", x), dpsort.sort, (x,), lambda: np.sort(x))
 
     def argsort(x: np.ndarray) -> KnownCall:
         return KnownCall(title("argsort", x), dpsort.argsort, (x,), lambda: np.argsort(x, stable=True))
 
     def top(k: int, x: np.ndarray, function: Callable[..., Any] = dpsort.top_k, work: str = "top") -> KnownCall:
-        return KnownCall(title(f"{work} {k:,}", x), function, (x, k), lambda: np.argsort(-x, stable=True)[..., :k])
+        return KnownCall(title(f"{work} {k:,}", x), function, (x, k), lambda: _largest(x, k))
 
     ids, values = first(words, LONG // 8), first(floats, LONG // 8)
     stack, odd, logits = first(floats, 9, 100_000), first(floats, 2, 500_001), 3 * first(floats, 8, 50_000)
@@ -83,6 +83,12 @@ def known_calls() -> list[KnownCall]:
             {"top_p": 0.9},
         ),
     ]
+
+
+def _largest(x: np.ndarray, k: int) -> np.ndarray:
+    """The losers are made equal first, which a stable sort passes over quickly."""
+    least = np.partition(x, -k)[..., -k, None]
+    return np.argsort(np.where(x >= least, -x, np.inf), stable=True)[..., :k]
 
 
 def _nucleus(logits: np.ndarray) -> np.ndarray:

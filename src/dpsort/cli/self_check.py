@@ -5,6 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from dpsort.cli.known_calls import KnownCall, known_calls
 from dpsort.engine.blueprint import load_all
 from dpsort.frontends.dispatch import operation_of
 
-_REPEATS = 5
+_REPEATS = 3
 
 
 class _Transport(NamedTuple):
@@ -33,18 +34,23 @@ def check_all_devices() -> bool:
     for reason in survey_cuda().passed_over + survey_sycl().passed_over:
         print(f"Not usable: {reason}")
 
-    calls, outcomes = known_calls(), []
-    expected = [call.expect() for call in calls]
-    for selector in selectors:
-        try:
-            transport = _transport(selector)
-            print(f"{device_for_host_arrays(selector).facts.name} ({selector}), {transport.description}")
-            calls_there = [_moved(call, transport) for call in calls]
-            _compile_together(calls_there)
-            outcomes += [_check(transport, *each) for each in zip(calls_there, expected, strict=True)]
-        except (RuntimeError, ValueError, MemoryError) as error:
-            print(f"{selector} failed: {error}", file=sys.stderr)
-            outcomes.append(False)
+    calls = known_calls()
+    with ThreadPoolExecutor(1) as pool:  # NumPy works while the kernels compile.
+        expected = pool.submit(lambda: [call.expect() for call in calls])
+        outcomes = [_check_device(selector, calls, expected) for selector in selectors]
+    return all(outcomes)
+
+
+def _check_device(selector: str, calls: list[KnownCall], expected: Future[list[np.ndarray]]) -> bool:
+    try:
+        transport = _transport(selector)
+        print(f"{device_for_host_arrays(selector).facts.name} ({selector}), {transport.description}", flush=True)
+        calls = [_moved(call, transport) for call in calls]
+        load_all([operation_of(call.function).caller.resolve(call.arguments, call.options).bind() for call in calls])
+        outcomes = [_check(transport, *each) for each in zip(calls, expected.result(), strict=True)]
+    except (RuntimeError, ValueError, MemoryError) as error:
+        print(f"{selector} failed: {error}", file=sys.stderr)
+        return False
     return all(outcomes)
 
 
@@ -54,10 +60,6 @@ def _moved(call: KnownCall, transport: _Transport) -> KnownCall:
 
     options = {name: put(each) for name, each in call.options.items()}
     return call._replace(arguments=tuple(map(put, call.arguments)), options=options)
-
-
-def _compile_together(calls: list[KnownCall]) -> None:
-    load_all([operation_of(call.function).caller.resolve(call.arguments, call.options).bind() for call in calls])
 
 
 def _check(transport: _Transport, call: KnownCall, expected: np.ndarray) -> bool:

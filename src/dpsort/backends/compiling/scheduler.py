@@ -29,6 +29,7 @@ from dpsort.plans.plan import divide_up
 
 _POLL_SECONDS = 0.05
 _AWAITED_PER_CORE = 3
+_MOST_FOLLOW_UPS = 64  # Each keeps a lock file open.
 
 
 class OtherSizes(NamedTuple):
@@ -109,9 +110,9 @@ class _Schedule:
         room = pool.make_room(max(len(self._needed) + len(self._speculative), 1)) or int(not pool.is_busy)
         if not (room and self._awaited):
             return None
-        if self._follow_ups and self._follow_ups[-1].tasks[0].is_needed:
-            return self._follow_ups.pop()
-        if work := self._batch(self._needed, min(divide_up(len(self._needed), room), largest)):
+        # First steps come first, since only they show which second step is the longest.
+        size = min(divide_up(len(self._needed), room), largest)
+        if len(self._follow_ups) < _MOST_FOLLOW_UPS and (work := self._batch(self._needed, size)):
             return work
         if self._follow_ups:
             return self._follow_ups.pop()
