@@ -15,7 +15,7 @@ def cached(key: Iterable[str], build: Callable[[], bytes]) -> bytes:
         return built
     with ExitStack() as stack:
         stack.callback(cache.trim, cache.limit())
-        while not file.try_lock(stack):
+        while not file.may_compile(stack):
             time.sleep(_POLL_SECONDS)
         if not (built := file.read()):
             file.write(built := build())

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from benchmarks.distributions import generate
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.source import DEVICE_CODE
 from dpsort.plans.debug import DebugBuild
 from dpsort.plans.statistics import bands
@@ -50,11 +51,12 @@ def test_only_the_debug_build_has_the_logs_word():
 @pytest.mark.exhaustive
 def test_only_the_debug_build_has_the_log_in_its_cubin(name):
     pytest.importorskip("cuda.bindings")
-    from dpsort.backends.cuda.compiler import compile_cubin
+    from dpsort.backends.cuda.compiler import Nvrtc
 
     def has_log(logs):
         with forced(DebugBuild(logs)):
             entries = samples.entries_for(H100, samples.FAMILIES["sort"] + samples.FAMILIES["select"])
-        return b"the_log" in compile_cubin(next(each for each in entries if each.kernel.name == name), 90)
+        (cubin,) = compile_kernels(Nvrtc(90), [next(each for each in entries if each.kernel.name == name)])
+        return b"the_log" in cubin
 
     assert (has_log({}), has_log({H100.name: 4096})) == (False, True)

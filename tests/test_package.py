@@ -92,7 +92,7 @@ def test_on_arm_the_requirements_are_those_of_cuda_alone():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())
     listed = map(Requirement, project["project"]["dependencies"] + project["build-system"]["requires"])
     names = {each.name for each in listed if not each.marker or each.marker.evaluate({"platform_machine": "aarch64"})}
-    assert names == {"numpy", "filelock", "tqdm", "cuda-bindings", "nvidia-cuda-nvrtc", "setuptools", "Cython"}
+    assert names == {"numpy", "tqdm", "cuda-bindings", "nvidia-cuda-nvrtc", "setuptools", "Cython"}
 
 
 def test_info_lists_every_device():

@@ -13,7 +13,7 @@ PATIENCE_SECONDS = 60
 
 
 def kernels(*scripts, local_bytes=0):
-    """A script is a name, then any of `after:NAME` (until that one has begun), `sleep:SECONDS`, `fail` and `crash`."""
+    """A script is a name, then steps: see `act`. `after:NAME` waits until that one has begun."""
     return [Entry(Kernel("", script, (), 1, static_bytes=local_bytes), ()) for script in scripts]
 
 
@@ -58,6 +58,10 @@ def act(folder, scripts):
             time.sleep(float(value))
         elif word == "crash":
             os.kill(os.getpid(), signal.SIGKILL)
+        elif word == "exit":
+            os._exit(1)
+        elif word == "needs":
+            {int(value): None}[os.getpid()]
         else:
             raise RuntimeError("a syntax error")
     return [name.encode() for name in names]

@@ -1,6 +1,7 @@
 """The kernel cache is disposable, and bounded."""
 
 import errno
+import fcntl
 import os
 import subprocess
 import sys
@@ -11,7 +12,9 @@ import pytest
 
 from benchmarks.cached import cached
 from dpsort.backends.cache import cache_folder, kernel_sizes, sparing_used_kernels
+from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.cli.info import print_info
+from tests.compiling.fake import kernels
 
 SORT = "import dpsort, numpy; print(dpsort.top_k(numpy.array([3, 1, 2], 'uint8'), 2).values)"
 
@@ -94,22 +97,23 @@ def refuse(*_, **__):
     raise OSError(errno.EROFS, os.strerror(errno.EROFS))
 
 
-def test_a_read_only_cache_serves_what_it_has_even_beyond_the_limit(monkeypatch, caplog):
-    use("old")
+def test_a_read_only_cache_serves_what_it_has_even_beyond_the_limit(compiler, monkeypatch, caplog):
+    compile_kernels(compiler, kernels("old"))
     monkeypatch.setenv("DPSORT_CACHE_BYTES", "1")
-    for owner, name in ((os, "utime"), (os, "open"), (Path, "unlink"), (Path, "write_bytes")):
+    for owner, name in ((os, "utime"), (Path, "mkdir"), (Path, "unlink"), (Path, "write_bytes")):
         monkeypatch.setattr(owner, name, refuse)  # Permissions wouldn't stop root.
-    assert cached(["new"], lambda: b"new") == b"new"
-    assert cached(["old"], pytest.fail) == bytes(968)
+    for _ in range(2):
+        assert compile_kernels(compiler, kernels("new", "old")) == [b"new", b"old"]
+    assert compiler.names() == ["old", "new", "new"]
     assert "can't be written (Read-only file system)" in caplog.text
 
 
-def test_a_warm_start_lists_no_folder_and_takes_no_lock(monkeypatch):
-    use("key")
-    for name in ("listdir", "scandir"):
-        monkeypatch.setattr(os, name, pytest.fail)
-    monkeypatch.setitem(sys.modules, "filelock", None)
-    assert cached(["key"], pytest.fail) == bytes(968)
+def test_a_warm_start_lists_no_folder_and_takes_no_lock(compiler):
+    compile_kernels(compiler, kernels("a"))
+    with pytest.MonkeyPatch.context() as patch:
+        for owner, name in ((os, "listdir"), (os, "scandir"), (fcntl, "flock"), (subprocess, "Popen")):
+            patch.setattr(owner, name, lambda *_: pytest.fail("it did"))
+        assert compile_kernels(compiler, kernels("a")) == [b"a"]
 
 
 def test_spared_kernels_displace_all_others_until_the_next_compilation(monkeypatch):
@@ -136,7 +140,7 @@ def test_precompile_keeps_all_its_output(monkeypatch):
 def test_processes_that_remove_each_others_kernels_get_the_right_ones(folder, monkeypatch):
     monkeypatch.setenv("DPSORT_CACHE_BYTES", "5000")
     script = """if True:
-        import os, random, filelock
+        import os, random
         from benchmarks.cached import cached
 
         for _ in range(2):

@@ -11,6 +11,8 @@ import pytest
 from dpsort.backends.compiling import progress
 from dpsort.backends.compiling.scheduler import compile_kernels
 from tests.compiling.fake import kernels
+from tests.support.planning import H100
+from tests.support.recording_gpu import RecordingGpu
 
 
 class Terminal(io.StringIO):
@@ -30,11 +32,13 @@ def _closed():
 
 
 @pytest.fixture
-def wait(compiler, monkeypatch):
+def wait(compiler, cores, monkeypatch):
+    del cores[1:]
+
     def shown_on(stream, patience=0):
         monkeypatch.setattr(progress, "PATIENCE_SECONDS", patience)
         monkeypatch.setattr(sys, "stderr", stream)
-        assert compile_kernels(compiler, kernels("a", "b sleep:0.5")) == [b"a", b"b"]
+        assert compile_kernels(compiler, kernels("a", "b after:a sleep:0.3")) == [b"a", b"b"]
         return stream
 
     return shown_on
@@ -67,3 +71,9 @@ def test_nothing_of_a_short_wait(wait, caplog):
 def test_nothing_if_the_logger_is_turned_down(wait, caplog):
     caplog.set_level(logging.ERROR, "dpsort")
     assert (wait(Terminal()).getvalue(), caplog.messages) == ("", [])
+
+
+def test_a_driver_that_is_slow_to_load_kernels_is_reported_too(monkeypatch, caplog):
+    monkeypatch.setattr(progress, "PATIENCE_SECONDS", 0)
+    RecordingGpu(H100).load_kernels(kernels("a", "b"))
+    assert "compiling kernels, 1 of 2 done" in caplog.text

@@ -66,21 +66,22 @@ def test_idle_cores_compile_other_sizes_until_the_first_wait_ends(compiler, fold
 
 
 def test_a_second_wait_sees_three_kernels_for_each_other_core_through(compiler):
-    family, nearest = Family(), [f"{name} sleep:0.2" for name in "cdefg"]
+    family, nearest = Family(), [f"{name} after:large" for name in "cdefg"]
     compile_kernels(compiler, kernels("a"), OtherSizes(family, []))
     others = [*kernels("a", "b", *nearest), *kernels("large", local_bytes=1), *kernels("far sleep:600")]
     assert compile_kernels(compiler, kernels("b"), OtherSizes(family, others)) == [b"b"]
     assert all(map(is_cached, (*nearest, "large")))
-    assert compiler.names().index("large") < compiler.names().index("g")
     assert not any(map(is_running, compiler.processes()))
 
 
-@pytest.mark.parametrize("cause", ["setting", "claims", "unwritable cache"])
+@pytest.mark.parametrize("cause", ["setting", "claims", "small cache", "unwritable cache"])
 def test_nothing_is_speculated_with_no_idle_core_or_nowhere_to_keep_it(cause, compiler, cores, folder, monkeypatch):
     family = Family()
     with ExitStack() as other_processes:
         if cause == "setting":
             monkeypatch.setenv("DPSORT_COMPILE_JOBS", "1")
+        elif cause == "small cache":
+            monkeypatch.setenv("DPSORT_CACHE_BYTES", "1000000")
         elif cause == "claims":
             for core in cores:
                 other_processes.enter_context(limits.claim_core(core))
@@ -90,7 +91,7 @@ def test_nothing_is_speculated_with_no_idle_core_or_nowhere_to_keep_it(cause, co
         for names in ("ab", "cd"):
             binaries = compile_kernels(compiler, kernels(*names), OtherSizes(family, never_read()))
             assert b"".join(binaries) == names.encode()
-    assert len(compiler.processes()) == (4 if cause == "unwritable cache" else 2)
+    assert len(compiler.processes()) == (4 if "cache" in cause else 2)
     for core in cores:
         limits.claim_core(core).close()
 
@@ -102,13 +103,16 @@ def test_threads_that_miss_the_same_kernels_share_the_work(compiler):
     assert sorted(compiler.names()) == [*"abcdef"]
 
 
-def test_a_kernel_that_another_gives_up_is_taken_over_and_a_speculative_one_is_left_to_it(compiler):
+def test_a_kernel_that_another_gives_up_is_taken_over_and_a_speculative_one_is_left_to_it(compiler, cores):
     with ThreadPoolExecutor(1) as pool, ExitStack() as locks:
-        files = [cache.CacheFile([name]) for name in "ax"]
-        assert all(file.try_lock(locks) for file in files)
-        waiting = pool.submit(compile_kernels, compiler, kernels("a", "b"), OtherSizes(Family(), kernels("x", "y")))
-        wait_until(lambda: is_cached("b") and is_cached("y"))
-        assert not waiting.done()
+        files = [cache.CacheFile([script]) for script in ("a after:y", "x")]
+        assert all(file.may_compile(locks) for file in files)
+        others = OtherSizes(Family(), kernels("x", "y"))
+        waiting = pool.submit(compile_kernels, compiler, kernels("a after:y", "b"), others)
+        wait_until(lambda: is_cached("b"))
+        for core in cores:  # While it only waits, it leaves them to the process that it waits for.
+            wait_until(lambda: limits.claim_core(core))  # noqa: B023
+        assert compiler.names() == ["b"]
         files[0].unlock()
         assert waiting.result() == [b"a", b"b"]
     assert sorted(compiler.names()) == [*"aby"]
@@ -117,7 +121,7 @@ def test_a_kernel_that_another_gives_up_is_taken_over_and_a_speculative_one_is_l
 def test_a_process_that_never_ends_its_compilation_is_not_waited_for(compiler, monkeypatch):
     monkeypatch.setattr(cache, "_LONGEST_WAIT_SECONDS", 0.1)
     with ExitStack() as locks:
-        assert cache.CacheFile(["a"]).try_lock(locks)
+        assert cache.CacheFile(["a"]).may_compile(locks)
         assert compile_kernels(compiler, kernels("a")) == [b"a"]
 
 

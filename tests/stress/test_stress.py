@@ -1,5 +1,6 @@
 """The short form of `python -m tests.stress`."""
 
+import os
 import subprocess
 import sys
 
@@ -12,6 +13,6 @@ from tests.stress.__main__ import SCENARIOS
 @pytest.mark.exhaustive_for("calls", "interruptions", "threads")
 def test_short_stress(device, scenario):
     command = [sys.executable, "-m", "tests.stress", scenario, "--backend", device.backend, "--limit", "500"]
-    result = subprocess.run(command, capture_output=True, text=True)
+    result = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"DPSORT_COMPILE_JOBS": ""})
     assert result.returncode == 0, result.stderr
     assert f"{scenario} on {device.backend}: " in result.stdout

@@ -5,6 +5,7 @@ That takes no lock, since a reader that loses its file just compiles it.
 """
 
 import contextlib
+import fcntl
 import hashlib
 import os
 import re
@@ -14,7 +15,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from dpsort import messages, settings
-from dpsort.backends.forks import holding_off_forks
 
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _LONGEST_WAIT_SECONDS = 120  # For another process, which may have been stopped.
@@ -94,25 +94,25 @@ class CacheFile:
         except OSError as error:
             messages.warn_once(_advice(error))
 
-    def try_lock(self, until: contextlib.ExitStack) -> bool:
-        """Whether to go ahead and compile it. The lock ends with `unlock`, or at the latest with `until`.
+    def may_compile(self, until: contextlib.ExitStack) -> bool:
+        """Tries to take its lock, which ends with `unlock`, or at the latest with `until`.
 
         Without the lock, work is merely done twice. The holder removes the lock's file as it leaves. Two processes may
         then get in at once, and find the kernel.
         """
-        with holding_off_forks():
-            import filelock  # It is slow to import, and a warm cache doesn't need it.
-
         path = self.path.parent / "locks" / self.path.stem
         try:
-            self._held.enter_context(filelock.FileLock(path, timeout=0))
-            self._held.callback(_remove, path)
-            until.push(self._held)
-        except filelock.Timeout:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            lock = self._held.enter_context(path.open("ab"))
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            self.unlock()
             self._first_refusal = self._first_refusal or time.monotonic()
-            return time.monotonic() - self._first_refusal > _LONGEST_WAIT_SECONDS
-        except (OSError, NotImplementedError):
-            pass
+            is_taken = isinstance(error, BlockingIOError)
+            return not is_taken or time.monotonic() - self._first_refusal > _LONGEST_WAIT_SECONDS
+        self._held.callback(fcntl.flock, lock, fcntl.LOCK_UN)  # Closing won't do, if a forked child has the file too.
+        self._held.callback(_remove, path)
+        until.push(self._held)
         return True
 
     def unlock(self) -> None:

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any, Protocol
 
 import numpy as np
 
 from dpsort.backends.compiling.compiler import Compiler
+from dpsort.backends.compiling.progress import Progress
 from dpsort.backends.compiling.scheduler import OtherSizes, compile_kernels
 from dpsort.backends.forks import holding_off_forks
 from dpsort.backends.source import Entry, entries_of
@@ -42,10 +44,13 @@ class Device(ABC):
     def load_kernels(self, entries: Sequence[Entry], others: OtherSizes | None = None) -> None:
         """Takes no lock, so a call whose kernels are loaded never waits. The cache prevents compiling twice."""
         if missing := [entry for entry in entries if entry not in self._loaded]:
-            for entry, binary in zip(missing, self._compile_all(missing, others), strict=True):
-                if entry not in self._loaded:
-                    with holding_off_forks():
-                        self._loaded[entry] = self._load_kernel(entry, binary)
+            binaries = self._compile_all(missing, others)
+            with closing(Progress(len(missing))) as progress:  # A driver may have compiling of its own to do.
+                for done, (entry, binary) in enumerate(zip(missing, binaries, strict=True), 1):
+                    if entry not in self._loaded:
+                        with holding_off_forks():
+                            self._loaded[entry] = self._load_kernel(entry, binary)
+                    progress.update(done)
 
     @abstractmethod
     def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:

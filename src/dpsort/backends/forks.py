@@ -9,7 +9,7 @@ _LONGEST_WAIT_SECONDS = 120
 
 _entrance = threading.Lock()
 _importing_process = os.getpid()
-_under_way: set[threading.Event] = set()
+_under_way: dict[threading.Event, int] = {}
 
 
 def is_forked() -> bool:
@@ -22,17 +22,18 @@ def holding_off_forks() -> Iterator[None]:
     done = threading.Event()
     try:
         with _entrance:
-            _under_way.add(done)
+            _under_way[done] = threading.get_ident()
         yield
     finally:
-        _under_way.discard(done)
+        _under_way.pop(done, None)
         done.set()
 
 
 def _before_fork() -> None:
     _entrance.acquire()
-    for done in _under_way.copy():
-        done.wait(_LONGEST_WAIT_SECONDS)
+    for done, thread in _under_way.copy().items():
+        if thread != threading.get_ident():  # Under gevent, starting a worker forks.
+            done.wait(_LONGEST_WAIT_SECONDS)
 
 
 os.register_at_fork(before=_before_fork, after_in_parent=_entrance.release, after_in_child=_entrance.release)

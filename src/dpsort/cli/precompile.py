@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from tqdm import tqdm
 
 from dpsort.backends.absent import AbsentDevice
-from dpsort.backends.cache import cache_folder, sparing_used_kernels, why_unwritable
+from dpsort.backends.cache import CacheFile, cache_folder, sparing_used_kernels, why_unwritable
 from dpsort.backends.compiling.compiler import Compiler
 from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS, OLDEST_ARCHITECTURE, Card, card_of
@@ -31,6 +31,8 @@ def precompile(gpu: str | None, calls: Sequence[str]) -> Iterator[str]:
     with sparing_used_kernels():
         for facts, compiler in targets.items():
             compile_kernels(compiler, kernels[facts])
+            if not all(CacheFile(compiler.key(entry)).path.exists() for entry in kernels[facts]):
+                raise ValueError(f"some kernels could not be kept in {cache_folder()}")
             yield f"{len(kernels[facts])} kernels for {facts.name} are in {cache_folder()}"
 
 

@@ -12,7 +12,7 @@ from tests.intel.driver import python_with_a_card
 answers = os.fdopen(os.dup(1), "wb")
 os.dup2(2, 1)  # What the driver prints must not get among the answers.
 os.chdir(sys.argv[1])
-workers._python = lambda: python_with_a_card(Path(sys.argv[1]))
+workers._python_command = lambda: python_with_a_card(Path(sys.argv[1]))
 while sys.stdin.buffer.peek(1):
     function, arguments = pickle.load(sys.stdin.buffer)
     try:

@@ -33,7 +33,7 @@ def usable_cores(worker_bytes: int) -> list[int]:
 
 
 def claim_core(core: int) -> socket.socket | None:
-    """Keeps the workers of other processes, such as MPI ranks, off the core until the result is closed.
+    """Counts the core as busy for all processes, such as MPI ranks, until the result is closed. Nothing is pinned.
 
     The claim is a name in Linux's abstract socket namespace, which needs no file and ends with its process.
     """

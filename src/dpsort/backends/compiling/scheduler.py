@@ -24,11 +24,14 @@ from dpsort.backends.cache import CacheFile
 from dpsort.backends.compiling.compiler import Compiler, Job
 from dpsort.backends.compiling.progress import Progress
 from dpsort.backends.compiling.workers import Outcome, Pool
+from dpsort.backends.forks import holding_off_forks
 from dpsort.backends.source import Entry
 from dpsort.plans.plan import divide_up
 
 _POLL_SECONDS = 0.05
 _AWAITED_PER_CORE = 3
+_SPECULATIVE_BATCH = 3
+_LEAST_CACHE_BYTES = 64 << 20  # In less, speculative kernels would push out those in use.
 _MOST_FOLLOW_UPS = 64  # Each keeps a lock file open.
 
 
@@ -73,7 +76,7 @@ class _Work(NamedTuple):
 class _Schedule:
     def __init__(self, compiler: Compiler, missing: dict[CacheFile, Entry], stack: contextlib.ExitStack) -> None:
         self._compiler, self._stack = compiler, stack
-        self._pool = Pool(compiler.worker_bytes, stack)
+        self._pool = stack.enter_context(contextlib.closing(Pool(compiler.worker_bytes)))
         self._needed = [_Task(entry, file, is_needed=True) for file, entry in missing.items()]
         self._speculative: list[_Task] = []
         self._follow_ups: list[_Work] = []
@@ -89,6 +92,7 @@ class _Schedule:
         while self._awaited:
             while work := self._next_work():
                 self._pool.start(work.job, work)
+            self._pool.release_idle_cores()
             for work, outcome in self._pool.finished(_POLL_SECONDS):
                 self._finish(work, outcome)
             progress.update(total - len(self._awaited))
@@ -97,7 +101,7 @@ class _Schedule:
     def _speculate(self, others: OtherSizes) -> None:
         self._likely = self._not_cached(others.kernels)
         if others.family in _have_waited:
-            other_cores = max(self._pool.make_room(sys.maxsize) - 1, 0)
+            other_cores = max(self._pool.claim_cores(sys.maxsize) - 1, 0)
             nearest = itertools.islice(self._likely, _AWAITED_PER_CORE * other_cores)
             # Large tiles take longest, so they must not start last.
             self._speculative = sorted(nearest, key=lambda task: -task.entry.kernel.local_bytes)
@@ -107,7 +111,7 @@ class _Schedule:
     def _next_work(self) -> _Work | None:
         pool, largest = self._pool, self._compiler.largest_batch
         # With every core claimed by other processes, this one still gets a worker.
-        room = pool.make_room(max(len(self._needed) + len(self._speculative), 1)) or int(not pool.is_busy)
+        room = pool.claim_cores(max(len(self._needed) + len(self._speculative), 1)) or int(not pool.running_jobs)
         if not (room and self._awaited):
             return None
         # First steps come first, since only they show which second step is the longest.
@@ -116,8 +120,11 @@ class _Schedule:
             return work
         if self._follow_ups:
             return self._follow_ups.pop()
-        size = min(_AWAITED_PER_CORE, largest)
-        if self._awaited and not self._speculative and pool.make_room(1):
+        # Any needed kernel that is left has been locked by another process, which may want this core for it.
+        if self._needed or not (self._speculative or pool.claim_cores(1)):
+            return None
+        size = min(_SPECULATIVE_BATCH, largest)
+        if not self._speculative:
             self._speculative = list(itertools.islice(self._likely, size))
         return self._batch(self._speculative, size)
 
@@ -127,7 +134,7 @@ class _Schedule:
         for task in list(queue):
             if len(tasks) == size or not self._can_join(task.entry, tasks):
                 continue
-            if not (is_own := task.file.try_lock(self._stack)) and task.is_needed:
+            if not (is_own := task.file.may_compile(self._stack)) and task.is_needed:
                 continue
             queue.remove(task)
             if (binary := task.file.read()) or not is_own:
@@ -143,6 +150,9 @@ class _Schedule:
 
     def _finish(self, work: _Work, outcome: Outcome) -> None:
         job, tasks = work
+        if outcome is None:
+            self._likely = iter(())
+            outcome = _run_here(job) if tasks[0].is_needed else ""
         if isinstance(outcome, str):
             if tasks[0].is_needed:
                 names = ", ".join(task.entry.kernel.type_name for task in tasks)
@@ -166,7 +176,7 @@ class _Schedule:
             self._binaries[task.file] = binary
 
     def _not_cached(self, entries: Iterable[Entry]) -> Iterator[_Task]:
-        if cache.why_unwritable():
+        if cache.why_unwritable() or cache.limit() < _LEAST_CACHE_BYTES:
             return
         seen = set(self._binaries)
         for entry in entries:
@@ -174,3 +184,12 @@ class _Schedule:
             if file not in seen and not file.path.exists():
                 seen.add(file)
                 yield _Task(entry, file, is_needed=False)
+
+
+def _run_here(job: Job) -> list[bytes] | str:
+    messages.warn_once("kernels are compiled in this process, one at a time, since no worker process can do it")
+    try:
+        with holding_off_forks():
+            return job.function(*job.arguments)
+    except RuntimeError as error:
+        return str(error)

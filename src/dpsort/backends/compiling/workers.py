@@ -1,121 +1,154 @@
 """A pool of worker processes for one thread's wait. It takes no thread of its own, so it also works as Python exits."""
 
 import contextlib
+import fcntl
 import os
+import pickle
+import select
 import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
-from multiprocessing import connection
 from pathlib import Path
 from typing import Any
 
-from dpsort import messages
 from dpsort.backends.compiling import limits
 from dpsort.backends.compiling.compiler import Job
 from dpsort.backends.forks import holding_off_forks
 from dpsort.backends.libraries import loaded_libraries
 
-Outcome = list[bytes] | str
-"""A job's binaries, or why it failed."""
+Outcome = list[bytes] | str | None
+"""A job's binaries, or why it failed, or None if no worker could begin it."""
+
+_STANDARD_STREAMS = 3
+_SECONDS_TO_EXIT = 10
 
 
 class _Worker:
-    def __init__(self, until: contextlib.ExitStack) -> None:
-        """It is killed when `until` closes."""
+    connection: socket.socket | None = None
+    process: subprocess.Popen[bytes] | None = None
+    has_begun = False
+    """Whether it has said that it runs its job."""
+
+    def start(self) -> None:
         # The worker must use the very compilers that the cache's keys name, whoever has loaded those here.
         compilers = loaded_libraries("libnvrtc", "libsycl.so")
         main = Path(__file__).with_name("worker_main.py")
-        command = [str(each) for each in (*_python(), "-P", main, os.getpid(), *compilers)]
-        with holding_off_forks():
-            self.connection, other_end = connection.Pipe()
-            until.enter_context(self.connection)  # This alone ends it, if Ctrl-C comes just as it starts.
-            with other_end:
+        with holding_off_forks():  # A forked child would keep the worker's end open, and so hide its death.
+            own_end, other_end = socket.socketpair()
+            with own_end, other_end:
+                # If the program has closed a standard stream, what it prints must not get here.
+                self.connection = socket.socket(fileno=fcntl.fcntl(own_end, fcntl.F_DUPFD_CLOEXEC, _STANDARD_STREAMS))
+                self.connection.setblocking(True)
                 self.process = subprocess.Popen(
-                    command,
+                    [*_python_command(), "-P", *map(str, (main, os.getpid(), *compilers))],
                     stdin=other_end.fileno(),
                     stdout=subprocess.DEVNULL,
                     env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
-                    process_group=0,  # Ctrl-C is for the user's program, which may choose to go on.
+                    start_new_session=True,  # Ctrl-C is for the user's program, which may choose to go on.
                 )
-                until.callback(self.process.wait)
-                until.callback(self.process.kill)
-        self.send([os.fspath(folder) for folder in sys.path])
+        self.send([folder for folder in sys.path if isinstance(folder, str)])
+
+    def fileno(self) -> int:
+        return self.connection.fileno() if self.connection else -1
 
     def send(self, message: object) -> None:
+        assert self.connection
         with contextlib.suppress(ConnectionError):  # `receive` will say how it ended.
-            self.connection.send(message)
+            self.connection.sendall(pickle.dumps(message), socket.MSG_NOSIGNAL)
 
-    def receive(self) -> Outcome:
-        try:
-            outcome: Outcome = self.connection.recv()
-        except (EOFError, OSError):
-            status = self.process.wait()
-            how = f"by signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"with status {status}"
+    def receive(self) -> list[Outcome]:
+        """Reads its next message, and gives the outcome if the job is over."""
+        assert self.connection
+        with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
+            if self.has_begun:
+                with self.connection.makefile("rb") as reply:
+                    outcome, self.has_begun = pickle.load(reply), False
+                return [outcome]
+            if self.connection.recv(1):
+                self.has_begun = True
+                return []
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.wait(_SECONDS_TO_EXIT)
+        self.kill()
+        status = self.wait()
+        if status < 0:
             advice = "; if memory ran out, set DPSORT_COMPILE_JOBS=1" * (status == -signal.SIGKILL)
-            return f"the compiler's process ended {how}{advice}"
-        return outcome
+            return [f"the compiler's process ended by signal {-status} ({signal.strsignal(-status)}){advice}"]
+        return [f"the compiler's process ended with status {status}" if self.has_begun else None]
+
+    def is_alive(self) -> bool:
+        return self.process is not None and self.process.poll() is None
+
+    def kill(self) -> None:
+        if self.connection:
+            self.connection.close()  # This alone ends one that Ctrl-C caught as it started.
+        if self.process:
+            self.process.kill()
+
+    def wait(self, timeout: float | None = None) -> int:
+        return self.process.wait(timeout) if self.process else 0
 
 
 class Pool:
-    def __init__(self, worker_bytes: int, until: contextlib.ExitStack) -> None:
-        """Its processes and its claims to cores end when `until` closes."""
-        self._until = until
+    def __init__(self, worker_bytes: int) -> None:
         self._cores, self._most = limits.usable_cores(worker_bytes), limits.most_workers()
         self._claims: dict[int, socket.socket] = {}
         self._workers: list[_Worker] = []
-        self._busy: dict[_Worker, Any] = {}
+        self._labels: dict[_Worker, Any] = {}
         self._done: list[tuple[Any, Outcome]] = []
 
     @property
-    def is_busy(self) -> bool:
-        return bool(self._busy or self._done)
+    def running_jobs(self) -> int:
+        return len(self._labels) + len(self._done)
 
-    def make_room(self, jobs: int) -> int:
-        """Claims cores for up to so many more jobs, and returns how many can start."""
-        wanted = min(len(self._busy) + jobs, self._most)
+    def claim_cores(self, jobs: int) -> int:
+        """For up to so many more jobs. Returns how many can start."""
+        wanted = min(self.running_jobs + jobs, self._most)
         for core in self._cores:
             if len(self._claims) < wanted and core not in self._claims and (claim := limits.claim_core(core)):
-                self._claims[core] = self._until.enter_context(claim)
-        return max(min(len(self._claims), wanted) - len(self._busy), 0)
+                self._claims[core] = claim
+        return max(min(len(self._claims), wanted) - self.running_jobs, 0)
+
+    def release_idle_cores(self) -> None:
+        while len(self._claims) > self.running_jobs:
+            self._claims.popitem()[1].close()
 
     def start(self, job: Job, label: Any) -> None:
         """`finished` gives the label back."""
-        worker = next((each for each in self._workers if each not in self._busy), None)
-        try:
-            if worker is None:
-                self._workers.append(worker := _Worker(self._until))
-        except OSError as error:  # As in a frozen application, or at a limit on processes.
-            messages.warn_once(f"kernels are compiled in this process, since no other can be started ({error})")
-            self._done.append((label, _run_here(job)))
-            return
-        self._busy[worker] = label
+        worker = next((each for each in self._workers if each not in self._labels and each.is_alive()), None)
+        if worker is None:
+            self._workers.append(worker := _Worker())
+            try:
+                worker.start()
+            except OSError:  # As in a frozen application, or at a limit on processes.
+                self._done.append((label, None))
+                return
+        self._labels[worker] = label
         worker.send((job.function, job.arguments))
 
-    def finished(self, timeout: float) -> Iterator[tuple[Any, Outcome]]:
+    def finished(self, timeout: float) -> list[tuple[Any, Outcome]]:
         """Waits up to `timeout` seconds for the first."""
-        while len(self._claims) > len(self._workers):
-            self._claims.popitem()[1].close()
-        ready = connection.wait([each.connection for each in self._busy], 0 if self._done else timeout)
-        for worker in [each for each in self._busy if each.connection in ready]:
-            self._done.append((self._busy.pop(worker), worker.receive()))
-            if worker.process.returncode is not None:
-                self._workers.remove(worker)
-        while self._done:
-            yield self._done.pop()
+        replies, workers = select.poll(), {worker.fileno(): worker for worker in self._labels}
+        for descriptor in workers:
+            replies.register(descriptor, select.POLLIN)
+        for descriptor, _ in replies.poll(0 if self._done else 1000 * timeout):
+            for outcome in workers[descriptor].receive():
+                self._done.append((self._labels.pop(workers[descriptor]), outcome))
+        done, self._done = self._done, []
+        return done
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.kill()
+        for claim in self._claims.values():
+            claim.close()
+        for worker in self._workers:
+            worker.wait()
 
 
-def _run_here(job: Job) -> Outcome:
-    try:
-        with holding_off_forks():
-            return job.function(*job.arguments)
-    except RuntimeError as error:
-        return str(error)
-
-
-def _python() -> list[Path]:
+def _python_command() -> list[str]:
     """Where Python is embedded, as in uWSGI, `sys.executable` may be the host program."""
     if Path(sys.executable or "").name.startswith("python"):
-        return [Path(sys.executable)]
-    return [Path(sys.exec_prefix, "bin", "python{}.{}".format(*sys.version_info))]
+        return [sys.executable]
+    return ["{}/bin/python{}.{}".format(sys.exec_prefix, *sys.version_info)]

@@ -46,4 +46,4 @@ def _queue(name: DeviceName) -> Any:
     for device in dpctl.get_devices(backend=backend):
         if name_of(device) == name:
             return dpctl.SyclQueue(device)
-    raise RuntimeError(f"the compiler's process finds no {name[1]}; have the SYCL runtime's variables changed?")
+    raise LookupError(name)  # The program may have changed the runtime's variables since it found the device.
