@@ -15,9 +15,12 @@ from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.backends.source import entries_of
 from dpsort.cli import precompile as command
-from dpsort.cli.everyday_calls import KEY_TYPES, LOGIT_TYPES, EverydayCall
+from dpsort.cli.everyday_calls import EverydayCalls
 from tests.intel import devices, tools
 from tests.support.planning import H100, Shaped, plan_on
+
+LOGIT_TYPES = ("float32", "float16", "bfloat16")
+KEY_TYPES = (*LOGIT_TYPES, "float64", "int32", "uint32", "int64", "uint64")
 
 
 @pytest.fixture
@@ -58,10 +61,7 @@ def test_it_fills_the_cache_for_an_absent_gpu(gpu, precompile, folder, capsys, c
 
 
 def test_with_no_arguments_it_fills_a_cache_for_this_machine_that_works_read_only(precompile, folder, monkeypatch):
-    calls = [EverydayCall(dpsort.argsort, ("uint8",), {})]
-    monkeypatch.setattr(command, "everyday_calls", lambda: calls)
-    monkeypatch.setattr("dpsort.cli.everyday_calls.MOST_ITEMS", 9)
-    monkeypatch.setattr("dpsort.cli.everyday_calls._BATCHES", [(2, 3)])
+    monkeypatch.setattr(command, "everyday_calls", lambda: [EverydayCalls("argsort", ("uint8",), most_items=9)])
     report = precompile()
     assert f"kernels for {device_for_host_arrays('').facts.name} are in {folder}\n" in report
     assert precompile("argsort(uint8[1:9])") == report
@@ -96,6 +96,7 @@ def everyday_call(random, facts):
     calls = [
         ((dpsort.sort, keys), {}),
         ((dpsort.argsort, keys), {"descending": True}),
+        ((dpsort.sort_with_indices, keys), {}),
         ((dpsort.sort_by_key, keys, ArraySpec(shape, "float32", facts)), {}),
         ((dpsort.top_k, keys, k), {"sorted": bool(random.integers(2))}),
         ((dpsort.median, keys), {}),
@@ -108,7 +109,7 @@ def everyday_call(random, facts):
 
 @pytest.mark.exhaustive
 def test_the_everyday_kernels_serve_calls_drawn_at_random():
-    random, compiled, missing = np.random.default_rng(0), set(command.kernels_of([], H100)), {}
+    random, compiled, missing = np.random.default_rng(0), set(command.everyday_kernels(H100)), {}
     for _ in range(3000):
         arguments, options = everyday_call(random, H100)
         for entry in set(entries_of(dpsort.explain(*arguments, **options))) - compiled:

@@ -63,12 +63,16 @@ class MachineCode(NamedTuple):
 
 def machine_codes(entries, card, edit=None):
     """`edit` is a text, and what takes its place in the kernels' source. Many at once share DPC++'s slow start."""
-    modules = _process_for(card).call(_compile, entries, edit)
+    modules = spirv_modules(entries, card, edit)
     return [_machine_code(entry, card, module) for entry, module in zip(entries, modules, strict=True)]
 
 
-def machine_code(entry, card):
-    return machine_codes([entry], card)[0]
+def machine_code(entry, card, edit=None):
+    return machine_codes([entry], card, edit)[0]
+
+
+def spirv_modules(entries, card, edit=None):
+    return _process_for(card).call(_compile, entries, edit)
 
 
 @functools.cache

@@ -13,6 +13,7 @@ import dpnp
 from dpsort.backends.sycl.device import sycl_device
 from tests.intel import driver
 from tests.support.planning import Shaped
+from tests.support.samples import entries_for
 
 
 class Submitted(NamedTuple):
@@ -49,7 +50,8 @@ def _call(call):
 
 
 def submit(calls):
-    results = []
+    device, results = sycl_device(dpnp.empty(1).sycl_queue), []
+    device.load_kernels(entries_for(device.facts, calls))  # At once, which is quicker.
     for call in calls:
         before = len(driver.launched_groups())
         results.append(Submitted(_call(call), driver.launched_groups()[before:]))

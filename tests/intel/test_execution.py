@@ -19,6 +19,7 @@ from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced, partition, row_for, select, sort, statistics
 from dpsort.statistics import quantile_backward
 from tests.intel.emulated import CARDS, shared_place
+from tests.intel.machine_code import spirv_modules
 from tests.router import reference, running, test_balancing, test_grouping
 from tests.sampling import test_draws
 from tests.sampling.reference import check_filters
@@ -159,8 +160,9 @@ def build_options(entries):
 @each_card
 @pytest.mark.parametrize("family", samples.FAMILIES)
 def test_every_kernel_of_a_family(gpu, family):
-    FAMILIES[family](gpu)
     planned = samples.entries_for(gpu.gpu.facts, samples.FAMILIES[family])
+    spirv_modules(planned, gpu.gpu.card)  # Most are among those that run, and at once they cost little.
+    FAMILIES[family](gpu)
     assert names(planned) - names(gpu.gpu.executed) == set()
     assert build_options(planned) <= build_options(gpu.gpu.executed)
 
@@ -206,6 +208,7 @@ def test_the_very_kernels_of_plain_calls(card, monkeypatch):
     whole, small = shared_place(card), shared_place(card, compute_units=1)
     calls = [each for each in samples.plain_calls("float32") if not each.options]
     wanted = set(samples.entries_for(whole.gpu.facts, calls))
+    spirv_modules(list(wanted), card)  # At once, which is quicker.
     forms = {repr(form): form for call in calls for form in short_forms(call, whole.gpu.facts.compute_units)}
     short = sorted((form for form in forms.values() if size_of(form) <= MOST_KEYS), key=size_of)
     for place in (small, whole):

@@ -16,7 +16,7 @@ from dpsort.plans.plan import Address, Kernel
 from tests.intel import emulated
 from tests.intel.emulated import EmulatedGpu, EmulatedPlace
 from tests.intel.interpreter import KernelFault
-from tests.intel.machine_code import machine_code
+from tests.intel.machine_code import machine_code, machine_codes
 from tests.sort.checks import check_sort
 
 pytestmark = pytest.mark.exhaustive
@@ -68,10 +68,9 @@ def test_every_thread_of_a_sound_kernel_runs(card):
 @pytest.mark.parametrize(("known", "unknown"), [(" add ", " dpas "), ("load.slm.d32", "load_quad.slm.d32")])
 def test_an_unknown_instruction_stops_it(monkeypatch, known, unknown):
     def renamed(*arguments):
-        code = machine_code(*arguments)
-        return code._replace(assembly=code.assembly.replace(known, unknown))
+        return [code._replace(assembly=code.assembly.replace(known, unknown)) for code in machine_codes(*arguments)]
 
-    monkeypatch.setattr(emulated, "machine_code", renamed)
+    monkeypatch.setattr(emulated, "machine_codes", renamed)
     with pytest.raises(KernelFault, match=f"an unknown instruction.*{unknown}"):
         run("bmg", SOUND)
 

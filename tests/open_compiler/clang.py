@@ -6,7 +6,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.cached import cached
 from dpsort.backends.source import DEVICE_CODE
+from dpsort.backends.sycl.compiler import compiler_version
 from tests.intel import tools
 
 VARIABLE = "DPSORT_CLANG"
@@ -46,6 +48,11 @@ class Clang:
         self._clang("-Xclang", "-emit-pch", "-o", self._headers, source=built_ins + maths + includes)
 
     def spirv(self, source, options, symbol):
+        tools_used = (self._root / "version", Path(__file__), Path(__file__).with_name("built_ins.hpp"))
+        key = (source, *options, symbol, compiler_version(), *map(Path.read_text, tools_used))
+        return cached(key, lambda: self._compile(source, options, symbol))
+
+    def _compile(self, source, options, symbol):
         given = ("-include-pch", self._headers, *(each for each in options if each.startswith("-D")))
         whole = source.replace(f"void {symbol}(", f"inline void {symbol}(") + _KERNEL.format(symbol=symbol)
         module = self._clang(*given, "-S", "-emit-llvm", "-o", "-", source=whole)

@@ -1,6 +1,7 @@
 """Clang compiles one of each kernel for an Intel GPU, and what it compiles for the CPU gives the right results."""
 
 import struct
+import uuid
 
 import pytest
 
@@ -35,9 +36,9 @@ def clang(tmp_path_factory):
 
 
 @pytest.fixture
-def compiled(clang, tmp_path, monkeypatch):
-    """Puts clang in DPC++'s place, with a cache of its own, and lists the symbols that it compiles."""
-    symbols = []
+def compiled(clang, monkeypatch):
+    """Puts clang in DPC++'s place, and lists the symbols that it compiles."""
+    symbols, run = [], str(uuid.uuid4())
 
     def job(self, entries):
         symbols.extend(entry.symbol for entry in entries)
@@ -45,7 +46,8 @@ def compiled(clang, tmp_path, monkeypatch):
         return Job(list, (modules,))
 
     monkeypatch.setattr(compiler.Dpcpp, "job", job)
-    monkeypatch.setenv("DPSORT_CACHE_DIR", str(tmp_path))
+    # Under a key that is new each time, so that DPC++'s kernels are neither used nor replaced.
+    monkeypatch.setattr(compiler.Dpcpp, "key", lambda _, entry: (compiler.sycl_source(entry), run))
     return symbols
 
 

@@ -1,25 +1,30 @@
 """Fills the kernel cache ahead of time: for the devices here, or for a GPU that needn't be, as in an image's build."""
 
+import itertools
+import multiprocessing
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from tqdm import tqdm
 
 from dpsort.backends.absent import AbsentDevice
 from dpsort.backends.cache import CacheFile, cache_folder, sparing_used_kernels, why_unwritable
+from dpsort.backends.compiling import limits
 from dpsort.backends.compiling.compiler import Compiler
 from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS, OLDEST_ARCHITECTURE, Card, card_of
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda, survey_sycl
 from dpsort.backends.source import Entry, entries_of
 from dpsort.backends.sycl.cards import CARDS as INTEL_CARDS
-from dpsort.cli.everyday_calls import everyday_calls
+from dpsort.cli.everyday_calls import EverydayCalls, everyday_calls
 from dpsort.cli.written_calls import read_call
-from dpsort.engine.blueprint import Blueprint
 from dpsort.engine.ranges import blueprints
 from dpsort.plans.facts import DeviceFacts
 
 GPU_NAMES = (*CARDS, *INTEL_CARDS)
+_PLANNER_BYTES = 300 << 20
 
 
 def precompile(gpu: str | None, calls: Sequence[str]) -> Iterator[str]:
@@ -27,7 +32,7 @@ def precompile(gpu: str | None, calls: Sequence[str]) -> Iterator[str]:
     targets = dict([_target(gpu)]) if gpu else _devices_here()
     if reason := why_unwritable():
         raise ValueError(reason)
-    kernels = {facts: kernels_of(calls, facts) for facts in targets}
+    kernels = {facts: _kernels_of(calls, facts) if calls else everyday_kernels(facts) for facts in targets}
     with sparing_used_kernels():
         for facts, compiler in targets.items():
             compile_kernels(compiler, kernels[facts])
@@ -36,23 +41,25 @@ def precompile(gpu: str | None, calls: Sequence[str]) -> Iterator[str]:
             yield f"{len(kernels[facts])} kernels for {facts.name} are in {cache_folder()}"
 
 
-def kernels_of(calls: Sequence[str], facts: DeviceFacts) -> list[Entry]:
-    """With no calls, those of the everyday ones."""
-    device, entries = AbsentDevice(facts), dict[Entry, None]()
+def everyday_kernels(facts: DeviceFacts) -> list[Entry]:
+    """Planning them takes a core a minute, so processes share that too."""
+    calls = everyday_calls()
+    workers = min(len(limits.usable_cores(_PLANNER_BYTES)), limits.most_workers(), len(calls))
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        planned = pool.map(partial(EverydayCalls.kernels, facts=facts), calls)
+        shown = tqdm(planned, "dpsort: planning", len(calls), unit="call", leave=False, disable=None)
+        return list(dict.fromkeys(itertools.chain.from_iterable(shown)))
 
-    def add(found: Iterable[Blueprint]) -> None:
-        entries.update(dict.fromkeys(entries_of(*(each.plan for each in dict.fromkeys(found)))))
 
+def _kernels_of(calls: Sequence[str], facts: DeviceFacts) -> list[Entry]:
+    device, plans = AbsentDevice(facts), []
     for text in calls:
         try:
             operation, args, kwargs = read_call(text, device)
-            add(blueprints(operation.caller, args, kwargs))
+            plans += [each.plan for each in blueprints(operation.caller, args, kwargs)]
         except (TypeError, ValueError) as error:
             raise ValueError(f"{text}: {error}") from None
-    if not calls:
-        for call in tqdm(everyday_calls(), "dpsort: planning", unit="call", leave=False, disable=None):
-            add(call.blueprints(device))
-    return list(entries)
+    return entries_of(*plans)
 
 
 def _devices_here() -> dict[DeviceFacts, Compiler]:
