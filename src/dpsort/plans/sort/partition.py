@@ -180,7 +180,7 @@ class Partition:
         def list_buckets() -> None:
             per_digit(
                 "ListBuckets",
-                is_serial=self._tuning.sample.threads == 1,
+                is_serial=sweeps.shape.threads == 1,
                 columns=self.job.arguments,
                 runs=self._buckets,
                 oversized=(self._leftovers if is_last else self._rounds[number + 1]).as_list,
