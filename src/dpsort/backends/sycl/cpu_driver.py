@@ -6,6 +6,8 @@ import os
 import re
 from pathlib import Path
 
+from dpsort.backends.libraries import loaded_libraries
+
 _DRIVERS = "OCL_ICD_FILENAMES"
 _DRIVER = "libintelocl.so"
 _COMPILER_OPTIONS = "CL_CONFIG_LLVM_OPTIONS"
@@ -26,7 +28,7 @@ def prepare() -> None:
 
 def prepare_if_sycl_is_loaded() -> None:
     """PyTorch's XPU builds load the SYCL runtime, and may have it look for devices before dpctl is imported."""
-    if b"/libsycl.so" in Path("/proc/self/maps").read_bytes():
+    if loaded_libraries("libsycl.so"):
         prepare()
 
 
