@@ -9,17 +9,17 @@ inline constexpr u32 kDigitBits = 8;
 inline constexpr u32 kDigitValues = 1 << kDigitBits;
 inline constexpr u32 kLastDigit = kDigitValues - 1;
 
-template <class Rank>
-u32 digit_at(Rank rank, u32 shift) {
+template <class RadixKey>
+u32 digit_at(RadixKey rank, u32 shift) {
   return opaque(u32(rank >> shift) & kLastDigit);
 }
 
 // A bit for each digit of `Bits` bits that is not 0.
-template <u32 Bits, class Rank>
-u32 nonzero_digits(Rank rank) {
+template <u32 Bits, class RadixKey>
+u32 nonzero_digits(RadixKey rank) {
   u32 digits = 0;
   DPSORT_ALWAYS_UNROLL
-  for (u32 shift = 0; shift < kBitsIn<Rank>; shift += Bits) {
+  for (u32 shift = 0; shift < kBitsIn<RadixKey>; shift += Bits) {
     digits |= u32((rank >> shift) % (1u << Bits) != 0) << shift / Bits;
   }
   return digits;

@@ -6,7 +6,7 @@
 
 namespace dpsort {
 
-// Calls visit(number, place) once for each of up to `Most` distinct items. ranked_at(number) gives a `Ranked`.
+// Calls visit(number, place) once for each of up to `Most` distinct items. ranked_at(number) gives a `IndexedKey`.
 template <u32 Threads, u32 Most, class RankedAt, class Visit>
 DPSORT_INLINE void place_each(u32 thread, u32 count, RankedAt ranked_at, Visit visit) {
   constexpr u32 kSquad = Threads / Most;

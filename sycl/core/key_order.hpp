@@ -1,8 +1,8 @@
-// The one definition of order: a map from a key's bits to an unsigned rank, lowest first. Equal keys get equal ranks.
-// Keys are never rewritten, so zeros keep their signs and NaNs their payloads, and no float arithmetic is needed.
-// `rank_each` takes one Rank, or an ESIMD vector of them.
-// Orders with `kInvertible` have two more functions. Where `is_one_to_one(low, high)`, no two bit patterns share a rank
-// in that range, and `key_of` undoes `rank`.
+// The one definition of order: a map from a key's bits to an unsigned radix key, lowest first. Equal keys get equal
+// radix keys. Keys are never rewritten, so zeros keep their signs and NaNs their payloads, with no float arithmetic.
+//
+// `radix_keys` takes one word, or an ESIMD vector of them. Orders with `kInvertible` have two more functions: where
+// `is_one_to_one(low, high)`, no two bit patterns share a radix key in that range, and `key_of` undoes `radix_key`.
 #pragma once
 
 #include "core/types.hpp"
@@ -14,16 +14,16 @@ T pick(bool condition, T then, T otherwise) {
   return condition ? then : otherwise;
 }
 
-// The keys whose rank is at most `last`. Each order's up_to(last) gives such a set, in its quickest form.
+// The keys whose radix key is at most `last`. Each order's up_to(last) gives such a set, in its quickest form.
 template <class Order>
 struct KeysUpTo {
   Order order;
-  typename Order::Rank last;
+  typename Order::RadixKey last;
 
-  bool holds(typename Order::Rank key) const { return order.rank(key) <= last; }
+  bool holds(typename Order::RadixKey key) const { return order.radix_key(key) <= last; }
 };
 
-// For floats it is two runs of bit patterns, which may wrap around. Testing those takes half the steps of a rank.
+// For floats it is two runs of bit patterns, which may wrap around. Testing those takes half the steps of a radix key.
 template <class Key>
 struct KeyRuns {
   struct Run {
@@ -41,57 +41,58 @@ struct KeyRuns {
 template <class Bits>
 struct IntegerOrder {
   using Key = Bits;
-  using Rank = WordFor<Key>;
+  using RadixKey = WordFor<Key>;
   static constexpr bool kInvertible = true;
 
-  Rank flip;  // The sign bit of a signed type, and all bits again when descending.
-  Rank mask;  // The bits that take part.
+  RadixKey flip;  // The sign bit of a signed type, and all bits again when descending.
+  RadixKey mask;  // The bits that take part.
 
-  Rank rank(Rank key) const { return rank_each(key); }
+  RadixKey radix_key(RadixKey key) const { return radix_keys(key); }
 
-  template <class Ranks>
-  Ranks rank_each(Ranks keys) const {
+  template <class Words>
+  Words radix_keys(Words keys) const {
     return (keys ^ flip) & mask;
   }
 
-  bool is_one_to_one(Rank, Rank) const { return Key(~mask) == 0; }
-  Key key_of(Rank rank) const { return rank ^ flip; }
+  bool is_one_to_one(RadixKey, RadixKey) const { return Key(~mask) == 0; }
+  Key key_of(RadixKey radix) const { return radix ^ flip; }
 
-  KeysUpTo<IntegerOrder> up_to(Rank last) const { return {*this, last}; }
+  KeysUpTo<IntegerOrder> up_to(RadixKey last) const { return {*this, last}; }
 };
 
 template <class Bits>
 struct FloatOrder {
   using Key = Bits;
-  using Rank = WordFor<Key>;
+  using RadixKey = WordFor<Key>;
   static constexpr bool kInvertible = true;
-  static constexpr Rank kSign = Rank(1) << (kBitsIn<Key> - 1);
+  static constexpr RadixKey kSign = RadixKey(1) << (kBitsIn<Key> - 1);
 
-  Rank flip;  // As for a signed integer.
-  Rank infinity;
-  Rank nan_rank;
+  RadixKey flip;  // As for a signed integer.
+  RadixKey infinity;
+  RadixKey nan_key;
 
-  Rank rank(Rank key) const { return rank_each(key); }
+  RadixKey radix_key(RadixKey key) const { return radix_keys(key); }
 
-  // Negating the magnitude, where inverting it is usual, gives both zeros one rank and keeps low zero bits zero.
-  template <class Ranks>
-  Ranks rank_each(Ranks keys) const {
-    const Ranks magnitude = keys & (kSign - 1);
-    const Ranks as_integer = pick((keys & kSign) != 0, Ranks(kSign - keys), keys);
-    return pick(magnitude > infinity, Ranks(nan_rank), Ranks((as_integer ^ flip) & (2 * kSign - 1)));
+  // Negating the magnitude, where inverting it is usual, gives both zeros one radix key and keeps low zero bits zero.
+  template <class Words>
+  Words radix_keys(Words keys) const {
+    const Words magnitude = keys & (kSign - 1);
+    const Words as_integer = pick((keys & kSign) != 0, Words(kSign - keys), keys);
+    return pick(magnitude > infinity, Words(nan_key), Words((as_integer ^ flip) & (2 * kSign - 1)));
   }
 
-  bool is_one_to_one(Rank low, Rank high) const {
-    return (flip - low > high - low) & (low != nan_rank) & (high != nan_rank);
+  bool is_one_to_one(RadixKey low, RadixKey high) const {
+    return (flip - low > high - low) & (low != nan_key) & (high != nan_key);
   }
-  Key key_of(Rank rank) const { return (rank ^ flip) & kSign ? kSign - (rank ^ flip) : rank ^ flip; }
+  Key key_of(RadixKey radix) const { return (radix ^ flip) & kSign ? kSign - (radix ^ flip) : radix ^ flip; }
 
-  // Zero has the rank `flip`. Numbers of the leading sign come before it, and the others after it, by their magnitude.
-  KeyRuns<Key> up_to(Rank last) const {
-    const Rank leading = flip & 1 ? 0 : kSign, trailing = leading ^ kSign, numbers = infinity + 1;
-    const Rank nans = nan_rank <= last ? kSign - numbers : 0;  // Of each sign.
+  // Zero has the radix key `flip`. Numbers of the leading sign come before it, and the others after it, by their
+  // magnitude.
+  KeyRuns<Key> up_to(RadixKey last) const {
+    const RadixKey leading = flip & 1 ? 0 : kSign, trailing = leading ^ kSign, numbers = infinity + 1;
+    const RadixKey nans = nan_key <= last ? kSign - numbers : 0;  // Of each sign.
     if (last < flip) {
-      const Rank least = lesser(flip - last, numbers);
+      const RadixKey least = lesser(flip - last, numbers);
       return {{leading + least, numbers - least + nans}, {trailing + numbers, nans}};
     }
     return {{leading - nans, numbers + 2 * nans}, {trailing, lesser(last - flip, infinity) + 1}};
@@ -99,9 +100,9 @@ struct FloatOrder {
 };
 
 // Complex numbers order by the real part and then the imaginary one. Those with a NaN follow in three classes,
-// R+NaNj, NaN+Rj and NaN+NaNj, which take the three ranks nearest NaN's, and order by what number they have.
+// R+NaNj, NaN+Rj and NaN+NaNj, which take the three radix keys nearest NaN's, and order by what number they have.
 template <class Part>
-struct ComplexRanks {
+struct ComplexOrder {
   struct Words {
     Part major;
     Part minor;
@@ -110,62 +111,62 @@ struct ComplexRanks {
   FloatOrder<Part> parts;
 
   Words words(Part real, Part imaginary) const {
-    const Part first = parts.rank(real), second = parts.rank(imaginary), nan = parts.nan_rank;
+    const Part first = parts.radix_key(real), second = parts.radix_key(imaginary), nan = parts.nan_key;
     if (first == nan) return {Part(nan ^ (second != nan)), second};
     return second == nan ? Words{Part(nan ^ 2), first} : Words{first, second};
   }
 };
 
-struct Complex64Order : ComplexRanks<u32> {
+struct Complex64Order : ComplexOrder<u32> {
   using Key = u64;
-  using Rank = u64;
+  using RadixKey = u64;
   static constexpr bool kInvertible = false;
 
-  Rank rank(Rank key) const {
-    const Words ranks = words(key, key >> 32);
-    return Rank(ranks.major) << 32 | ranks.minor;
+  RadixKey radix_key(RadixKey key) const {
+    const Words both = words(key, key >> 32);
+    return RadixKey(both.major) << 32 | both.minor;
   }
 
-  KeysUpTo<Complex64Order> up_to(Rank last) const { return {*this, last}; }
+  KeysUpTo<Complex64Order> up_to(RadixKey last) const { return {*this, last}; }
 };
 
 // NumPy's datetime64 and timedelta64. NaT is the lowest integer, so a shift of 1 wraps it around to the highest.
 struct TimeOrder {
   using Key = u64;
-  using Rank = u64;
+  using RadixKey = u64;
   static constexpr bool kInvertible = true;
 
-  Rank flip;
-  Rank shift;
+  RadixKey flip;
+  RadixKey shift;
 
-  Rank rank(Rank key) const { return rank_each(key); }
+  RadixKey radix_key(RadixKey key) const { return radix_keys(key); }
 
-  template <class Ranks>
-  Ranks rank_each(Ranks keys) const {
+  template <class Words>
+  Words radix_keys(Words keys) const {
     return (keys - shift) ^ flip;
   }
 
-  bool is_one_to_one(Rank, Rank) const { return true; }
-  Key key_of(Rank rank) const { return (rank ^ flip) + shift; }
+  bool is_one_to_one(RadixKey, RadixKey) const { return true; }
+  Key key_of(RadixKey radix) const { return (radix ^ flip) + shift; }
 
-  KeysUpTo<TimeOrder> up_to(Rank last) const { return {*this, last}; }
+  KeysUpTo<TimeOrder> up_to(RadixKey last) const { return {*this, last}; }
 };
 
 struct BoolOrder {
   using Key = u8;
-  using Rank = u32;
+  using RadixKey = u32;
   static constexpr bool kInvertible = false;
 
-  Rank flip;  // 1 when descending.
+  RadixKey flip;  // 1 when descending.
 
-  Rank rank(Rank key) const { return rank_each(key); }
+  RadixKey radix_key(RadixKey key) const { return radix_keys(key); }
 
-  template <class Ranks>
-  Ranks rank_each(Ranks keys) const {
-    return pick(keys != 0, Ranks(1), Ranks(0)) ^ flip;
+  template <class Words>
+  Words radix_keys(Words keys) const {
+    return pick(keys != 0, Words(1), Words(0)) ^ flip;
   }
 
-  KeysUpTo<BoolOrder> up_to(Rank last) const { return {*this, last}; }
+  KeysUpTo<BoolOrder> up_to(RadixKey last) const { return {*this, last}; }
 };
 
 template <class Order>
@@ -174,10 +175,10 @@ template <class Bits>
 inline constexpr bool kIsFloatOrder<FloatOrder<Bits>> = true;
 
 template <class Order>
-bool is_nan_rank(const Order& order, typename Order::Rank rank) {
-  if constexpr (kIsFloatOrder<Order>) return rank == order.nan_rank;
+bool is_nan_key(const Order& order, typename Order::RadixKey radix) {
+  if constexpr (kIsFloatOrder<Order>) return radix == order.nan_key;
   return false;
 }
-inline bool is_nan_rank(const TimeOrder& order, u64 rank) { return order.key_of(rank) == u64(1) << 63; }
+inline bool is_nan_key(const TimeOrder& order, u64 radix) { return order.key_of(radix) == u64(1) << 63; }
 
 }  // namespace dpsort

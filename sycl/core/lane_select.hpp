@@ -5,24 +5,24 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Items>
+template <class RadixKey, u32 Items>
 struct LaneRow {
   static_assert(Items <= kBitsIn<u32>, "one word has a bit for each item");
 
   u32 left;  // A bit for each item that is in the row and not yet taken.
-  Rank ranks[Items];
+  RadixKey keys[Items];
 
   explicit LaneRow(u32 length) : left((u64(1) << length) - 1) {}
 
   // Gives its index, the lowest among equals. At least one item must be left.
   DPSORT_INLINE u32 take_best() {
-    Rank best = ~Rank(0);
+    RadixKey best = ~RadixKey(0);
     u32 index = 0;
     DPSORT_ALWAYS_UNROLL
     for (u32 step = 1; step <= Items; ++step) {
       const u32 item = Items - step;
-      const bool leads = ((left >> item & 1) != 0) & (ranks[item] <= best);
-      best = leads ? ranks[item] : best;
+      const bool leads = ((left >> item & 1) != 0) & (keys[item] <= best);
+      best = leads ? keys[item] : best;
       index = leads ? item : index;
     }
     left ^= 1u << index;

@@ -1,28 +1,29 @@
 // Where a sample of a row is taken: once in each of equal strata, at a hashed place that no period lines up with.
 #pragma once
 
-#include "core/types.hpp"
+#include "core/group.hpp"
 
 namespace dpsort {
 
 // A place in the stratum, in units of 2^-32 of it.
 inline u32 jitter(u32 stratum) { return (stratum * stratum + 1) * 0x9E3779B1u; }
 
-// A row of no more than `Size` keys is taken whole.
-template <class Index, u32 Size>
-struct SamplePlaces {
-  static constexpr u32 kRun = 8;  // Adjacent samples, which come in one memory access.
-  static constexpr u32 kStrata = Size / kRun;
-  static_assert(Size % kRun == 0 && kStrata > 1);
-
+// For a selection. A salt moves all the places, so a fixed input can't mislead the sample on call after call.
+template <class Index>
+struct Sampler {
   Index length;
+  u32 stratum_bits;  // There are 2^stratum_bits strata: from 2 to 2^16.
+  u32 salt;
 
-  Index operator()(u32 slot) const {
-    if (length <= Size) return lesser<Index>(slot, length - 1);
-    const u32 stratum = slot / kRun;
-    const u32 fraction = stratum * u32((u64(1) << 32) / kStrata) + jitter(stratum) / kStrata;  // Of the row.
-    const u64 runs = length / kRun;
-    return Index(sizeof(Index) == 4 ? runs * fraction >> 32 : runs * (fraction >> 8) >> 24) * kRun + slot % kRun;
+  u32 hash(u32 stratum) const {
+    const u32 mixed = (stratum + salt) * 0x9E3779B1u;
+    return (mixed ^ mixed >> 15) * 0x85EBCA6Bu;
+  }
+
+  Index place(u32 stratum) const {
+    const u32 fraction = stratum << (32 - stratum_bits) | hash(stratum) >> stratum_bits;  // Of the row.
+    if constexpr (sizeof(Index) == 4) return multiply_high(fraction, length);
+    return (u64(length) >> 32) * fraction + multiply_high(fraction, length);
   }
 };
 

@@ -1,37 +1,17 @@
-// Sorts a few ranked items in one sub-group's registers, with a bitonic network.
+// Sorts a few items in one sub-group's registers, with a bitonic network.
 #pragma once
 
 #include "core/group.hpp"
+#include "core/indexed_key.hpp"
 
 namespace dpsort {
 
-template <class Rank>
-inline constexpr Rank kWorstRank = ~Rank(0);
-inline constexpr u32 kLastIndex = ~0u;
-
-// Ordered by rank and then by index, so no two items of a row tie.
-template <class Rank>
-struct alignas(8) Ranked {
-  u32 index;
-  Rank rank;
-
-  static Ranked last() { return {kLastIndex, kWorstRank<Rank>}; }
-
-  bool precedes(const Ranked& other) const {
-    if constexpr (sizeof(Rank) == 4) {
-      return (u64(rank) << 32 | index) < (u64(other.rank) << 32 | other.index);
-    } else {
-      return rank < other.rank || (rank == other.rank && index < other.index);
-    }
-  }
-};
-
 // `Slots` items in each lane, a power of two. Once sorted, items[slot] is number place_of(slot) in the order.
-template <class Rank, u32 Slots>
+template <class RadixKey, u32 Slots>
 struct SubgroupSort {
   static_assert(is_power_of_two(Slots));
 
-  using Item = Ranked<Rank>;
+  using Item = IndexedKey<RadixKey>;
   static constexpr u32 kCapacity = Slots * kLanes;
 
   Item items[Slots];
@@ -68,7 +48,7 @@ struct SubgroupSort {
     for (u32 slot = 0; slot < Slots; ++slot) {
       Item other = items[slot ^ partner % Slots];
       if (partner >= Slots)
-        other = {shuffle_xor(other.index, partner / Slots), shuffle_xor(other.rank, partner / Slots)};
+        other = {shuffle_xor(other.index, partner / Slots), shuffle_xor(other.key, partner / Slots)};
       others[slot] = other;
     }
     DPSORT_UNROLL
@@ -80,7 +60,7 @@ struct SubgroupSort {
       } else {
         swaps = slot & top_bit ? mine.precedes(other) : other.precedes(mine);
       }
-      items[slot] = {swaps ? other.index : mine.index, swaps ? other.rank : mine.rank};
+      items[slot] = {swaps ? other.index : mine.index, swaps ? other.key : mine.key};
     }
   }
 };

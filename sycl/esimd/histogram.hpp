@@ -48,7 +48,7 @@ class EsimdHistogram {
       loaded.load(keys, first, size);
       DPSORT_UNROLL
       for (u32 chunk = 0; chunk < kChunksInFlight; ++chunk) {
-        const Widened<Key> ranks = p.order.rank_each(loaded.chunks[chunk]) >> p.first_bit;
+        const Widened<Key> ranks = p.order.radix_keys(loaded.chunks[chunk]) >> p.first_bit;
         const LaneMask exists = lane_ids() + (first + chunk * kLanes) < size;
         DPSORT_UNROLL
         for (u32 pass = 0; pass < sizeof(Key); ++pass) {

@@ -12,8 +12,8 @@ namespace dpsort {
 template <class T>
 using Widened = Lanes<WordFor<T>>;
 
-template <class Rank>
-DPSORT_INLINE Lanes<u32> digits_at(Lanes<Rank> ranks, u32 shift) {
+template <class RadixKey>
+DPSORT_INLINE Lanes<u32> digits_at(Lanes<RadixKey> ranks, u32 shift) {
   return Lanes<u32>(ranks >> shift) & kLastDigit;
 }
 

@@ -49,14 +49,15 @@ class EsimdOnChipSort {
     if (thread_id() == 0) varying_passes().store(0, 0);
     barrier();
     const Key* source = p.keys.template row<Key>(row);
-    const Widened<Key> first_rank = p.order.rank_each(load_each(source, 0, 1));
+    const Widened<Key> first_rank = p.order.radix_keys(load_each(source, 0, 1));
     Widened<Key> varying_bits = 0;
     for (u32 first = thread_id() * kLanes; first < chunks_in_use(p) * kGroupLanes; first += kGroupLanes) {
       Stretch<Key, 1> loaded;
       loaded.load(source, first, p.length);
       keys().store(first, loaded.chunks[0]);
       places().store(first, lane_ids() + first);
-      varying_bits |= pick(lane_ids() + first < p.length, p.order.rank_each(loaded.chunks[0]), first_rank) ^ first_rank;
+      varying_bits |=
+          pick(lane_ids() + first < p.length, p.order.radix_keys(loaded.chunks[0]), first_rank) ^ first_rank;
     }
     varying_bits = varying_bits >> p.first_bit;
     Lanes<u32> passes = 0;
@@ -78,7 +79,7 @@ class EsimdOnChipSort {
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
       if (chunk >= chunks) continue;
       const Lanes<u32> mine = places().load((thread_id() * chunks + chunk) * kLanes);
-      const Widened<Key> ranks = p.order.rank_each(keys().gather(mine));
+      const Widened<Key> ranks = p.order.radix_keys(keys().gather(mine));
       const Lanes<u32> digits = pick(mine < p.length, digits_at(ranks, shift), Lanes<u32>(kLastDigit));
       earlier[chunk] = EsimdRanking::count(digits);
       entries[chunk] = mine << kDigitBits | digits;

@@ -88,7 +88,7 @@ class EsimdSweep {
 
   DPSORT_INLINE EsimdTileStatus<Count> status() const { return {tile_.status(), EsimdRanking::first_digit()}; }
   DPSORT_INLINE Lanes<u32> digits(Widened<Key> keys) const {
-    return digits_at(tile_.p.order.rank_each(keys), tile_.p.shift);
+    return digits_at(tile_.p.order.radix_keys(keys), tile_.p.shift);
   }
 
   // What a short tile lacks counts as the last digit, and so lands behind all its keys.

@@ -67,7 +67,7 @@ struct RouteFew {
     }
     LaneRow<u32, Items> row(p.logits.length);
     DPSORT_ALWAYS_UNROLL
-    for (u32 item = 0; item < Items; ++item) row.ranks[item] = rank_of(p.bias.present() ? keys[item] : logits[item]);
+    for (u32 item = 0; item < Items; ++item) row.keys[item] = rank_of(p.bias.present() ? keys[item] : logits[item]);
 
     Chosen chosen{0, row.left};
     DPSORT_NO_UNROLL

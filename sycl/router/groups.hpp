@@ -56,7 +56,7 @@ struct GroupSquad {
       best[0] = lesser(best[0], rank);
     };
     DPSORT_ALWAYS_UNROLL
-    for (u32 place = 0; place < Depth; ++place) best[place] = kWorstRank<u32>;
+    for (u32 place = 0; place < Depth; ++place) best[place] = kWorstKey<u32>;
     for_each(insert);
     for (u32 distance = 1; distance < lanes; distance *= 2) {
       DPSORT_ALWAYS_UNROLL
@@ -114,29 +114,29 @@ DPSORT_INLINE u32 rank_group(const GroupLimit& limit, const u32* ranks, u32 grou
 
 // For at most a group a lane: a group is kept if few enough precede it.
 DPSORT_INLINE void judge_few(const GroupLimit& limit, u32* verdicts) {
-  const Ranked<u32> mine{lane_id(), verdicts[lane_id()]};
+  const IndexedKey<u32> mine{lane_id(), verdicts[lane_id()]};
   u32 ahead = 0;
   for (u32 first = 0; first < limit.count; first += kQuad) {
     const Quad<u32> others = *reinterpret_cast<const Quad<u32>*>(verdicts + first);
     DPSORT_ALWAYS_UNROLL
-    for (u32 item = 0; item < kQuad; ++item) ahead += Ranked<u32>{first + item, others.items[item]}.precedes(mine);
+    for (u32 item = 0; item < kQuad; ++item) ahead += IndexedKey<u32>{first + item, others.items[item]}.precedes(mine);
   }
   subgroup_barrier();
-  verdicts[lane_id()] = ahead < limit.kept ? 0 : kWorstRank<u32>;
+  verdicts[lane_id()] = ahead < limit.kept ? 0 : kWorstKey<u32>;
 }
 
 DPSORT_INLINE void judge_many(const GroupLimit& limit, LocalRanks groups) {
   const Cut<u32> cut = find_cut(groups, limit.kept, limit.kept);
   groups.change_quads([&](u32* ranks, u32 first) {
     DPSORT_ALWAYS_UNROLL
-    for (u32 item = 0; item < kQuad; ++item) ranks[item] = cut.admits(ranks[item], first + item) ? 0 : kWorstRank<u32>;
+    for (u32 item = 0; item < kQuad; ++item) ranks[item] = cut.admits(ranks[item], first + item) ? 0 : kWorstKey<u32>;
   });
 }
 
 }  // namespace groups_detail
 
-// Gives kWorstRank to the experts of dropped groups. `ranks` is the row in local memory. `groups` is room for the
-// groups' ranks, which then turn into verdicts: 0 to keep, kWorstRank to drop.
+// Gives kWorstKey to the experts of dropped groups. `ranks` is the row in local memory. `groups` is room for the
+// groups' ranks, which then turn into verdicts: 0 to keep, kWorstKey to drop.
 template <class Row, class ToScores>
 DPSORT_INLINE void apply_group_limit(const GroupLimit& limit, Row& row, const u32* ranks, LocalRanks groups,
                                      ToScores to_scores) {

@@ -6,8 +6,8 @@
 
 namespace dpsort {
 
-// Experts that can't compete have kWorstRank, and so lose even to NaN.
-inline constexpr u32 kNanRank = kWorstRank<u32> - 1;
+// Experts that can't compete have kWorstKey, and so lose even to NaN.
+inline constexpr u32 kNanRank = kWorstKey<u32> - 1;
 
 // The order of FloatOrder, descending, in fewer instructions: here the keys are floats already.
 inline u32 flip_positive(u32 bits) { return bits ^ (~u32(i32(bits) >> 31) & 0x7fffffff); }
@@ -16,7 +16,7 @@ inline float key_of(u32 rank) { return float_from_bits(flip_positive(rank)); }
 
 // Any number of stripes in local memory. A lane touches only its own quads.
 struct LocalRanks {
-  using Rank = u32;
+  using RadixKey = u32;
   static constexpr u32 kMostInLane = ~0u;
 
   Quad<u32>* quads;
@@ -78,7 +78,7 @@ struct RegisterRanks : RegisterRow<u32, Items, kQuad> {
   template <class Change>
   DPSORT_INLINE void change_quads(Change change) {
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; item += kQuad) change(this->ranks + item, place_in_tile(item));
+    for (u32 item = 0; item < Items; item += kQuad) change(this->keys + item, place_in_tile(item));
   }
 
   template <u32, class Work>
@@ -88,12 +88,12 @@ struct RegisterRanks : RegisterRow<u32, Items, kQuad> {
 
   DPSORT_INLINE void put_tile(u32, const u32 (&words)[Items]) {
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) this->ranks[item] = words[item];
+    for (u32 item = 0; item < Items; ++item) this->keys[item] = words[item];
   }
 
   DPSORT_INLINE void get_tile(u32, u32 (&words)[Items]) const {
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) words[item] = this->ranks[item];
+    for (u32 item = 0; item < Items; ++item) words[item] = this->keys[item];
   }
 };
 

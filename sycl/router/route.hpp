@@ -60,7 +60,7 @@ struct Route {
       const ScoreSum all = read_logits(p, logits, ranks);
       if (p.bias.present()) rank_biased_scores(p, p.bias.row(token), all, ranks);
       if (p.limit.count != 0) limit_groups(p, all, ranks, memory);
-      choose(p, ranks, reinterpret_cast<Ranked<u32>*>(memory), chosen);
+      choose(p, ranks, reinterpret_cast<IndexedKey<u32>*>(memory), chosen);
       subgroup_barrier();
       write_weights(p, token, logits, all, chosen);
     });
@@ -78,7 +78,7 @@ struct Route {
     if (first + Items * kLanes > p.logits.length) {
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        if (first + place_in_tile(item) >= p.logits.length) words[item] = kWorstRank<u32>;
+        if (first + place_in_tile(item) >= p.logits.length) words[item] = kWorstKey<u32>;
       }
     }
     ranks.put_tile(first, words);
@@ -115,7 +115,7 @@ struct Route {
 
   static DPSORT_INLINE void limit_groups(const Params& p, const ScoreSum& all, Ranks& ranks, u8* memory) {
     LocalRanks shared = local_ranks(p, memory);
-    if constexpr (InRegisters) shared.put_tile(0, ranks.ranks);
+    if constexpr (InRegisters) shared.put_tile(0, ranks.keys);
     const LocalRanks groups{reinterpret_cast<Quad<u32>*>(memory + p.layout.groups), p.limit.count};
     apply_group_limit(p.limit, ranks, shared.items(), groups, [&](auto& keys) {
       if (!p.bias.present() && !p.limit.sums_logits) all.scale_terms(keys, all.score_factor());
@@ -123,10 +123,10 @@ struct Route {
   }
 
   // Lists the k best experts: best first, unless Dense.
-  static DPSORT_INLINE void choose(const Params& p, Ranks& ranks, Ranked<u32>* staging, u16* chosen) {
+  static DPSORT_INLINE void choose(const Params& p, Ranks& ranks, IndexedKey<u32>* staging, u16* chosen) {
     if constexpr (InRegisters) {
       if (p.by_rounds) {
-        return select_by_rounds(ranks, p.k, [&](u32 place, Ranked<u32> winner) {
+        return select_by_rounds(ranks, p.k, [&](u32 place, IndexedKey<u32> winner) {
           if (lane_id() == 0) chosen[place] = winner.index;
         });
       }
@@ -134,18 +134,19 @@ struct Route {
     if constexpr (Dense) {
       const Cut<u32> cut = find_cut(ranks, p.k, p.k);
       u16* next = chosen + cut.admitted_in_lower_lanes();
-      for_each_admitted(ranks, cut, [&](Ranked<u32> item) { *next++ = item.index; });
+      for_each_admitted(ranks, cut, [&](IndexedKey<u32> item) { *next++ = item.index; });
     } else {
       choose_in_order(p, ranks, staging, chosen);
     }
   }
 
   // Sorts a batch of the best, and if k is larger, retires them and goes on with the next.
-  static DPSORT_INLINE void choose_in_order(const Params& p, Ranks& ranks, Ranked<u32>* staging, u16* chosen) {
+  static DPSORT_INLINE void choose_in_order(const Params& p, Ranks& ranks, IndexedKey<u32>* staging, u16* chosen) {
     for (u32 listed = 0;;) {
       const Cut<u32> cut = find_cut(ranks, lesser(p.k - listed, kBatch), kBatch);
       if constexpr (Slots == 1) {
-        place_admitted(ranks, cut, staging, [&](u32 place, Ranked<u32> item) { chosen[listed + place] = item.index; });
+        place_admitted(ranks, cut, staging,
+                       [&](u32 place, IndexedKey<u32> item) { chosen[listed + place] = item.index; });
       } else {
         const SubgroupSort<u32, Slots> best = sort_admitted<Slots>(ranks, cut, staging);
         DPSORT_UNROLL
@@ -156,7 +157,7 @@ struct Route {
       ranks.change_quads([&](u32* quad, u32 first) {
         DPSORT_ALWAYS_UNROLL
         for (u32 item = 0; item < kQuad; ++item) {
-          if (cut.admits(quad[item], first + item)) quad[item] = kWorstRank<u32>;
+          if (cut.admits(quad[item], first + item)) quad[item] = kWorstKey<u32>;
         }
       });
     }

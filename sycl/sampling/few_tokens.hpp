@@ -21,12 +21,13 @@ class FewTokens {
 
   // For up to `kMost` tokens, which may be more than top_k. Returns how many they are.
   DPSORT_INLINE u32 put_in_order(const Source& tokens) {
-    tokens.for_each(
-        [&](const Logit& logit) { listed_[local_add(&count_, 1)] = {logit.index, tokens.logits.row.rank(logit.key)}; });
+    tokens.for_each([&](const Logit& logit) {
+      listed_[local_add(&count_, 1)] = {logit.index, tokens.logits.row.radix_key(logit.key)};
+    });
     barrier();
     place_each<Threads, kMost>(
         thread_id(), count_, [&](u32 number) { return listed_[number]; },
-        [&](u32 number, u32 place) { ordered_[place] = token_of(listed_[number].rank, listed_[number].index); });
+        [&](u32 number, u32 place) { ordered_[place] = token_of(listed_[number].key, listed_[number].index); });
     barrier();
     return count_;
   }
@@ -73,7 +74,7 @@ class FewTokens {
     return subgroup_sum(short_of);
   }
 
-  Ranked<u32> listed_[kMost];
+  IndexedKey<u32> listed_[kMost];
   Token ordered_[kMost];
   FoundToken found_;
   u32 count_;

@@ -90,7 +90,7 @@ class MassSearch {
       if (holds_all_before) held_ = rest.held;
     }
     while (true) {
-      const RankRange<Token> range = range_of(rest, first.bin, bracket);
+      const KeyRange<Token> range = range_of(rest, first.bin, bracket);
       if (range.low >= range.high) return {range.low, bracket.before, bracket.through};
       bracket.low = range.low, bracket.high = range.high;
       rest.for_each_read([&](const Logit& logit) {
@@ -173,8 +173,8 @@ class MassSearch {
   }
 
   // Of the tokens in both the bin and the bracket.
-  DPSORT_INLINE RankRange<Token> range_of(const Source& rest, u32 bin, const Range& bracket) const {
-    RankRange<Token> own;
+  DPSORT_INLINE KeyRange<Token> range_of(const Source& rest, u32 bin, const Range& bracket) const {
+    KeyRange<Token> own;
     rest.for_each_read([&](const Logit& logit) {
       const Token token = rest.logits.token(logit);
       if (bin_of(weights_.gap(logit.value)) == bin && bracket.holds(token, 0)) own.include(token);

@@ -18,7 +18,7 @@ namespace dpsort {
 
 template <class Order, u32 Threads, u32 Items, u32 SampleSize, u32 Members>
 class Sample {
-  static_assert(sizeof(typename Order::Rank) == 4, "a token is a rank and an index in one word");
+  static_assert(sizeof(typename Order::RadixKey) == 4, "a token is a rank and an index in one word");
   static_assert(2 * kMassBins <= kSearchBins, "a mass takes two of the search's bins");
 
  public:
@@ -51,7 +51,7 @@ class Sample {
     local.search.clear();
     local.few.clear();
 
-    Source tokens{{row, p.format}, local.candidates, 0, token_of(row.rank(p.task.padding), 0) - 1};
+    Source tokens{{row, p.format}, local.candidates, 0, token_of(row.radix_key(p.task.padding), 0) - 1};
     row.k = settings.top_k;
     if (settings.has_top_k) keep_top_k(p, local, tokens);
     const Outcome outcome = settings.has_top_k && row.k <= Few::kMost ? among_few(p, local, tokens, settings)
@@ -82,7 +82,7 @@ class Sample {
     DPSORT_INLINE void for_each(Visit visit) const {
       DPSORT_NO_UNROLL
       for (u32 slot = thread_id(); slot < count; slot += Threads) {
-        visit(row.rank(local.candidates[slot].key), local.candidates[slot].index);
+        visit(row.radix_key(local.candidates[slot].key), local.candidates[slot].index);
       }
     }
   };
@@ -96,15 +96,15 @@ class Sample {
         row, p.guesses, local, [&](const auto&, const Range& bracket) { cutoff = bracket.cutoff(); });
     if (tokens.held) {
       const Collected collected{row, local, tokens.held};
-      RankRange<u32> own;
+      KeyRange<u32> own;
       collected.for_each([&](u32 rank, u32) { own.include(rank); });
-      const RankRange<u32> range = local.search.join(own);
+      const KeyRange<u32> range = local.search.join(own);
       const Range all = Range::around(range.low, range.high, row.length, tokens.held);
       cutoff =
           local.search.shrink(collected, all, {row.k, row.k <= Few::kMost ? lesser(row.k + kLanes, Few::kMost) : row.k})
               .cutoff();
     }
-    tokens.last = lesser(tokens.last, token_of(cutoff.rank, cutoff.index));
+    tokens.last = lesser(tokens.last, token_of(cutoff.key, cutoff.index));
   }
 
   static DPSORT_INLINE Outcome among_few(const Params& p, Local& local, const Source& tokens,
@@ -119,7 +119,7 @@ class Sample {
   }
 
   static DPSORT_INLINE Outcome among_many(const Params& p, Local& local, Source& tokens, const RowSettings& settings) {
-    const RankRange<Token> range = range_of(local, tokens, settings);
+    const KeyRange<Token> range = range_of(local, tokens, settings);
     if (range.low > range.high) return {};
     const Weights weights(tokens.logits.of(range.low).value, settings, tokens.logits.row.length);
     if (settings.is_greedy) return {true, weights.peak, {range.low, 0, weights.mass(0)}};
@@ -133,8 +133,8 @@ class Sample {
   // The worst bounds what is written. `tokens.last` can't: ahead of it may lie ties that never came on chip.
   //
   // With no top_k, the two ends need no index, but for a greedy row's best. Its thread reads its share again for that.
-  static DPSORT_INLINE RankRange<Token> range_of(Local& local, const Source& tokens, const RowSettings& settings) {
-    RankRange<Token> own;
+  static DPSORT_INLINE KeyRange<Token> range_of(Local& local, const Source& tokens, const RowSettings& settings) {
+    KeyRange<Token> own;
     if (settings.has_top_k) {
       tokens.for_each([&](const Logit& logit) { own.include(tokens.logits.token(logit)); });
       return tokens.join(own, local.masses.range);
@@ -145,13 +145,13 @@ class Sample {
       worst = minimum(worst, multiply_add(logit, 0, logit));  // That is NaN for an infinity.
     });
     if (best > minus_infinity()) own = {tokens.logits.token(best, 0), tokens.logits.token(worst, kLastIndex)};
-    const RankRange<Token> range = tokens.join(own, local.masses.range);
+    const KeyRange<Token> range = tokens.join(own, local.masses.range);
     if (!settings.is_greedy || range.low > range.high) return range;
     barrier();
-    return tokens.join(own.low == range.low ? first_with(tokens, best) : RankRange<Token>{}, local.masses.range);
+    return tokens.join(own.low == range.low ? first_with(tokens, best) : KeyRange<Token>{}, local.masses.range);
   }
 
-  static DPSORT_INLINE RankRange<Token> first_with(const Source& tokens, float value) {
+  static DPSORT_INLINE KeyRange<Token> first_with(const Source& tokens, float value) {
     u32 first = kLastIndex;
     tokens.for_each_in_row([&](float logit, u32 index) { first = logit == value ? lesser(first, index) : first; });
     return {tokens.logits.token(value, first), tokens.logits.token(value, first)};

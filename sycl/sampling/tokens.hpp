@@ -31,9 +31,9 @@ struct Logits {
   Logit at(u32 key, u32 index) const { return {key, float_of_key<typename Order::Key>(key, format), index}; }
   Logit of(Token token) const { return at(row.task.order.key_of(rank_in(token)), index_in(token)); }
   Token token(float value, u32 index) const {
-    return token_of(row.rank(key_of_float<typename Order::Key>(value, format)), index);
+    return token_of(row.radix_key(key_of_float<typename Order::Key>(value, format)), index);
   }
-  Token token(const Logit& logit) const { return token_of(row.rank(logit.key), logit.index); }
+  Token token(const Logit& logit) const { return token_of(row.radix_key(logit.key), logit.index); }
 };
 
 // False for a NaN.
@@ -50,7 +50,7 @@ struct Tokens {
 
   struct Memory {
     GroupRange<Token, Threads> group;
-    typename Pool::template Slots<RankRange<Token>> team;
+    typename Pool::template Slots<KeyRange<Token>> team;
   };
 
   Logits<Order> logits;
@@ -94,7 +94,7 @@ struct Tokens {
   }
 
   // The range that covers what each thread has found in a pass.
-  DPSORT_INLINE RankRange<Token> join(RankRange<Token> own, Memory& memory) const {
+  DPSORT_INLINE KeyRange<Token> join(KeyRange<Token> own, Memory& memory) const {
     own = memory.group.join(own);
     if (Members == 1 || held) return own;
     own = Pool::spread(own, memory.team);

@@ -3,18 +3,18 @@
 #pragma once
 
 #include "core/debug.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 
 namespace dpsort {
 
 // Admits every item up to and including (rank, index).
-template <class Rank, class Index>
+template <class RadixKey, class Index>
 struct Cutoff {
-  Rank rank;
+  RadixKey key;
   Index index;
 
-  bool admits(Rank item_rank, Index item_index) const {
-    return (item_rank < rank) | ((item_rank == rank) & (item_index <= index));
+  bool admits(RadixKey item_rank, Index item_index) const {
+    return (item_rank < key) | ((item_rank == key) & (item_index <= index));
   }
 };
 
@@ -34,30 +34,30 @@ struct Crossing {
   Index through;  // Those and the bin's own.
 };
 
-template <class Rank, class Index, u32 BinBits>
+template <class RadixKey, class Index, u32 BinBits>
 struct Bracket {
   static constexpr u32 kBins = 1 << BinBits;
   static constexpr Index kUncounted = ~Index(0);
 
-  Rank low;
-  Rank high;
+  RadixKey low;
+  RadixKey high;
   Index first;
   Index last;
   Index before;   // The items ahead of the bracket.
   Index through;  // Those and the bracket's own.
 
-  static Bracket around(Rank low, Rank high, Index row_length, Index items) {
+  static Bracket around(RadixKey low, RadixKey high, Index row_length, Index items) {
     return {low, high, 0, row_length - 1, 0, items};
   }
 
-  Cutoff<Rank, Index> cutoff() const { return {high, last}; }
+  Cutoff<RadixKey, Index> cutoff() const { return {high, last}; }
   bool meets(const Goal<Index>& goal) const {
     if (low == high && first == last && through != kUncounted) return true;  // A sample can hold an item twice.
     return goal.isolates ? through - before == 1 : through <= goal.most;
   }
-  bool holds(Rank rank, Index index) const { return rank - low <= high - low && index - first <= last - first; }
+  bool holds(RadixKey rank, Index index) const { return rank - low <= high - low && index - first <= last - first; }
 
-  u32 bin_of(Rank rank) const { return (rank - low) >> bin_shift(high - low); }
+  u32 bin_of(RadixKey rank) const { return (rank - low) >> bin_shift(high - low); }
 
   // Calls add(is_inside, bin) for each of the source's items.
   template <class Source, class Add>
@@ -66,13 +66,13 @@ struct Bracket {
     const Bracket here = *this;
     if (low == high) {
       const u32 shift = bin_shift(last - first);
-      source.for_each([=](Rank rank, Index index) {
+      source.for_each([=](RadixKey rank, Index index) {
         add((rank == here.low) & (index - here.first <= here.last - here.first), u32((index - here.first) >> shift));
       });
     } else {
       const u32 shift = bin_shift(high - low);
       source.for_each(
-          [=](Rank rank, Index) { add(rank - here.low <= here.high - here.low, u32((rank - here.low) >> shift)); });
+          [=](RadixKey rank, Index) { add(rank - here.low <= here.high - here.low, u32((rank - here.low) >> shift)); });
     }
   }
 
@@ -101,6 +101,6 @@ struct Bracket {
 };
 
 template <class Key>
-inline constexpr WordFor<Key> kHighestRank = Key(~Key(0));
+inline constexpr WordFor<Key> kHighestKey = Key(~Key(0));
 
 }  // namespace dpsort

@@ -19,8 +19,8 @@ struct NoKey {
 };
 
 // How many of these keys, from the first on, the cutoff admits if they have its own rank.
-template <class Keys, class Rank, class Index>
-u32 tying_keys_of(const Keys& keys, const Cutoff<Rank, Index>& cutoff) {
+template <class Keys, class RadixKey, class Index>
+u32 tying_keys_of(const Keys& keys, const Cutoff<RadixKey, Index>& cutoff) {
   return cutoff.index < keys.begin ? 0 : lesser<Index>(cutoff.index - keys.begin + 1, keys.size);
 }
 
@@ -30,13 +30,13 @@ template <class Order, u32 Threads, class Store>
 class Filter {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   Filter(const Order& order, u32* counter, u32 capacity, Store store, Turn turn = {})
       : order_(order), counter_(counter), capacity_(capacity), store_(store), turn_(turn) {}
 
   // Keys of the cutoff's own rank are admitted among the first `tying_keys` alone.
-  DPSORT_INLINE void run(const Key* keys, u32 size, Rank last_rank, u32 tying_keys) const {
+  DPSORT_INLINE void run(const Key* keys, u32 size, RadixKey last_rank, u32 tying_keys) const {
     DPSORT_NO_UNROLL
     for (u32 strict = 0; strict < 2; ++strict) {
       const u32 begin = strict ? tying_keys : 0, end = strict ? size : tying_keys;
@@ -109,10 +109,10 @@ class Filter {
 // Filters `size` keys of a row, from `begin` on. Places count from there.
 template <u32 Threads, class Order, class Index, class Store>
 DPSORT_INLINE void filter_keys(const StreamedKeys<Order, Index, Threads>& keys,
-                               const Cutoff<typename Order::Rank, Index>& cutoff, u32* counter, u32 capacity,
+                               const Cutoff<typename Order::RadixKey, Index>& cutoff, u32* counter, u32 capacity,
                                Store store, Turn turn = {}) {
   Filter<Order, Threads, Store>(keys.order, counter, capacity, store, turn)
-      .run(keys.row + keys.begin, keys.size, cutoff.rank, tying_keys_of(keys, cutoff));
+      .run(keys.row + keys.begin, keys.size, cutoff.key, tying_keys_of(keys, cutoff));
 }
 
 }  // namespace dpsort

@@ -13,13 +13,13 @@ inline constexpr u32 kSearchBinBits = 11;
 inline constexpr u32 kSearchBins = 1 << kSearchBinBits;
 
 // Lives in local memory. The whole group calls each function.
-template <class Rank, class Index, u32 Threads>
+template <class RadixKey, class Index, u32 Threads>
 class GroupSearch {
   static_assert(kIsWholeSubgroups<Threads>, "a lane reads each sub-group's total");
   static_assert(kSearchBins % Threads == 0, "the threads share the bins evenly");
 
  public:
-  using Range = Bracket<Rank, Index, kSearchBinBits>;
+  using Range = Bracket<RadixKey, Index, kSearchBinBits>;
 
   // Once before the first round, with a barrier to follow. Rounds leave the bins empty.
   void clear() {
@@ -27,7 +27,7 @@ class GroupSearch {
     for (u32 own = 0; own < kBinsPerThread; ++own) bins_[own * Threads + thread_id()] = 0;
   }
 
-  DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) { return range_.join(own); }
+  DPSORT_INLINE KeyRange<RadixKey> join(KeyRange<RadixKey> own) { return range_.join(own); }
 
   // If the bracket holds fewer items than the goal asks for, it comes back whole, with their number in `through`.
   template <class Source>
@@ -119,7 +119,7 @@ class GroupSearch {
   Index subgroup_totals_[kSubgroups];
   Crossing<Index> crossing_;
   GroupScan<u32, Threads> scan_;
-  GroupRange<Rank, Threads> range_;
+  GroupRange<RadixKey, Threads> range_;
 };
 
 }  // namespace dpsort

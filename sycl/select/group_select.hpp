@@ -20,8 +20,8 @@ class GroupSelect {
 
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
-  using Search = GroupSearch<Rank, u32, Threads>;
+  using RadixKey = typename Order::RadixKey;
+  using Search = GroupSearch<RadixKey, u32, Threads>;
   static constexpr u32 kCapacity = Threads * Items;
 
   struct Params {
@@ -31,8 +31,8 @@ class GroupSelect {
   };
   struct Local {
     union {
-      Candidate<u32, Rank> candidates[kCapacity];
-      Ranked<Rank> winners[kCapacity];
+      Candidate<u32, RadixKey> candidates[kCapacity];
+      IndexedKey<RadixKey> winners[kCapacity];
     };
     Search search;
     u32 collected;
@@ -64,11 +64,11 @@ class GroupSelect {
     const Local& local;
     u32 operator()(u32 slot) const { return local.candidates[slot].index; }
   };
-  using Held = HeldItems<Rank, u32, Threads, Items, CandidateIndex>;
+  using Held = HeldItems<RadixKey, u32, Threads, Items, CandidateIndex>;
 
   // Each thread fills just the slots that it will read, so no barrier is needed.
   static DPSORT_INLINE void load_whole(const Row& row, Local& local) {
-    Rank keys[Items];
+    RadixKey keys[Items];
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       keys[item] = Held::slot_of(item) < row.length ? row.keys[Held::slot_of(item)] : 0;
@@ -93,19 +93,19 @@ class GroupSelect {
     const auto out = row.output();
     if (row.wants_last_only()) return write_isolated(row, stream, bracket);
     filter_in_order(stream, bracket.cutoff(), local.search.scan(), 0u,
-                    [&](u32 slot, Rank key, u32 index) { out.put(slot, key, index); });
+                    [&](u32 slot, RadixKey key, u32 index) { out.put(slot, key, index); });
   }
 
   static DPSORT_INLINE void refine(const Row& row, Local& local, u32 count) {
     DPSORT_ASSERT(row.k <= count && count <= kCapacity);
     Held held{count, {local}};
-    RankRange<Rank> own;
+    KeyRange<RadixKey> own;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       if (!held.reaches(item)) break;
-      held.set(item, row.rank(local.candidates[held.slot_of(item)].key), own);
+      held.set(item, row.radix_key(local.candidates[held.slot_of(item)].key), own);
     }
-    const RankRange<Rank> range = local.search.join(own);
+    const KeyRange<RadixKey> range = local.search.join(own);
     const auto bracket = local.search.shrink(held, Search::Range::around(range.low, range.high, row.length, count),
                                              {row.k, row.k, row.wants_last_only()});
     if (row.wants_last_only()) {
@@ -115,8 +115,8 @@ class GroupSelect {
     }
   }
 
-  static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, Rank best,
-                                          Cutoff<Rank, u32> cutoff) {
+  static DPSORT_INLINE void write_winners(const Row& row, Local& local, const Held& held, RadixKey best,
+                                          Cutoff<RadixKey, u32> cutoff) {
     u32 wins = 0;  // A bit for each item.
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
@@ -127,7 +127,7 @@ class GroupSelect {
     if (row.task.arrangement == Arrangement::kAnyOrder) {
       return for_each_winner(local, held, wins, [&](u32 slot, u32 item) {
         DPSORT_ASSERT(slot < row.k);
-        const Candidate<u32, Rank> winner = local.candidates[held.slot_of(item)];
+        const Candidate<u32, RadixKey> winner = local.candidates[held.slot_of(item)];
         out.put(slot, winner.key, winner.index);
       });
     }
@@ -141,7 +141,8 @@ class GroupSelect {
       local.winners[slot] = {indices[item], by_rank ? held.ranks[item] : 0};
     });
     barrier();
-    const RankRange<Rank> range = by_rank ? RankRange<Rank>{best, cutoff.rank} : RankRange<Rank>{0, row.length - 1};
+    const KeyRange<RadixKey> range =
+        by_rank ? KeyRange<RadixKey>{best, cutoff.key} : KeyRange<RadixKey>{0, row.length - 1};
     if (!sort_by_bins<Threads, Items>(local.winners, row.k, range, by_rank, local.search)) {
       sort_by_merging<Threads, Items>(local.winners, row.k);
     }

@@ -13,10 +13,10 @@
 namespace dpsort {
 
 // The items that `back` admits and `front` doesn't.
-template <class Rank, class Index>
+template <class RadixKey, class Index>
 struct BandOfRow {
-  Cutoff<Rank, Index> front;
-  Cutoff<Rank, Index> back;
+  Cutoff<RadixKey, Index> front;
+  Cutoff<RadixKey, Index> back;
 };
 
 template <class Order, class Index, u32 Threads, u32 SampleSize>
@@ -25,9 +25,9 @@ class Guess {
   static_assert(Threads >= 256, "a thread reads each hint");
 
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   using Row = RowTask<Order, Index>;
-  using Search = GroupSearch<Rank, Index, Threads>;
+  using Search = GroupSearch<RadixKey, Index, Threads>;
 
   // `capacity` is the most keys that the cutoff should admit.
   Guess(const Row& row, Index capacity, u32 attempts)
@@ -45,10 +45,10 @@ class Guess {
 
   bool has_next() const { return attempts_left_ > 0; }
 
-  DPSORT_INLINE Cutoff<Rank, Index> next(Search& search) {
-    RankRange<Rank> own;
+  DPSORT_INLINE Cutoff<RadixKey, Index> next(Search& search) {
+    KeyRange<RadixKey> own;
     const Sample sample = take_sample(own);
-    const RankRange<Rank> range = search.join(own);
+    const KeyRange<RadixKey> range = search.join(own);
 
     auto bracket =
         Search::Range::around(range.low, greater(range.low, range.high), row_.length, Search::Range::kUncounted);
@@ -56,30 +56,30 @@ class Guess {
       bracket = search.shrink(sample, bracket, {fewest_, most_});
       if (bracket.through >= fewest_ || (range.high > 0 && trusts_hints(bracket.through))) break;
       bracket =
-          Search::Range::around(range.low, kHighestRank<typename Order::Key>, row_.length, Search::Range::kUncounted);
+          Search::Range::around(range.low, kHighestKey<typename Order::Key>, row_.length, Search::Range::kUncounted);
     }
     admitted_samples_ = bracket.through;
     return bracket.cutoff();
   }
 
   // For a k too large to keep the winners: a band around the k-th key. It is all zeros if it wouldn't fit.
-  DPSORT_INLINE BandOfRow<Rank, Index> band(Search& search) {
+  DPSORT_INLINE BandOfRow<RadixKey, Index> band(Search& search) {
     const u32 size = sample_size(), expected = samples_among(row_.k);
     const u32 margin = kSafetyDeviations * rough_root(expected * (size - expected) / size + 1) + 2;
     if (row_.length > capacity_ && 2 * margin + margin / 4 > samples_among(capacity_)) return {};
 
     is_hinted_ = false;
-    RankRange<Rank> own;
+    KeyRange<RadixKey> own;
     const Sample sample = take_sample(own);
-    const RankRange<Rank> range = search.join(own);
-    BandOfRow<Rank, Index> band{{}, {kHighestRank<typename Order::Key>, row_.length}};
+    const KeyRange<RadixKey> range = search.join(own);
+    BandOfRow<RadixKey, Index> band{{}, {kHighestKey<typename Order::Key>, row_.length}};
     DPSORT_NO_UNROLL
     for (u32 is_back = 0; is_back < 2; ++is_back) {
       const i32 place = is_back ? expected + margin : expected - margin - margin / 8;
       if (place < 1 || place > i32(size)) continue;  // The band is open on that side.
       const auto all = Search::Range::around(range.low, range.high, row_.length, Search::Range::kUncounted);
       const auto cutoff = search.shrink(sample, all, {Index(place), place + margin / 8}).cutoff();
-      band = is_back ? BandOfRow<Rank, Index>{band.front, cutoff} : BandOfRow<Rank, Index>{cutoff, band.back};
+      band = is_back ? BandOfRow<RadixKey, Index>{band.front, cutoff} : BandOfRow<RadixKey, Index>{cutoff, band.back};
     }
     return band;
   }
@@ -102,7 +102,7 @@ class Guess {
   static constexpr u32 kSafetyDeviations = 4;
   static constexpr u32 kHintsRead = 256;  // Each costs a memory access of its own.
 
-  using Sample = HeldItems<Rank, Index, Threads, SampleSize / Threads, SamplePlaces<Index, SampleSize>>;
+  using Sample = HeldItems<RadixKey, Index, Threads, SampleSize / Threads, SamplePlaces<Index, SampleSize>>;
 
   struct Trial {
     u32 samples;
@@ -128,25 +128,25 @@ class Guess {
   }
 
   // Also gives the range of ranks to search. With hints, its high end is 0 if this thread has none in range.
-  DPSORT_INLINE Sample take_sample(RankRange<Rank>& range) const {
+  DPSORT_INLINE Sample take_sample(KeyRange<RadixKey>& range) const {
     Sample sample{sample_size(), {row_.length}};
     DPSORT_UNROLL
     for (u32 item = 0; item < SampleSize / Threads; ++item) {
       sample.ranks[item] = row_.keys[sample.index_at(sample.slot_of(item))];
     }
-    const Rank hinted = is_hinted_ ? hinted_rank() : 0;
+    const RadixKey hinted = is_hinted_ ? hinted_rank() : 0;
     DPSORT_UNROLL
-    for (u32 item = 0; item < SampleSize / Threads; ++item) sample.set(item, row_.rank(sample.ranks[item]), range);
+    for (u32 item = 0; item < SampleSize / Threads; ++item) sample.set(item, row_.radix_key(sample.ranks[item]), range);
     if (is_hinted_) range.high = hinted;
     return sample;
   }
 
-  DPSORT_INLINE Rank hinted_rank() const {
+  DPSORT_INLINE RadixKey hinted_rank() const {
     const u32 count = row_.task.hint_count;
     if (thread_id() >= lesser(count, kHintsRead)) return 0;
     const u32 place = thread_id() * greater(count / kHintsRead, 1u);
     const u64 index = row_.task.hints.load(row_.task.hints.address(row_.number), place);
-    return index < row_.length ? row_.rank(row_.keys[index]) : 0;
+    return index < row_.length ? row_.radix_key(row_.keys[index]) : 0;
   }
 
   const Row& row_;

@@ -8,7 +8,7 @@
 #include "core/registers.hpp"
 #include "core/sample.hpp"
 #include "core/subgroup_sort.hpp"
-#include "select/bracket.hpp"
+#include "select/sources.hpp"
 
 namespace dpsort {
 
@@ -16,15 +16,15 @@ template <class Row, class Team, u32 Threads, u32 Items>
 class HeldPart {
   static_assert(Items <= kBitsIn<u32>, "one word has a bit for each item");
   static_assert(Threads * Items < 1 << 16, "places in a part, and their number, have 16 bits");
-  using Rank = typename Row::Rank;
+  using RadixKey = typename Row::RadixKey;
 
  public:
   struct Memory {
-    Rank samples[Threads];
+    RadixKey samples[Threads];
     u16 winners[Threads * Items];
     u32 counts;  // The finalists in the upper half, and the winners.
   };
-  using Ranges = GroupRange<Rank, Threads * Team::kMembersInGroup>;
+  using Ranges = GroupRange<RadixKey, Threads * Team::kMembersInGroup>;
 
   // Starts the loads.
   DPSORT_INLINE HeldPart(const Row& row, Memory& memory)
@@ -41,16 +41,16 @@ class HeldPart {
   // Lanes form sets, so small and so many that one is nearly sure to have no winner. The worst of the sets' best is
   // then behind the k-th key, and not by far. Every member finds the same. Holds a barrier, and must come before all
   // below.
-  DPSORT_INLINE RankRange<Rank> guess_range(Ranges& ranges) {
-    Rank best = memory_.samples[Team::thread()] = row_.rank(sampled_);
+  DPSORT_INLINE KeyRange<RadixKey> guess_range(Ranges& ranges) {
+    RadixKey best = memory_.samples[Team::thread()] = row_.radix_key(sampled_);
     if (Team::thread() == 0) memory_.counts = 0;
     DPSORT_UNROLL
     for (u32 set = 2; set <= kLanes; set *= 2) {
-      const Rank other = shuffle_xor(best, kLanes / set);
+      const RadixKey other = shuffle_xor(best, kLanes / set);
       if (set * row_.k * greater(2 * set * kLanes / Threads, 1u) <= 2 * row_.length) best = lesser(best, other);
     }
-    const RankRange<Rank> range = ranges.join({best, best});
-    for_each_item([&](u32 item) { ranks_[item] = row_.rank(ranks_[item]); });
+    const KeyRange<RadixKey> range = ranges.join({best, best});
+    for_each_item([&](u32 item) { ranks_[item] = row_.radix_key(ranks_[item]); });
     return range;
   }
 
@@ -60,8 +60,8 @@ class HeldPart {
   }
 
   static constexpr u32 sample_size() { return Threads; }
-  Rank sample(u32 number) const { return memory_.samples[number]; }
-  static u32 last_index_of(Rank) { return ~0u; }
+  RadixKey sample(u32 number) const { return memory_.samples[number]; }
+  static u32 last_index_of(RadixKey) { return ~0u; }
 
   // Lists the keys ahead of the bracket, and calls take_finalist(number, item) for each inside it.
   template <class Range, class TakeFinalist>
@@ -79,8 +79,8 @@ class HeldPart {
     u32 winner = firsts & 0xFFFF, finalist = firsts >> 16;
     DPSORT_ASSERT(winner + count_ones(wins) <= part_.size);
     for_each_set_bit(inside, [&](u32 item) {
-      const Rank rank = pick_register<Items>(item, [&](u32 each) { return ranks_[each]; });
-      take_finalist(finalist++, Ranked<Rank>{part_.begin + place_of(item), rank});
+      const RadixKey rank = pick_register<Items>(item, [&](u32 each) { return ranks_[each]; });
+      take_finalist(finalist++, IndexedKey<RadixKey>{part_.begin + place_of(item), rank});
     });
     for_each_set_bit(wins, [&](u32 item) { memory_.winners[winner++] = place_of(item); });
   }
@@ -116,8 +116,8 @@ class HeldPart {
   const Row& row_;
   Memory& memory_;
   RowPart part_;
-  Rank sampled_;
-  Rank ranks_[Items];
+  RadixKey sampled_;
+  RadixKey ranks_[Items];
 };
 
 }  // namespace dpsort

@@ -9,16 +9,17 @@ namespace dpsort {
 
 // Deals the items into bins by their leading bits, and counts within each bin. Returns false, with the items as they
 // were, if a bin is crowded. With no ranks, `range` is that of the indices. The search's bins must be empty.
-template <u32 Threads, u32 Items, class Rank, class Search>
-DPSORT_INLINE bool sort_by_bins(Ranked<Rank>* items, u32 count, RankRange<Rank> range, bool has_ranks, Search& search) {
+template <u32 Threads, u32 Items, class RadixKey, class Search>
+DPSORT_INLINE bool sort_by_bins(IndexedKey<RadixKey>* items, u32 count, KeyRange<RadixKey> range, bool has_ranks,
+                                Search& search) {
   constexpr u32 kCrowd = 64;
   DPSORT_ASSERT(count <= Threads * Items);
   const u32 shift = greater(bit_width(range.high - range.low), kSearchBinBits) - kSearchBinBits;
-  const auto bin = [&](const Ranked<Rank>& item) {
-    DPSORT_ASSERT((has_ranks ? item.rank : item.index) - range.low <= range.high - range.low);
-    return u32(((has_ranks ? item.rank : item.index) - range.low) >> shift);
+  const auto bin = [&](const IndexedKey<RadixKey>& item) {
+    DPSORT_ASSERT((has_ranks ? item.key : item.index) - range.low <= range.high - range.low);
+    return u32(((has_ranks ? item.key : item.index) - range.low) >> shift);
   };
-  Ranked<Rank> held[Items] = {};
+  IndexedKey<RadixKey> held[Items] = {};
   u32 slots[Items] = {};
   const auto for_each_held = [&](auto visit) {
     DPSORT_UNROLL
@@ -29,26 +30,26 @@ DPSORT_INLINE bool sort_by_bins(Ranked<Rank>* items, u32 count, RankRange<Rank> 
   };
 
   u32* bins = search.bins();
-  for_each_held([&](Ranked<Rank>& item, u32, u32 place) { local_add(bins + bin(item = items[place]), 1); });
+  for_each_held([&](IndexedKey<RadixKey>& item, u32, u32 place) { local_add(bins + bin(item = items[place]), 1); });
   barrier();
   if (!search.open_bins(kCrowd)) return false;
-  for_each_held([&](const Ranked<Rank>& item, u32, u32) { items[local_add(bins + bin(item), 1)] = item; });
+  for_each_held([&](const IndexedKey<RadixKey>& item, u32, u32) { items[local_add(bins + bin(item), 1)] = item; });
   barrier();
 
-  for_each_held([&](Ranked<Rank>& item, u32& slot, u32 place) {
+  for_each_held([&](IndexedKey<RadixKey>& item, u32& slot, u32 place) {
     item = items[place];
     const u32 first = bin(item) ? bins[bin(item) - 1] : 0, end = bins[bin(item)];
     slot = first;
     for (u32 other = first; other < end; ++other) slot += items[other].precedes(item);
   });
   barrier();
-  for_each_held([&](const Ranked<Rank>& item, u32 slot, u32) { items[slot] = item; });
+  for_each_held([&](const IndexedKey<RadixKey>& item, u32 slot, u32) { items[slot] = item; });
   barrier();
   return true;
 }
 
-template <class Rank>
-u32 count_preceding(const Ranked<Rank>* run, u32 size, u32 run_capacity, const Ranked<Rank>& item) {
+template <class RadixKey>
+u32 count_preceding(const IndexedKey<RadixKey>* run, u32 size, u32 run_capacity, const IndexedKey<RadixKey>& item) {
   u32 found = 0;
   for (u32 step = run_capacity; step > 0; step /= 2) {
     if (found + step <= size && run[found + step - 1].precedes(item)) found += step;
@@ -57,11 +58,11 @@ u32 count_preceding(const Ranked<Rank>* run, u32 size, u32 run_capacity, const R
 }
 
 // For any items: sub-groups sort runs of 32, then each merge finds places by binary search.
-template <u32 Threads, u32 Items, class Rank>
-DPSORT_INLINE void sort_by_merging(Ranked<Rank>* items, u32 count) {
+template <u32 Threads, u32 Items, class RadixKey>
+DPSORT_INLINE void sort_by_merging(IndexedKey<RadixKey>* items, u32 count) {
   static_assert(kIsWholeSubgroups<Threads>);
   for (u32 first = subgroup_id() * kLanes; first < count; first += Threads) {
-    SubgroupSort<Rank, 1> run;
+    SubgroupSort<RadixKey, 1> run;
     run.load(items + first, count - first);
     run.sort();
     if (first + lane_id() < count) items[first + lane_id()] = run.items[0];
@@ -69,7 +70,7 @@ DPSORT_INLINE void sort_by_merging(Ranked<Rank>* items, u32 count) {
   barrier();
 
   for (u32 run = kLanes; run < count; run *= 2) {
-    Ranked<Rank> held[Items] = {};
+    IndexedKey<RadixKey> held[Items] = {};
     u32 merged_places[Items] = {};
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {

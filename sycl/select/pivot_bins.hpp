@@ -9,7 +9,7 @@ namespace dpsort {
 
 template <class Range>
 class PivotBins {
-  using Rank = decltype(Range::low);
+  using RadixKey = decltype(Range::low);
   static constexpr u32 kRankBits = 9, kIndexBits = 8, kIndexBins = 1 << kIndexBits;
   static_assert((1 << kRankBits) + kIndexBins + 1 <= Range::kBins);
 
@@ -19,14 +19,14 @@ class PivotBins {
   static constexpr u32 kMostRounds = divide_up(kBitsIn<Key>, kRankBits) + 1 + divide_up(kBitsIn<u32>, kIndexBits);
 
   // For item number `wanted` of the bracket. No key of the pivot's rank comes after `last_tie`.
-  PivotBins(const Range& bracket, u32 wanted, Rank pivot, u32 last_tie) : bracket_(bracket), pivot_(pivot) {
+  PivotBins(const Range& bracket, u32 wanted, RadixKey pivot, u32 last_tie) : bracket_(bracket), pivot_(pivot) {
     const u32 span = lesser(last_tie, bracket.last) - bracket.first + 1;
     const u32 gaps = span - lesser(span, bracket.through - bracket.before);
     rank_shift_ = shift_for(bracket.high - bracket.low, kRankBits);
     index_shift_ = shift_for(wanted + gaps, kIndexBits);  // If all tie, the wanted item is no further on.
   }
 
-  u32 bin_of(Rank rank, u32 index) const {
+  u32 bin_of(RadixKey rank, u32 index) const {
     const u32 among_ties = 1 + lesser((index - bracket_.first) >> index_shift_, kIndexBins - 1);
     return rank_bin(rank) + (rank < pivot_ ? 0 : rank > pivot_ ? kIndexBins + 1 : among_ties);
   }
@@ -41,12 +41,12 @@ class PivotBins {
       return kept;
     }
     const bool is_better = bin <= rank_bin(pivot_);
-    kept.low += Rank(is_better ? bin : bin - kIndexBins - 1) << rank_shift_;
-    kept.high = kept.low + lesser<Rank>(kept.high - kept.low, (Rank(1) << rank_shift_) - 1);
+    kept.low += RadixKey(is_better ? bin : bin - kIndexBins - 1) << rank_shift_;
+    kept.high = kept.low + lesser<RadixKey>(kept.high - kept.low, (RadixKey(1) << rank_shift_) - 1);
     if (is_better) {
-      kept.high = lesser<Rank>(kept.high, pivot_ - 1);
+      kept.high = lesser<RadixKey>(kept.high, pivot_ - 1);
     } else {
-      kept.low = greater<Rank>(kept.low, pivot_ + 1);
+      kept.low = greater<RadixKey>(kept.low, pivot_ + 1);
     }
     return kept;
   }
@@ -56,10 +56,10 @@ class PivotBins {
   static u32 shift_for(T span, u32 bits) {
     return greater(bit_width(span), bits) - bits;
   }
-  u32 rank_bin(Rank rank) const { return (rank - bracket_.low) >> rank_shift_; }
+  u32 rank_bin(RadixKey rank) const { return (rank - bracket_.low) >> rank_shift_; }
 
   Range bracket_;
-  Rank pivot_;
+  RadixKey pivot_;
   u32 rank_shift_;
   u32 index_shift_;
 };

@@ -16,12 +16,12 @@ class QuickGuess {
   static constexpr u32 kItems = 4;  // The most samples that a thread reads.
 
  public:
-  using Rank = typename Row::Rank;
+  using RadixKey = typename Row::RadixKey;
 
   struct Memory {
-    Ranked<Rank> bests[Sets];
-    Rank best;
-    Cutoff<Rank, u32> cutoff;
+    IndexedKey<RadixKey> bests[Sets];
+    RadixKey best;
+    Cutoff<RadixKey, u32> cutoff;
   };
 
   // Starts the loads. A set's keys come from all over the row, and neighbouring keys go to different sets.
@@ -42,8 +42,8 @@ class QuickGuess {
 
   // Ends with a barrier.
   DPSORT_INLINE void share_bests(Memory& memory) const {
-    if (thread_ == 0) memory.best = 0, memory.cutoff = {kHighestRank<typename Row::Key>, row_.length};
-    const Ranked<Rank> best = best_of_set();
+    if (thread_ == 0) memory.best = 0, memory.cutoff = {kHighestKey<typename Row::Key>, row_.length};
+    const IndexedKey<RadixKey> best = best_of_set();
     if (lane_id() < kRun) memory.bests[thread_ / kLanes * kRun + lane_id()] = best;
     barrier();
   }
@@ -66,8 +66,8 @@ class QuickGuess {
     place_each<Threads, Sets>(
         thread_, row_.length < Sets ? 0 : Sets, [&](u32 set) { return memory.bests[set]; },
         [&](u32 set, u32 place) {
-          if (place == 0) memory.best = memory.bests[set].rank;
-          if (place == wanted) memory.cutoff = {memory.bests[set].rank, memory.bests[set].index};
+          if (place == 0) memory.best = memory.bests[set].key;
+          if (place == wanted) memory.cutoff = {memory.bests[set].key, memory.bests[set].index};
         });
     barrier();
   }
@@ -82,16 +82,16 @@ class QuickGuess {
   static constexpr u32 kSquad = Threads / Sets, kRun = kLanes / kSquad;
   static constexpr float kSafetyDeviations = 4;
 
-  DPSORT_INLINE Ranked<Rank> best_of_set() const {
-    Ranked<Rank> best = Ranked<Rank>::last();
+  DPSORT_INLINE IndexedKey<RadixKey> best_of_set() const {
+    IndexedKey<RadixKey> best = IndexedKey<RadixKey>::last();
     DPSORT_UNROLL
     for (u32 item = 0; item < kItems; ++item) {
-      const Ranked<Rank> sample{indices_[item], row_.rank(keys_[item])};
+      const IndexedKey<RadixKey> sample{indices_[item], row_.radix_key(keys_[item])};
       if (sample.index != kLastIndex && sample.precedes(best)) best = sample;
     }
     DPSORT_UNROLL
     for (u32 step = kRun; step < kLanes; step *= 2) {
-      const Ranked<Rank> other{shuffle_xor(best.index, step), shuffle_xor(best.rank, step)};
+      const IndexedKey<RadixKey> other{shuffle_xor(best.index, step), shuffle_xor(best.key, step)};
       if (other.precedes(best)) best = other;
     }
     return best;
@@ -102,7 +102,7 @@ class QuickGuess {
   float share_;
   u32 set_bits_;  // A set has 2^set_bits_ keys.
   u32 indices_[kItems];
-  Rank keys_[kItems];
+  RadixKey keys_[kItems];
 };
 
 }  // namespace dpsort

@@ -13,7 +13,7 @@ namespace dpsort {
 // For each row, the guess and then a list from each scout. A list's first item has its size for an index.
 template <class Order, u32 Threads, u32 Sets>
 struct Reports {
-  using Item = Candidate<u32, typename Order::Rank>;
+  using Item = Candidate<u32, typename Order::RadixKey>;
   using Guess = QuickGuess<RowTask<Order, u32>, Threads, Sets>;
   static constexpr u32 kGuessItems = Sets + 2;
   static_assert(sizeof(typename Guess::Memory) <= kGuessItems * sizeof(Item));
@@ -85,7 +85,7 @@ struct Scout {
     auto* list = p.reports.list(row.number, turn.own);
     filter_keys(
         StreamedKeys<Order, u32, Threads>{p.task.order, row.keys, 0, row.length}, local.guess.cutoff, &local.collected,
-        p.reports.capacity, [=](u32 slot, typename Order::Rank key, u32 index) { list[1 + slot] = {index, key}; },
+        p.reports.capacity, [=](u32 slot, typename Order::RadixKey key, u32 index) { list[1 + slot] = {index, key}; },
         turn);
     barrier();
     if (thread_id() == 0) list->index = local.collected;

@@ -5,16 +5,16 @@
 
 namespace dpsort {
 
-template <class Rank, class Index>
-class GroupSearch<Rank, Index, 1> {
+template <class RadixKey, class Index>
+class GroupSearch<RadixKey, Index, 1> {
  public:
-  using Range = Bracket<Rank, Index, kSearchBinBits>;
+  using Range = Bracket<RadixKey, Index, kSearchBinBits>;
 
   void clear() {
     for (u32& bin : bins_) bin = 0;
   }
 
-  RankRange<Rank> join(RankRange<Rank> own) { return own; }
+  KeyRange<RadixKey> join(KeyRange<RadixKey> own) { return own; }
 
   template <class Source>
   DPSORT_INLINE Range shrink(const Source& source, Range bracket, const Goal<Index>& goal) {

@@ -15,13 +15,13 @@ class SerialSelect {
 
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     SelectTask<Order> task;
   };
   struct Local {
-    Rank ranks[Capacity];
+    RadixKey ranks[Capacity];
     u32 indices[Capacity];
   };
 
@@ -36,7 +36,7 @@ class SerialSelect {
 
  private:
   using Row = RowTask<Order, u32>;
-  using Range = Bracket<Rank, u32, 8>;
+  using Range = Bracket<RadixKey, u32, 8>;
   static constexpr u32 kLeastRoom = 256;
 
   struct Kept {
@@ -53,7 +53,7 @@ class SerialSelect {
     const u32 room = lesser(Capacity, 3 * row.k + kLeastRoom);
     DPSORT_ASSERT(row.k < room);
     Kept kept{local, 0};
-    Rank last_rank = kHighestRank<Key>;
+    RadixKey last_rank = kHighestKey<Key>;
     for (u32 index = filter(row, kept, 0, last_rank, room); index < row.length;) {
       const Range bracket = shrink(row, kept, {row.k, row.k + (room - row.k) / 8});
       keep(kept, bracket);
@@ -71,7 +71,7 @@ class SerialSelect {
   }
 
   // Reads on until the room is full, with no branch on the keys. Returns where it stopped.
-  static DPSORT_INLINE u32 filter(const Row& row, Kept& kept, u32 index, Rank last_rank, u32 room) {
+  static DPSORT_INLINE u32 filter(const Row& row, Kept& kept, u32 index, RadixKey last_rank, u32 room) {
     const auto admitted = row.task.order.up_to(last_rank);
     u32 count = kept.count;
     for (; index < row.length && count < room; ++index) {
@@ -79,13 +79,13 @@ class SerialSelect {
       count += admitted.holds(row.keys[index]);
     }
     for (; kept.count < count; ++kept.count)
-      kept.local.ranks[kept.count] = row.rank(row.keys[kept.local.indices[kept.count]]);
+      kept.local.ranks[kept.count] = row.radix_key(row.keys[kept.local.indices[kept.count]]);
     return index;
   }
 
   static DPSORT_INLINE Range shrink(const Row& row, const Kept& kept, const Goal<u32>& goal) {
-    RankRange<Rank> range;
-    kept.for_each([&](Rank rank, u32) { range.include(rank); });
+    KeyRange<RadixKey> range;
+    kept.for_each([&](RadixKey rank, u32) { range.include(rank); });
     Range bracket = Range::around(range.low, range.high, row.length, kept.count);
     while (!bracket.meets(goal)) {
       u32 bins[Range::kBins] = {};
@@ -104,7 +104,7 @@ class SerialSelect {
 
   static DPSORT_INLINE void keep(Kept& kept, const Range& bracket) {
     u32 count = 0;
-    kept.for_each([&](Rank rank, u32 index) {
+    kept.for_each([&](RadixKey rank, u32 index) {
       kept.local.ranks[count] = rank;
       kept.local.indices[count] = index;
       count += bracket.cutoff().admits(rank, index);

@@ -12,7 +12,7 @@ class ShortRowSelect {
   static_assert(kIsWholeSubgroups<Threads>);
 
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   static constexpr u32 kSubgroups = Threads / kLanes;
 
   struct Params {
@@ -20,7 +20,7 @@ class ShortRowSelect {
     u64 first_group;
   };
   struct Local {
-    Ranked<Rank> staging[kSubgroups][Slots * kLanes];
+    IndexedKey<RadixKey> staging[kSubgroups][Slots * kLanes];
   };
 
   static void run(const Params& p, Local& local) {
@@ -33,15 +33,15 @@ class ShortRowSelect {
 
  private:
   using Row = RowTask<Order, u32>;
-  using Ranks = RegisterRow<Rank, Items>;
+  using Ranks = RegisterRow<RadixKey, Items>;
 
-  static DPSORT_INLINE void select(const Row& row, Ranked<Rank>* staging) {
+  static DPSORT_INLINE void select(const Row& row, IndexedKey<RadixKey>* staging) {
     const Ranks ranks = row.length == Ranks::places() ? load<true>(row) : load<false>(row);
     // Sorting sheds the surplus of a cut, which is found sooner for it.
     const Arrangement arrangement = row.task.arrangement;
     const bool by_rank = arrangement == Arrangement::kBestFirst || arrangement == Arrangement::kLastOnly;
-    const Cut<Rank> cut = find_cut(ranks, row.k, by_rank ? Slots * kLanes : row.k);
-    gather(ranks, cut, [&](u32 slot, Ranked<Rank> item) { staging[slot] = item; });
+    const Cut<RadixKey> cut = find_cut(ranks, row.k, by_rank ? Slots * kLanes : row.k);
+    gather(ranks, cut, [&](u32 slot, IndexedKey<RadixKey> item) { staging[slot] = item; });
     subgroup_barrier();
     if (arrangement == Arrangement::kAnyOrder) {
       for (u32 slot = lane_id(); slot < row.k; slot += kLanes)
@@ -56,20 +56,20 @@ class ShortRowSelect {
     Ranks held;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      held.ranks[item] = Full || held.index_of(item) < row.length ? row.keys[held.index_of(item)] : 0;
+      held.keys[item] = Full || held.index_of(item) < row.length ? row.keys[held.index_of(item)] : 0;
     }
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      held.ranks[item] = Full || held.index_of(item) < row.length ? row.rank(held.ranks[item]) : kWorstRank<Rank>;
+      held.keys[item] = Full || held.index_of(item) < row.length ? row.radix_key(held.keys[item]) : kWorstKey<RadixKey>;
     }
     return held;
   }
 
-  static DPSORT_INLINE void write_sorted(const Row& row, const Ranked<Rank>* staging, u32 count, bool by_rank) {
-    SubgroupSort<Rank, Slots> best;
+  static DPSORT_INLINE void write_sorted(const Row& row, const IndexedKey<RadixKey>* staging, u32 count, bool by_rank) {
+    SubgroupSort<RadixKey, Slots> best;
     best.load(staging, count);
     DPSORT_UNROLL
-    for (u32 slot = 0; slot < Slots; ++slot) best.items[slot].rank = by_rank ? best.items[slot].rank : 0;
+    for (u32 slot = 0; slot < Slots; ++slot) best.items[slot].key = by_rank ? best.items[slot].key : 0;
     best.sort();
     const u32 first = row.wants_last_only() ? row.k - 1 : 0;
     const auto out = row.output();

@@ -26,9 +26,9 @@ struct SplitSpans : SplitSelect<Order, Index, Threads> {
   };
 
   // A search of the buffer never saw the ties that the guess cut off, so its cutoff alone may admit them.
-  static DPSORT_INLINE Cutoff<typename Order::Rank, Index> cutoff_for_row(const Share& share) {
+  static DPSORT_INLINE Cutoff<typename Order::RadixKey, Index> cutoff_for_row(const Share& share) {
     const auto found = share.bracket_after(share.p.rounds).cutoff(), guess = share.state().guess.back;
-    return share.guess_held() && found.admits(guess.rank, guess.index) ? guess : found;
+    return share.guess_held() && found.admits(guess.key, guess.index) ? guess : found;
   }
 
   static Index span_of(const Share& share) {
@@ -48,17 +48,17 @@ struct SplitSpans : SplitSelect<Order, Index, Threads> {
 template <class Order, class Index, u32 Threads>
 struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
   using Base = SplitSpans<Order, Index, Threads>;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   static constexpr u32 kChunk = 12 * Base::kStaged;  // A band has about a twentieth of the keys.
 
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
     if (share.row.needs_no_choice()) return;
     const auto band = share.state().guess;
-    if (band.front.admits(band.back.rank, band.back.index)) return;  // There is no band.
+    if (band.front.admits(band.back.key, band.back.index)) return;  // There is no band.
 
     Index ahead = 0;
-    const auto put = [buffer = share.buffer()](Index slot, Rank key, Index index) { buffer[slot] = {index, key}; };
+    const auto put = [buffer = share.buffer()](Index slot, RadixKey key, Index index) { buffer[slot] = {index, key}; };
     Base::for_each_chunk_of_span(share, kChunk, [&](const auto& chunk) {
       u32 ahead_in_chunk;
       share.append(chunk, &share.state().collected, p.capacity, put, [&](u32* counter, u32 room, auto store) {
@@ -77,14 +77,14 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
     decltype(Order{}.up_to(0)) keys;
     bool has_any;
 
-    bool holds(Rank key) const { return has_any & keys.holds(key); }
+    bool holds(RadixKey key) const { return has_any & keys.holds(key); }
   };
 
   // Returns how many of this thread's keys are ahead. The two cutoffs' indices cut the chunk into three stretches, in
   // each of which a key's rank alone decides.
   template <class Store>
-  static DPSORT_INLINE u32 sift(const typename Base::Stream& chunk, const BandOfRow<Rank, Index>& band, u32* counter,
-                                u32 room, Store store) {
+  static DPSORT_INLINE u32 sift(const typename Base::Stream& chunk, const BandOfRow<RadixKey, Index>& band,
+                                u32* counter, u32 room, Store store) {
     const Filter<Order, Threads, Store> filter(chunk.order, counter, room, store);
     const u32 front_ties = tying_keys_of(chunk, band.front), back_ties = tying_keys_of(chunk, band.back);
     u32 ahead = 0;
@@ -92,10 +92,10 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
     for (u32 begin = 0, end; begin < chunk.size; begin = end) {
       const bool front_is_strict = begin >= front_ties, back_is_strict = begin >= back_ties;
       end = lesser(front_is_strict ? chunk.size : front_ties, back_is_strict ? chunk.size : back_ties);
-      if (band.back.rank < back_is_strict) continue;
-      const Ahead front{chunk.order.up_to(band.front.rank - front_is_strict), band.front.rank >= front_is_strict};
+      if (band.back.key < back_is_strict) continue;
+      const Ahead front{chunk.order.up_to(band.front.key - front_is_strict), band.front.key >= front_is_strict};
       ahead += filter.filter({chunk.row + chunk.begin + begin, end - begin}, begin,
-                             chunk.order.up_to(band.back.rank - back_is_strict), front);
+                             chunk.order.up_to(band.back.key - back_is_strict), front);
     }
     return ahead;
   }
@@ -104,7 +104,7 @@ struct SplitCollectBand : SplitSpans<Order, Index, Threads> {
 template <class Order, class Index, u32 Threads>
 struct SplitTally : SplitSpans<Order, Index, Threads> {
   using Base = SplitSpans<Order, Index, Threads>;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
@@ -113,7 +113,7 @@ struct SplitTally : SplitSpans<Order, Index, Threads> {
     if (share.guess_held()) return add_band(p, share, cutoff);
     Index wins = 0;
     Base::for_each_chunk_of_span(share, p.chunk_size, [&](const auto& chunk) {
-      chunk.for_each([&](Rank rank, Index index) { wins += cutoff.admits(rank, index); });
+      chunk.for_each([&](RadixKey rank, Index index) { wins += cutoff.admits(rank, index); });
     });
     const Index total = local.sums.of(wins).total;
     if (thread_id() == 0) p.tallies[group_id()] = total;
@@ -122,14 +122,14 @@ struct SplitTally : SplitSpans<Order, Index, Threads> {
  private:
   // The search's bins serve, one for each span.
   static DPSORT_INLINE void add_band(const typename Base::Params& p, const typename Base::Share& share,
-                                     Cutoff<Rank, Index> cutoff) {
+                                     Cutoff<RadixKey, Index> cutoff) {
     auto& search = share.local.search;
     const Index span = Base::span_of(share);
     DPSORT_ASSERT(p.groups_per_row <= kSearchBins);
     search.clear();
     barrier();
     share.for_each_buffer_chunk([&](const auto& chunk) {
-      chunk.for_each([&](Rank rank, Index index) {
+      chunk.for_each([&](RadixKey rank, Index index) {
         if (cutoff.admits(rank, index)) local_add(search.bins() + index / span, 1);
       });
     });
@@ -155,7 +155,7 @@ struct SplitWriteInOrder : SplitSpans<Order, Index, Threads> {
     const auto out = share.row.output();
     Base::for_each_chunk_of_span(share, p.chunk_size, [&](const auto& chunk) {
       next = filter_in_order(chunk, cutoff, local.search.scan(), next,
-                             [&](Index slot, typename Order::Rank key, Index index) { out.put(slot, key, index); });
+                             [&](Index slot, typename Order::RadixKey key, Index index) { out.put(slot, key, index); });
     });
     DPSORT_ASSERT(share.member + 1 < p.groups_per_row ? next <= share.row.k : next == share.row.k);
   }

@@ -18,17 +18,17 @@ namespace dpsort {
 template <class Order, class Index, u32 Threads>
 struct SplitSelect {
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   using Row = RowTask<Order, Index>;
-  using Search = GroupSearch<Rank, Index, Threads>;
+  using Search = GroupSearch<RadixKey, Index, Threads>;
   using Range = typename Search::Range;
   using Stream = StreamedKeys<Order, Index, Threads>;
   static constexpr u32 kStaged = 2048;
   static constexpr u32 kBufferedItems = 4;
 
   struct alignas(64) RowState {
-    BandOfRow<Rank, Index> guess;  // Its front is all zeros if the winners are collected whole.
-    Index ahead;                   // The keys before the band, which are only counted.
+    BandOfRow<RadixKey, Index> guess;  // Its front is all zeros if the winners are collected whole.
+    Index ahead;                       // The keys before the band, which are only counted.
     Index collected;
     Index written;
   };
@@ -39,8 +39,8 @@ struct SplitSelect {
   struct Params {
     SelectTask<Order> task;
     RowState* row_states;
-    RoundState* round_states;            // [row][round]
-    Candidate<Index, Rank>* candidates;  // [row][capacity]
+    RoundState* round_states;                // [row][round]
+    Candidate<Index, RadixKey>* candidates;  // [row][capacity]
     Index capacity;
     u32 rounds;
     u32 round;
@@ -49,7 +49,7 @@ struct SplitSelect {
   };
   struct Local {
     Search search;
-    Candidate<u32, Rank> staged[kStaged];
+    Candidate<u32, RadixKey> staged[kStaged];
     u32 counters[2];
     Index first_slot;
   };
@@ -57,13 +57,13 @@ struct SplitSelect {
   // Candidates in global memory.
   struct Buffered {
     Order order;
-    const Candidate<Index, Rank>* candidates;
+    const Candidate<Index, RadixKey>* candidates;
     u32 size;
 
     template <class Visit>
     DPSORT_INLINE void for_each(Visit visit) const {
       for (u32 place = thread_id(); place < size; place += Threads) {
-        visit(order.rank(candidates[place].key), candidates[place].index);
+        visit(order.radix_key(candidates[place].key), candidates[place].index);
       }
     }
   };
@@ -80,7 +80,7 @@ struct SplitSelect {
 
     RowState& state() const { return p.row_states[row.number]; }
     RoundState& round_state(u32 round) const { return p.round_states[row.number * p.rounds + round]; }
-    Candidate<Index, Rank>* buffer() const { return p.candidates + row.number * p.capacity; }
+    Candidate<Index, RadixKey>* buffer() const { return p.candidates + row.number * p.capacity; }
     Goal<Index> goal() const { return {row.k, row.k, row.wants_last_only()}; }
     bool guess_held() const {
       return state().ahead < row.k && row.k - state().ahead <= state().collected && state().collected <= p.capacity;
@@ -118,9 +118,9 @@ struct SplitSelect {
     // Every group works this out for itself from the last round's bins, which spares a launch or a wait.
     DPSORT_INLINE Range bracket_after(u32 rounds) const {
       if (rounds == 0) {
-        if (!guess_held()) return Range::around(0, kHighestRank<Key>, row.length, row.length);
+        if (!guess_held()) return Range::around(0, kHighestKey<Key>, row.length, row.length);
         const RowState& own = state();
-        return {own.guess.front.rank, own.guess.back.rank, 0, row.length - 1, own.ahead, own.ahead + own.collected};
+        return {own.guess.front.key, own.guess.back.key, 0, row.length - 1, own.ahead, own.ahead + own.collected};
       }
       const RoundState& last = round_state(rounds - 1);
       Range bracket = last.bracket;
@@ -130,7 +130,7 @@ struct SplitSelect {
 
     // Calls put(slot, key, index) for what the cutoff admits, with slots from `total`, while they stay under `limit`.
     template <class Put>
-    DPSORT_INLINE void append_admitted(Cutoff<Rank, Index> cutoff, Index* total, Index limit, Put put) const {
+    DPSORT_INLINE void append_admitted(Cutoff<RadixKey, Index> cutoff, Index* total, Index limit, Put put) const {
       for_each_row_chunk([&](const Stream& chunk) {
         append(chunk, total, limit, put,
                [&](u32* counter, u32 room, auto store) { filter_keys(chunk, cutoff, counter, room, store); });
@@ -143,7 +143,8 @@ struct SplitSelect {
     DPSORT_INLINE void append(const Stream& chunk, Index* total, Index limit, Put put, AnyFilter filter) const {
       if (thread_id() < 2) local.counters[thread_id()] = 0;
       barrier();
-      filter(&local.counters[0], kStaged, [&](u32 slot, Rank key, u32 place) { local.staged[slot] = {place, key}; });
+      filter(&local.counters[0], kStaged,
+             [&](u32 slot, RadixKey key, u32 place) { local.staged[slot] = {place, key}; });
       barrier();
       const u32 count = local.counters[0];
       if (thread_id() == 0) local.first_slot = count ? global_add(total, Index(count)) : 0;
@@ -151,7 +152,7 @@ struct SplitSelect {
       const Index first = local.first_slot;
       if (count > kStaged && first + count <= limit) {
         filter(&local.counters[1], count,
-               [&](u32 slot, Rank key, u32 place) { put(first + slot, key, chunk.begin + place); });
+               [&](u32 slot, RadixKey key, u32 place) { put(first + slot, key, chunk.begin + place); });
       } else if (first + count <= limit) {
         for (u32 slot = thread_id(); slot < count; slot += Threads) {
           put(first + slot, local.staged[slot].key, chunk.begin + local.staged[slot].index);
@@ -196,7 +197,7 @@ struct SplitCollect : SplitSelect<Order, Index, Threads> {
     if (share.row.needs_no_choice()) return;
     auto* buffer = share.buffer();
     share.append_admitted(share.state().guess.back, &share.state().collected, p.capacity,
-                          [=](Index slot, typename Order::Rank key, Index index) { buffer[slot] = {index, key}; });
+                          [=](Index slot, typename Order::RadixKey key, Index index) { buffer[slot] = {index, key}; });
   }
 };
 
@@ -226,7 +227,7 @@ struct SplitRound : SplitSelect<Order, Index, Threads> {
 template <class Order, class Index, u32 Threads>
 struct SplitWrite : SplitSelect<Order, Index, Threads> {
   using Base = SplitSelect<Order, Index, Threads>;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   static void run(const typename Base::Params& p, typename Base::Local& local) {
     const typename Base::Share share(p, local);
@@ -242,15 +243,15 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
       share.for_each_buffer_chunk([&](const auto& chunk) { write_buffered(share, chunk, bracket.cutoff()); });
     } else {
       share.append_admitted(bracket.cutoff(), &share.state().written, row.k,
-                            [&](Index slot, Rank key, Index index) { out.put(slot, key, index); });
+                            [&](Index slot, RadixKey key, Index index) { out.put(slot, key, index); });
     }
   }
 
  private:
   static DPSORT_INLINE void write_buffered(const typename Base::Share& share, const typename Base::Buffered& chunk,
-                                           Cutoff<Rank, Index> cutoff) {
+                                           Cutoff<RadixKey, Index> cutoff) {
     u32 wins = 0;
-    chunk.for_each([&](Rank rank, Index index) { wins += cutoff.admits(rank, index); });
+    chunk.for_each([&](RadixKey rank, Index index) { wins += cutoff.admits(rank, index); });
     if (!any_lane(wins > 0)) return;
     const u32 inclusive = subgroup_inclusive_sum(wins);
     const Index first = lane_id() == kLanes - 1 ? global_add(&share.state().written, Index(inclusive)) : 0;
@@ -259,7 +260,7 @@ struct SplitWrite : SplitSelect<Order, Index, Threads> {
     const auto out = share.row.output();
     for (u32 place = thread_id(); place < chunk.size; place += Threads) {
       const auto candidate = chunk.candidates[place];
-      if (cutoff.admits(chunk.order.rank(candidate.key), candidate.index))
+      if (cutoff.admits(chunk.order.radix_key(candidate.key), candidate.index))
         out.put(slot++, candidate.key, candidate.index);
     }
   }

@@ -9,6 +9,20 @@ namespace dpsort {
 
 enum class Arrangement : u32 { kAnyOrder, kBestFirst, kByIndex, kLastOnly };
 
+// For rows along any axis but the last: the items that lie between each two of a row's.
+struct Gaps {
+  i64 keys;  // Only the kernels for a thread or a sub-group take such keys.
+  i64 values;
+  i64 indices;
+};
+
+// Segments are served by their lengths: a launch takes those on its list, or else all that are short enough.
+struct RowList {
+  const u32* numbers;
+  const u32* count;
+  u64 longest;  // If not 0, longer rows are left to other launches.
+};
+
 template <class Order>
 struct SelectTask {
   Order order;
@@ -24,23 +38,29 @@ struct SelectTask {
   Arrangement arrangement;
   Rows values;
   IndexRows indices;
-  typename Order::Rank padding;
+  typename Order::RadixKey padding;
   PositionMap map;
   bool defers_map;         // MapPositions comes later. The table still bounds the rows.
   bool counts_from_first;  // Indices count from the first key of all, not from the row's start.
+  Gaps gaps;
+  RowList list;
+
+  // The rows that this launch takes.
+  u64 row_count() const { return list.numbers ? *list.count : rows; }
+  u64 row_at(u64 place) const { return list.numbers ? list.numbers[place] : place; }
 };
 
-template <class Index, class Rank>
+template <class Index, class RadixKey>
 struct alignas(8) Candidate {
   Index index;
-  Rank key;
+  RadixKey key;
 };
 
 template <class Order, class Index>
 class RowTask {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   const SelectTask<Order>& task;
   const u64 number;
@@ -60,7 +80,8 @@ class RowTask {
     k = lesser<u64>(task.k, length);
   }
 
-  Rank rank(Rank key) const { return task.order.rank(key); }
+  RadixKey key_at(Index index) const { return keys[index + index * task.gaps.keys]; }
+  RadixKey radix_key(RadixKey key) const { return task.order.radix_key(key); }
   bool wants_last_only() const { return task.arrangement == Arrangement::kLastOnly; }
 
   // Whether the result is simply the row as it stands.
@@ -75,27 +96,32 @@ class RowTask {
     bool has_values;
     bool maps;
     PositionMap::Row map;
+    Gaps gaps;
 
-    void put(u64 slot, Rank key, i64 index) const {
-      if (has_values) values[slot] = key;
-      indices.store(slot, maps ? map(index) : index);
+    void put(u64 slot, RadixKey key, i64 index) const {
+      if (has_values) values[slot + slot * gaps.values] = key;
+      indices.store(slot + slot * gaps.indices, maps ? map(index) : index);
     }
   };
 
   Output output() const {
     const bool maps = !task.defers_map && (task.map.page_size || task.map.offsets.present() || task.counts_from_first);
-    return {task.values.template row<Key>(number), task.indices.row(number), task.values.present(), maps,
-            task.map.row(number, first_index)};
+    return {task.values.template row<Key>(number),
+            task.indices.row(number),
+            task.values.present(),
+            maps,
+            task.map.row(number, first_index),
+            task.gaps};
   }
 
   // For a winner whose key is no longer at hand.
   void put_by_index(const Output& out, u64 slot, Index index) const {
     DPSORT_ASSERT(slot < k && index < length);
-    out.put(slot, out.has_values ? keys[index] : 0, index);
+    out.put(slot, out.has_values ? key_at(index) : 0, index);
   }
 
   // The same with its rank, which nearly always tells the key.
-  void put_by_rank(const Output& out, u64 slot, Rank rank, Index index) const {
+  void put_by_rank(const Output& out, u64 slot, RadixKey rank, Index index) const {
     if constexpr (Order::kInvertible) {
       if (task.order.is_one_to_one(rank, rank)) return out.put(slot, task.order.key_of(rank), index);
     }
@@ -132,7 +158,7 @@ class RowTask {
 template <class Order, class Index, class Source, class Range>
 DPSORT_INLINE void write_isolated(const RowTask<Order, Index>& row, const Source& source, const Range& bracket) {
   Index found = row.length;
-  source.for_each([&](typename Order::Rank rank, Index index) {
+  source.for_each([&](typename Order::RadixKey rank, Index index) {
     if (bracket.holds(rank, index)) found = index;
   });
   if (found < row.length) row.put_by_index(row.output(), 0, found);

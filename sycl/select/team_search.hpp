@@ -25,8 +25,8 @@ class TeamSearch {
   static constexpr u32 kBinBits = 10;
 
  public:
-  using Rank = WordFor<Key>;
-  using Range = Bracket<Rank, u32, kBinBits>;
+  using RadixKey = WordFor<Key>;
+  using Range = Bracket<RadixKey, u32, kBinBits>;
 
   struct Found {
     Range bracket;
@@ -57,10 +57,11 @@ class TeamSearch {
   // has under k keys, or a member has given up, the bracket's `through` is past the row's length.
   // A source has for_each(visit(rank, index)), a sample that is alike on all members, and last_index_of(rank).
   template <class Source>
-  DPSORT_INLINE Found shrink(const Source& source, RankRange<Rank> guess, u32 row_length, u32 k, u32 most) {
+  DPSORT_INLINE Found shrink(const Source& source, KeyRange<RadixKey> guess, u32 row_length, u32 k, u32 most) {
     Found found{Range::around(guess.low, guess.high, row_length, row_length)};
     Range& bracket = found.bracket;
-    source.for_each([&](Rank rank, u32) { count(0, rank <= guess.high, bracket.bin_of(greater(rank, guess.low))); });
+    source.for_each(
+        [&](RadixKey rank, u32) { count(0, rank <= guess.high, bracket.bin_of(greater(rank, guess.low))); });
     const Crossing<u32> first = find_crossing(0, k, found);
     bracket.shrink_to(first);
     if (first.bin == 0) bracket.low = 0;
@@ -71,11 +72,11 @@ class TeamSearch {
       if (bracket.through - bracket.before <= most) break;
       DPSORT_COUNT(kTeamExtraRound);
       prepare(round);  // Now that all have met, nobody still reads the last round's.
-      const Rank pivot = best_sample_in(source, bracket);
+      const RadixKey pivot = best_sample_in(source, bracket);
       const Pivoted bins(bracket, k - bracket.before, pivot, source.last_index_of(pivot));
       barrier();
       source.for_each(
-          [&](Rank rank, u32 index) { count(round, bracket.holds(rank, index), bins.bin_of(rank, index)); });
+          [&](RadixKey rank, u32 index) { count(round, bracket.holds(rank, index), bins.bin_of(rank, index)); });
       const Crossing<u32> crossing = find_crossing(round, k - bracket.before, found);
       bracket = bins.bracket_of(crossing.bin);
       bracket.through = bracket.before + crossing.through;
@@ -111,10 +112,10 @@ class TeamSearch {
 
   // Or else the bracket's last rank.
   template <class Source>
-  static DPSORT_INLINE Rank best_sample_in(const Source& source, const Range& bracket) {
-    Rank best = bracket.high;
+  static DPSORT_INLINE RadixKey best_sample_in(const Source& source, const Range& bracket) {
+    RadixKey best = bracket.high;
     _Pragma("unroll 4") for (u32 number = lane_id(); number < source.sample_size(); number += kLanes) {
-      if (const Rank rank = source.sample(number); rank >= bracket.low) best = lesser(best, rank);
+      if (const RadixKey rank = source.sample(number); rank >= bracket.low) best = lesser(best, rank);
     }
     return subgroup_min(best);
   }

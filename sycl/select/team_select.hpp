@@ -25,15 +25,15 @@ class TeamSelect {
 
   using Team = dpsort::Team<Members, Threads>;
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   using Row = RowTask<Order, u32>;
-  using Item = Candidate<u32, Rank>;
+  using Item = Candidate<u32, RadixKey>;
   using Guess = QuickGuess<Row, Threads, Sets>;
   using Reports = dpsort::Reports<Order, Threads, Sets>;
   using Held = HeldPart<Row, Team, Threads, greater(HeldItems, 1u)>;
   using Search = TeamSearch<Key, Members, Threads>;
   using Found = typename Search::Found;
-  using Finalists = typename Team::template Inbox<Ranked<Rank>, kMostFinalists>;
+  using Finalists = typename Team::template Inbox<IndexedKey<RadixKey>, kMostFinalists>;
 
   struct Memory {
     union {
@@ -109,14 +109,14 @@ class TeamSelect {
     Keys items;
 
     u32 sample_size() const { return IsFiltered ? Sets : 0; }
-    Rank sample(u32 number) const { return guess.bests[number].rank; }
-    u32 last_index_of(Rank rank) const {
-      return IsFiltered && rank == guess.cutoff.rank ? guess.cutoff.index : kLastIndex;
+    RadixKey sample(u32 number) const { return guess.bests[number].key; }
+    u32 last_index_of(RadixKey rank) const {
+      return IsFiltered && rank == guess.cutoff.key ? guess.cutoff.index : kLastIndex;
     }
 
     template <class Visit>
     DPSORT_INLINE void for_each(Visit visit) const {
-      items.for_each([&](Item item) { visit(row.rank(item.key), item.index); });
+      items.for_each([&](Item item) { visit(row.radix_key(item.key), item.index); });
     }
   };
 
@@ -135,7 +135,7 @@ class TeamSelect {
 
     DPSORT_COUNT(kTeamStreamed);
     const auto streamed = source_of<false>(row, local, Streamed{row.keys, part_of_row<Team>(row.length)});
-    write(streamed, local.search.shrink(streamed, {0, kHighestRank<Key>}, row.length, row.k, kMostFinalists), local);
+    write(streamed, local.search.shrink(streamed, {0, kHighestKey<Key>}, row.length, row.k, kMostFinalists), local);
   }
 
   static DPSORT_INLINE void prepare(const Row& row, Local& local) {
@@ -159,19 +159,19 @@ class TeamSelect {
     DPSORT_COUNT(kTeamHeld);
     Held held(row, Team::own(local.members).held);
     prepare(row, local);
-    RankRange<Rank> guess = widened(held.guess_range(local.ranges));
+    KeyRange<RadixKey> guess = widened(held.guess_range(local.ranges));
     if constexpr (NearPages > 0) finish_copies();
     Found found;
     DPSORT_NO_UNROLL
     for (u32 attempt = 0; attempt < kGuesses; ++attempt) {
       found = local.search.shrink(held, guess, row.length, row.k, kMostFinalists);
       if (found.bracket.through <= row.length) break;
-      guess = {guess.high, kHighestRank<Key>};  // Now every key counts.
+      guess = {guess.high, kHighestKey<Key>};  // Now every key counts.
       prepare_again(local);
     }
 
     Team::stop_reading();
-    held.sift(found.bracket, [&](u32 number, Ranked<Rank> item) {
+    held.sift(found.bracket, [&](u32 number, IndexedKey<RadixKey> item) {
       DPSORT_ASSERT(found.earlier_inside + number < kMostFinalists);
       local.finalists.send(found.earlier_inside + number, item);
     });
@@ -209,7 +209,7 @@ class TeamSelect {
   static DPSORT_INLINE bool select_among(const Row& row, Keys candidates, u32& place, Local& local) {
     const auto source = source_of<true>(row, local, candidates);
     if constexpr (NearPages > 0) finish_copies();
-    const RankRange<Rank> range = widened({source.guess.best, source.guess.cutoff.rank});
+    const KeyRange<RadixKey> range = widened({source.guess.best, source.guess.cutoff.key});
     const Found found = local.search.shrink(source, range, row.length, row.k, kMostFinalists);
     if (found.bracket.through <= row.length) {
       DPSORT_COUNT(kTeamFiltered);
@@ -237,7 +237,7 @@ class TeamSelect {
     Memory& own = Team::own(local.members);
     const StreamedKeys<Order, u32, Threads> keys{row.task.order, row.keys, part.begin, part.size};
     filter_keys(keys, own.guess.cutoff, &own.collected, kCapacity,
-                [&](u32 slot, Rank key, u32 place) { own.candidates[slot] = {part.begin + place, key}; });
+                [&](u32 slot, RadixKey key, u32 place) { own.candidates[slot] = {part.begin + place, key}; });
     barrier();
     if (own.collected <= kCapacity) return own.collected;
     local.search.give_up();
@@ -245,9 +245,9 @@ class TeamSelect {
   }
 
   // The k-th key may be better than the whole sample, so the range is doubled. It has more than one rank.
-  static DPSORT_INLINE RankRange<Rank> widened(RankRange<Rank> sampled) {
-    const Rank high = greater<Rank>(sampled.high, 1);
-    return {lesser<Rank>(sampled.low - lesser(sampled.low, high - sampled.low), high - 1), high};
+  static DPSORT_INLINE KeyRange<RadixKey> widened(KeyRange<RadixKey> sampled) {
+    const RadixKey high = greater<RadixKey>(sampled.high, 1);
+    return {lesser<RadixKey>(sampled.low - lesser(sampled.low, high - sampled.low), high - 1), high};
   }
 
   static DPSORT_INLINE typename Row::Output output(const Row& row, const Local& local) {
@@ -264,7 +264,7 @@ class TeamSelect {
     const auto& bracket = found.bracket;
     Memory& own = Team::own(local.members);
     source.items.for_each([&](Item item) {
-      const Rank rank = row.rank(item.key);
+      const RadixKey rank = row.radix_key(item.key);
       if (!bracket.cutoff().admits(rank, item.index)) return;
       if (bracket.holds(rank, item.index)) {
         local.finalists.send(found.earlier_inside + local_add(&own.finalists, 1), {item.index, rank});
@@ -285,12 +285,12 @@ class TeamSelect {
   static DPSORT_INLINE void write_finalists(const Row& row, const typename Row::Output& out, u32 before, u32 count,
                                             Finalists& finalists) {
     const u32 first_written = row.wants_last_only() ? row.k - 1 : 0;
-    const Ranked<Rank>* items = finalists.receive(count);
+    const IndexedKey<RadixKey>* items = finalists.receive(count);
     place_each<Threads, kMostFinalists>(
         Team::thread(), count, [&](u32 number) { return items[number]; },
         [&](u32 number, u32 place) {
           if (first_written <= before + place && before + place < row.k)
-            row.put_by_rank(out, before + place - first_written, items[number].rank, items[number].index);
+            row.put_by_rank(out, before + place - first_written, items[number].key, items[number].index);
         });
   }
 };

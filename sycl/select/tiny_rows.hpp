@@ -13,7 +13,7 @@ namespace dpsort {
 template <class Order, u32 Threads, u32 Items, bool IsStaged>
 class TinyRowSelect {
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     SelectTask<Order> task;
@@ -44,12 +44,12 @@ class TinyRowSelect {
  private:
   using Row = RowTask<Order, u32>;
 
-  static DPSORT_INLINE LaneRow<Rank, Items> load(const Row& row) {
-    LaneRow<Rank, Items> held(row.length);
+  static DPSORT_INLINE LaneRow<RadixKey, Items> load(const Row& row) {
+    LaneRow<RadixKey, Items> held(row.length);
     DPSORT_ALWAYS_UNROLL
-    for (u32 item = 0; item < Items; ++item) held.ranks[item] = item < row.length ? row.keys[item] : 0;
+    for (u32 item = 0; item < Items; ++item) held.keys[item] = item < row.length ? row.keys[item] : 0;
     DPSORT_ALWAYS_UNROLL
-    for (u32 item = 0; item < Items; ++item) held.ranks[item] = row.rank(held.ranks[item]);
+    for (u32 item = 0; item < Items; ++item) held.keys[item] = row.radix_key(held.keys[item]);
     return held;
   }
 

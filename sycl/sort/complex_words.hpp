@@ -14,7 +14,7 @@ struct ComplexWords {
     IntegerRows ends;  // If present, keys from there on rank last.
     u64* majors;
     u64* minors;
-    ComplexRanks<u64> order;
+    ComplexOrder<u64> order;
     u64 rows;
     u64 length;
   };

@@ -8,14 +8,14 @@
 
 namespace dpsort {
 
-using RankWords = ComplexRanks<u64>::Words;
+using RankWords = ComplexOrder<u64>::Words;
 
 template <class Order>
 RankWords rank_words(const Order& order, u64 row, u64 place) {
-  return {0, order.rank(global_pointer<typename Order::Key>(row)[place])};
+  return {0, order.radix_key(global_pointer<typename Order::Key>(row)[place])};
 }
 
-inline RankWords rank_words(const ComplexRanks<u64>& order, u64 row, u64 place) {
+inline RankWords rank_words(const ComplexOrder<u64>& order, u64 row, u64 place) {
   return order.words(global_pointer<u64>(row)[2 * place], global_pointer<u64>(row)[2 * place + 1]);
 }
 

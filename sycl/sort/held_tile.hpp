@@ -117,7 +117,7 @@ class HeldTile {
     return holds(item) ? digit_of(keys_[item]) : kDigits - 1;
   }
 
-  u32 plain_digit(WordFor<Key> key) const { return digit_at(p_.order.rank(key), p_.shift); }
+  u32 plain_digit(WordFor<Key> key) const { return digit_at(p_.order.radix_key(key), p_.shift); }
   u32 kept_digit(u32 item) const {
     return opaque(kept_digits_[item / kKeptPerWord] >> item % kKeptPerWord * kBits & (kDigits - 1));
   }
@@ -136,7 +136,7 @@ class HeldTile {
   DPSORT_INLINE void count(u32 item, u32 digit) {
     DPSORT_ASSERT(digit < kDigits);
     local_.ranking.count(digit);
-    const auto rank = p_.order.rank(keys_[item]);
+    const auto rank = p_.order.radix_key(keys_[item]);
     if constexpr (kMayIgnoreOrder) needs_order_ |= !p_.order.is_one_to_one(rank, rank);
     if constexpr (kSplits) kept_digits_[item / kKeptPerWord] += digit << item % kKeptPerWord * kBits;
   }

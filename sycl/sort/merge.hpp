@@ -9,7 +9,7 @@ namespace dpsort {
 template <class Order, class Value, u32 Threads, u32 Ways>
 struct MergePieces {
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     Columns columns;  // From the source to home.
@@ -28,17 +28,17 @@ struct MergePieces {
     if constexpr (!kIsNothing<Value>) value = global_pointer<const Value>(row.values.source)[place];
 
     const u32 begin = place - place % (Ways * p.piece_length);
-    const u32 slot = begin + count_earlier(p, keys + begin, length - begin, place - begin, p.order.rank(key));
+    const u32 slot = begin + count_earlier(p, keys + begin, length - begin, place - begin, p.order.radix_key(key));
     if (p.columns.keep_keys) global_pointer<Key>(row.keys.home)[slot] = key;
     if constexpr (!kIsNothing<Value>) deliver_value(row.values.home, slot, value, p.columns.widens_values());
   }
 
  private:
   // The searches go in step, so that their loads overlap. Equal keys count in the earlier pieces alone.
-  static DPSORT_INLINE u32 count_earlier(const Params& p, const Key* keys, u32 length, u32 place, Rank rank) {
+  static DPSORT_INLINE u32 count_earlier(const Params& p, const Key* keys, u32 length, u32 place, RadixKey rank) {
     const u32 own = place / p.piece_length;
     u32 cursors[Ways - 1], ends[Ways - 1], earlier = place % p.piece_length;
-    Rank limits[Ways - 1];
+    RadixKey limits[Ways - 1];
     DPSORT_UNROLL
     for (u32 other = 0; other < Ways - 1; ++other) {
       const bool is_later = other >= own;
@@ -54,7 +54,8 @@ struct MergePieces {
       for (u32 other = 0; other < Ways - 1; ++other) probes[other] = keys[lesser(cursors[other] + step, length) - 1];
       DPSORT_UNROLL
       for (u32 other = 0; other < Ways - 1; ++other) {
-        const bool passes = (cursors[other] + step <= ends[other]) & (p.order.rank(probes[other]) <= limits[other]);
+        const bool passes =
+            (cursors[other] + step <= ends[other]) & (p.order.radix_key(probes[other]) <= limits[other]);
         cursors[other] += passes ? step : 0;
       }
     }

@@ -49,7 +49,8 @@ struct SerialSweep {
     if constexpr (Tile::kSplits) {
       SerialDigits<Order, TileSize>(tile.p.order, tile.split(), size).find(keys, size, digits);
     } else {
-      for (u32 place = 0; place < size; ++place) digits[place] = digit_at(tile.p.order.rank(keys[place]), tile.p.shift);
+      for (u32 place = 0; place < size; ++place)
+        digits[place] = digit_at(tile.p.order.radix_key(keys[place]), tile.p.shift);
     }
     Count bins[kDigitValues] = {};
     for (u32 place = 0; place < size; ++place) ++bins[digits[place]];

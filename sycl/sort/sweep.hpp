@@ -168,7 +168,7 @@ struct Sweep {
 
     DPSORT_INLINE u32 bin_of(u32 item, Key key) const {
       if constexpr (kSplits) return local.fitted.slots.bin_in(item * (Threads / kLanes) + subgroup_id());
-      return digit_at(tile.p.order.rank(key), tile.p.shift);
+      return digit_at(tile.p.order.radix_key(key), tile.p.shift);
     }
 
     // Calls write(place, bin, key, value) for this thread's slots.

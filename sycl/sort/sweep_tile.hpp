@@ -37,7 +37,7 @@ struct SweepParams {
   bool widen_values;  // Whether the last pass writes 32-bit values as 64-bit ones.
 
   // For a round of partitioning, which is a pass with digits of another kind.
-  Split<typename Order::Rank, Bits>* splits;
+  Split<typename Order::RadixKey, Bits>* splits;
   u32 room;  // If the buckets' starts are estimates: the length of the spare, which they must not overrun.
 
   u32 turns() const {
@@ -54,7 +54,7 @@ struct SweepTile {
   using Value = Carried;
   static constexpr bool kSplits = FittedBits > 0;
   static constexpr u32 kBits = kSplits ? FittedBits : kDigitBits;
-  using Tree = SplitterTree<typename Order::Rank, kBits>;
+  using Tree = SplitterTree<typename Order::RadixKey, kBits>;
   using Key = typename Order::Key;
   using Params = SweepParams<Order, Count, kBits>;
   static constexpr bool kHasValues = !kIsNothing<Value>;
@@ -78,7 +78,7 @@ struct SweepTile {
     if constexpr (kSplits) {
       split().with_digits(p.order, *tree, visit);
     } else {
-      visit([&](WordFor<Key> key) { return digit_at(p.order.rank(key), p.shift); });
+      visit([&](WordFor<Key> key) { return digit_at(p.order.radix_key(key), p.shift); });
     }
   }
   const Tree* far_tree() const { return kSplits ? &split().tree : nullptr; }

@@ -35,7 +35,7 @@ struct CountTiles {
     barrier();
     for_each_key<Threads, kLoadsInFlight>(
         keys, lesser(u32(segment.length) - begin, p.tables.tile_size),
-        [&](WordFor<Key> key, u32) { counters.count(digit_at(p.order.rank(key), p.first_bit)); });
+        [&](WordFor<Key> key, u32) { counters.count(digit_at(p.order.radix_key(key), p.first_bit)); });
     barrier();
     if (thread_id() < kDigitValues)
       p.tables.status[group_id() * kDigitValues + thread_id()] = counters.total(thread_id());

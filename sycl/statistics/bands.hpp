@@ -14,26 +14,26 @@
 #include "core/thread_sums.hpp"
 #include "select/serial_search.hpp"
 #include "select/sources.hpp"
-#include "statistics/picks.hpp"
+#include "statistics/order_statistics.hpp"
 
 namespace dpsort {
 
-template <class Rank, class Index>
+template <class RadixKey, class Index>
 struct alignas(64) Band {
-  Cutoff<Rank, Index> first;  // Both belong to the band.
-  Cutoff<Rank, Index> last;
+  Cutoff<RadixKey, Index> first;  // Both belong to the band.
+  Cutoff<RadixKey, Index> last;
   Index below;
   Index collected;
   Index nans;  // Counted in a row's first band alone.
 
-  bool lies_above(Rank rank, Index index) const {
-    return (rank < first.rank) | ((rank == first.rank) & (index < first.index));
+  bool lies_above(RadixKey rank, Index index) const {
+    return (rank < first.key) | ((rank == first.key) & (index < first.index));
   }
 };
 
-template <class Rank, class Index>
+template <class RadixKey, class Index>
 struct alignas(64) BandRound {
-  Bracket<Rank, Index, kSearchBinBits> bracket;
+  Bracket<RadixKey, Index, kSearchBinBits> bracket;
   Index bins[kSearchBins];
 };
 
@@ -41,25 +41,25 @@ struct alignas(64) BandRound {
 template <class Order, class Index>
 struct BandParams {
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   Order order;
   Rows keys;
   Index length;
-  Targets targets;
+  RequestedRanks targets;
   u32 first_target;
   u32 bands_per_row;
-  Band<Rank, Index>* bands;
-  BandRound<Rank, Index>* round_states;  // [search][round]
-  Key* buffered_keys;                    // [band][capacity]
-  Index* buffered_indices;               // The same, if `wants_indices`.
+  Band<RadixKey, Index>* bands;
+  BandRound<RadixKey, Index>* round_states;  // [search][round]
+  Key* buffered_keys;                        // [band][capacity]
+  Index* buffered_indices;                   // The same, if `wants_indices`.
   Index capacity;
   bool wants_indices;
   float deviations;  // How far a band reaches to each side, in standard deviations of the sample.
   u32 rounds;
   u32 round;
   u32 groups_each;  // For a row, or for a search.
-  Pick* picks;
+  OrderStatistic* picks;
 
   const Key* row_of(u32 band) const { return keys.template row<Key>(band / bands_per_row); }
   u32 target_of(u32 band) const { return first_target + band % bands_per_row; }
@@ -69,11 +69,11 @@ template <class Order, class Index, u32 Threads, u32 SampleSize>
 class GuessBands {
  public:
   using Params = BandParams<Order, Index>;
-  using Rank = typename Order::Rank;
-  using Search = GroupSearch<Rank, Index, Threads>;
+  using RadixKey = typename Order::RadixKey;
+  using Search = GroupSearch<RadixKey, Index, Threads>;
   struct Local {
     Search search;
-    Rank ranks[SampleSize];
+    RadixKey ranks[SampleSize];
     u32 nans;
   };
 
@@ -83,13 +83,13 @@ class GuessBands {
     }
     const Index stride = greater(divide_up<Index>(p.length, SampleSize), kLeastStride);
     const Sample sample{local.ranks, u32(p.length / stride), stride};
-    const RankRange<Rank> range = take(p, local, sample);
+    const KeyRange<RadixKey> range = take(p, local, sample);
 
     const u32 numbers = greater(sample.size - local.nans, 1u);
     const u64 place = p.targets.places(p.target_of(group_id()), numbers).lower;
     const u32 middle = lesser<u64>(p.targets.are_places ? place / stride : place, sample.size);
     const u32 reach = p.deviations * (square_root(float(middle) * (sample.size - middle) / (sample.size + 1)) + 2);
-    Band<Rank, Index> band{{0, 0}, {kHighestRank<typename Order::Key>, p.length}};
+    Band<RadixKey, Index> band{{0, 0}, {kHighestKey<typename Order::Key>, p.length}};
     DPSORT_NO_UNROLL
     for (u32 is_last = 0; is_last < 2; ++is_last) {
       const i32 fewest = is_last ? middle + reach + 2 : middle - reach - reach / kSlackShare;
@@ -111,7 +111,7 @@ class GuessBands {
 
   // One key of each stride. Neighbouring keys would tell less, since in images and time series they are alike.
   struct Sample {
-    Rank* ranks;
+    RadixKey* ranks;
     u32 size;
     Index stride;
 
@@ -123,18 +123,18 @@ class GuessBands {
     }
   };
 
-  static DPSORT_INLINE RankRange<Rank> take(const Params& p, Local& local, const Sample& sample) {
+  static DPSORT_INLINE KeyRange<RadixKey> take(const Params& p, Local& local, const Sample& sample) {
     local.search.clear();
     if (thread_id() == 0) local.nans = 0;
     const auto* row = p.row_of(group_id());
     DPSORT_UNROLL
     for (u32 slot = thread_id(); slot < SampleSize; slot += Threads) {
-      if (slot < sample.size) local.ranks[slot] = p.order.rank(row[sample.index_at(slot)]);
+      if (slot < sample.size) local.ranks[slot] = p.order.radix_key(row[sample.index_at(slot)]);
     }
     barrier_of<Threads>();
-    RankRange<Rank> own;
+    KeyRange<RadixKey> own;
     u32 nans = 0;
-    sample.for_each([&](Rank rank, Index) { own.include(rank), nans += is_nan_rank(p.order, rank); });
+    sample.for_each([&](RadixKey rank, Index) { own.include(rank), nans += is_nan_key(p.order, rank); });
     if (nans) local_add(&local.nans, nans);
     return local.search.join(own);
   }
@@ -146,7 +146,7 @@ class CollectBands {
  public:
   using Params = BandParams<Order, Index>;
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   struct Local {
     ThreadSums<u32, Threads> sums;
     Index first_slot;
@@ -155,7 +155,7 @@ class CollectBands {
   static void run(const Params& p, Local& local) {
     const u32 first_band = group_id() / p.groups_each * Bands;
     const Key* row = p.row_of(first_band);
-    Band<Rank, Index> bands[Bands];
+    Band<RadixKey, Index> bands[Bands];
     DPSORT_ALWAYS_UNROLL
     for (u32 band = 0; band < Bands; ++band)
       bands[band] = {p.bands[first_band + band].first, p.bands[first_band + band].last};
@@ -190,29 +190,30 @@ class CollectBands {
   }
 
   // Whether ranks alone decide in this chunk: no band begins or ends in it, and none is empty there.
-  static DPSORT_INLINE bool are_ranges(Index begin, const Band<Rank, Index>* bands) {
+  static DPSORT_INLINE bool are_ranges(Index begin, const Band<RadixKey, Index>* bands) {
     bool all = true;
     DPSORT_ALWAYS_UNROLL
     for (u32 band = 0; band < Bands; ++band) {
       const auto first = bands[band].first, last = bands[band].last;
       const u32 lost_ends = (first.index > begin) + (last.index < begin);
-      all &= (first.index - begin >= kChunk) & (last.index - begin >= kChunk) & (last.rank - first.rank >= lost_ends);
+      all &= (first.index - begin >= kChunk) & (last.index - begin >= kChunk) & (last.key - first.key >= lost_ends);
     }
     return all;
   }
 
-  static DPSORT_INLINE void mark_by_ranks(const Params& p, const Key* keys, Index begin, const Band<Rank, Index>* bands,
-                                          u32 (&marks)[Bands][Words], Tally& tally) {
+  static DPSORT_INLINE void mark_by_ranks(const Params& p, const Key* keys, Index begin,
+                                          const Band<RadixKey, Index>* bands, u32 (&marks)[Bands][Words],
+                                          Tally& tally) {
     for (u32 word = 0; word < Words; ++word) {
       u32 below[Bands] = {}, through[Bands] = {};
       DPSORT_UNROLL
       for (u32 bit = 0; bit < kPerWord; ++bit) {
-        const Rank rank = p.order.rank(keys[(word * kPerWord + bit) * Threads]);
-        tally.nans += is_nan_rank(p.order, rank);
+        const RadixKey rank = p.order.radix_key(keys[(word * kPerWord + bit) * Threads]);
+        tally.nans += is_nan_key(p.order, rank);
         DPSORT_ALWAYS_UNROLL
         for (u32 band = 0; band < Bands; ++band) {
-          set_bits_if(rank < bands[band].first.rank + (bands[band].first.index > begin), below[band], 1u << bit);
-          set_bits_if(rank <= bands[band].last.rank - (bands[band].last.index < begin), through[band], 1u << bit);
+          set_bits_if(rank < bands[band].first.key + (bands[band].first.index > begin), below[band], 1u << bit);
+          set_bits_if(rank <= bands[band].last.key - (bands[band].last.index < begin), through[band], 1u << bit);
         }
       }
       DPSORT_ALWAYS_UNROLL
@@ -223,15 +224,15 @@ class CollectBands {
     }
   }
 
-  static DPSORT_INLINE void mark(const Params& p, const Key* row, Index begin, const Band<Rank, Index>* bands,
+  static DPSORT_INLINE void mark(const Params& p, const Key* row, Index begin, const Band<RadixKey, Index>* bands,
                                  u32 (&marks)[Bands][Words], Tally& tally) {
     for (u32 word = 0; word < Words; ++word) {
       u32 own[Bands] = {};
       _Pragma("unroll 8") for (u32 bit = 0; bit < kPerWord; ++bit) {
         const Index index = index_of(begin, word, bit);
         const bool is_real = index < p.length;
-        const Rank rank = p.order.rank(row[is_real ? index : begin]);
-        tally.nans += is_real & is_nan_rank(p.order, rank);
+        const RadixKey rank = p.order.radix_key(row[is_real ? index : begin]);
+        tally.nans += is_real & is_nan_key(p.order, rank);
         DPSORT_ALWAYS_UNROLL
         for (u32 band = 0; band < Bands; ++band) {
           const bool is_below = bands[band].lies_above(rank, index);
@@ -275,15 +276,15 @@ class SearchBands {
  public:
   using Params = BandParams<Order, Index>;
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
-  using Local = GroupSearch<Rank, Index, Threads>;
+  using RadixKey = typename Order::RadixKey;
+  using Local = GroupSearch<RadixKey, Index, Threads>;
 
   static void run(const Params& p, Local& search) {
     const u32 number = group_id() / p.groups_each, member = group_id() % p.groups_each, band_number = number / 2;
-    const Band<Rank, Index>& band = p.bands[band_number];
+    const Band<RadixKey, Index>& band = p.bands[band_number];
     const u32 target = p.target_of(band_number), row = band_number / p.bands_per_row;
     const Index numbers = p.length - p.bands[row * p.bands_per_row].nans;
-    Pick& pick = p.picks[2 * (u64(row) * p.targets.count + target) + number % 2];
+    OrderStatistic& pick = p.picks[2 * (u64(row) * p.targets.count + target) + number % 2];
     if (member == 0 && thread_id() == 0) pick.numbers = numbers;
     if (!p.targets.are_places && !p.targets.has_result(target, numbers, p.length)) return;
     const Places places = p.targets.places(target, numbers);
@@ -292,11 +293,11 @@ class SearchBands {
     const Index place = places.lower + number % 2;
     const bool is_in_band = band.collected <= p.capacity && place >= band.below && place - band.below < band.collected;
     DPSORT_COUNT_IF(p.round == 0 && member == 0 && !is_in_band, kBandMissed);
-    Range bracket = Range::around(0, kHighestRank<Key>, p.length, p.length);
-    if (is_in_band) bracket.low = band.first.rank, bracket.high = band.last.rank, bracket.before = band.below;
+    Range bracket = Range::around(0, kHighestKey<Key>, p.length, p.length);
+    if (is_in_band) bracket.low = band.first.key, bracket.high = band.last.key, bracket.before = band.below;
 
     // Every group works the bracket out for itself from the last round's bins, which spares a launch or a wait.
-    BandRound<Rank, Index>* rounds = p.round_states + u64(number) * p.rounds;
+    BandRound<RadixKey, Index>* rounds = p.round_states + u64(number) * p.rounds;
     if (p.round > 0) {
       const auto& last = rounds[p.round - 1];
       bracket = last.bracket;
@@ -304,7 +305,7 @@ class SearchBands {
     }
     if (member == 0 && thread_id() == 0) {
       if (p.round < p.rounds) rounds[p.round].bracket = bracket;
-      pick.rank = bracket.low, pick.index = bracket.first;
+      pick.key = bracket.low, pick.index = bracket.first;
     }
     DPSORT_ASSERT(p.round < p.rounds || is_found(p, bracket));
     if (p.round == p.rounds || is_found(p, bracket)) return;
@@ -339,8 +340,8 @@ class SearchBands {
     DPSORT_INLINE void for_each(Visit visit) const {
       for (u64 begin = u64(member) * kChunk; begin < size; begin += u64(groups) * kChunk) {
         for_each_key<Threads, kLoadsInFlight>(
-            keys + begin, lesser<u64>(size - begin, kChunk), [&](Rank key, u32 place) {
-              visit(order.rank(key), has_indices ? indices[begin + place] : Index(begin + place));
+            keys + begin, lesser<u64>(size - begin, kChunk), [&](RadixKey key, u32 place) {
+              visit(order.radix_key(key), has_indices ? indices[begin + place] : Index(begin + place));
             });
       }
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/key_order.hpp"
-#include "statistics/targets.hpp"
+#include "statistics/requested_ranks.hpp"
 
 namespace dpsort {
 
@@ -77,7 +77,7 @@ void store_real(u64 address, FloatFormat format, Real value) {
 template <class Order, class Real>
 struct Blend {
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   Order order;
   FloatFormat key_format;
@@ -85,7 +85,7 @@ struct Blend {
   bool gives_integers;
   FloatFormat result_format;
 
-  DPSORT_INLINE void store(u64 address, Rank lower, Rank upper, u64 fraction, bool has_result) const {
+  DPSORT_INLINE void store(u64 address, RadixKey lower, RadixKey upper, u64 fraction, bool has_result) const {
     if (gives_integers) {
       *global_pointer<Key>(address) = has_result ? key_of(lower) : 0;
     } else {
@@ -95,12 +95,12 @@ struct Blend {
   }
 
  private:
-  Key key_of(Rank rank) const {
+  Key key_of(RadixKey rank) const {
     if constexpr (Order::kInvertible) return order.key_of(rank);
     return rank;  // Of a bool.
   }
 
-  Real value_of(Rank rank) const {
+  Real value_of(RadixKey rank) const {
     const Key key = key_of(rank);
     if constexpr (!kIsFloatOrder<Order>) {
       constexpr u32 kSpareBits = 64 - kBitsIn<Key>;

@@ -5,7 +5,7 @@
 
 #include "core/grid.hpp"
 #include "statistics/blend.hpp"
-#include "statistics/picks.hpp"
+#include "statistics/order_statistics.hpp"
 
 namespace dpsort {
 
@@ -17,7 +17,7 @@ struct GradientTerms {
 template <class Order, class Real, u32 Threads>
 struct ListGradientTerms {
   struct Params {
-    Picks<Order> picks;
+    OrderStatistics<Order> picks;
     Rows grads;  // One item each: [target][row].
     FloatFormat grad_format;
     GradientTerms terms;  // [row][target][lower, upper]

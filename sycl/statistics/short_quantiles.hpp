@@ -11,13 +11,13 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Batch>
-struct RankBatch {
-  Rank ranks[Batch];
+template <class RadixKey, u32 Batch>
+struct KeyBatch {
+  RadixKey ranks[Batch];
 };
 
-template <class Rank, u32 Batch>
-void order_pair(RankBatch<Rank, Batch>& first, RankBatch<Rank, Batch>& second) {
+template <class RadixKey, u32 Batch>
+void order_pair(KeyBatch<RadixKey, Batch>& first, KeyBatch<RadixKey, Batch>& second) {
   for (u32 row = 0; row < Batch; ++row) order_pair(first.ranks[row], second.ranks[row]);
 }
 
@@ -25,14 +25,14 @@ template <class Order, class Real, u32 Threads, u32 Items, u32 Batch>
 class ShortQuantiles {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     Rows keys;
     i64 step;  // Bytes from one key of a row to the next.
     u64 rows;
     u32 length;
-    Targets targets;
+    RequestedRanks targets;
     Blend<Order, Real> blend;
     Rows results;  // One item each: [target][row].
   };
@@ -43,7 +43,7 @@ class ShortQuantiles {
     const Places usual = p.targets.places(0, p.length);
     for_each_item<Threads>(divide_up<u64>(p.rows, Batch), [&](u64 batch) {
       const u32 rows = Batch == 1 ? 1 : lesser<u64>(p.rows - batch * Batch, Batch);
-      RankBatch<Rank, Batch> sorted[Items];
+      KeyBatch<RadixKey, Batch> sorted[Items];
       u32 numbers[Batch];
       load(p, batch * Batch, rows, sorted, numbers);
       sort_words<0, Items>(sorted);
@@ -53,7 +53,7 @@ class ShortQuantiles {
   }
 
  private:
-  static DPSORT_INLINE void load(const Params& p, u64 first_row, u32 rows, RankBatch<Rank, Batch>* items,
+  static DPSORT_INLINE void load(const Params& p, u64 first_row, u32 rows, KeyBatch<RadixKey, Batch>* items,
                                  u32* numbers) {
     u64 addresses[Batch];
     for (u32 row = 0; row < Batch; ++row) {
@@ -69,27 +69,27 @@ class ShortQuantiles {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       for (u32 row = 0; row < Batch; ++row) {
-        const Rank rank = p.blend.order.rank(items[item].ranks[row]);
-        numbers[row] -= is_nan_rank(p.blend.order, rank);
-        items[item].ranks[row] = item < p.length ? rank : ~Rank(0);
+        const RadixKey rank = p.blend.order.radix_key(items[item].ranks[row]);
+        numbers[row] -= is_nan_key(p.blend.order, rank);
+        items[item].ranks[row] = item < p.length ? rank : ~RadixKey(0);
       }
     }
   }
 
   static DPSORT_INLINE void write(const Params& p, u32 target, Places places, u64 first_row, u32 rows,
-                                  const RankBatch<Rank, Batch>* sorted, const u32* numbers) {
+                                  const KeyBatch<RadixKey, Batch>* sorted, const u32* numbers) {
     for (u32 row = 0, known_for = target == 0 ? p.length : 0; row < rows; ++row) {
       if (numbers[row] != known_for && numbers[row] > 0) places = p.targets.places(target, known_for = numbers[row]);
-      const Rank lower = pick(sorted, row, places.lower),
-                 upper = places.fraction ? pick(sorted, row, places.upper()) : lower;
+      const RadixKey lower = pick(sorted, row, places.lower),
+                     upper = places.fraction ? pick(sorted, row, places.upper()) : lower;
       p.blend.store(p.results.address(target * p.rows + first_row + row), lower, upper, places.fraction,
                     p.targets.has_result(target, numbers[row], p.length));
     }
   }
 
-  static DPSORT_INLINE Rank pick(const RankBatch<Rank, Batch>* sorted, u32 row, u32 place) {
+  static DPSORT_INLINE RadixKey pick(const KeyBatch<RadixKey, Batch>* sorted, u32 row, u32 place) {
     if constexpr (Batch > 1) return sorted[place].ranks[row];
-    Rank rank = 0;  // Registers can't be picked at run time.
+    RadixKey rank = 0;  // Registers can't be picked at run time.
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) rank = item == opaque(place) ? sorted[item].ranks[0] : rank;
     return rank;

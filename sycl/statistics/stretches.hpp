@@ -4,7 +4,7 @@
 
 #include "core/grid.hpp"
 #include "core/items.hpp"
-#include "statistics/picks.hpp"
+#include "statistics/order_statistics.hpp"
 
 namespace dpsort {
 
@@ -48,14 +48,14 @@ i32 three_way(T first, T second) {
 
 // There are few places here, so a thread holds `Items` keys and compares them all with each in turn.
 template <class Order, u32 Threads, u32 Items>
-struct StretchesByPicks {
-  using Rank = typename Order::Rank;
+struct StretchesByStatistics {
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     Stretches stretches;
     Rows keys;
     Order order;
-    const Pick* picks;
+    const OrderStatistic* picks;
   };
   struct Local {};
 
@@ -73,13 +73,13 @@ struct StretchesByPicks {
   static DPSORT_INLINE void number_tile(const Params& p, u64 row, u64 first, u32 size) {
     const auto* keys = p.keys.template row<typename Order::Key>(row) + first;
     const auto place_of = [](u32 item) { return item * Threads + thread_id(); };
-    Rank ranks[Items];
+    RadixKey ranks[Items];
     u32 numbers[Items] = {};
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.rank(keys[lesser(place_of(item), size - 1)]);
+    for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.radix_key(keys[lesser(place_of(item), size - 1)]);
     for (u32 target = 0; target < p.stretches.places; ++target) {
-      const Pick& pick = p.picks[2 * (row * p.stretches.places + target)];
-      const Rank rank = pick.rank;
+      const OrderStatistic& pick = p.picks[2 * (row * p.stretches.places + target)];
+      const RadixKey rank = pick.key;
       const i32 place = clamped<i64>(pick.index - first, -1, size);
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
@@ -99,7 +99,7 @@ struct StretchesBySorted {
   struct Params {
     Stretches stretches;
     IndexRows sorted_indices;
-    Targets targets;
+    RequestedRanks targets;
   };
   struct Local {};
 

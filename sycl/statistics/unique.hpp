@@ -68,11 +68,11 @@ class NumberSets {
     bool differs = false, is_nan = false, follows_nan = false;
     DPSORT_ALWAYS_UNROLL
     for (u32 part = 0; part < Parts; ++part) {
-      const auto own = p.order.rank(p.sorted[at * Parts + part]);
-      const auto before = p.order.rank(p.sorted[(at - (at > 0)) * Parts + part]);
+      const auto own = p.order.radix_key(p.sorted[at * Parts + part]);
+      const auto before = p.order.radix_key(p.sorted[(at - (at > 0)) * Parts + part]);
       differs |= own != before;
-      is_nan |= is_nan_rank(p.order, own);
-      follows_nan |= is_nan_rank(p.order, before);
+      is_nan |= is_nan_key(p.order, own);
+      follows_nan |= is_nan_key(p.order, before);
     }
     return place == 0 || (place == at && (is_nan ? !(follows_nan && p.nans_are_equal) : differs));
   }

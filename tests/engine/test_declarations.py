@@ -137,7 +137,7 @@ def test_local_memory_must_be_exact(probe, backend, size):
 
 
 def test_a_wrong_size_of_a_struct_in_scratch_fails_to_compile(monkeypatch):
-    monkeypatch.setitem(structs.ASSERTED, "core/subgroup_sort.hpp", {"Ranked<u32>": CType(12, U32.alignment)})
+    monkeypatch.setitem(structs.ASSERTED, "core/indexed_key.hpp", {"IndexedKey<u32>": CType(12, U32.alignment)})
     with pytest.raises(RuntimeError, match=r"plans/structs\.py"):
         compile_plan(plan_on(H100, dpsort.top_k, samples.floats(9, 20), 2), "cuda")
 

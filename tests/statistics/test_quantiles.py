@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
-from dpsort.plans.statistics.targets import INTERPOLATIONS
+from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
 from dpsort.plans.tuning import forced, statistics
 from dpsort.statistics import quantile_backward
 from tests.intel import devices

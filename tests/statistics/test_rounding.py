@@ -6,7 +6,7 @@ import pytest
 
 import dpsort
 from dpsort import distributed
-from dpsort.plans.statistics.targets import as_written
+from dpsort.plans.statistics.requested_ranks import as_written
 from tests.distributed.test_many_ranks import on_all_ranks
 from tests.support.reference import assert_same_bits
 

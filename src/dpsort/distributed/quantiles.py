@@ -12,7 +12,7 @@ from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.sorted_parts import SortedParts
 from dpsort.distributed.world import on_all_ranks
 from dpsort.ops import quantiles
-from dpsort.plans.statistics.targets import as_written
+from dpsort.plans.statistics.requested_ranks import as_written
 
 _PAIRS_PER_CALL = 256
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {

@@ -13,7 +13,7 @@ from dpsort.dtypes import FLOAT_FORMATS, DType
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice
-from dpsort.plans.statistics.targets import as_written
+from dpsort.plans.statistics.requested_ranks import as_written
 from dpsort.plans.variables import is_real
 
 Arguments = dict[str, Any]

@@ -11,7 +11,7 @@ from dpsort.ops.gradients import Adjoint, Refused
 from dpsort.ops.operation import operation
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.quantiles import Quantiles, plan_gradient, plan_quantiles
-from dpsort.plans.statistics.targets import INTERPOLATIONS
+from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
 
 _MOST_QUANTILES = 2**31 - 1
 

@@ -39,7 +39,7 @@ def key_of(order: str) -> CType:
     return _KEYS_OF_ORDERS[order]
 
 
-def rank_of(order: str) -> CType:
+def radix_key_of(order: str) -> CType:
     return U32 if key_of(order).size <= U32.size else U64
 
 

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from dpsort.dtypes import KEY_TYPES, DType
 from dpsort.plans.arguments import unsigned
-from dpsort.plans.c_types import CType, rank_of
+from dpsort.plans.c_types import CType, radix_key_of
 from dpsort.plans.plan import bits_type
 
 _INFINITY = {"float16": 0x7C00, "bfloat16": 0x7F80, "float32": 0x7F80_0000, "float64": 0x7FF0 << 48}
@@ -16,14 +16,14 @@ class KeyOrder(NamedTuple):
     key_size: int
     first_bit: int
     bit_count: int
-    """Ranks differ only in `bit_count` bits from `first_bit` up."""
+    """Radix keys differ only in `bit_count` bits from `first_bit` up."""
     worst_number: int = 0
     """The bits of the last key in the order, NaN aside. For complex128, those of each part."""
     worst_key: int = 0
 
     @property
-    def rank(self) -> CType:
-        return rank_of(self.type_name)
+    def radix_key(self) -> CType:
+        return radix_key_of(self.type_name)
 
     @property
     def takes_two_words(self) -> bool:
@@ -33,7 +33,7 @@ class KeyOrder(NamedTuple):
 def key_order(
     dtype: DType, *, descending: bool, nan_largest: bool = False, bits: tuple[int, int] | None = None
 ) -> KeyOrder:
-    def ranks(**fields: int) -> dict[str, Any]:
+    def words(**fields: int) -> dict[str, Any]:
         return {name: unsigned(max(dtype.size, 4), value) for name, value in fields.items()}
 
     width = 8 * dtype.size
@@ -41,7 +41,7 @@ def key_order(
         return KeyOrder("BoolOrder", {"flip": int(descending)}, 1, 0, 1, int(not descending), int(not descending))
     if dtype.kind == "complex":
         part = key_order(KEY_TYPES[f"float{width // 2}"], descending=descending, nan_largest=nan_largest)
-        name, both = ("Complex64Order", 1 << 32 | 1) if width == 64 else ("ComplexRanks<u64>", 1)
+        name, both = ("Complex64Order", 1 << 32 | 1) if width == 64 else ("ComplexOrder<u64>", 1)
         return KeyOrder(
             name, {"parts": part.arguments}, dtype.size, 0, width, both * part.worst_number, both * part.worst_key
         )
@@ -50,18 +50,18 @@ def key_order(
     if dtype.kind == "time":
         shift = int(nan_largest or not descending)
         latest, earliest = ones >> 1, (1 << 63) + 1
-        arguments = ranks(flip=flip, shift=shift)
+        arguments = words(flip=flip, shift=shift)
         return KeyOrder("TimeOrder", arguments, 8, 0, width, earliest if descending else latest, (ones ^ flip) + shift)
     if dtype.kind == "float":
-        nan_rank = 0 if nan_largest and descending else ones
-        arguments = ranks(flip=flip, infinity=_INFINITY[dtype.name], nan_rank=nan_rank)
+        nan_key = 0 if nan_largest and descending else ones
+        arguments = words(flip=flip, infinity=_INFINITY[dtype.name], nan_key=nan_key)
         worst_number = _INFINITY[dtype.name] | descending << (width - 1)
-        worst_key = ones if nan_rank else worst_number
+        worst_key = ones if nan_key else worst_number
         return KeyOrder(
             f"FloatOrder<{bits_type(dtype.size)}>", arguments, dtype.size, 0, width, worst_number, worst_key
         )
     begin, end = bits or (0, width)
-    arguments = ranks(flip=flip, mask=(1 << end) - (1 << begin))
+    arguments = words(flip=flip, mask=(1 << end) - (1 << begin))
     first_bit = begin if end > begin else 0
     name, worst = f"IntegerOrder<{bits_type(dtype.size)}>", ones ^ flip
     return KeyOrder(name, arguments, dtype.size, first_bit, end - begin, worst, worst)

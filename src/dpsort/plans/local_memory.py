@@ -22,7 +22,7 @@ from dpsort.plans.c_types import (
     array,
     key_of,
     named,
-    rank_of,
+    radix_key_of,
     struct,
     union,
 )
@@ -117,7 +117,7 @@ def _tile_memory(order: str, value: str, threads: int, items: int, fitted_bits: 
         keys=aligned(16, array(key_of(order), threads * items)),
         values=aligned(16, array(named(value), 1 if value == "Nothing" else threads * items)),
         ranking=_digit_ranking(threads, fitted_bits or DIGIT_BITS),
-        tree=splitter_tree(rank_of(order), fitted_bits) if fitted_bits else NOTHING,
+        tree=splitter_tree(radix_key_of(order), fitted_bits) if fitted_bits else NOTHING,
     )
 
 
@@ -185,13 +185,13 @@ def _on_chip_sort(order: str, value: str, holds_values: bool, gathers: bool, thr
             estimates=struct(bins=aligned(16, array(U32, threads * bins_per_thread)), scan=_group_scan(U32, threads)),
             radix=struct(ranking=_digit_ranking(threads, radix_bits), varying_passes=U32),
         ),
-        range=_group_range(rank_of(order), threads),
+        range=_group_range(radix_key_of(order), threads),
     )
 
 
 @_local_of("TinySort")
 def _tiny_sort(order: str, value: str, threads: int, items: int) -> CType:
-    quad = struct(16, ranks=array(rank_of(order), 4))
+    quad = struct(16, ranks=array(radix_key_of(order), 4))
     run = struct(
         16,
         keys=U64,
@@ -212,7 +212,7 @@ def _tiny_sort(order: str, value: str, threads: int, items: int) -> CType:
 
 @_local_of("FitDigits")
 def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
-    rank, candidates = rank_of(order), 128
+    rank, candidates = radix_key_of(order), 128
     return struct(
         ranks=array(rank, threads * items),
         counts=array(U32, 1 << bits),
@@ -225,12 +225,12 @@ def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
 
 @_local_of("SerialFit")
 def _serial_fit(order: str, samples: int) -> CType:
-    return struct(ranks=array(rank_of(order), samples))
+    return struct(ranks=array(radix_key_of(order), samples))
 
 
 @_local_of("CountBuckets")
 def _count_buckets(order: str, bits: int, threads: int, copies: int) -> CType:
-    return struct(counters=_counters(1 << bits, copies), tree=splitter_tree(rank_of(order), bits))
+    return struct(counters=_counters(1 << bits, copies), tree=splitter_tree(radix_key_of(order), bits))
 
 
 @_local_of("SerialCount")
@@ -330,17 +330,17 @@ def _tiny_row_select(order: str, threads: int, items: int, is_staged: bool) -> C
 
 @_local_of("ShortRowSelect")
 def _short_row_select(order: str, threads: int, items: int, slots: int) -> CType:
-    return struct(staging=array(ranked(rank_of(order)), threads * slots))
+    return struct(staging=array(ranked(radix_key_of(order)), threads * slots))
 
 
 @_local_of("SerialSelect")
 def _serial_select(order: str, capacity: int) -> CType:
-    return struct(ranks=array(rank_of(order), capacity), indices=array(U32, capacity))
+    return struct(ranks=array(radix_key_of(order), capacity), indices=array(U32, capacity))
 
 
 @_local_of("GroupSelect")
 def _group_select(order: str, threads: int, items: int, sample_size: int, members: int) -> CType:
-    rank, capacity = rank_of(order), threads * items
+    rank, capacity = radix_key_of(order), threads * items
     return struct(
         either=union(candidates=array(candidate(U32, rank), capacity), winners=array(ranked(rank), capacity)),
         search=_group_search(rank, U32, threads),
@@ -351,7 +351,7 @@ def _group_select(order: str, threads: int, items: int, sample_size: int, member
 
 @_local_of("SplitGuess", "SplitCollect", "SplitRound", "SplitWrite")
 def _split_select(order: str, index: str, threads: int, *_: int) -> CType:
-    rank, staged = rank_of(order), 2048
+    rank, staged = radix_key_of(order), 2048
     return struct(
         search=_group_search(rank, named(index), threads),
         staged=array(candidate(U32, rank), staged),
@@ -367,7 +367,7 @@ def _split_spans(order: str, index: str, threads: int) -> CType:
 
 @_local_of("Scout")
 def _scout(order: str, threads: int, sets: int) -> CType:
-    return struct(guess=_quick_guess(rank_of(order), sets), collected=U32)
+    return struct(guess=_quick_guess(radix_key_of(order), sets), collected=U32)
 
 
 @_local_of("TeamSelect")
@@ -383,7 +383,7 @@ def _team_select(
     *,
     is_cluster: bool = False,
 ) -> CType:
-    rank, members_in_group = rank_of(order), 1 if is_cluster else members
+    rank, members_in_group = radix_key_of(order), 1 if is_cluster else members
     held = struct(samples=array(rank, threads), winners=array(U16, threads * max(held_items, 1)), counts=U32)
     memory = struct(
         either=union(candidates=array(candidate(U32, rank), threads * items), held=held),
@@ -436,12 +436,12 @@ def _sample(order: str, threads: int, items: int, sample_size: int, members: int
 
 @_local_of("SearchBands")
 def _search_bands(order: str, index: str, threads: int) -> CType:
-    return _group_search(rank_of(order), named(index), threads)
+    return _group_search(radix_key_of(order), named(index), threads)
 
 
 @_local_of("GuessBands")
 def _guess_bands(order: str, index: str, threads: int, sample_size: int) -> CType:
-    return struct(search=_search_bands(order, index, threads), ranks=array(rank_of(order), sample_size), nans=U32)
+    return struct(search=_search_bands(order, index, threads), ranks=array(radix_key_of(order), sample_size), nans=U32)
 
 
 @_local_of("CollectBands")

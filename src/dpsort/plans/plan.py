@@ -57,6 +57,8 @@ class Kernel:
 
     A launch that is refused so many, as in a small green context, halves both this and its groups.
     """
+    includes: tuple[str, ...] = ()
+    """The headers that declare its parameters."""
     then: "Kernel | None" = None
     """What the group that ends last goes on to: see sycl/core/then.hpp."""
 
@@ -96,7 +98,7 @@ class Kernel:
 
     @property
     def headers(self) -> tuple[str, ...]:
-        own = (self.header, self.then.header, "core/then.hpp") if self.then else (self.header,)
+        own = (self.header, self.then.header, "core/then.hpp") if self.then else (self.header, *self.includes)
         return (*own, "core/debug.hpp") if self.debug else own
 
 

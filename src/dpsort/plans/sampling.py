@@ -18,7 +18,7 @@ from dpsort.plans.variables import Halves
 _MOST_ROWS = 2**32 - 1
 _UNUSED_OF_TASK = unused(
     *("rows", "starts", "ends", "end_divisor", "hints", "hint_count", "k", "arrangement", "values", "indices"),
-    *("map", "defers_map", "counts_from_first"),
+    *("map", "defers_map", "counts_from_first", "gaps", "list"),
 )
 
 Output = Literal["tokens", "masked", "probs"]

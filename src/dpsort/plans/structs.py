@@ -31,7 +31,7 @@ BUCKET = struct(
     is_left_over=BOOL,
     is_piece=BOOL,
 )
-PICK = struct(rank=U64, index=U64, numbers=U64)
+ORDER_STATISTIC = struct(rank=U64, index=U64, numbers=U64)
 
 
 def splitter_tree(rank: CType, bits: int) -> CType:
@@ -80,14 +80,14 @@ ASSERTED = {
     "sort/partition/digit_map.hpp": {
         f"Split<{rank}, {bits}>": split(named(rank), bits) for rank in _WORDS for bits in (8, 9)
     },
-    "core/subgroup_sort.hpp": {"Ranked<u32>": ranked(U32)},
+    "core/indexed_key.hpp": {"IndexedKey<u32>": ranked(U32)},
     "select/task.hpp": {f"Candidate<{index}, {rank}>": candidate(named(index), named(rank)) for rank, index in _PAIRS},
     "select/split_select.hpp": {
         f"SplitSelect<IntegerOrder<{rank}>, {index}, kLanes>::{name}": layout(named(rank), named(index))
         for name, layout in (("RowState", row_state), ("RoundState", round_state))
         for rank, index in _PAIRS
     },
-    "statistics/picks.hpp": {"Pick": PICK},
+    "statistics/order_statistics.hpp": {"OrderStatistic": ORDER_STATISTIC},
     "statistics/bands.hpp": {
         f"{name}<{rank}, {index}>": layout(named(rank), named(index))
         for name, layout in (("Band", band), ("BandRound", round_state))

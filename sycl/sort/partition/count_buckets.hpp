@@ -16,12 +16,12 @@ struct CountBuckets {
   using Share = HistogramShare<Key, u32>;
 
   struct Params {
-    Round<typename Order::Rank, Bits> round;
+    Round<typename Order::RadixKey, Bits> round;
     Order order;
   };
   struct Local {
     Counters<1 << Bits, Threads, Copies> counters;
-    SplitterTree<typename Order::Rank, Bits> tree;
+    SplitterTree<typename Order::RadixKey, Bits> tree;
   };
 
   static void run(const Params& p, Local& local) {

@@ -10,53 +10,54 @@
 namespace dpsort {
 
 // Ranks beyond the ends fall in the end buckets.
-template <class Rank>
+template <class RadixKey>
 struct DigitLine {
-  Rank low;
-  Rank span;
+  RadixKey low;
+  RadixKey span;
   u32 shift;
   u32 slope;
 
-  static DigitLine through(Rank low, Rank high, u32 digits) {
-    const Rank span = greater<Rank>(high - low, digits);
-    const u32 shift = greater(kBitsIn<Rank> - leading_zeros(span), 32u) - 32;
+  static DigitLine through(RadixKey low, RadixKey high, u32 digits) {
+    const RadixKey span = greater<RadixKey>(high - low, digits);
+    const u32 shift = greater(kBitsIn<RadixKey> - leading_zeros(span), 32u) - 32;
     return {low, span, shift, u32((u64(digits) << 32) / (u64(span >> shift) + 1))};
   }
 
-  u32 digit(Rank rank) const {
-    const Rank within = lesser(greater(rank, low) - low, span);
-    return multiply_high(sizeof(Rank) == 4 ? within : within >> shift, slope);
+  u32 digit(RadixKey rank) const {
+    const RadixKey within = lesser(greater(rank, low) - low, span);
+    return multiply_high(sizeof(RadixKey) == 4 ? within : within >> shift, slope);
   }
 };
 
 // A search notes the turns that it takes, the first in the lowest bit: that costs one predicated instruction a level.
 // Reversed, they are the digit.
-template <class Rank, u32 Bits>
+template <class RadixKey, u32 Bits>
 struct SplitterTree {
   static constexpr u32 kDigits = 1 << Bits;
 
-  alignas(16) Rank nodes[kDigits];  // Level by level from node 1, and within a level by the turns that lead there.
+  alignas(16) RadixKey nodes[kDigits];  // Level by level from node 1, and within a level by the turns that lead there.
 
-  u32 digit(Rank rank) const {
+  u32 digit(RadixKey rank) const {
     u32 offset = 0;  // In bytes, which spares a shift.
     DPSORT_ALWAYS_UNROLL
     for (u32 level = 0; level < Bits; ++level) {
-      const Rank splitter = *reinterpret_cast<const Rank*>(reinterpret_cast<const u8*>(nodes + (1 << level)) + offset);
-      set_bits_if(splitter < rank, offset, sizeof(Rank) << level);
+      const RadixKey splitter =
+          *reinterpret_cast<const RadixKey*>(reinterpret_cast<const u8*>(nodes + (1 << level)) + offset);
+      set_bits_if(splitter < rank, offset, sizeof(RadixKey) << level);
     }
-    return reversed_bits<Bits>(offset / sizeof(Rank));
+    return reversed_bits<Bits>(offset / sizeof(RadixKey));
   }
 
   // Sets a bucket's highest rank. That is the last of its share of the sorted sample, but where a key ends several
   // shares, the first gives way to it.
   template <class LastOfShare>
   DPSORT_INLINE void set_splitter(u32 bucket, LastOfShare last_of) {
-    const Rank own = last_of(bucket);
+    const RadixKey own = last_of(bucket);
     const bool is_first = own > (bucket > 0 ? last_of(bucket - 1) : 0);
-    nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~Rank(0) : own - (is_first && own == last_of(bucket + 1));
+    nodes[node_after(bucket)] = bucket == kDigits - 1 ? ~RadixKey(0) : own - (is_first && own == last_of(bucket + 1));
   }
 
-  Rank splitter(u32 bucket) const { return nodes[node_after(bucket)]; }
+  RadixKey splitter(u32 bucket) const { return nodes[node_after(bucket)]; }
   bool has_one_rank(u32 bucket) const { return splitter(bucket) == (bucket > 0 ? splitter(bucket - 1) + 1 : 0); }
 
  private:
@@ -71,23 +72,23 @@ struct SplitterTree {
 inline constexpr u32 kSettled = ~0u;
 
 // What a round of partitioning knows about a segment, beside its counts.
-template <class Rank, u32 Bits>
+template <class RadixKey, u32 Bits>
 struct alignas(16) Split {
-  using Tree = SplitterTree<Rank, Bits>;
+  using Tree = SplitterTree<RadixKey, Bits>;
 
   Tree tree;
   // After sampled counts, the buckets' true sizes. Otherwise their routes: kSettled, or how far narrow indices shift.
   u32 by_digit[Tree::kDigits];
-  DigitLine<Rank> line;
+  DigitLine<RadixKey> line;
   u32 has_tree;
   u32 has_settled;
 
   // Calls visit(digit_of), with a function from a key to its digit. `near` is a copy of the tree.
   template <class Order, class Visit>
   DPSORT_INLINE void with_digits(const Order order, const Tree& near, Visit visit) const {
-    const DigitLine<Rank> straight = line;
-    if (!has_tree) return visit([=](Rank key) { return straight.digit(order.rank(key)); });
-    visit([=, &near](Rank key) { return near.digit(order.rank(key)); });
+    const DigitLine<RadixKey> straight = line;
+    if (!has_tree) return visit([=](RadixKey key) { return straight.digit(order.radix_key(key)); });
+    visit([=, &near](RadixKey key) { return near.digit(order.radix_key(key)); });
   }
 
   // The whole group calls it.

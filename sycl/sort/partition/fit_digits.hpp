@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/fill.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "sort/partition/fit_rules.hpp"
 #include "sort/partition/nested_clusters.hpp"
 #include "sort/partition/sample_part.hpp"
@@ -15,13 +15,13 @@ class FitDigits {
   static constexpr u32 kDigits = 1 << Bits;
 
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   using Params = FitParams<Order, Bits>;
-  using Part = SamplePart<Rank, Threads, Items>;
+  using Part = SamplePart<RadixKey, Threads, Items>;
   struct Local {
-    Rank ranks[Threads * Items];
+    RadixKey ranks[Threads * Items];
     u32 counts[kDigits];
-    GroupRange<Rank, Threads> range;
+    GroupRange<RadixKey, Threads> range;
     typename Part::Local part;
     u32 varying_passes;
     u32 lopsided;
@@ -48,16 +48,16 @@ class FitDigits {
   const Params& p_;
   Local& local_;
   const SegmentSample<Order, Bits, Threads * Items> sample_;
-  Rank ranks_[Items] = {};
+  RadixKey ranks_[Items] = {};
 
   DPSORT_INLINE FitDigits(const Params& p, Local& local, const Segment& segment)
       : p_(p), local_(local), sample_(p, segment) {}
 
-  DPSORT_INLINE bool fit(Split<Rank, Bits>& split, u32 part) {
-    const RankRange<Rank> range = take_sample();
+  DPSORT_INLINE bool fit(Split<RadixKey, Bits>& split, u32 part) {
+    const KeyRange<RadixKey> range = take_sample();
     const u32 passes = p_.has_onesweep ? varying_passes(range.low) : 0;
     if (sample_.is_quicker_by_onesweep(passes)) return false;
-    const auto line = DigitLine<Rank>::through(range.low, range.high, kDigits);
+    const auto line = DigitLine<RadixKey>::through(range.low, range.high, kDigits);
     const bool needs_tree = crowds_on(line);
     if (needs_tree && part == 0 && sample_.needs_two_rounds() &&
         sample_.is_quicker_by_onesweep(passes, kFinishesForNestedClusters) &&
@@ -78,16 +78,16 @@ class FitDigits {
     return true;
   }
 
-  DPSORT_INLINE RankRange<Rank> take_sample() {
+  DPSORT_INLINE KeyRange<RadixKey> take_sample() {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       if (item * Threads < sample_.size()) ranks_[item] = sample_.key(item * Threads + thread_id());
     }
     fill<Threads>(local_.counts, kDigits);
     if (thread_id() == 0) local_.varying_passes = local_.lopsided = 0;
-    RankRange<Rank> own;
+    KeyRange<RadixKey> own;
     for_each_item([&](u32 item) {
-      own.include(local_.ranks[item * Threads + thread_id()] = ranks_[item] = p_.order.rank(ranks_[item]));
+      own.include(local_.ranks[item * Threads + thread_id()] = ranks_[item] = p_.order.radix_key(ranks_[item]));
     });
     return local_.range.join(own);
   }
@@ -100,8 +100,8 @@ class FitDigits {
     }
   }
 
-  DPSORT_INLINE u32 varying_passes(Rank any_rank) {
-    Rank varying_bits = 0;
+  DPSORT_INLINE u32 varying_passes(RadixKey any_rank) {
+    RadixKey varying_bits = 0;
     for_each_item([&](u32 item) { varying_bits |= ranks_[item] ^ any_rank; });
     const u32 passes = subgroup_or(sample_.passes_for(varying_bits));
     if (lane_id() == 0) local_or(&local_.varying_passes, passes);
@@ -109,7 +109,7 @@ class FitDigits {
     return local_.varying_passes;
   }
 
-  DPSORT_INLINE bool crowds_on(const DigitLine<Rank>& line) {
+  DPSORT_INLINE bool crowds_on(const DigitLine<RadixKey>& line) {
     for_each_item([&](u32 item) { local_add(local_.counts + line.digit(ranks_[item]), 1); });
     barrier();
     bool has_crowd = false;

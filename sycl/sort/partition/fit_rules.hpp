@@ -17,7 +17,7 @@ struct PartitionCosts {
 
 template <class Order, u32 Bits>
 struct FitParams {
-  Round<typename Order::Rank, Bits> round;
+  Round<typename Order::RadixKey, Bits> round;
   Order order;
   RowsToDescribe rows;  // Where this is the sort's first launch.
   PartitionCosts costs;
@@ -36,7 +36,7 @@ class SegmentSample {
   static_assert(Most >= 2 << Bits, "each digit gets a pair");
 
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   SegmentSample(const FitParams<Order, Bits>& p, const Segment& segment)
       : p_(p),
@@ -48,13 +48,13 @@ class SegmentSample {
   u32 end_of(u32 share) const { return (share + 1) * per_digit_; }
   u32 size() const { return per_digit_ << Bits; }
 
-  Rank key(u32 slot) const {
+  RadixKey key(u32 slot) const {
     const u32 fraction = slot / 2 * stratum_ + multiply_high(jitter(slot / 2), stratum_);
     return keys_[lesser(multiply_high(fraction, length_) ^ slot % 2, length_ - 1)];
   }
 
   // A bit for each pass that onesweep would need to tell such ranks apart.
-  u32 passes_for(Rank varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
+  u32 passes_for(RadixKey varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
 
   bool needs_two_rounds() const { return length_ > p_.one_round_length; }
 

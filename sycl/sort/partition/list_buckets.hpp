@@ -9,12 +9,12 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Bits, u32 Threads>
+template <class RadixKey, u32 Bits, u32 Threads>
 struct ReserveRoom {
   static_assert(Threads == 1 << Bits);
 
   struct Params {
-    Round<Rank, Bits> round;
+    Round<RadixKey, Bits> round;
     u32 spare_share;
     u32 spare_keys;
   };
@@ -29,13 +29,13 @@ struct ReserveRoom {
 };
 
 // `Threads` is the number of digits, or 1 for a CPU, whose compiler takes seconds over the sub-groups' form.
-template <class Rank, u32 Bits, u32 Threads>
+template <class RadixKey, u32 Bits, u32 Threads>
 struct ListBuckets {
   static constexpr u32 kDigits = 1 << Bits;
   static_assert(Threads == kDigits || Threads == 1);
 
   struct Params {
-    Round<Rank, Bits> round;
+    Round<RadixKey, Bits> round;
     Columns columns;
     RunLists<Bucket> runs;
     SegmentList oversized;

@@ -13,7 +13,7 @@ template <class Order, class Value, u32 Threads, u32 Items>
 class LoneSort {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params {
     const Segment* segments;
@@ -64,9 +64,9 @@ class LoneSort {
     const Key* keys = global_pointer<const Key>(bucket_.keys.source);
     if (thread_id() == 0) local_.varying_passes = 0;
     barrier();
-    Rank varying_bits = 0;
+    RadixKey varying_bits = 0;
     for (u32 place = thread_id(); place < size_; place += Threads) {
-      varying_bits |= p_.order.rank(keys[place]) ^ p_.order.rank(keys[0]);
+      varying_bits |= p_.order.radix_key(keys[place]) ^ p_.order.radix_key(keys[0]);
     }
     local_or(&local_.varying_passes, nonzero_digits<kDigitBits>(varying_bits));
     barrier();
@@ -75,7 +75,7 @@ class LoneSort {
 
   DPSORT_INLINE void partition(u32 shift, u32 passes_after) {
     const Key* keys = global_pointer<const Key>(bucket_.keys.written_by(passes_after + 1));
-    const auto digit_of = [&](Rank key) { return digit_at(p_.order.rank(key), shift); };
+    const auto digit_of = [&](RadixKey key) { return digit_at(p_.order.radix_key(key), shift); };
     fill<Threads>(local_.counts, kDigitValues);
     barrier();
     for (u32 place = thread_id(); place < size_; place += Threads) local_add(local_.counts + digit_of(keys[place]), 1);
@@ -90,7 +90,7 @@ class LoneSort {
   // What a short tile lacks counts as the last digit. `next_place` is that of this thread's digit.
   template <class DigitOf>
   DPSORT_INLINE void move_tile(const Key* keys, u32 first, u32 passes_after, u32& next_place, DigitOf digit_of) {
-    Rank held[Items];
+    RadixKey held[Items];
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) held[item] = keys[lesser(first + item * kLanes, size_ - 1)];
     const auto digit = [&](u32 item) { return first + item * kLanes < size_ ? digit_of(held[item]) : kLastDigit; };

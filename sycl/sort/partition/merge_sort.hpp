@@ -8,12 +8,12 @@
 namespace dpsort {
 
 // `ranks` has room for Threads * Items. Barriers come before and after.
-template <u32 Threads, u32 Items, class Rank>
-DPSORT_INLINE void merge_sort(Rank* ranks, u32 count) {
+template <u32 Threads, u32 Items, class RadixKey>
+DPSORT_INLINE void merge_sort(RadixKey* ranks, u32 count) {
   static_assert(Items % 2 == 1, "an odd number keeps the threads' parts in different banks");
-  constexpr Rank kLast = ~Rank(0);
+  constexpr RadixKey kLast = ~RadixKey(0);
   const u32 begin = thread_id() * Items;
-  Rank own[Items];
+  RadixKey own[Items];
   DPSORT_UNROLL
   for (u32 item = 0; item < Items; ++item) own[item] = begin + item < count ? ranks[begin + item] : kLast;
   sort_words<0, Items>(own);
@@ -37,13 +37,13 @@ DPSORT_INLINE void merge_sort(Rank* ranks, u32 count) {
         most = is_taken ? most : probe;
       }
       u32 right = begin + middle - left;
-      Rank from_left = left < middle ? ranks[left] : kLast, from_right = right < end ? ranks[right] : kLast;
+      RadixKey from_left = left < middle ? ranks[left] : kLast, from_right = right < end ? ranks[right] : kLast;
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
         const bool takes_left = from_left <= from_right;
         own[item] = takes_left ? from_left : from_right;
         const u32 next = takes_left ? ++left : ++right;
-        const Rank loaded = next < (takes_left ? middle : end) ? ranks[next] : kLast;
+        const RadixKey loaded = next < (takes_left ? middle : end) ? ranks[next] : kLast;
         from_left = takes_left ? loaded : from_left;
         from_right = takes_left ? from_right : loaded;
       }

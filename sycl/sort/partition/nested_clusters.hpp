@@ -12,24 +12,24 @@ inline constexpr float kFinishesForNestedClusters = 2.5f;
 
 // The ranks come in pairs of neighbours in memory, of which one is enough. `size` is a multiple of 256, and *lopsided
 // is a zero in local memory. Holds a barrier.
-template <u32 Threads, class Rank>
-DPSORT_INLINE bool has_nested_clusters(const Rank* ranks, u32 size, u32* lopsided) {
+template <u32 Threads, class RadixKey>
+DPSORT_INLINE bool has_nested_clusters(const RadixKey* ranks, u32 size, u32* lopsided) {
   constexpr u32 kProbes = 128, kSquad = Threads / kProbes, kMostCompared = 1024, kLopsidedRatio = 64,
                 kCommonShare = 128;
   const u32 stride = 2 * greater(size / (2 * kMostCompared), 1u), compared = size / stride;
-  const Rank own = ranks[thread_id() / kSquad * (compared / kProbes) * stride];
-  Rank below = ~Rank(0), above = ~Rank(0);  // The least gaps, less one. Equal ranks wrap around.
+  const RadixKey own = ranks[thread_id() / kSquad * (compared / kProbes) * stride];
+  RadixKey below = ~RadixKey(0), above = ~RadixKey(0);  // The least gaps, less one. Equal ranks wrap around.
   u32 copies = 0;
   for (u32 other = thread_id() % kSquad; other < compared; other += kSquad) {
-    const Rank rank = ranks[other * stride];
-    below = lesser<Rank>(below, own - rank - 1), above = lesser<Rank>(above, rank - own - 1);
+    const RadixKey rank = ranks[other * stride];
+    below = lesser<RadixKey>(below, own - rank - 1), above = lesser<RadixKey>(above, rank - own - 1);
     copies += rank == own;
   }
   for (u32 mask = 1; mask < kSquad; mask *= 2) {
     below = lesser(below, shuffle_xor(below, mask)), above = lesser(above, shuffle_xor(above, mask));
     copies += shuffle_xor(copies, mask);
   }
-  const bool is_between = below < own && above < Rank(~own), is_rare = copies <= compared / kCommonShare;
+  const bool is_between = below < own && above < RadixKey(~own), is_rare = copies <= compared / kCommonShare;
   if (thread_id() % kSquad == 0 && is_between && is_rare &&
       lesser(below, above) < greater(below, above) / kLopsidedRatio)
     local_add(lopsided, 1);

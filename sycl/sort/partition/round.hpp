@@ -7,10 +7,10 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Bits>
+template <class RadixKey, u32 Bits>
 struct Round {
   SegmentTables<u32> tables;
-  Split<Rank, Bits>* splits;
+  Split<RadixKey, Bits>* splits;
   SegmentList leftovers;  // For onesweep, or for LoneSort.
   u32 longest_run;        // That one group sorts.
   u32 stride;             // If not 0, counts are of one key in so many, and buckets get room to spare.

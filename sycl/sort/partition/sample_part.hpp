@@ -6,7 +6,7 @@
 
 namespace dpsort {
 
-template <class Rank, u32 Threads, u32 Items>
+template <class RadixKey, u32 Threads, u32 Items>
 class SamplePart {
   static constexpr u32 kCandidates = 128;
   static constexpr u32 kFewItems = 3;
@@ -14,15 +14,15 @@ class SamplePart {
 
  public:
   struct Local {
-    Rank candidates[kCandidates];
-    Rank pivots[2];
+    RadixKey candidates[kCandidates];
+    RadixKey pivots[2];
     u32 passed;  // The ranks up to the lower pivot, and in the high half the copies of the higher.
     u32 between;
   };
 
   // `parts` and `size` are a divisor and a multiple of 128. `own` has each `Threads`th of `ranks`, from this thread's
   // on. Barriers come before and after.
-  DPSORT_INLINE SamplePart(Local& local, Rank* ranks, const Rank (&own)[Items], u32 size, u32 part, u32 parts)
+  DPSORT_INLINE SamplePart(Local& local, RadixKey* ranks, const RadixKey (&own)[Items], u32 size, u32 part, u32 parts)
       : ranks_(ranks), between_(size) {
     if (parts > 1) {
       pick_pivots(local, size, part * (kCandidates / parts), (part + 1) * (kCandidates / parts));
@@ -39,7 +39,7 @@ class SamplePart {
 
   // The rank in a slot of the sorted sample. For another part's slot, just one that is lower or higher than all of
   // ours.
-  Rank operator[](u32 slot) const {
+  RadixKey operator[](u32 slot) const {
     if (slot < below_) return low_;
     return slot - below_ < between_ ? ranks_[slot - below_] : high_ + !holds(slot);
   }
@@ -51,7 +51,7 @@ class SamplePart {
     if (thread_id() == 0) local.passed = local.between = 0;
     barrier();
     const u32 candidate = thread_id() / kSquad;
-    const Rank own = local.candidates[candidate];
+    const RadixKey own = local.candidates[candidate];
     u32 through = 0;
     DPSORT_UNROLL
     for (u32 step = 0; step < kCandidates; step += kSquad) {
@@ -60,13 +60,13 @@ class SamplePart {
     }
     for (u32 mask = 1; mask < kSquad; mask *= 2) through += shuffle_xor(through, mask);
     if (thread_id() % kSquad == 0 && through == greater(first, 1u)) local.pivots[0] = own;
-    if (thread_id() % kSquad == 0 && through == end) local.pivots[1] = end == kCandidates ? ~Rank(0) : own;
+    if (thread_id() % kSquad == 0 && through == end) local.pivots[1] = end == kCandidates ? ~RadixKey(0) : own;
     barrier();
     low_ = local.pivots[0];
     high_ = local.pivots[1];
   }
 
-  DPSORT_INLINE void keep_own(Local& local, const Rank (&own)[Items], u32 size, bool is_first) {
+  DPSORT_INLINE void keep_own(Local& local, const RadixKey (&own)[Items], u32 size, bool is_first) {
     u32 below = 0, under_high = 0, copies = 0;  // A bit for each item.
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
@@ -89,9 +89,9 @@ class SamplePart {
     between_ = local.between, below_ = local.passed & 0xFFFF, copies_ = local.passed >> 16;
   }
 
-  Rank* ranks_;
-  Rank low_ = 0;
-  Rank high_ = 0;
+  RadixKey* ranks_;
+  RadixKey low_ = 0;
+  RadixKey high_ = 0;
   u32 below_ = 0;  // How many ranks lie up to `low_`, between the pivots, and at `high_`.
   u32 between_;
   u32 copies_ = 0;

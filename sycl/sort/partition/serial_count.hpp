@@ -16,7 +16,7 @@ struct SerialCount {
   static constexpr u32 kBatch = 1024;
 
   struct Params {
-    Round<typename Order::Rank, kDigitBits> round;
+    Round<typename Order::RadixKey, kDigitBits> round;
     Order order;
   };
   using Local = Counters<kDigitValues, 1, 1>;

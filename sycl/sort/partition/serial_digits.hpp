@@ -4,7 +4,7 @@
 // the key's own cell to search: one for smooth keys, and at worst all.
 #pragma once
 
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "sort/partition/digit_map.hpp"
 
 namespace dpsort {
@@ -13,19 +13,19 @@ template <class Order, u32 TileSize>
 class SerialDigits {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   // `keys` is how many are to come. It bounds the work on the table.
-  DPSORT_INLINE SerialDigits(const Order& order, const Split<Rank, kDigitBits>& split, u32 keys)
+  DPSORT_INLINE SerialDigits(const Order& order, const Split<RadixKey, kDigitBits>& split, u32 keys)
       : order_(order), line_(split.line), has_splitters_(split.has_tree) {
     if (has_splitters_) fill_cells(list_splitters(split.tree), bit_width(lesser(keys, TileSize)) + 1);
   }
 
   DPSORT_INLINE void find(const Key* keys, u32 count, u8* digits) const {
     const Order order = order_;
-    const DigitLine<Rank> line = line_;
+    const DigitLine<RadixKey> line = line_;
     if (!has_splitters_) {
-      for (u32 place = 0; place < count; ++place) digits[place] = line.digit(order.rank(keys[place]));
+      for (u32 place = 0; place < count; ++place) digits[place] = line.digit(order.radix_key(keys[place]));
       return;
     }
     for (u32 done = 0; done < count; done += kBatch) search(keys + done, lesser(count - done, kBatch), digits + done);
@@ -36,29 +36,29 @@ class SerialDigits {
   static constexpr u32 kBatch = 256;
 
   struct Cells {
-    Rank low;
-    Rank high;
+    RadixKey low;
+    RadixKey high;
     u32 shift;
     u32 levels;  // Of a search that covers the fullest cell.
 
-    u32 of(Rank rank) const { return (clamped(rank, low, high) - low) >> shift; }
+    u32 of(RadixKey rank) const { return (clamped(rank, low, high) - low) >> shift; }
   };
 
   // Each once, so that a common key doesn't fill its cell. Returns how many they are.
-  DPSORT_INLINE u32 list_splitters(const SplitterTree<Rank, kDigitBits>& tree) {
+  DPSORT_INLINE u32 list_splitters(const SplitterTree<RadixKey, kDigitBits>& tree) {
     u32 count = 0;
     digit_after_[0] = 0;
     for (u32 bucket = 0; bucket < kDigitValues - 1; ++bucket) {
-      const Rank splitter = tree.splitter(bucket);
+      const RadixKey splitter = tree.splitter(bucket);
       if (count == 0 || splitter != splitters_[count - 1]) splitters_[count++] = splitter;
       digit_after_[count] = bucket + 1;
     }
-    for (u32 slot = count; slot < 2 * kDigitValues; ++slot) splitters_[slot] = ~Rank(0);
+    for (u32 slot = count; slot < 2 * kDigitValues; ++slot) splitters_[slot] = ~RadixKey(0);
     return count;
   }
 
   DPSORT_INLINE void fill_cells(u32 count, u32 bits) {
-    const Rank low = splitters_[0], high = splitters_[count - 1];
+    const RadixKey low = splitters_[0], high = splitters_[count - 1];
     cells_ = {low, high, greater(bit_width(high - low), bits) - bits, 0};
     u32 filled = 0, fullest = 1;
     for (u32 number = 0; number < count; ++number) {
@@ -74,9 +74,9 @@ class SerialDigits {
   DPSORT_INLINE void search(const Key* keys, u32 count, u8* digits) const {
     const Order order = order_;
     const Cells cells = cells_;
-    Rank ranks[kBatch];
+    RadixKey ranks[kBatch];
     u32 passed[kBatch];
-    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(ranks[each] = order.rank(keys[each]));
+    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(ranks[each] = order.radix_key(keys[each]));
     // Scalar loads are quicker here than a vector's gathers.
     const auto finish = [&](auto start_of) {
 #pragma clang loop vectorize(disable) unroll_count(4)
@@ -88,18 +88,18 @@ class SerialDigits {
     if (cells.levels == 1) return finish([&](u32 cell) { return ahead_of_cell_[cell]; });
     for (u32 each = 0; each < count; ++each) passed[each] = ahead_of_cell_[passed[each]];
     for (u32 level = cells.levels - 1; level > 0; --level) {
-      const Rank* middles = splitters_ + (1 << level) - 1;
+      const RadixKey* middles = splitters_ + (1 << level) - 1;
       for (u32 each = 0; each < count; ++each) passed[each] += u32(middles[passed[each]] < ranks[each]) << level;
     }
     finish([](u32 start) { return start; });
   }
 
   Order order_;
-  DigitLine<Rank> line_;
+  DigitLine<RadixKey> line_;
   bool has_splitters_;
   Cells cells_;
-  Rank splitters_[2 * kDigitValues];  // A search may look past the last.
-  u8 digit_after_[kDigitValues];      // By the number of splitters under a rank.
+  RadixKey splitters_[2 * kDigitValues];  // A search may look past the last.
+  u8 digit_after_[kDigitValues];          // By the number of splitters under a rank.
   u8 ahead_of_cell_[kMostCells];
 };
 

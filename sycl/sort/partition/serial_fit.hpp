@@ -1,7 +1,7 @@
 // One work-item of a CPU fits a digit map to a sample of each segment, or leaves the segment to onesweep.
 #pragma once
 
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "sort/partition/fit_rules.hpp"
 
 namespace dpsort {
@@ -9,10 +9,10 @@ namespace dpsort {
 template <class Order, u32 Samples>
 class SerialFit {
  public:
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   using Params = FitParams<Order, kDigitBits>;
   struct Local {
-    Rank ranks[Samples];
+    RadixKey ranks[Samples];
   };
 
   static void run(const Params& p, Local& local) {
@@ -30,16 +30,16 @@ class SerialFit {
  private:
   using Sample = SegmentSample<Order, kDigitBits, Samples>;
 
-  static bool fit(const Params& p, const Sample& sample, Rank* ranks, Split<Rank, kDigitBits>& split) {
-    RankRange<Rank> range;
-    Rank varying_bits = 0;
+  static bool fit(const Params& p, const Sample& sample, RadixKey* ranks, Split<RadixKey, kDigitBits>& split) {
+    KeyRange<RadixKey> range;
+    RadixKey varying_bits = 0;
     for (u32 slot = 0; slot < sample.size(); ++slot) {
-      range.include(ranks[slot] = p.order.rank(sample.key(slot)));
+      range.include(ranks[slot] = p.order.radix_key(sample.key(slot)));
       varying_bits |= ranks[slot] ^ ranks[0];
     }
     if (sample.is_quicker_by_onesweep(sample.passes_for(varying_bits))) return false;
 
-    split.line = DigitLine<Rank>::through(range.low, range.high, kDigitValues);
+    split.line = DigitLine<RadixKey>::through(range.low, range.high, kDigitValues);
     split.has_settled = false;
     u32 counts[kDigitValues] = {}, most = 0;
     for (u32 slot = 0; slot < sample.size(); ++slot) most = greater(most, ++counts[split.line.digit(ranks[slot])]);
@@ -53,11 +53,11 @@ class SerialFit {
     return true;
   }
 
-  static void shell_sort(Rank* ranks, u32 count) {
+  static void shell_sort(RadixKey* ranks, u32 count) {
     for (u32 gap = count; gap > 1;) {
       gap = gap * 4 / 11 | 1;
       for (u32 next = gap; next < count; ++next) {
-        const Rank rank = ranks[next];
+        const RadixKey rank = ranks[next];
         u32 slot = next;
         for (; slot >= gap && ranks[slot - gap] > rank; slot -= gap) ranks[slot] = ranks[slot - gap];
         ranks[slot] = rank;

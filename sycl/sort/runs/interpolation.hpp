@@ -9,13 +9,13 @@
 
 #include "core/debug.hpp"
 #include "core/float_math.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "core/scan.hpp"
 #include "sort/runs/words.hpp"
 
 namespace dpsort {
 
-template <class Rank, u32 Threads, u32 Items>
+template <class RadixKey, u32 Threads, u32 Items>
 class Interpolation {
   static_assert(Threads * Items < 1 << 16, "a start and a count share a word");
   static_assert(Items % 4 == 0 && Items <= kBitsIn<u32>);
@@ -39,15 +39,17 @@ class Interpolation {
   static u32 place_of(u32 item) { return item * Threads + thread_id(); }
 
   // Where the span leaves room, estimates include the place. That makes them exact, and spreads equal keys over bins.
-  DPSORT_INLINE Interpolation(Local& local, const Rank (&ranks)[Items], RankRange<Rank> range, u32 size)
+  DPSORT_INLINE Interpolation(Local& local, const RadixKey (&ranks)[Items], KeyRange<RadixKey> range, u32 size)
       : local_(local), size_(size) {
     const u32 unused_bits = leading_zeros((range.high - range.low) | 1), place_bits = bit_width((size - 1) | 1);
-    const u32 needed_bits = kBitsIn<Rank> - unused_bits + place_bits;
+    const u32 needed_bits = kBitsIn<RadixKey> - unused_bits + place_bits;
     const bool is_exact = needed_bits <= 32;
     format_ = {is_exact ? 32 - needed_bits : 0, (1u << place_bits) - 1, !is_exact,
                is_exact ? 32 - needed_bits + place_bits : 0};
     const u32 place_unit = is_exact ? 1u << format_.place_shift : 0;
-    const auto leading = [&](Rank rank) { return u32((rank - range.low) << unused_bits >> (kBitsIn<Rank> - 32)); };
+    const auto leading = [&](RadixKey rank) {
+      return u32((rank - range.low) << unused_bits >> (kBitsIn<RadixKey> - 32));
+    };
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) estimates_[item] = leading(ranks[item]) + scaled_place(item, place_unit);
     slope_ = (kBins << 16) / (((leading(range.high) + (size - 1) * place_unit) >> 16) + 1);
@@ -80,7 +82,7 @@ class Interpolation {
   WordFormat format() const { return format_; }
 
  private:
-  static constexpr u32 kPlainStretches = sizeof(Rank) / 4;
+  static constexpr u32 kPlainStretches = sizeof(RadixKey) / 4;
   static constexpr u32 kStretches = kPlainStretches + 1;
   static constexpr u32 kKeysPerVoter = 8;  // More voters would queue up at a common key's bin.
   static constexpr u32 kCrowd = 24;
@@ -94,7 +96,7 @@ class Interpolation {
     } votes;
     struct {
       u32 others[kBins];  // How many keys are lower than the pick, and in the high half, higher.
-      Rank ranks[kBins];
+      RadixKey ranks[kBins];
     } picks;
     u32 parts[3][kBins];  // A start, and in the high half a count.
   };
@@ -187,8 +189,8 @@ class Interpolation {
     pick_keys(commonest, spans, rank_at);
     u32 lower = 0, higher = 0;  // A bit for each item.
     for_each_item([&](u32 item) { return commonest.picks.ranks[bin(item)]; },
-                  [&](u32 item, Rank pick) {
-                    const Rank rank = rank_at(place_of(item));
+                  [&](u32 item, RadixKey pick) {
+                    const RadixKey rank = rank_at(place_of(item));
                     set_bits_if(rank < pick, lower, 1u << item);
                     set_bits_if(rank > pick, higher, 1u << item);
                     if (rank != pick) local_add(commonest.picks.others + bin(item), rank < pick ? 1 : kHalf);
@@ -262,14 +264,14 @@ class Interpolation {
       local_max(votes.first_voters + multiply_high(estimate, slope_), ~place_of(voter));
     }
     barrier();
-    Rank picks[kBinsPerThread];
+    RadixKey picks[kBinsPerThread];
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
       const u32 last = votes.last_voters[own_bin(own)], first = lesser(~votes.first_voters[own_bin(own)], last);
       spans[own] = opaque(first + last * kHalf);  // Or Intel's compiler would spill for its parts.
       picks[own] = rank_at(last);
     }
-    if constexpr (sizeof(Rank) > sizeof(u32)) barrier();  // Such a pick lies over other bins' votes.
+    if constexpr (sizeof(RadixKey) > sizeof(u32)) barrier();  // Such a pick lies over other bins' votes.
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
       commonest.picks.others[own_bin(own)] = 0;

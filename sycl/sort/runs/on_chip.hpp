@@ -17,8 +17,8 @@ template <class Order, class Value, bool HoldsValues, bool Gathers, u32 Threads,
 class OnChipSort {
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
-  using Estimates = Interpolation<Rank, Threads, Items>;
+  using RadixKey = typename Order::RadixKey;
+  using Estimates = Interpolation<RadixKey, Threads, Items>;
 
   using Params = RunParams<Order>;
   struct Local {
@@ -30,7 +30,7 @@ class OnChipSort {
       typename Estimates::Local estimates;
       LocalRadixSort<Threads, Items> radix;
     };
-    GroupRange<Rank, Threads> range;
+    GroupRange<RadixKey, Threads> range;
   };
 
   // Runs are looked up two turns ahead, so that the cache can be asked for their keys one turn ahead.
@@ -44,7 +44,7 @@ class OnChipSort {
     for (u32 number = group_id(), turn = 0; number < count; number += group_count(), turn = (turn + 1) % 3) {
       OnChipSort sorter(p, local, local.runs[turn]);
       const Run& next = local.runs[(turn + 1) % 3];
-      Rank ranks[Items];
+      RadixKey ranks[Items];
       sorter.load(ranks, stretch);
       if constexpr (Gathers) stretch = next.scattered.stretch(p.runs.bin_starts, thread_id());
       const WordFormat format = sorter.order(ranks);
@@ -60,12 +60,12 @@ class OnChipSort {
   Local& local_;
   const Run& run_;
   const u32 size_;
-  RankRange<Rank> range_;
+  KeyRange<RadixKey> range_;
 
   OnChipSort(const Params& p, Local& local, const Run& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
   auto rank_at() const {
-    return [this](u32 place) { return p_.order.rank(local_.keys[place]); };
+    return [this](u32 place) { return p_.order.radix_key(local_.keys[place]); };
   }
 
   static DPSORT_INLINE void ask_for(const Params& p, const Run& run, Stretch stretch) {
@@ -82,7 +82,7 @@ class OnChipSort {
     }
   }
 
-  DPSORT_INLINE void load(Rank (&keys)[Items], Stretch own_stretch) const {
+  DPSORT_INLINE void load(RadixKey (&keys)[Items], Stretch own_stretch) const {
     if (Gathers && run_.scattered.tiles) {
       u32* marks = &local_.words[0];
       run_.scattered.template mark<Threads, Items>(p_.runs.bin_starts, own_stretch, size_, marks,
@@ -93,7 +93,7 @@ class OnChipSort {
     }
   }
 
-  DPSORT_INLINE WordFormat order(Rank (&ranks)[Items]) {
+  DPSORT_INLINE WordFormat order(RadixKey (&ranks)[Items]) {
     DPSORT_ASSERT(size_ <= Threads * Items);
     range_ = local_.range.join(keep_keys_and_rank(ranks));
     if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
@@ -113,7 +113,7 @@ class OnChipSort {
 
   // Places past the run's end repeat one of its keys.
   template <class SourceOf>
-  DPSORT_INLINE void load_from(Rank (&keys)[Items], SourceOf source_of) const {
+  DPSORT_INLINE void load_from(RadixKey (&keys)[Items], SourceOf source_of) const {
     const Key* key_source = global_pointer<const Key>(run_.keys.source);
     const Value* value_source = global_pointer<const Value>(run_.values.source);
     const bool has_values = HoldsValues && run_.values.source != 0;
@@ -132,13 +132,13 @@ class OnChipSort {
     for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
   }
 
-  DPSORT_INLINE RankRange<Rank> keep_keys_and_rank(Rank (&keys)[Items]) const {
+  DPSORT_INLINE KeyRange<RadixKey> keep_keys_and_rank(RadixKey (&keys)[Items]) const {
     local_.estimates.clear();
-    RankRange<Rank> own;
+    KeyRange<RadixKey> own;
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       local_.keys[Estimates::place_of(item)] = keys[item];
-      own.include(keys[item] = p_.order.rank(keys[item]));
+      own.include(keys[item] = p_.order.radix_key(keys[item]));
     }
     return own;
   }

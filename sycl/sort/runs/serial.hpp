@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/debug.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "sort/runs/run_source.hpp"
 
 namespace dpsort {
@@ -23,7 +23,7 @@ class SerialSort {
 
  private:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
   static constexpr bool kHasValues = !kIsNothing<Value>;
   static constexpr u32 kLongestForInsertion = 24;
   static constexpr u32 kSparseBits = 4;  // Beyond those that number the keys.
@@ -42,7 +42,7 @@ class SerialSort {
   const Segment run_;
   const u32 size_;
   Items at_;
-  Rank low_ = 0;
+  RadixKey low_ = 0;
 
   SerialSort(const Order& order, const Segment& run)
       : order_(order), run_(run), size_(run.length), at_{run.keys.source, run.values.source} {}
@@ -69,9 +69,9 @@ class SerialSort {
 
   bool is_in_spare() const { return at_.keys == run_.keys.spare; }
 
-  DPSORT_INLINE Rank find_span() {
-    RankRange<Rank> range;
-    for (u32 place = 0; place < size_; ++place) range.include(order_.rank(at_.key(place)));
+  DPSORT_INLINE RadixKey find_span() {
+    KeyRange<RadixKey> range;
+    for (u32 place = 0; place < size_; ++place) range.include(order_.radix_key(at_.key(place)));
     low_ = range.low;
     return range.high - range.low;
   }
@@ -95,7 +95,8 @@ class SerialSort {
     const u32 last_digit = (1 << digit_bits) - 1;
     u32 counts[1 << kWidestDigit], cursors[1 << kWidestDigit];
     for (u32 digit = 0; digit <= last_digit; ++digit) counts[digit] = 0;
-    for (u32 place = 0; place < size_; ++place) ++counts[(order_.rank(at_.key(place)) - low_) >> lowest & last_digit];
+    for (u32 place = 0; place < size_; ++place)
+      ++counts[(order_.radix_key(at_.key(place)) - low_) >> lowest & last_digit];
     for (u32 shift = lowest; shift < end; shift += digit_bits) {
       for (u32 digit = 0, start = 0; digit <= last_digit; ++digit) {
         cursors[digit] = start;
@@ -104,7 +105,7 @@ class SerialSort {
       }
       const bool is_last = shift + digit_bits >= end;
       move([&](u32, Key key) {
-        const Rank rest = (order_.rank(key) - low_) >> shift;
+        const RadixKey rest = (order_.radix_key(key) - low_) >> shift;
         if (!is_last) ++counts[rest >> digit_bits & last_digit];
         return cursors[rest & last_digit]++;
       });
@@ -113,10 +114,10 @@ class SerialSort {
 
   // Returns false if it gives up, after so many shifts. Equal keys are in their order either way.
   DPSORT_INLINE bool insert(u32 most_shifts) {
-    Rank highest = order_.rank(at_.key(0));
+    RadixKey highest = order_.radix_key(at_.key(0));
     for (u32 place = 1, shifts = 0; place < size_; ++place) {
       const Key key = at_.key(place);
-      const Rank rank = order_.rank(key);
+      const RadixKey rank = order_.radix_key(key);
       if (rank >= highest) {
         highest = rank;
         continue;
@@ -124,7 +125,7 @@ class SerialSort {
       Value value;
       if constexpr (kHasValues) value = at_.value(place);
       u32 slot = place;
-      for (; slot > 0 && order_.rank(at_.key(slot - 1)) > rank; --slot) {
+      for (; slot > 0 && order_.radix_key(at_.key(slot - 1)) > rank; --slot) {
         at_.key(slot) = at_.key(slot - 1);
         if constexpr (kHasValues) at_.value(slot) = at_.value(slot - 1);
       }

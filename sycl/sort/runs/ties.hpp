@@ -6,7 +6,7 @@
 
 #include "core/bit_sets.hpp"
 #include "core/debug.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "sort/runs/words.hpp"
 
 namespace dpsort {

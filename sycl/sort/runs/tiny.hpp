@@ -12,13 +12,13 @@ class TinySort {
 
  public:
   using Key = typename Order::Key;
-  using Rank = typename Order::Rank;
+  using RadixKey = typename Order::RadixKey;
 
   struct Params : RunParams<Order> {
     u32 longest;  // Longer runs are passed over.
   };
   struct alignas(16) Quad {
-    Rank ranks[4];
+    RadixKey ranks[4];
   };
   struct alignas(16) Run {
     u64 keys;
@@ -59,7 +59,7 @@ class TinySort {
   u32 first_key_;
   u32 first_quad_;
   u32 quads_;
-  Rank keys_[Items] = {};
+  RadixKey keys_[Items] = {};
   Value values_[Items] = {};
   u32 owners_[Items];
 
@@ -91,7 +91,7 @@ class TinySort {
     }
   }
 
-  static constexpr Rank kWorst = ~Rank(0);
+  static constexpr RadixKey kWorst = ~RadixKey(0);
 
   // Calls visit(item, run, place in it) for this lane's keys.
   template <class Visit>
@@ -120,14 +120,14 @@ class TinySort {
 
   DPSORT_INLINE void share_ranks(u32 begin, u32 end, u32 skipped_quads) {
     for_each_item(begin, end, [&](u32 item, const Run& run, u32 place) {
-      share_.quads[run.first_quad - skipped_quads + place / 4].ranks[place % 4] = p_.order.rank(keys_[item]);
+      share_.quads[run.first_quad - skipped_quads + place / 4].ranks[place % 4] = p_.order.radix_key(keys_[item]);
     });
   }
 
   DPSORT_INLINE void write_out(u32 begin, u32 end, u32 skipped_quads) {
     for_each_item(begin, end, [&](u32 item, const Run& run, u32 place) {
       const Quad* quads = share_.quads + (run.first_quad - skipped_quads);
-      const u32 earlier = count_earlier(quads, run.quads, p_.order.rank(keys_[item]), place);
+      const u32 earlier = count_earlier(quads, run.quads, p_.order.radix_key(keys_[item]), place);
       if (!p_.runs.wanted.holds(earlier, p_.runs.columns.length)) return;
       const u32 slot = earlier - p_.runs.wanted.skipped;
       if (kIsNothing<Value> || p_.runs.columns.keep_keys) global_pointer<Key>(run.sorted_keys)[slot] = keys_[item];
@@ -138,7 +138,7 @@ class TinySort {
   }
 
   // Equal keys count in the quads before the key's own, and before it in that one.
-  static DPSORT_INLINE u32 count_earlier(const Quad* quads, u32 count, Rank rank, u32 place) {
+  static DPSORT_INLINE u32 count_earlier(const Quad* quads, u32 count, RadixKey rank, u32 place) {
     const u32 own = place / 4, end = rank == 0 ? own : count;
     const Quad nearest = quads[own];
     u32 earlier = 0;
@@ -148,7 +148,8 @@ class TinySort {
     for (u32 number = 0; number < end; ++number) {
       const Quad quad = quads[number];
       DPSORT_ALWAYS_UNROLL
-      for (const Rank other : quad.ranks) count_if_at_most(earlier, other, Rank(number < own ? rank : rank - 1));
+      for (const RadixKey other : quad.ranks)
+        count_if_at_most(earlier, other, RadixKey(number < own ? rank : rank - 1));
     }
     return earlier;
   }

@@ -20,7 +20,7 @@ _SPAN_KERNELS = ("SplitCollectBand", "SplitTally", "SplitWriteInOrder")
 
 def state_bytes(tuning: SelectTuning, task: RowSelect) -> int:
     """Scratch for each row's rounds."""
-    return _rounds(task) * structs.round_state(task.order.rank, _index(tuning, task)).size
+    return _rounds(task) * structs.round_state(task.order.radix_key, _index(tuning, task)).size
 
 
 def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *, guesses: bool) -> None:
@@ -32,12 +32,12 @@ def launch_split(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, *,
     columns = max(task.usual_length, 1)
     chunk_size = min(tile.size, round_up(divide_up(columns, resident_per_row), tile.threads * _KEYS_PER_THREAD_STEP))
     chunks = divide_up(columns, chunk_size)
-    candidate_bytes = structs.candidate(index, task.order.rank).size
+    candidate_bytes = structs.candidate(index, task.order.radix_key).size
     capacity = _buffer_capacity(tuning, task, candidate_bytes) if guesses else 0
     keeps_band = guesses and (task.arrangement == Arrangement.BY_INDEX or capacity < min(1.5 * task.winners, columns))
     shared = {
         "task": task.arguments,
-        "row_states": builder.scratch(task.rows * structs.row_state(task.order.rank, index).size),
+        "row_states": builder.scratch(task.rows * structs.row_state(task.order.radix_key, index).size),
         "round_states": builder.scratch(task.rows * state_bytes(tuning, task)),
         "candidates": builder.scratch(task.rows * capacity * candidate_bytes),
         "capacity": unsigned(index.size, capacity),

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
 from dpsort.plans import structs
-from dpsort.plans.arguments import UNUSED, u64, unsigned, unused
+from dpsort.plans.arguments import UNUSED, i64, u64, unsigned, unused
 from dpsort.plans.c_types import U32
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, IntegerRows, Rows, simplified
+from dpsort.plans.plan import Address
 
 _MAP_FIELDS = ("page_table", "page_size", "pages", "request_count", "requests", "offsets")
 
@@ -22,6 +23,37 @@ class Arrangement(IntEnum):
     @property
     def is_sorted(self) -> bool:
         return self in (Arrangement.BEST_FIRST, Arrangement.BY_INDEX)
+
+
+class Gaps(NamedTuple):
+    """The items that lie between each two of a row's."""
+
+    keys: int = 0
+    values: int = 0
+    indices: int = 0
+
+
+class RowList(NamedTuple):
+    """The segments that a launch takes: those listed, or else all of up to `longest` keys."""
+
+    numbers: Address | None = None
+    size: Address | None = None
+    longest: int = 0
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        longest = u64(self.longest) if self.longest else UNUSED
+        return {"numbers": self.numbers or UNUSED, "count": self.size or UNUSED, "longest": longest}
+
+
+class Client(NamedTuple):
+    """What asks for order statistics, and takes them: see sycl/select/kth_value.hpp."""
+
+    header: str
+    type_name: str
+    fields: dict[str, Any]
+    requests: int = 1
+    needs_indices: bool = True
 
 
 class RowSelect(NamedTuple):
@@ -45,6 +77,14 @@ class RowSelect(NamedTuple):
     defers_map: bool = False
     has_segments: bool = False
     """The rows are parts of one row, from whose start their indices count."""
+    gaps: Gaps = Gaps()
+    list: RowList = RowList()
+    client: Client | None = None
+    """With LAST_ONLY, it takes order statistics in place of `values` and `indices`. `k` is then only a typical one."""
+
+    @property
+    def any_client(self) -> Client:
+        return self.client or Client("select/kth_value.hpp", "KthValue", {"rank": u64(self.k - 1)})
 
     @property
     def usual_length(self) -> int:
@@ -59,7 +99,7 @@ class RowSelect(NamedTuple):
     @property
     def candidate_bytes(self) -> int:
         """The size of a key with a 32-bit index."""
-        return structs.candidate(U32, self.order.rank).size
+        return structs.candidate(U32, self.order.radix_key).size
 
     @property
     def map_arguments(self) -> dict[str, Any]:
@@ -78,7 +118,7 @@ class RowSelect(NamedTuple):
             "arrangement": self.arrangement,
             "indices": self.indices,
             "values": self.values or Rows(),
-            "padding": unsigned(self.order.rank.size, self.padding),
+            "padding": unsigned(self.order.radix_key.size, self.padding),
             "starts": self.starts,
             "ends": self.ends,
             "end_divisor": self.end_divisor if self.end_divisor > 1 else UNUSED,
@@ -87,5 +127,7 @@ class RowSelect(NamedTuple):
             "map": self.map_arguments if self.map else UNUSED,
             "defers_map": self.defers_map or UNUSED,
             "counts_from_first": self.has_segments or UNUSED,
+            "gaps": {name: i64(gap) if gap else UNUSED for name, gap in self.gaps._asdict().items()},
+            "list": self.list.arguments,
         }
         return dict(simplified(fields))

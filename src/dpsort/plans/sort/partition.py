@@ -121,7 +121,7 @@ class Partition:
 
         counts_bytes = [most * sweeps.digit_row_bytes for most, sweeps in zip(segments, self._sweeps, strict=True)]
         splits_bytes = [
-            most * split(self.job.order.rank, bits).size for most, bits in zip(segments, shape.bits, strict=True)
+            most * split(self.job.order.radix_key, bits).size for most, bits in zip(segments, shape.bits, strict=True)
         ]
         onesweep_bytes = leftovers * onesweep.digit_passes * onesweep.digit_row_bytes * shape.has_onesweep
         most_buckets, buckets_start = self._most_buckets(sum(segments)), max(counts_bytes) + max(splits_bytes)
@@ -173,7 +173,7 @@ class Partition:
 
         def per_digit(name: str, is_serial: bool = False, **arguments: Any) -> None:
             threads = 1 if is_serial else 1 << bits
-            parameters = (bits_type(self.job.order.rank.size), bits, threads)
+            parameters = (bits_type(self.job.order.radix_key.size), bits, threads)
             kernel = Kernel("sort/partition/list_buckets.hpp", name, parameters, threads)
             self._builder.launch(kernel, sweeps.segment_groups(tables), round=shared, **arguments)
 

@@ -9,7 +9,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.c_types import U32, U64
 from dpsort.plans.plan import Address, Kernel, batch_starts, bits_type, divide_up, round_up
 from dpsort.plans.sort.task import RowSort
-from dpsort.plans.statistics.targets import Targets
+from dpsort.plans.statistics.requested_ranks import RequestedRanks
 from dpsort.plans.structs import SEARCH_BIN_BITS
 from dpsort.plans.tuning.statistics import StatisticsTuning
 
@@ -35,10 +35,10 @@ def why_sort(tuning: StatisticsTuning, builder: PlanBuilder, task: RowSort, coun
 
 
 def launch_bands(
-    builder: PlanBuilder, tuning: StatisticsTuning, task: RowSort, targets: Targets, *, wants_indices: bool
+    builder: PlanBuilder, tuning: StatisticsTuning, task: RowSort, targets: RequestedRanks, *, wants_indices: bool
 ) -> Address:
     """Returns where the picks will be. `task` names the rows and their order."""
-    picks = builder.scratch(2 * task.rows * targets.count * structs.PICK.size)
+    picks = builder.scratch(2 * task.rows * targets.count * structs.ORDER_STATISTIC.size)
     index, key_size = U32 if task.length < tuning.narrow_index_limit else U64, task.order.key_size
     rounds = divide_up(8 * key_size, SEARCH_BIN_BITS)
     rounds += divide_up(task.length.bit_length(), SEARCH_BIN_BITS) if wants_indices else 0
@@ -55,8 +55,10 @@ def launch_bands(
                 "targets": targets,
                 "first_target": first,
                 "bands_per_row": per_row,
-                "bands": builder.scratch(bands * structs.band(task.order.rank, index).size),
-                "round_states": builder.scratch(2 * bands * rounds * structs.round_state(task.order.rank, index).size),
+                "bands": builder.scratch(bands * structs.band(task.order.radix_key, index).size),
+                "round_states": builder.scratch(
+                    2 * bands * rounds * structs.round_state(task.order.radix_key, index).size
+                ),
                 "buffered_keys": builder.scratch(bands * capacity * key_size),
                 "buffered_indices": builder.scratch(bands * capacity * index.size * wants_indices),
                 "capacity": unsigned(index.size, capacity),

@@ -11,7 +11,7 @@ from dpsort.plans.plan import Choice, Kernel
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics import bands, targets
+from dpsort.plans.statistics import bands, requested_ranks
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.statistics import TABLE
 
@@ -52,7 +52,7 @@ def plan_partition(
 
 
 def _number_stretches(builder: PlanBuilder, task: RowSort, kth: Sequence[int], stretches: dict[str, object]) -> Choice:
-    tuning, wanted = row_for(TABLE, builder.facts), targets.places(builder, kth)
+    tuning, wanted = row_for(TABLE, builder.facts), requested_ranks.places(builder, kth)
     fields: dict[str, object] = {"stretches": stretches}
     if reason := bands.why_sort(tuning, builder, task, len(kth)):
         indices = scratch_indices(builder, task)
@@ -63,7 +63,7 @@ def _number_stretches(builder: PlanBuilder, task: RowSort, kth: Sequence[int], s
     else:
         picks = bands.launch_bands(builder, tuning, task, wanted, wants_indices=True)
         items = _SERIAL_TILE if tuning.threads == 1 else _KEYS_PER_THREAD
-        kernel = Kernel(_HEADER, "StretchesByPicks", (task.order.type_name, tuning.threads, items), tuning.threads)
+        kernel = Kernel(_HEADER, "StretchesByStatistics", (task.order.type_name, tuning.threads, items), tuning.threads)
         fields |= {"keys": task.keys, "order": task.order.arguments, "picks": picks}
-    targets.launch_over_items(builder, tuning, kernel, task.rows * task.length, items, **simplified(fields))
+    requested_ranks.launch_over_items(builder, tuning, kernel, task.rows * task.length, items, **simplified(fields))
     return Choice("sort", reason) if reason else Choice("bands", "a sample narrows each place down to a band")

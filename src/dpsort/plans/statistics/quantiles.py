@@ -15,8 +15,8 @@ from dpsort.plans.plan import Choice, Kernel, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics import bands, targets
-from dpsort.plans.statistics.targets import Targets, launch_over_items
+from dpsort.plans.statistics import bands, requested_ranks
+from dpsort.plans.statistics.requested_ranks import RequestedRanks, launch_over_items
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.statistics import TABLE, StatisticsTuning
 
@@ -38,7 +38,7 @@ class Quantiles(NamedTuple):
 def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
     tuning, (output,) = row_for(TABLE, builder.facts), outputs
     order, x = key_order(task.x.dtype, descending=False), builder.with_axes_joined(task.x, task.axes)
-    wanted = targets.quantiles(builder, task.q, task.interpolation, task.omits_nan)
+    wanted = requested_ranks.quantiles(builder, task.q, task.interpolation, task.omits_nan)
     types = (order.type_name, _arithmetic(builder, x.dtype, output.dtype))
     fields: dict[str, Any] = {
         "results": builder.write_rows(output.as_column(), output.ndim),
@@ -70,7 +70,7 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
     tuning, x = row_for(TABLE, builder.facts), builder.with_axes_joined(task.x, task.axes)
     grads = builder.read_rows(grad.as_column(), grad.ndim, preserve=True)
     output = builder.with_axes_joined(outputs[0], task.axes, is_output=True, dense=True)
-    wanted = targets.quantiles(builder, task.q, task.interpolation, task.omits_nan)
+    wanted = requested_ranks.quantiles(builder, task.q, task.interpolation, task.omits_nan)
     rows, length, count = x.row_count(x.ndim - 1), x.shape[-1], 2 * wanted.count
     real = _arithmetic(builder, x.dtype)
     types = (
@@ -136,9 +136,9 @@ class _GradientTerms(NamedTuple):
 
 
 def _find_picks(
-    builder: PlanBuilder, tuning: StatisticsTuning, x: Operand, wanted: Targets, *, wants_indices: bool
+    builder: PlanBuilder, tuning: StatisticsTuning, x: Operand, wanted: RequestedRanks, *, wants_indices: bool
 ) -> tuple[dict[str, Any], Choice]:
-    """Returns the fields of a Picks. Its launches end before any output is written."""
+    """Returns the fields of a OrderStatistics. Its launches end before any output is written."""
     axis, order = x.ndim - 1, key_order(x.dtype, descending=False)
     task = RowSort(order, x.row_count(axis), x.shape[axis], None, builder.read_rows(x, axis))
     picks: dict[str, Any] = {

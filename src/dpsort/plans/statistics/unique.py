@@ -12,7 +12,7 @@ from dpsort.plans.plan import Address, Choice, Kernel, bits_type, divide_up
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics.targets import launch_over_items
+from dpsort.plans.statistics.requested_ranks import launch_over_items
 from dpsort.plans.tuning import row_for, sort, statistics
 from dpsort.plans.tuning.sort import TileShape
 

@@ -3,36 +3,38 @@
 
 #include "core/key_order.hpp"
 #include "core/rows.hpp"
-#include "statistics/targets.hpp"
+#include "statistics/requested_ranks.hpp"
 
 namespace dpsort {
 
-struct Pick {
-  u64 rank;
+struct OrderStatistic {
+  u64 key;
   u64 index;
   u64 numbers;  // The row's keys that aren't NaN.
 };
 
 struct Neighbours {
-  Pick lower;
-  Pick upper;
+  OrderStatistic lower;
+  OrderStatistic upper;
   u64 fraction;
   bool has_result;
 };
 
 template <class Order>
-struct Picks {
+struct OrderStatistics {
   using Key = typename Order::Key;
 
   Order order;
   u64 rows;
   u64 length;
-  Targets targets;
-  const Pick* selected;  // [row][target][lower, upper]
-  Rows sorted;           // In their place.
+  RequestedRanks targets;
+  const OrderStatistic* selected;  // [row][target][lower, upper]
+  Rows sorted;                     // In their place.
   IndexRows sorted_indices;
 
-  const Pick* selected_for(u64 row, u32 target) const { return selected + 2 * (row * targets.count + target); }
+  const OrderStatistic* selected_for(u64 row, u32 target) const {
+    return selected + 2 * (row * targets.count + target);
+  }
 
   DPSORT_INLINE Neighbours neighbours(u64 row, u32 target) const {
     const u64 numbers = length == 0 ? 0 : sorted.present() ? count_numbers(row) : selected_for(row, target)->numbers;
@@ -43,13 +45,13 @@ struct Picks {
   }
 
  private:
-  Pick at(u64 row, u64 place) const {
+  OrderStatistic at(u64 row, u64 place) const {
     const u64 index = sorted_indices.present() ? sorted_indices.row(row).load_unsigned(place) : 0;
-    return {order.rank(sorted.row<Key>(row)[place]), index};
+    return {order.radix_key(sorted.row<Key>(row)[place]), index};
   }
 
   u64 count_numbers(u64 row) const {
-    const auto is_nan_at = [&](u64 place) { return is_nan_rank(order, order.rank(sorted.row<Key>(row)[place])); };
+    const auto is_nan_at = [&](u64 place) { return is_nan_key(order, order.radix_key(sorted.row<Key>(row)[place])); };
     if (!is_nan_at(length - 1)) return length;
     u64 low = 0, high = length - 1;
     while (low < high) {

@@ -1,4 +1,4 @@
-"""The places that a call wants in each sorted row. Mirrors sycl/statistics/targets.hpp."""
+"""The places that a call wants in each sorted row. Mirrors sycl/statistics/requested_ranks.hpp."""
 
 import struct
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _GROUPS_PER_CPU_THREAD = 8
 _DECIMALS_AND_BITS = {"float32": (6, 24), "float16": (3, 11), "bfloat16": (2, 8)}
 
 
-class Targets(NamedTuple):
+class RequestedRanks(NamedTuple):
     count: int  # type: ignore[assignment]
     only: int = 0
     list: Pointer = NULL
@@ -45,14 +45,16 @@ def as_written(q: Any, dtype: str) -> np.ndarray:
     return np.where(np.ldexp(np.rint(np.ldexp(significand, bits)), exponent - bits) == exact, decimal, exact)
 
 
-def places(builder: PlanBuilder, given: Sequence[int]) -> Targets:
+def places(builder: PlanBuilder, given: Sequence[int]) -> RequestedRanks:
     return _of_words(builder, given)._replace(are_places=True)
 
 
-def quantiles(builder: PlanBuilder, q: Operand | Sequence[float], interpolation: str, omits_nan: bool) -> Targets:
+def quantiles(
+    builder: PlanBuilder, q: Operand | Sequence[float], interpolation: str, omits_nan: bool
+) -> RequestedRanks:
     if isinstance(q, Operand):
         listed = builder.read_rows(q, None, preserve=True).base
-        targets = Targets(q.size, list=listed, format=FLOAT_FORMATS.index(q.dtype.name))
+        targets = RequestedRanks(q.size, list=listed, format=FLOAT_FORMATS.index(q.dtype.name))
     else:
         targets = _of_words(builder, [int.from_bytes(struct.pack("<d", each), "little") for each in q])
     return targets._replace(interpolation=INTERPOLATIONS.index(interpolation), omits_nan=omits_nan)
@@ -68,12 +70,12 @@ def launch_over_items(
     builder.launch_striding(kernel, groups, **fields)
 
 
-def _of_words(builder: PlanBuilder, words: Sequence[int]) -> Targets:
+def _of_words(builder: PlanBuilder, words: Sequence[int]) -> RequestedRanks:
     if len(words) == 1:
-        return Targets(1, only=words[0])
+        return RequestedRanks(1, only=words[0])
     padded = [*map(u64, words), *[u64(0)] * (round_up(len(words), _CONSTANTS_PER_LAUNCH) - len(words))]
     listed = builder.scratch(8 * len(padded))
     kernel = Kernel("layout/constants.hpp", "WriteConstants", (_CONSTANTS_PER_LAUNCH,), 32)
     for first in range(0, len(padded), _CONSTANTS_PER_LAUNCH):
         builder.launch(kernel, 1, target=listed.plus(8 * first), words=padded[first : first + _CONSTANTS_PER_LAUNCH])
-    return Targets(len(words), list=listed)
+    return RequestedRanks(len(words), list=listed)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/float_formats.hpp"
-#include "core/rank_range.hpp"
+#include "core/key_range.hpp"
 #include "core/wide_product.hpp"
 
 namespace dpsort {
@@ -64,7 +64,7 @@ inline u64 float64_as_written(float q, FloatFormat format) {
   return stored == q ? decimal : float64_bits(q);
 }
 
-struct Targets {
+struct RequestedRanks {
   u32 count;
   u64 only;  // If there is no list.
   u64 list;  // Of quantiles in `format`, or of places.

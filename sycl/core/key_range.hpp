@@ -1,18 +1,18 @@
-// The least and the greatest of some ranks, in a thread, a sub-group or a work-group.
+// The least and the greatest of some radix keys, in a thread, a sub-group or a work-group.
 #pragma once
 
 #include "core/group.hpp"
 
 namespace dpsort {
 
-template <class Rank>
-struct RankRange {
-  Rank low = ~Rank(0);
-  Rank high = 0;
+template <class RadixKey>
+struct KeyRange {
+  RadixKey low = ~RadixKey(0);
+  RadixKey high = 0;
 
-  void include(Rank rank) {
-    low = lesser(low, rank);
-    high = greater(high, rank);
+  void include(RadixKey key) {
+    low = lesser(low, key);
+    high = greater(high, key);
   }
 };
 
@@ -28,14 +28,14 @@ inline u64 subgroup_min(u64 value) {
 inline u64 subgroup_max(u64 value) { return ~subgroup_min(~value); }
 
 // Lives in local memory.
-template <class Rank, u32 Threads>
+template <class RadixKey, u32 Threads>
 class GroupRange {
   static_assert(kIsWholeSubgroups<Threads>);
 
  public:
   // The range that covers every thread's own. Holds a barrier, and another must come before its next use.
-  DPSORT_INLINE RankRange<Rank> join(RankRange<Rank> own) {
-    const Rank low = subgroup_min(own.low), high = subgroup_max(own.high);
+  DPSORT_INLINE KeyRange<RadixKey> join(KeyRange<RadixKey> own) {
+    const RadixKey low = subgroup_min(own.low), high = subgroup_max(own.high);
     if (lane_id() == 0) {
       lows_[subgroup_id()] = low;
       highs_[subgroup_id()] = high;
@@ -48,8 +48,8 @@ class GroupRange {
  private:
   static constexpr u32 kSubgroups = Threads / kLanes;
 
-  Rank lows_[kSubgroups];
-  Rank highs_[kSubgroups];
+  RadixKey lows_[kSubgroups];
+  RadixKey highs_[kSubgroups];
 };
 
 }  // namespace dpsort
