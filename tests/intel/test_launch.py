@@ -10,7 +10,7 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort.dtypes import REAL_TYPES
 from dpsort.plans.sort import esimd
-from dpsort.plans.tuning import forced, router, select
+from dpsort.plans.tuning import forced, router, select, short_rows
 from dpsort.plans.tuning.sort import TABLE
 from tests.intel import tools
 from tests.router.running import check_routing
@@ -63,7 +63,7 @@ def test_the_largest_intel_on_chip_tile(device):
 @pytest.mark.parametrize("family", ["pvc", "arc-a"])
 @pytest.mark.exhaustive
 def test_the_intel_rows_of_top_k_and_the_router(device, family):
-    with forced(select.TABLE[family], router.TABLE[family]):
+    with forced(select.TABLE[family], short_rows.TABLE[family], router.TABLE[family]):
         check_top_k(device, generate("nans_and_zeros", (3, 40_000), "float32"), 500, method="gvr")
         check_routing(device, generate("normal", (9, 256), "float32"), 8)
 

@@ -16,7 +16,7 @@ from dpsort.backends.source import entries_of
 from dpsort.backends.sycl import compiler
 from dpsort.backends.sycl.spirv import declarations, odd_integer_widths
 from dpsort.engine.calls import forget
-from dpsort.plans.tuning import forced, select, sort
+from dpsort.plans.tuning import forced, select, short_rows, sort
 from tests.intel import tools
 from tests.intel.devices import PVC
 from tests.open_compiler.clang import Clang
@@ -58,7 +58,7 @@ def _on_the_cpu(monkeypatch):
     monkeypatch.setenv("DPSORT_DEVICE", "opencl:cpu")
     monkeypatch.setattr(device_for_host_arrays("opencl:cpu"), "_loaded", {})
     forget()
-    with forced(sort.TABLE["xe-integrated"], select.TABLE["xe-integrated"]):
+    with forced(sort.TABLE["xe-integrated"], select.TABLE["xe-integrated"], short_rows.TABLE["xe-integrated"]):
         yield
     forget()
 

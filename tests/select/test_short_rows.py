@@ -6,6 +6,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.short_rows import TABLE
 from tests.select.checks import check_kth_value, check_top_k, small_tuning
 from tests.select.test_segments import check_segments
 from tests.support.tunings import SMALL_GPU
@@ -47,7 +48,7 @@ def test_a_lane_pads_short_rows_and_takes_segments(device, sorted):
 def test_a_gpus_lanes_write_their_winners_together(device):
     x = suite(9, rows=25)
     lengths = np.arange(len(x)) % 12 - 1
-    with small_tuning():
+    with forced(TABLE["sycl-gpu"]):
         assert dpsort.explain(dpsort.top_k, device.put(x), 4, method="lane").launches[0].kernel.parameters[-1]
         for k in (4, 7, 9):
             for sorted in (True, False, "index"):

@@ -13,7 +13,7 @@ from dpsort.plans.tuning.sort import TABLE
 
 def objection(facts: DeviceFacts, task: RowSelect) -> str:
     """What this path takes, if the task goes beyond it."""
-    if task.ends.size or task.arrangement == Arrangement.BY_INDEX:
+    if task.client or task.ends.size or task.arrangement == Arrangement.BY_INDEX:
         return "whole rows, with sorted=True or False"
     if _keeps_all(task):
         return ""

@@ -3,12 +3,11 @@
 from dpsort import settings
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
-from dpsort.plans.select import by_sorting, kernels, split, team
+from dpsort.plans.select import by_sorting, kernels, short_rows, split, team
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
 METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team")
-_MORE_ROWS = 10
 _SPARSE_ROW = 8
 _UNGUESSED_READS = 4
 
@@ -27,12 +26,10 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     can_sort = not is_a_copy and not by_sorting.objection(facts, task)
     is_sorted = task.arrangement == Arrangement.BEST_FIRST
     rows_per_unit = task.rows / facts.compute_units
-    if _suits_lanes(tuning, task, rows_per_unit, can_sort=can_sort):
-        return Choice("lane", f"a row of {n} keys fits one lane's registers")
+    if choice := short_rows.choose(facts, task):
+        return choice
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    if choice := _for_short_rows(tuning, task, rows_per_unit, can_sort=can_sort):
-        return choice
     is_brief = rows_per_unit <= 1 and n <= tuning.unsorted_row
     if can_sort and is_sorted and task.k >= tuning.sorted_share * n and not is_brief:
         return Choice("sort", f"ordering {task.k} winners of {n} would cost as much as sorting the row")
@@ -55,18 +52,6 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
     return Choice("radix", f"small-n bound: {n} keys are under the {gvr_min_n} from which a guess pays")
 
 
-def _suits_lanes(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *, can_sort: bool) -> bool:
-    """A lane passes over its row for each winner, so more winners need more rows to hide that."""
-    if task.columns > tuning.lane_keys or rows_per_unit <= tuning.crowding_rows:
-        return False
-    if can_sort and task.k == task.columns and rows_per_unit > tuning.sorted_tiny_rows and not tuning.serial_capacity:
-        return False
-    has_more_rows = rows_per_unit > _MORE_ROWS * tuning.crowding_rows
-    return task.winners <= tuning.lane_winners or (
-        has_more_rows and (2 * task.winners <= 3 * tuning.lane_winners or not can_sort)
-    )
-
-
 def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
     if (task.arrangement.is_sorted and task.k > 1) or task.columns > team.LONGEST_ROW:
         return False
@@ -79,29 +64,14 @@ def _suits_teams(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> b
     )
 
 
-def _for_short_rows(tuning: SelectTuning, task: RowSelect, rows_per_unit: float, *, can_sort: bool) -> Choice | None:
-    n, (most_keys, most_winners) = task.columns, tuning.short_row_limits
-    if n <= tuning.sorted_tiny_row and rows_per_unit > tuning.sorted_tiny_rows and can_sort:
-        return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
-    if rows_per_unit > tuning.crowding_rows:
-        most_keys = max(most_keys, tuning.crowded_short_row_bytes // max(task.dtype.size, 4))
-    if n <= most_keys and task.winners <= most_winners:
-        return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
-    if n <= max(tuning.short_row_limits[0], most_keys * 5 // 8) and can_sort:
-        return Choice("sort", f"a row of {n} keys is sorted for less than a work-group's search")
-    return None
-
-
 def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str:
     """What the path takes, if the task goes beyond it."""
     if path == "sort":
         return by_sorting.objection(facts, task)
-    if path == "lane":
-        keys = winners = kernels.TINY_ROW_KEYS
-    elif path == "team":
+    if path in short_rows.PATHS:
+        return short_rows.exceeded_limit(path, facts, task)
+    if path == "team":
         keys = winners = team.LONGEST_ROW
-    elif path == "subgroup":
-        keys, winners = kernels.SHORT_ROW_KEYS, kernels.SHORT_ROW_WINNERS
     elif path == "on_chip":
         keys = winners = kernels.on_chip_tile(tuning, facts, task).size
     elif path == "serial":

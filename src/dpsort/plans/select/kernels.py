@@ -4,40 +4,15 @@ from dataclasses import replace
 
 from dpsort.plans.arguments import UNUSED
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.local_memory import local_bytes
-from dpsort.plans.plan import Kernel, divide_up
-from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.plan import Kernel
+from dpsort.plans.select.task import RowSelect
 from dpsort.plans.select.team import most_members, pooling_members
 from dpsort.plans.tuning.select import SelectTuning
 from dpsort.plans.tuning.sort import TileShape
 
 _KEYS_PER_ROW = 2200
-_TINY_ROW_ITEMS = (4, 8, 12, 16, 24, 32)
-_SHORT_ROW_ITEMS = (1, 2, 4, 8, 16, 32, 48, 64)
-TINY_ROW_KEYS = _TINY_ROW_ITEMS[-1]
-SHORT_ROW_KEYS = _SHORT_ROW_ITEMS[-1] * LANES
-SHORT_ROW_WINNERS = 8 * LANES
-
-
-def launch_tiny_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    threads, items = tuning.short_row_threads, next(each for each in _TINY_ROW_ITEMS if each >= task.columns)
-    is_staged = task.arrangement != Arrangement.LAST_ONLY and tuning.unstaged_winners < task.k <= items
-    parameters = (task.order.type_name, threads, items, is_staged)
-    kernel = Kernel("select/tiny_rows.hpp", "TinyRowSelect", parameters, threads)
-    builder.launch_striding(kernel, divide_up(task.rows, threads), task=task.arguments)
-
-
-def launch_short_rows(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:
-    def per_lane(count: int) -> int:
-        return next(each for each in _SHORT_ROW_ITEMS if each * LANES >= count)
-
-    # Room to spare for a few more than the winners lets a sorted selection stop sooner.
-    room = min(task.winners + task.winners // 3, task.columns, SHORT_ROW_WINNERS)
-    threads, items, slots = tuning.short_row_threads, per_lane(task.columns), per_lane(room)
-    parameters = (task.order.type_name, threads, items, slots)
-    kernel = Kernel("select/short_rows.hpp", "ShortRowSelect", parameters, threads)
-    builder.launch_batches(kernel, divide_up(task.rows, threads // LANES), task=task.arguments)
 
 
 def launch_serial(builder: PlanBuilder, tuning: SelectTuning, task: RowSelect) -> None:

@@ -19,22 +19,6 @@ class SelectTuning:
     sample_sizes: tuple[int, ...] = (2048, 8192)
     """A row takes the first that can narrow it to a work-group's capacity. Split rows take the last."""
     guesses: int = 3
-    short_row_threads: int = 128
-    short_row_limits: tuple[int, int] = (1024, 256)
-    """The most keys and winners for which `auto` gives a row one sub-group, whose registers must hold them."""
-    crowding_rows: int = 6
-    """Rows for each compute unit. With more, the work on a row counts for more than its latency."""
-    crowded_short_row_bytes: int = 0
-    """With so many rows, one sub-group takes longer ones: up to this much of registers."""
-    lane_keys: int = 32
-    """With so many rows, the longest that one lane takes, whose registers must hold it."""
-    lane_winners: int = 8
-    """With so many rows, the most that one lane takes, at a pass over its row for each."""
-    unstaged_winners: int = 3
-    """A lane writes up to so many itself. More pass through local memory."""
-    sorted_tiny_row: int = 40
-    sorted_tiny_rows: int = 800
-    """The longest row that costs less to sort than to give a sub-group, and from how many for each compute unit."""
     unsorted_row: int = 2048
     """With a compute unit for each, rows up to this length are selected from however much of them wins."""
     sorted_share: float = 1 / 3
@@ -104,7 +88,6 @@ _HOPPER = SelectTuning(
     few_rows_tile=TileShape(1024, 8),
     many_rows_tile=TileShape(512, 12, 2),
     split_tile=TileShape(512, 256, 3),
-    crowded_short_row_bytes=8192,
     team_tile=TileShape(512, 16, 2),
     guessing_sets=(128, 64),
     prefetched_bytes=6 << 20,
@@ -146,8 +129,6 @@ _XE_WIDE = replace(
     many_rows_tile=TileShape(512, 10),
     split_tile=TileShape(512, 128, 4),
     sample_sizes=(2048, 8192),
-    short_row_limits=(512, 96),
-    lane_keys=24,
 )
 _XE_WIDE = replace(_XE_WIDE, for_wide_keys=replace(_XE_WIDE, many_rows_tile=TileShape(1024, 6)))
 _XE_NARROW = replace(
@@ -156,8 +137,6 @@ _XE_NARROW = replace(
     few_rows_tile=TileShape(512, 6),
     many_rows_tile=TileShape(512, 6),
     split_tile=TileShape(512, 128, 4),
-    short_row_limits=(256, 96),
-    lane_keys=8,
 )
 _ARC_A = replace(_XE_NARROW, few_rows_tile=TileShape(1024, 3), many_rows_tile=TileShape(1024, 3), sample_sizes=(2048,))
 
@@ -188,7 +167,5 @@ TABLE = {
     "arc-b": _XE_WIDE,  # Unmeasured.
     "arc-a": _ARC_A,  # Unmeasured.
     "xe-integrated": _XE_NARROW,  # Unmeasured.
-    "cpu": replace(
-        _SYCL_GPU, serial_capacity=16_384, crowding_rows=64, lane_winners=32, unstaged_winners=32, saturating_units=1.0
-    ),
+    "cpu": replace(_SYCL_GPU, serial_capacity=16_384, saturating_units=1.0),
 }
