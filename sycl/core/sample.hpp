@@ -8,11 +8,11 @@ namespace dpsort {
 // A place in the stratum, in units of 2^-32 of it.
 inline u32 jitter(u32 stratum) { return (stratum * stratum + 1) * 0x9E3779B1u; }
 
-// For a selection. A salt moves all the places, so a fixed input can't mislead the sample on call after call.
+// A salt moves all the places, so that no fixed input misleads the sample wherever it lies.
 template <class Index>
 struct Sampler {
-  Index length;
-  u32 stratum_bits;  // There are 2^stratum_bits strata: from 2 to 2^16.
+  Index length;      // At least one place for each stratum.
+  u32 stratum_bits;  // There are 2^stratum_bits strata, up to 2^16.
   u32 salt;
 
   u32 hash(u32 stratum) const {
@@ -20,10 +20,11 @@ struct Sampler {
     return (mixed ^ mixed >> 15) * 0x85EBCA6Bu;
   }
 
+  // No two strata get the same.
   Index place(u32 stratum) const {
-    const u32 fraction = stratum << (32 - stratum_bits) | hash(stratum) >> stratum_bits;  // Of the row.
-    if constexpr (sizeof(Index) == 4) return multiply_high(fraction, length);
-    return (u64(length) >> 32) * fraction + multiply_high(fraction, length);
+    const Index width = length >> stratum_bits;
+    const u32 rest = length - (width << stratum_bits);
+    return width * stratum + (rest * stratum >> stratum_bits) + multiply_high(hash(stratum), lesser<Index>(width, ~0u));
   }
 };
 
