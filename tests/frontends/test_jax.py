@@ -196,12 +196,13 @@ def test_a_tiny_setting_is_not_zero(put, setting, value):
         ]
 
 
-def test_each_new_list_of_q_takes_the_same_program(put):
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_each_new_q_takes_the_same_program(put, is_listed):
     from dpsort.frontends.jax.lowering import _offered
 
     x, programs = put(np.arange(1001, dtype=np.float32)), set()
     for first in range(3):
-        places = np.arange(first, 1000, 100)
+        places = np.arange(first, 1000, 100) if is_listed else np.array(first)
         found = dpsort.quantile(x, ((places + 0.5) / 1000).tolist(), interpolation="lower")
         assert_same_bits(found, places.astype(np.float32))
         programs.add(len(_offered))

@@ -2,11 +2,12 @@
 
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from libc.stdint cimport int64_t, uint32_t, uint64_t, uintptr_t
+from libc.string cimport memcpy
 from libcpp.string cimport string
 from libcpp.vector cimport vector
 
 from dpsort.plans.plan import Address
-from dpsort.plans.variables import Variable
+from dpsort.plans.variables import Float64Bits, Variable
 
 
 cdef extern from "launch_list.hpp" namespace "dpsort":
@@ -38,6 +39,7 @@ cdef struct Patch:  # Where a register of a size class's tape goes.
     size_t source
     size_t launch
     size_t item
+    bint takes_bits  # Of the register's double, and not the integer that it holds.
 
 
 cdef class LaunchList:
@@ -54,9 +56,14 @@ cdef class LaunchList:
         cdef LaunchList copy = self.without_launches()
         cdef Patch patch
         cdef uint32_t* groups
+        cdef uint64_t* word
         copy.own = self.own
         for patch in self.word_patches:
-            copy.own.launches[patch.launch].words[patch.item].value = <uint64_t><int64_t>values[patch.source]
+            word = &copy.own.launches[patch.launch].words[patch.item].value
+            if patch.takes_bits:
+                memcpy(word, values + patch.source, sizeof(double))
+            else:
+                word[0] = <uint64_t><int64_t>values[patch.source]
         for patch in self.group_patches:
             groups = &copy.own.launches[patch.launch].groups
             groups[0] = <uint32_t>min(<double>groups[0], values[patch.source])
@@ -96,8 +103,11 @@ cdef class LaunchList:
 
     cdef uint64_t number(self, value, vector[Patch]& patches, size_t item) except? 0:
         """A variable has the highest value until it is patched."""
+        cdef bint takes_bits = isinstance(value, Float64Bits)
+        if takes_bits:
+            value = value.variable
         if isinstance(value, Variable):
-            patches.push_back(Patch(value.register, self.own.launches.size(), item))
+            patches.push_back(Patch(value.register, self.own.launches.size(), item, takes_bits))
             self.has_variables, value = True, -1
         return value % 2**64  # An offset is negative where a view's strides are.
 

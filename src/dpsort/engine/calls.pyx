@@ -15,7 +15,7 @@ from numpy import ndarray
 
 from dpsort import arrays, settings
 from dpsort.engine import footprint, outputs as forms
-from dpsort.engine.definition import plain, plain_number
+from dpsort.engine.definition import plain, plain_fraction, plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
 from dpsort.engine.other_sizes import other_sizes
 from dpsort.engine.overlap import overwritten_inputs
@@ -24,7 +24,7 @@ from dpsort.plans.variables import EXACT_BELOW, Halves, is_integer, is_real
 
 
 cdef enum Role:
-    OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_SEED, ARRAY_OR_OPTION, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
+    OPTION, SCALAR, ARRAY, ARRAY_OR_SCALAR, ARRAY_OR_SEED, ARRAY_OR_FRACTIONS, ARRAY_OR_TUPLE, ARRAY_OR_SEQUENCE, OUT, WORKSPACE
 
 cdef frozenset NOTHING_OVERWRITTEN = frozenset()
 cdef object NDARRAY = ndarray, PLANS = footprint.PLANS, CALLS = footprint.CALLS
@@ -136,15 +136,21 @@ cdef class Request:
 
     cdef int take(self, Py_ssize_t index, value) except -1:
         cdef int role = self.caller.roles[index]
-        if (role <= SCALAR or role == ARRAY_OR_OPTION) and is_range_or_ndarray(value):
+        if (role <= SCALAR or role == ARRAY_OR_FRACTIONS) and is_range_or_ndarray(value):
             value = plain(self.caller.definition.parameters[index], value, self.args[0])
         if role == ARRAY_OR_SEED and is_64_bits(value):
             self.options += [index, Halves]
             self.scalars += Halves.of(int(value))
             self.scalar_indices += [index, index]
             return 0
-        if role == ARRAY_OR_OPTION:
-            role = OPTION if isinstance(value, (tuple, list)) or is_number(value) else ARRAY
+        if role == SCALAR and isinstance(value, (tuple, list)):
+            return self.take_numbers(index, value, as_counts(value))
+        if role == ARRAY_OR_FRACTIONS:
+            if isinstance(value, (tuple, list)):
+                return self.take_numbers(index, value, as_fractions(value))
+            role = SCALAR if is_number(value) else ARRAY
+            if role == SCALAR:
+                value = as_fraction(value)
         elif role == ARRAY_OR_SCALAR or role == ARRAY_OR_SEED:
             role = SCALAR if is_number(value) else ARRAY
         if role >= ARRAY and value is None and not self.caller.are_required[index]:
@@ -172,6 +178,20 @@ cdef class Request:
             self.inputs.append(value)
             if self.caller.are_differentiable[index]:
                 self.differentiable.append(value)
+        return 0
+
+    cdef int take_numbers(self, Py_ssize_t index, value, list numbers) except -1:
+        """`numbers` is None if a tape can't hold the sequence's. It is then an option, which its check may refuse."""
+        cdef object boxed_index = index
+        self.options.append(boxed_index)
+        if not numbers:
+            self.options.append(typed(value))
+            return 0
+        self.options.append(<object>type(value))
+        self.options.append(len(numbers))
+        for number in numbers:
+            self.scalars.append(number)
+            self.scalar_indices.append(boxed_index)
         return 0
 
     cdef execute(self):
@@ -257,6 +277,36 @@ cdef inline bint is_range_or_ndarray(value) noexcept:
 
 cdef bint is_64_bits(value) except -1:
     return (type(value) is int or is_number(value) and is_integer(value)) and LOWEST_SEED <= value <= HIGHEST_SEED
+
+
+cdef list as_counts(values):
+    cdef list counts = []
+    for value in values:
+        if type(value) is not int:
+            value = plain_number(value)
+        if type(value) is not int or abs(value) > LARGEST_SIZE:
+            return None
+        counts.append(value)
+    return counts
+
+
+cdef list as_fractions(values):
+    cdef list fractions = []
+    for value in values:
+        value = as_fraction(value)
+        if type(value) is not float:
+            return None
+        fractions.append(value)
+    return fractions
+
+
+cdef as_fraction(value):
+    """0, -0.0 and 1 become floats like any other. Other integers stay so, since their error shows them as given."""
+    if not isinstance(value, float) and type(value) is not int:
+        value = plain_fraction(value)
+    if isinstance(value, float) or (type(value) is int and 0 <= value <= 1):
+        return <double>value + 0.0
+    return value
 
 
 cdef inline type_of(value):

@@ -1,5 +1,6 @@
 """What the engine needs to know of an operation. It reads most of that from the signature."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -35,7 +36,7 @@ class Role(IntEnum):
     ARRAY = 2
     ARRAY_OR_SCALAR = 3
     ARRAY_OR_SEED = 4
-    ARRAY_OR_OPTION = 5
+    ARRAY_OR_FRACTIONS = 5
     ARRAY_OR_TUPLE = 6
     ARRAY_OR_SEQUENCE = 7
     OUT = 8
@@ -51,18 +52,18 @@ Count = Annotated[int, Role.SCALAR]
 """Like a length, and unlike an option, a new value of a `Count` or a `Number` needs no new plan."""
 OptionalCount = Annotated[int | None, Role.SCALAR]
 Counts = Annotated[int | Sequence[int], Role.SCALAR]
-"""A sequence of them is an option."""
+"""Only a sequence of another length needs a new plan."""
 Number = Annotated[float, Role.SCALAR]
 CountOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, int]
 NumberOrArray = Annotated[Any, Role.ARRAY_OR_SCALAR, float]
 SeedOrArray = Annotated[Any, Role.ARRAY_OR_SEED, int]
 """An integer of up to 64 bits may reach the operation's own code as `Halves`."""
-NumbersOrArray = Annotated[Any, Role.ARRAY_OR_OPTION, float]
-"""A number, or a sequence of them, is an option."""
+NumbersOrArray = Annotated[Any, Role.ARRAY_OR_FRACTIONS, float]
+"""Fractions, which keep all 64 bits. As with `Counts`, a plan depends on how many they are."""
 
 Axes = int | Sequence[int] | None
 
-_SCALAR_ROLES = (Role.SCALAR, Role.ARRAY_OR_SCALAR, Role.ARRAY_OR_SEED, Role.ARRAY_OR_OPTION)
+_SCALAR_ROLES = (Role.SCALAR, Role.ARRAY_OR_SCALAR, Role.ARRAY_OR_SEED, Role.ARRAY_OR_FRACTIONS)
 _NAMED_ROLES = {"out": Role.OUT, "workspace": Role.WORKSPACE}
 
 
@@ -76,7 +77,7 @@ class Parameter(NamedTuple):
     @property
     def may_be_number(self) -> bool:
         """In place of an array."""
-        return Role.ARRAY_OR_SCALAR <= self.role <= Role.ARRAY_OR_OPTION
+        return Role.ARRAY_OR_SCALAR <= self.role <= Role.ARRAY_OR_FRACTIONS
 
 
 @dataclass(frozen=True)
@@ -175,7 +176,7 @@ def plain(parameter: Parameter, value: Any, first: Any) -> Any:
 
     A list is copied, since plans are made from it long after the call.
     """
-    takes_fractions = parameter.role == Role.ARRAY_OR_OPTION
+    takes_fractions = parameter.role == Role.ARRAY_OR_FRACTIONS
     if parameter.role <= Role.SCALAR or takes_fractions:
         if isinstance(value, np.ndarray) and arrays.library_of(value):
             if takes_fractions and isinstance(first, np.ndarray) and value.dtype.name in FLOAT_FORMATS:
@@ -186,21 +187,27 @@ def plain(parameter: Parameter, value: Any, first: Any) -> Any:
         if isinstance(value, tuple | list | range):
             _check_count(parameter, len(value[: MOST_LISTED + 1]))  # A range may be too long for `len`.
             if takes_fractions:
-                return [_plain_fraction(each) for each in value]
+                return [plain_fraction(each) for each in value]
             return value if isinstance(value, tuple) else list(value)
     if parameter.role in _SCALAR_ROLES and value is not None and type(value) not in (int, float):
-        return _plain_fraction(value) if takes_fractions else plain_number(value)
+        return plain_fraction(value) if takes_fractions else plain_number(value)
     return value
 
 
 def _check_count(parameter: Parameter, count: int) -> None:
     if count > MOST_LISTED:
-        way_out = "; pass more as an array of the keys' library" if parameter.role == Role.ARRAY_OR_OPTION else ""
+        way_out = "; pass more as an array of the keys' library" if parameter.role == Role.ARRAY_OR_FRACTIONS else ""
         raise ValueError(f"{parameter.name} has too many numbers: a sequence may hold up to {MOST_LISTED}{way_out}")
 
 
-def _plain_fraction(value: Any) -> Any:
-    return as_written(value, value.dtype.name).item() if isinstance(value, np.floating) else plain_number(value)
+def plain_fraction(value: Any) -> Any:
+    return _number_as_written(value) if isinstance(value, np.floating) else plain_number(value)
+
+
+@functools.lru_cache(maxsize=1024, typed=True)
+def _number_as_written(value: np.floating) -> Any:
+    """NumPy takes longer over this than all the rest of a repeated call."""
+    return as_written(value, value.dtype.name).item()
 
 
 def plain_number(value: Any) -> Any:
@@ -221,6 +228,6 @@ def _holds_several(parameter: Parameter, value: Any) -> bool:
 def _holds_one(parameter: Parameter, value: Any) -> bool:
     if parameter.role in _SCALAR_ROLES and is_number(value):
         return False
-    if parameter.role == Role.ARRAY_OR_OPTION and isinstance(value, tuple | list):
+    if parameter.role == Role.ARRAY_OR_FRACTIONS and isinstance(value, tuple | list):
         return False
     return Role.ARRAY <= parameter.role <= Role.ARRAY_OR_SEQUENCE and (parameter.is_required or value is not None)

@@ -144,10 +144,16 @@ class Family:
         self.allocators = tuple(self.library.allocator(self._first.kind, native(each)) for each in results)
 
     def _scalar_arguments(self, values: Sequence[Any]) -> Arguments:
-        """A seed's name comes twice."""
-        found: Arguments = {}
+        """A sequence's name comes once for each of its numbers, and a seed's twice."""
+        by_name: dict[str, list[Any]] = {}
         for name, value in zip(self._scalars, values, strict=True):
-            found[name] = Halves(found[name], value) if name in found else value
+            by_name.setdefault(name, []).append(value)
+        found: Arguments = {}
+        for name, numbers in by_name.items():
+            if isinstance(given := self._arguments[name], tuple | list):
+                found[name] = tuple(numbers) if isinstance(given, tuple) else numbers
+            else:
+                found[name] = Halves(*numbers) if len(numbers) == 2 else numbers[0]
         return found
 
     def _replay(self, sizes: list[Any], overwritten: frozenset[int]) -> tuple[Blueprint, bytes]:

@@ -6,7 +6,7 @@ from typing import Any
 from dpsort.engine.blueprint import Blueprint, Prepared
 from dpsort.engine.outputs import leaves
 from dpsort.plans.plan import Address
-from dpsort.plans.variables import Variable
+from dpsort.plans.variables import Float64Bits, Variable, float64_bits
 
 REPORT = "please report this with the call and the output of `python -m dpsort info`"
 
@@ -17,6 +17,8 @@ def check_replay(blueprint: Blueprint, registers: bytes, fresh: Prepared) -> Non
     def replayed(value: Any) -> Any:
         if isinstance(value, Variable):
             return int(values[value.register]) % 2**64
+        if isinstance(value, Float64Bits):
+            return float64_bits(values[value.variable.register])
         if isinstance(value, Address):
             return Address(value.slot, replayed(value.offset))
         return value % 2**64 if isinstance(value, int) else value

@@ -1,6 +1,7 @@
 // Replays the tapes of plans/variables.py, in doubles, with Python's results.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
@@ -25,6 +26,7 @@ enum Operator : uint8_t {
   kLess,
   kLessOrEqual,
   kEqual,
+  kSort,
 };
 
 struct Step {
@@ -88,6 +90,7 @@ enum class Stop { kEnd, kOtherOutcome, kInexact };
 inline Stop replay_tape(const std::vector<Step>& steps, double* registers, size_t& number) {
   for (size_t at = number; at < steps.size(); ++at) {
     const Step& step = steps[at];
+    if (step.which == kSort) std::sort(registers + step.left, registers + at);
     const double result = registers[at] = result_of(step, registers);
     if (!(std::fabs(result) < (step.is_integer ? kExactBelow : INFINITY))) return Stop::kInexact;
     if (step.is_decision && result != step.value) {

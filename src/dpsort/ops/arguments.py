@@ -36,7 +36,8 @@ def within(name: str, number: Any, low: int | None = None, high: int | None = No
 def fraction(name: str, value: Any) -> float:
     if not is_real(value):
         raise TypeError(f"{name} must be a real number, a flat sequence of them or an array, got {value!r}")
-    return float(within(name, value, 0, 1))
+    within(name, value, 0, 1)
+    return value if isinstance(value, Variable) else float(value)  # type: ignore[return-value]
 
 
 def setting(name: str, value: Any, highest: int | None = None) -> Any:

@@ -10,6 +10,7 @@ from dpsort.ops.operation import operation
 from dpsort.ops.shapes import indices_along, values_along
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.partition import plan_partition
+from dpsort.plans.variables import ascending
 
 
 @operation(indices_along, batching=batching.ROWS)
@@ -63,11 +64,9 @@ def _planner(x: Operand, kth: Any, given_axis: object, nan: object, *, gives_ind
     axis = arguments.axis_of(x, given_axis)
     length, given = x.length(axis), kth if isinstance(kth, tuple | list) else [kth]
     bounds = (-length, length - 1) if x.size else ()  # NumPy takes any place in an empty array.
-    places = [arguments.integer("kth", each) for each in given]
-    if len(places) > 1:  # Each comparison with the length is recorded, so plain numbers are put in order first.
-        places = sorted(set(places))
+    places = ascending([arguments.integer("kth", each) for each in given])
     for extreme in places[:1] + places[-1:]:
         arguments.within("kth", extreme, *bounds)
-    places = sorted(each if len(places) > 1 and each >= 0 else each % max(length, 1) for each in places)
-    distinct = [each for number, each in enumerate(places) if number == 0 or each != places[number - 1]]
-    return partial(plan_partition, x, axis, distinct, gives_indices)
+    # A place that is given twice stays twice, so that the plan depends on their number alone.
+    period = max(length, 1)
+    return partial(plan_partition, x, axis, ascending([each % period for each in places]), gives_indices)

@@ -24,7 +24,7 @@ from dpsort.plans.plan import (
 )
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning.registers import WIDE_REGISTERS, doubles_registers
-from dpsort.plans.variables import Variable, float32_bits, settled
+from dpsort.plans.variables import Float64Bits, Variable, float32_bits, settled
 
 _MAX_THREADS_PER_LAUNCH = 2**31 - 1
 """SYCL counts a launch's threads in an int, and CUDA its groups."""
@@ -210,6 +210,8 @@ class PlanBuilder:
         type_name, value = argument
         if type_name == "float":
             return float32_bits(value)
+        if isinstance(value, Float64Bits):
+            return value
         if type_name not in INTEGER_RANGES:
             return value if isinstance(value, Address) else int(value)
         key = (value.register, type_name) if isinstance(value, Variable) else None

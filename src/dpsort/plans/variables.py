@@ -13,7 +13,7 @@ a placeholder, which no kernel's name accepts. Messages come from planning again
 import math
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -42,6 +42,8 @@ class Operator(IntEnum):
     LESS = 13
     LESS_OR_EQUAL = 14
     EQUAL = 15
+    SORT = 16
+    """Puts the registers from `left` up to its own in ascending order."""
 
 
 class Step(NamedTuple):
@@ -65,6 +67,18 @@ class Halves(NamedTuple):
     @staticmethod
     def of(number: int) -> "Halves":
         return Halves((number >> 32) % 2**32, number % 2**32)
+
+
+class Float64Bits(NamedTuple):
+    """A launch's word that takes a variable's bits. No register could hold them as an integer."""
+
+    variable: "Variable"
+
+
+def float64_bits(value: float) -> Any:
+    if isinstance(value, Variable):
+        return Float64Bits(value)
+    return int.from_bytes(struct.pack("<d", value), "little")
 
 
 def float32_bits(value: float) -> Any:
@@ -114,6 +128,14 @@ class Tape:
         if register == len(self._steps):
             self._steps.append(step)
         return register
+
+    def sort(self, variables: Sequence["Variable"]) -> list[Any]:
+        """Copies them to new registers in a row, and sorts those."""
+        first = len(self._steps)
+        self._steps += [Step(Operator.COPY, each.register, 0, isinstance(each, int), False, 0) for each in variables]
+        self._steps.append(Step(Operator.SORT, first, 0, False, False, 0))
+        values = sorted(each.value for each in variables)
+        return [Variable(self, register, value) for register, value in enumerate(values, first)]
 
     def close(self) -> list[Step]:
         """Any later use of its variables raises, since a replay would miss it."""
@@ -230,6 +252,14 @@ def _first_value(number: Any) -> Any:
 
 def settled(number: Any) -> Any:
     return number.apply(Operator.COPY, decides=True) if isinstance(number, Variable) else number
+
+
+def ascending(integers: Sequence[int]) -> list[int]:
+    """Unlike `sorted`, it takes no decision by variables, so their order doesn't divide a size class."""
+    variables: list[Any] = [each for each in integers if isinstance(each, Variable)]
+    if 1 < len(variables) == len(integers):
+        return variables[0].tape.sort(variables)  # type: ignore[no-any-return]
+    return sorted(integers)
 
 
 def is_integer(value: object) -> bool:

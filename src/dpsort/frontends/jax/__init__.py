@@ -50,14 +50,14 @@ def _jitted_over_rows(settings: Settings) -> Any:
 
 
 def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Arguments:
-    """A number is a constant of XLA's program, so each new seed, step or list of q would compile and keep one."""
+    """A number is a constant of XLA's program, so each new seed, step or q would compile and keep one."""
     changed = dict(arguments)
     for each in operation.parameters:
         if is_number(value := arguments[each.name]) and each.annotation is NumberOrArray:
             changed[each.name] = _as_float32(value)
         elif is_number(value) and each.annotation in (CountOrArray, SeedOrArray):
             changed[each.name] = jnp.asarray(value % 2**64, jnp.uint64)
-        elif isinstance(value, list) and each.annotation is NumbersOrArray:
+        elif (is_number(value) or isinstance(value, list)) and each.annotation is NumbersOrArray:
             changed[each.name] = jnp.asarray(value, jnp.float64)
     return changed
 

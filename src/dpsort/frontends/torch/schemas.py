@@ -168,8 +168,6 @@ def unspelled(operation: Operation, values: dict[str, Any]) -> Arguments:
     for each in _arrays_or_numbers(operation):
         spellings = [values.get(each.name + suffix) for suffix in ("", "_array", "_list")]
         values = {**values, each.name: next((value for value in spellings if value is not None), None)}
-    if len(values.get("kth", ())) == 1:
-        values = {**values, "kth": values["kth"][0]}  # A number, unlike a list, needs no new plan.
     if "columns" in values:
         values = {**values, "keys": values["columns"][0], "values": tuple(values["columns"][1:])}
     if "sorted" in values:

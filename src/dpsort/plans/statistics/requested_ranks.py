@@ -1,6 +1,5 @@
 """The places that a call wants in each sorted row. Mirrors sycl/statistics/requested_ranks.hpp."""
 
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.tuning.statistics import StatisticsTuning
+from dpsort.plans.variables import float64_bits
 
 INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
 
@@ -56,7 +56,7 @@ def quantiles(
         listed = builder.read_rows(q, None, preserve=True).base
         targets = RequestedRanks(q.size, list=listed, format=FLOAT_FORMATS.index(q.dtype.name))
     else:
-        targets = _of_words(builder, [int.from_bytes(struct.pack("<d", each), "little") for each in q])
+        targets = _of_words(builder, [float64_bits(each) for each in q])
     return targets._replace(interpolation=INTERPOLATIONS.index(interpolation), omits_nan=omits_nan)
 
 
