@@ -5,13 +5,19 @@ import importlib
 import importlib.metadata
 import os
 import re
+import sys
+import traceback
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
 
 import dpsort
 from benchmarks import report
+from dpsort.backends.device import Device
 from dpsort.backends.discovery import device_for_host_arrays, survey_cuda
+from dpsort.backends.source import entries_of
 
 SUITES = (
     "real_keys",
@@ -22,6 +28,9 @@ SUITES = (
     "router",
     "sampling",
     "order_statistics",
+    "patterns",
+    "cliffs",
+    "random_calls",
     "distributed",
     "calling",
     "first_calls",
@@ -37,28 +46,51 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--backend", choices=("cuda", "sycl"), help="cuda by default, where there is such a GPU")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose names match")
+    parser.add_argument("--seed", type=int, default=0, help="draws the calls of random_calls")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(unknown)}")
 
     backend = options.backend or ("cuda" if survey_cuda().selectors else "sycl")
-    setting = [device_for_host_arrays("cuda" if backend == "cuda" else _default_sycl()).facts.name, *_versions()]
+    device, failed = device_for_host_arrays("cuda" if backend == "cuda" else _default_sycl()), []
     for suite in options.suites or SUITES:
-        cases = getattr(importlib.import_module(f"benchmarks.{suite}"), f"{backend}_cases", tuple)()
-        chosen = [case for case in cases if re.search(options.only, case.name)]
-        if not chosen:
-            continue
-        print(f"\n{'; '.join(setting)}\n\n{report.HEADING}")
-        results = []
-        try:
-            for case in tqdm(chosen, desc=suite, disable=None, leave=False):
+        setting = [device.facts.name, *_versions()]
+        cases = getattr(importlib.import_module(f"benchmarks.{suite}"), f"{backend}_cases", None)
+        if cases and suite == "random_calls":
+            cases = partial(cases, options.seed)
+            setting.append(f"seed {options.seed}")
+        if cases and (chosen := [case for case in cases() if re.search(options.only, case.name)]):
+            _compile_ahead(device, chosen)
+            failed += _run(chosen, setting, options.out / f"{suite}-{backend}")
+    if failed:
+        sys.exit("\n".join(["These cases failed:", *failed]))
+
+
+def _compile_ahead(device: Device, cases: Sequence[report.Case]) -> None:
+    """On all cores, where the cases' first calls would each wait for a few kernels in turn."""
+    plans = [dpsort.explain(call.func, *call.args, **call.keywords) for case in cases for call in case.calls]
+    device.load_kernels(entries_of(*plans))
+
+
+def _run(cases: Sequence[report.Case], setting: Sequence[str], stem: Path) -> list[str]:
+    """Returns the names of the cases that failed."""
+    print(f"\n{'; '.join(setting)}\n\n{report.HEADING}")
+    results, failed = [], []
+    try:
+        for case in tqdm(cases, desc=stem.name, disable=None, leave=False):
+            try:
                 results.append((case, case.measure()))
+            except Exception:
+                tqdm.write(f"{case.name} failed:\n{traceback.format_exc()}", file=sys.stderr)
+                failed.append(case.name)
+            else:
                 tqdm.write(report.table_line(case.name, results[-1][1]))
-            for line in report.means(results):
-                print(line)
-        finally:  # An interrupted suite keeps what it has measured.
-            report.write(options.out / f"{suite}-{backend}", setting, results)
+        for line in report.means(results):
+            print(line)
+    finally:  # An interrupted suite keeps what it has measured.
+        report.write(stem, setting, results)
+    return failed
 
 
 def _default_sycl() -> str:

@@ -31,12 +31,15 @@ _CROWDS: dict[str, Callable[[Any], Any]] = {
 }
 _PAGE_SIZE = 64
 
+_select = partial(dpsort.top_k, sorted=False, index_dtype="int32")
+
 
 def cuda_cases() -> Iterator[Case]:
     def cases(label: str, measure: Callable[..., Row], *options: Any) -> Iterator[Case]:
         for shape in SHAPES:
             name = "{:,} x {:,}, k = {:,}".format(*shape)
-            yield Case(f"{name}, {label}", partial(measure, *shape, *options), mean_of=label)
+            calls = _calls(*shape, "bfloat16" if "bfloat16" in options else "float32")
+            yield Case(f"{name}, {label}", partial(measure, *shape, *options), mean_of=label, calls=calls)
 
     for dtype in ("float32", "bfloat16"):
         yield from cases(dtype, _against_peers, dtype)
@@ -45,14 +48,18 @@ def cuda_cases() -> Iterator[Case]:
     yield from cases("a page table", _paged)
 
 
+def _calls(rows: int, n: int, k: int, dtype: str) -> list[partial[Any]]:
+    x, lengths = dpsort.ArraySpec((rows, n), dtype), dpsort.ArraySpec((rows,), "int32")
+    return [partial(_select, x, k), partial(dpsort.attention.decode_top_k, x, lengths, k)]
+
+
 def _cold_time(inputs: Sequence[Any], k: int, runs: Sequence[Callable[[], Any]]) -> float:
     require_winners(inputs[0], k, runs[0]())
     return cuda_time(runs, repeats=5, cold=True)
 
 
 def _our_time(inputs: Sequence[Any], k: int) -> float:
-    select = partial(dpsort.top_k, sorted=False, index_dtype="int32")
-    return _cold_time(inputs, k, [lambda x=x: select(x, k).indices for x in inputs])
+    return _cold_time(inputs, k, [lambda x=x: _select(x, k).indices for x in inputs])
 
 
 def _our_time_for_indices(inputs: Sequence[Any], k: int, **paging: Any) -> float:

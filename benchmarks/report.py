@@ -3,8 +3,11 @@
 import json
 import statistics
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+_MOST_BARS = 150
 
 
 class Row(NamedTuple):
@@ -34,6 +37,8 @@ class Case(NamedTuple):
     """Its series and its number of keys, in the plot of rate against size."""
     mean_of: str = ""
     """The set of cases whose ratios are summed up together."""
+    calls: Sequence[partial[Any]] = ()
+    """Its calls of dpsort, with an `ArraySpec` for each array, so that a suite's kernels can be compiled at once."""
 
 
 HEADING = "| work | dpsort, µs | peers, µs | ratio | floor, µs | note |\n|---|---|---|---|---|---|"
@@ -63,7 +68,8 @@ def write(stem: Path, setting: Sequence[str], results: Sequence[tuple[Case, Row]
     stem.with_suffix(".md").write_text("\n".join(lines), encoding="utf-8")
     records = [{"work": case.name, **row._asdict(), "ratio": row.ratio} for case, row in results]
     stem.with_suffix(".json").write_text(json.dumps({"setting": setting, "rows": records}, indent=1))
-    _plot(stem.with_suffix(".png"), setting[0], {case.name: row for case, row in results if row.ratio})
+    if len(compared := {case.name: row for case, row in results if row.ratio}) <= _MOST_BARS:
+        _plot(stem.with_suffix(".png"), setting[0], compared)
     if curves := [(*case.curve, row) for case, row in results if case.curve]:
         _plot_rates(stem.with_name(f"{stem.name}-rates.png"), setting[0], curves)
 

@@ -1,15 +1,16 @@
 """Sampling and the grouping of tokens, beside FlashInfer and SGLang where they are installed, and beside PyTorch."""
 
 import importlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
+from benchmarks import filters
 from benchmarks.inputs import require, rotated
 from benchmarks.peers import flashinfer, sglang
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time
-from dpsort import moe, sampling
+from dpsort import ArraySpec, moe
 
 _VOCABULARY = 151_936
 _SPREADS = {"peaked": 4.0, "flat": 1.0}
@@ -18,59 +19,33 @@ _EXPERTS, _BLOCK = 256, 64
 
 
 def cuda_cases() -> Iterator[Case]:
-    works = [
-        *((sampling.sample, rows, {"top_p": 0.9}) for rows in (1, 64, 256)),
-        *((sampling.sample, rows, {"top_k": 50, "top_p": 0.9}) for rows in (1, 64, 256)),
-        (sampling.mask_logits, 64, {"top_k": 50}),
-        (sampling.probs, 64, {"top_p": 0.9}),
+    works: list[tuple[str, int, dict[str, Any]]] = [
+        *(("sample", rows, {"top_p": 0.9}) for rows in (1, 64, 256)),
+        *(("sample", rows, {"top_k": k, "top_p": 0.9}) for k in (50, 1000) for rows in (1, 64, 256)),
+        ("mask_logits", 64, {"top_k": 50}),
+        ("probs", 64, {"top_p": 0.9}),
     ]
     for kind, spread in _SPREADS.items():
         for function, rows, settings in works:
             spelled = ", ".join(f"{name}={value}" for name, value in settings.items())
-            name = f"{function.__name__}, {rows} x {_VOCABULARY:,} {kind}, {spelled}"
-            yield Case(name, partial(_filter, function, rows, spread, settings), mean_of="sampling")
+            name = f"{function}, {rows} x {_VOCABULARY:,} {kind}, {spelled}"
+            call = partial(filters.ours(function, **settings), ArraySpec((rows, _VOCABULARY), "float32"))
+            mean_of = "sample with top-k and top-p" if len(settings) > 1 else "top-k or top-p alone"
+            yield Case(name, partial(_filter, function, rows, spread, settings), mean_of=mean_of, calls=[call])
     for tokens in (128, 16_384):
         yield Case(f"group_by_expert, {tokens:,} x 8 of {_EXPERTS}", partial(_grouping, tokens))
 
 
-def _by_sorting(logits: Any, top_k: int | None = None, top_p: float = 1.0) -> Any:
-    """The probabilities."""
-    best, order = logits.sort(descending=True, stable=True)
-    shares = best[:, :top_k].softmax(-1)
-    shares = shares.masked_fill(shares.cumsum(-1) - shares >= top_p, 0)
-    return logits.new_zeros(logits.shape).scatter(1, order[:, :top_k], shares / shares.sum(-1, keepdim=True))
-
-
-def _in_pytorch(function: Any, logits: Any, **settings: Any) -> Any:
-    if function is sampling.mask_logits:
-        return logits.masked_fill(logits < logits.topk(settings["top_k"]).values[:, -1:], -float("inf"))
-    shares = _by_sorting(logits, **settings)
-    return shares if function is sampling.probs else (shares / shares.new_empty(shares.shape).exponential_()).argmax(-1)
-
-
-def _in_flashinfer(function: Any, logits: Any, top_k: int | None = None, top_p: float = 1.0) -> Any:
-    from flashinfer import sampling as theirs
-
-    if function is sampling.mask_logits:
-        return theirs.top_k_mask_logits(logits, top_k)
-    if function is sampling.probs:
-        return theirs.top_p_renorm_probs(theirs.softmax(logits), top_p)
-    if top_k:
-        return theirs.top_k_top_p_sampling_from_logits(logits, top_k, top_p, seed=1, offset=0)
-    return theirs.top_p_sampling_from_probs(theirs.softmax(logits), top_p, seed=1, offset=0)
-
-
-def _filter(function: Callable[..., Any], rows: int, spread: float, settings: dict[str, Any]) -> Row:
+def _filter(function: str, rows: int, spread: float, settings: dict[str, Any]) -> Row:
     inputs = [spread * each for each in rotated("normal", (rows, _VOCABULARY), "float32")]
-    shares = _by_sorting(inputs[0].double(), **settings)
-    require((sampling.probs(inputs[0], **settings) - shares).abs().sum(-1).max() < 1e-3, "differs from PyTorch")
-    require(shares.gather(1, sampling.sample(inputs[0], seed=1, **settings)[:, None].long()).all(), "a dropped token")
-    peers = {"FlashInfer": _in_flashinfer} if flashinfer.is_available() else {}
-    peers["PyTorch"] = _in_pytorch
-    times = {name: cuda_time([partial(peer, function, x, **settings) for x in inputs]) for name, peer in peers.items()}
-    own = {"seed": 1, **settings} if function is sampling.sample else settings
-    moved = inputs[0].nbytes * (1 if function is sampling.sample else 2)
-    return Row(cuda_time([partial(function, x, **own) for x in inputs]), times, moved / copy_rate())
+    ours = filters.ours(function, **settings)
+    peers = flashinfer.sampling_forms(function, **settings) if flashinfer.is_available() else {}
+    peers["PyTorch"] = partial(filters.in_pytorch, function, **settings)
+    for form in (ours, *peers.values()) if function == "sample" else (ours,):
+        filters.require_result(function, inputs[0], form(inputs[0]), **settings)
+    times = {name: cuda_time([partial(peer, x) for x in inputs]) for name, peer in peers.items()}
+    moved = inputs[0].nbytes * (1 if function == "sample" else 2)
+    return Row(cuda_time([partial(ours, x) for x in inputs]), times, moved / copy_rate()).with_fastest_first()
 
 
 def _grouping(tokens: int) -> Row:

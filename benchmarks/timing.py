@@ -4,13 +4,14 @@ import functools
 import itertools
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 ROTATION_BYTES = 200 << 20
 _MAX_ROTATION = 256
 _MIN_CALLS_PER_GRAPH = 20
 _GRAPH_BELOW_MICROSECONDS = 300
+_HOPELESS_RATIO = 2
 
 Run = Callable[[], object]
 
@@ -40,6 +41,24 @@ def cuda_time(runs: Sequence[Run], *, repeats: int = 7, allow_graph: bool = True
         graph.replay()
         return (_cold_event_time if cold else _event_time)(graph.replay, repeats) / len(calls)
     return _event_time(functools.partial(_run_all, runs), repeats) / len(runs)
+
+
+def cold_time(call: Callable[[Any], object], inputs: Sequence[Any], *, allow_graph: bool = True) -> float:
+    """Of a function of one array, for suites with hundreds of cases."""
+    return cuda_time([functools.partial(call, x) for x in inputs], repeats=3, allow_graph=allow_graph, cold=True)
+
+
+def contenders(forms: Mapping[str, Callable[[Any], object]], inputs: Sequence[Any]) -> dict[str, float]:
+    """The times of the forms that may be the fastest, fastest first. One call rules out the rest, which may be slow."""
+
+    def one_call(form: Callable[[Any], object]) -> float:
+        form(inputs[0])
+        return _event_time(functools.partial(form, inputs[0]), 1)
+
+    rough = {name: one_call(form) for name, form in forms.items()}
+    limit = _HOPELESS_RATIO * min(rough.values()) + _GRAPH_BELOW_MICROSECONDS
+    times = {name: cold_time(form, inputs) for name, form in forms.items() if rough[name] < limit}
+    return dict(sorted(times.items(), key=lambda each: each[1]))
 
 
 def busy_time(run: Run, *left_out: str) -> float:
