@@ -20,6 +20,7 @@ from tests.router.test_grouping import check_grouping, random_ids
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
+from tests.select.test_axes import check_along, check_kth_along
 from tests.select.test_paging import check_paged_prefill, check_table_in_a_team
 from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_indices
 from tests.sort.test_partition_ways import clumps
@@ -123,6 +124,11 @@ def selections(place):
     for path, length in (("lane", 9), ("sort", 9), ("sort", 300)):
         check_top_k(place, generate("nans_and_zeros", (200, length), "float32"), 5, sorted=True, method=path)
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)
+    for shape, k in (((2, 20_001, 5), 1), ((2, 20_001, 5), 7), ((3, 70, 37), 20), ((50, 300, 1), 11)):
+        x = generate("nans_and_zeros", shape[0] * shape[1] * shape[2], "float32").reshape(shape)
+        for path in ("lane", "subgroup") if shape[1] < 1000 else ("lane",):
+            check_along(place, x, k, 1, method=path)
+            check_kth_along(place, x, k - 1, 1, method=path)
     for path in ("gvr", "split_gvr"):
         check_paged_prefill(place, path, sorted=True)
 
@@ -158,6 +164,8 @@ def sampling(place):
     for kind in ("peaked", "crowded", "masked"):
         check_filters(place, rows_of(kind, len(MIXED[::5]), LONG), **mixed_settings(MIXED[::5]))
         check_filters(place, rows_of(kind, 2, 8 * LONG), top_k=np.array([50, 0]), top_p=0.9, min_p=np.array([0, 0.01]))
+        for length in (3, 50, 1000):
+            check_filters(place, rows_of(kind, len(MIXED[::5]), length), **mixed_settings(MIXED[::5]))
     for size, experts in ((999, 60), (9001, 600)):
         check_grouping(place, random_ids(size, experts), experts, 16)
 

@@ -25,6 +25,7 @@ from tests.sampling import test_draws
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import MIXED, mixed_settings, rows_of
 from tests.select.checks import check_kth_value, check_top_k, expected_indices, hints_for
+from tests.select.test_axes import check_along, check_kth_along
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, random_items
 from tests.sort.test_partition_ways import clumps
 from tests.statistics.checks import check_partition, check_quantile, check_unique
@@ -77,6 +78,8 @@ def selections(place):
     for k in (2, 5):
         check_top_k(place, floats(600, 8), k, sorted=True, method="lane")
     check_top_k(place, floats(9, 100), 8, sorted=True)
+    check_along(place, floats(20_000, 3), 1, 0)
+    check_kth_along(place, floats(100, 11), 50, 0)
     check_top_k(place, generate("normal", 9, "complex128"), 8, sorted=True)
     check_top_k(place, floats(1, 4000), 50, method="team")
     for kind in ("normal", "all_equal"):  # A guess that holds, and one that can't.
@@ -115,6 +118,7 @@ def sampling(place):
     for kind in ("peaked", "crowded"):
         check_filters(place, rows_of(kind, len(MIXED[::11]), 20_001), **settings)
     check_filters(place, rows_of("masked", 2, 20_001), temperature=np.array([0.7, 1.3]), top_p=0.9)
+    check_filters(place, rows_of("tied", len(MIXED[::11]), 50), **settings)
     test_draws.test_a_draw_by_columns_is_the_token_at_its_running_mass(place, 9001, 1)
 
 

@@ -20,7 +20,7 @@ def plan(rows, n, k, dtype="float32", facts=H100, **options):
     ("shape", "path", "bound"),
     [
         ((4_000_000, 4, 1), "lane", "one lane"),
-        ((9, 4, 1), "subgroup", "registers"),
+        ((9, 4, 2), "subgroup", "registers"),
         ((4_000_000, 32, 30), "sort", "less than a sub-group"),
         ((16_384, 256, 8), "subgroup", "registers"),
         ((32_768, 1025, 10), "subgroup", "registers"),

@@ -56,6 +56,8 @@ FAMILIES = {
         call(dpsort.top_k, floats(100_000, 8), 2),
         call(dpsort.top_k, floats(100_000, 8), 5),
         call(dpsort.top_k, floats(1000, 100), 8),
+        call(dpsort.top_k, floats(100_000, 3), 1, axis=0),
+        call(dpsort.kth_value, floats(100, 1000), 50, axis=0),
         call(dpsort.top_k, floats(1, 200_000), 50, sorted=False),
         call(dpsort.top_k, floats(1, 4000), 50, sorted=False, method="team"),
         call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),
@@ -83,7 +85,7 @@ FAMILIES = {
         call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8, total_tokens=floats()),
         call(moe.group_by_expert, Shaped((4096, 8), "int32"), 256),
     ],
-    "sampling": [call(sampling.sample, floats(8, 151_936), seed=0)],
+    "sampling": [call(sampling.sample, floats(8, 151_936), seed=0), call(sampling.sample, floats(8, 50), seed=0)],
     "statistics": [
         call(dpsort.median, floats(9, 1000), axis=0),
         call(dpsort.quantile, floats(LONG), (0.25, 0.5, 0.75)),

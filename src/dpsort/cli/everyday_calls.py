@@ -49,7 +49,7 @@ class EverydayCalls(NamedTuple):
 
 def everyday_calls() -> list[EverydayCalls]:
     of_keys_alone: dict[str, tuple[dict[str, Any], ...]] = {
-        "top_k": tuple({"k": 1 << power} for power in range(16)),
+        "top_k": ({"k": 2, "sorted": False}, {"k": 3}, *({"k": 1 << power} for power in range(16))),
         "quantile": tuple({"q": _SOME_Q[start:], "axis": -1} for start in range(len(_SOME_Q))),
         "median": ({"axis": -1},),
         **dict.fromkeys(("sort", "argsort", "unique"), ({},)),

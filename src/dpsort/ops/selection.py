@@ -10,12 +10,13 @@ from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
 from dpsort.ops.shapes import along, without_axis
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.layout import Operand
+from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS
-from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.select.gaps import read_with_gaps, write_with_gaps
+from dpsort.plans.select.task import Arrangement, Gaps, RowSelect
 from dpsort.results import ValuesAndIndices
 
 
@@ -87,18 +88,22 @@ def top_k(
         arguments.integer_array(hint, (None,) if axis is None else (*x.shape[:axis], None, *x.shape[axis + 1 :]))
 
     def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+        keys, key_gap = (builder.read_rows(x, axis, preserve=True), 0) if segments else read_with_gaps(builder, x, axis)
+        values, value_gap = write_with_gaps(builder, outputs[0], 1 if segments else axis)
+        indices, index_gap = write_with_gaps(builder, outputs[1], 1 if segments else axis)
         task = RowSelect(
             x.dtype,
             order,
-            builder.read_rows(x, axis, preserve=True),
+            keys,
             rows,
             columns,
             k,
             arrangement,
-            values=builder.write_rows(outputs[0], 1 if segments else axis),
-            indices=builder.write_indices(outputs[1], 1 if segments else axis),
+            values=values,
+            indices=IndexRows(indices, wide=outputs[1].dtype.size == 8),
             padding=order.worst_number,
             ends=checks.read_bounds(builder, lengths),
+            gaps=Gaps(key_gap, value_gap, index_gap),
         )
         task = checks.with_hints(builder, task, hint, axis, method)
         return plan_select(builder, _in_segments(builder, task, segments) if segments else task, method)
@@ -138,16 +143,18 @@ def kth_value(
 
     def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
         values, indices = (each.as_column() for each in outputs)
+        keys, key_gap = read_with_gaps(builder, x, axis)
         task = RowSelect(
             x.dtype,
             order,
-            builder.read_rows(x, axis, preserve=True),
+            keys,
             x.row_count(axis),
             columns,
             k + 1,
             Arrangement.LAST_ONLY,
             values=builder.write_rows(values, values.ndim - 1),
             indices=builder.write_indices(indices, indices.ndim - 1),
+            gaps=Gaps(keys=key_gap),
         )
         return plan_select(builder, task, method)
 

@@ -13,7 +13,6 @@ from dpsort.plans.c_types import (
     FLOAT,
     I32,
     NOTHING,
-    U8,
     U16,
     U32,
     U64,
@@ -323,14 +322,19 @@ def _quick_guess(rank: CType, sets: int) -> CType:
     return struct(bests=array(ranked(rank), sets), best=rank, cutoff=cutoff(rank, U32))
 
 
-@_local_of("TinyRowSelect")
-def _tiny_row_select(order: str, threads: int, items: int, is_staged: bool) -> CType:
-    return struct(winners=array(U8, threads * items)) if is_staged else _EMPTY
+@_local_of("ThreadSelect")
+def _thread_select(order: str, threads: int, slots: int) -> CType:
+    return struct(heads=array(ranked(radix_key_of(order)), threads), staged=array(U32, slots * threads + LANES))
 
 
-@_local_of("ShortRowSelect")
-def _short_row_select(order: str, threads: int, items: int, slots: int) -> CType:
-    return struct(staging=array(ranked(radix_key_of(order)), threads * slots))
+@_local_of("WarpOrderStatistics")
+def _subgroup_rows(order: str, threads: int, *_: object) -> CType:
+    return struct(tiles=array(radix_key_of(order), 2 * (threads + LANES)))
+
+
+@_local_of("WarpSelect")
+def _warp_select(order: str, threads: int, items: int, slots: int) -> CType:
+    return struct(staging=array(ranked(radix_key_of(order)), threads * slots), rows=_subgroup_rows(order, threads))
 
 
 @_local_of("SerialSelect")

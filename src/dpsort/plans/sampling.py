@@ -11,6 +11,7 @@ from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows, simplified
 from dpsort.plans.plan import Choice
 from dpsort.plans.select.team import most_members, pooling_members
+from dpsort.plans.short_sampling import plan_short_rows
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
 from dpsort.plans.variables import Halves
@@ -47,6 +48,11 @@ def plan_sampling(
     outputs[kind] = (
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
     )
+    given = {name: _setting(builder, logits, each) for name, each in settings.items()}
+    has_arrays = any(isinstance(each, Operand) for each in settings.values())
+    fields = {"settings": given | {"has_arrays": has_arrays}, **simplified(outputs)}
+    if choice := plan_short_rows(builder, logits, fields):
+        return choice
     builder.launch_batches(
         replace(tile.kernel("sampling/sample.hpp", "Sample", parameters), cluster_size=members),
         rows * members,
@@ -58,10 +64,8 @@ def plan_sampling(
             **_UNUSED_OF_TASK,
         },
         format=FLOAT_FORMATS.index(logits.dtype.name),
-        settings={name: _setting(builder, logits, each) for name, each in settings.items()}
-        | {"has_arrays": any(isinstance(each, Operand) for each in settings.values())},
         guesses=tuning.guesses,
-        **simplified(outputs),
+        **fields,
     )
     if members > 1:
         return Choice("team", f"{members} work-groups share each row, and do what that row's settings need")
