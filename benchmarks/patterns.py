@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +11,11 @@ import dpsort
 from benchmarks import filters
 from benchmarks.inputs import normal_scores, require_quantiles, require_top_k
 from benchmarks.report import Case, Row
+from benchmarks.sampled import places_for
 from benchmarks.timing import cold_time
+from dpsort.backends.discovery import device_for_host_arrays
+from dpsort.plans.tuning import forced, row_for
+from dpsort.plans.tuning.select import TABLE
 
 Pattern = Callable[[Any], Any]
 """Makes rows of scores from a matrix of normal ones."""
@@ -60,8 +65,8 @@ PATTERNS: dict[str, Pattern] = {
     "one row of zeros": _with_a_row_of_zeros,
     "10% NaN": lambda x: x.masked_fill(x.roll(1, 1) > 1.282, float("nan")),
 }
-ADVERSARIES: dict[str, Pattern] = {}
-"""Built against the sample. Their ratios are against PyTorch."""
+ADVERSARIES = {"sampled scores lifted": 8.0, "sampled scores lowered": -8.0}
+"""What is added where the sample is taken, with its salt turned off. Their ratios are against PyTorch."""
 
 
 class Work(NamedTuple):
@@ -69,6 +74,8 @@ class Work(NamedTuple):
     in_pytorch: Callable[[Any], Any]
     check: Callable[[Any, Any], None]
     """Takes the scores and our result."""
+    k: int | None = None
+    """What its sample is sized for, if not the middle of the row."""
 
 
 def _top_k(k: int, sorted: bool) -> Work:
@@ -76,6 +83,7 @@ def _top_k(k: int, sorted: bool) -> Work:
         partial(dpsort.top_k, k=k, sorted=sorted),
         lambda x: x.topk(k, sorted=sorted),
         lambda x, found: require_top_k(x, k, found, sorted=sorted),
+        k,
     )
 
 
@@ -84,6 +92,7 @@ def _filter(function: str, **settings: Any) -> Work:
         filters.ours(function, **settings),
         partial(filters.in_pytorch, function, **settings),
         partial(filters.require_result, function, **settings),
+        settings.get("top_k"),
     )
 
 
@@ -106,7 +115,7 @@ def cuda_cases() -> Iterator[Case]:
     for shape, pattern, work in itertools.product(SHAPES, PATTERNS | ADVERSARIES, WORKS):
         yield Case(
             "{}, {:,} x {:,}, {}".format(work, *shape, pattern),
-            partial(_measure, work, shape, pattern),
+            partial(_mislead if pattern in ADVERSARIES else _measure, work, shape, pattern),
             mean_of=f"{work}, built against the sample" if pattern in ADVERSARIES else work,
             calls=[partial(WORKS[work].ours, dpsort.ArraySpec(shape, "float32"))],
         )
@@ -114,7 +123,7 @@ def cuda_cases() -> Iterator[Case]:
 
 @functools.lru_cache(maxsize=1)
 def _inputs(shape: Shape, pattern: str) -> list[Any]:
-    return normal_scores(shape, (PATTERNS | ADVERSARIES)[pattern])
+    return normal_scores(shape, PATTERNS[pattern])
 
 
 @functools.cache
@@ -123,8 +132,16 @@ def _time_on_normal_scores(work: str, shape: Shape) -> float:
 
 
 def _measure(work: str, shape: Shape, pattern: str) -> Row:
-    (ours, in_pytorch, check), inputs = WORKS[work], _inputs(shape, pattern)
-    check(inputs[0], ours(inputs[0]))
-    peers = {"PyTorch": cold_time(in_pytorch, inputs)} if pattern in ADVERSARIES else {}
-    peers["ours on normal scores"] = _time_on_normal_scores(work, shape)
-    return Row(cold_time(ours, inputs), peers)
+    ours, inputs = WORKS[work].ours, _inputs(shape, pattern)
+    WORKS[work].check(inputs[0], ours(inputs[0]))
+    return Row(cold_time(ours, inputs), {"ours on normal scores": _time_on_normal_scores(work, shape)})
+
+
+def _mislead(work: str, shape: Shape, adversary: str) -> Row:
+    (ours, in_pytorch, check, k), inputs = WORKS[work], normal_scores(shape)
+    plan = dpsort.explain(ours.func, inputs[0], **ours.keywords)
+    for x in inputs:
+        x[:, places_for(plan, shape[1], k or shape[1] // 2 + 1)] += ADVERSARIES[adversary]
+    with forced(replace(row_for(TABLE, device_for_host_arrays("cuda").facts), salts_samples=False)):
+        check(inputs[0], ours(inputs[0]))
+        return Row(cold_time(ours, inputs), {"PyTorch": cold_time(in_pytorch, inputs)})

@@ -143,10 +143,10 @@ def _worst_input(rows: int, n: int, k: int) -> Row:
 def _without_clusters(rows: int, n: int, k: int) -> Row:
     """The way of other GPUs, on this one."""
     inputs, times = rotated("normal", (rows, n), "float32"), []
-    for scouts in ({}, {"most_scouts": 1}):
-        with forced(replace(TABLE["hopper"], team_shares={1: 1.0}, **scouts)):
+    for prefilters in ({}, {"most_prefilters": 1}):
+        with forced(replace(TABLE["hopper"], cluster_shares={1: 1.0}, **prefilters)):
             times.append(checked_time(inputs, k))
-    return Row(times[0], {"with no scouts": times[1]})
+    return Row(times[0], {"with no pre-filters": times[1]})
 
 
 def _host_cost() -> Row:

@@ -11,7 +11,7 @@ from benchmarks.distributions import generate
 from dpsort import moe
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
-from dpsort.plans.tuning import forced
+from dpsort.plans.tuning import forced, select
 from dpsort.statistics import quantile_backward
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
@@ -21,7 +21,8 @@ from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import LONG, MIXED, mixed_settings, rows_of
 from tests.select.checks import LONGEST_ROW, check_kth_value, check_top_k, hints_for, small_tuning
 from tests.select.test_axes import check_along, check_kth_along
-from tests.select.test_paging import check_paged_prefill, check_table_in_a_team
+from tests.select.test_paging import check_paged_prefill, check_table_in_a_cluster
+from tests.select.test_segments import check_segments
 from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_indices
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
@@ -33,7 +34,7 @@ from tests.support.tunings import (
     EAGER_PARTITION,
     JOINING_GPU,
     ONE_WAVE_GPU,
-    SCOUTS,
+    PREFILTERS,
     SHORT_PARTITION,
     SMALL_GPU,
     TWO_CLASS_GPU,
@@ -117,9 +118,9 @@ def selections(place):
                 check_top_k(place, x, 3000, method=path)
                 check_top_k(place, x, 3000, sorted=True, index_dtype="int64", method=path)
     x = np.stack([generate(name, 9001, "float32") for name in names])
-    with small_tuning(**SCOUTS):
+    with small_tuning(**PREFILTERS):
         check_top_k(place, x, 200, method="team")
-    with small_tuning(buffer_allowance=1 << 15):  # Too little for the winners, so only a band is kept.
+    with small_tuning(cache_allowance=0):  # Too little for the winners, so the row is read again.
         check_top_k(place, x, 4500, method="split_gvr")
     for path, length in (("lane", 9), ("sort", 9), ("sort", 300)):
         check_top_k(place, generate("nans_and_zeros", (200, length), "float32"), 5, sorted=True, method=path)
@@ -133,14 +134,16 @@ def selections(place):
         check_paged_prefill(place, path, sorted=True)
 
 
-def teams(place):
+def clusters(place):
     names = ("normal", "all_equal", "nans_and_zeros")
-    check_table_in_a_team(place)
+    check_table_in_a_cluster(place)
     for is_sorted in (False, True):
         check_top_k(place, np.stack([generate(name, 100_001, "float32") for name in names]), 2048, sorted=is_sorted)
-    for length in (2001, 400_001):  # A lone group's registers, and a cluster's filter.
+    for length in (2001, 400_001):  # Parts of less than a tile, and of several.
         check_top_k(place, np.stack([generate(name, length, "float32") for name in names]), 500, method="team")
     check_top_k(place, generate("normal", (1, 300_001), "float32"), 200_000, method="team")
+    offsets = np.cumsum([0, *np.resize([3, 40, 1, 300, 2000], 700), 9000, 200_000])
+    check_segments(place, generate("normal", offsets[-1], "float32"), offsets, 5, sorted=True)
     if has_clusters():
         check_clusters_of_one_block(place)
 
@@ -172,8 +175,8 @@ def sampling(place):
 
 def statistics(place):
     for length in (9, 301, 20_001):
-        for deviations in (4.5, 0.0):
-            with tuned(place, deviations=deviations):
+        for selecting in (None, select.TABLE[place.family]):
+            with tuned(place, selecting):
                 check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
@@ -187,7 +190,8 @@ def statistics(place):
 
 
 FAMILIES = {
-    each.__name__: each for each in (sweeps, runs, partitions, offsets, selections, teams, router, sampling, statistics)
+    each.__name__: each
+    for each in (sweeps, runs, partitions, offsets, selections, clusters, router, sampling, statistics)
 }
 
 if __name__ == "__main__":

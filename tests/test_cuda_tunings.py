@@ -14,7 +14,7 @@ import dpsort
 from benchmarks.distributions import generate
 from dpsort import attention, moe, sampling
 from dpsort.backends.discovery import device_for_host_arrays
-from dpsort.plans.tuning import partition, row_for, select, sort, statistics
+from dpsort.plans.tuning import partition, row_for, select, sort
 from tests.router import reference
 from tests.router.running import check_gradients, check_routing
 from tests.router.test_grouping import check_grouping, random_ids
@@ -188,8 +188,7 @@ def test_the_cases_reach_every_tile(architecture):
     assert not missing("Sweep", *sorting.sweep_tiles.values(), *sorting.short_sweep_tiles)
     assert not missing("Sweep", *sorting.one_wave_tiles.values(), *sorting.short_wave_tiles)
     assert not missing("FitDigits", row_for(partition.TABLE, facts).sample)
-    assert not missing("TeamSelect", selecting.team_tile)
-    for row in filter(None, (selecting, selecting.for_wide_keys)):
-        assert not missing("GroupSelect", *row.on_chip_tiles, row.few_rows_tile, row.many_rows_tile)
-    sample = row_for(statistics.TABLE, facts).sample
-    assert not missing("GuessBands", (sample.threads, sample.size))
+    policies = {each.parameters[1] for each in kernels if each.name in ("RowSelect", "Sample")}
+    tiles = selecting.short_tile, selecting.long_tile, selecting.sampling_tile
+    assert {tile[:2] for tile in tiles} <= {(each.threads, each.capacity) for each in policies}
+    assert {each.stage for each in policies} == {"kAll", "kPrefilter", "kAfterPrefilter"}

@@ -14,7 +14,7 @@ from dpsort.backends.source import entries_of
 from dpsort.cli.precompile import precompile
 from dpsort.plans.residency import groups_per_unit
 from dpsort.plans.tuning import forced, select
-from dpsort.plans.tuning.sort import TileShape
+from dpsort.plans.tuning.select import RowTile
 from tests.support import samples
 from tests.support.nvrtc import assert_all_compile, resource_report
 from tests.support.other_cards import ptx_compiler
@@ -109,10 +109,10 @@ def test_the_instructions_that_a_t4_lacks_have_plain_forms():
 def test_a_cluster_of_one_block_makes_no_asynchronous_store(monkeypatch, tmp_path):
     (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(1, 70_000), 50, sorted=False))
     assert b"st.async" in compile_kernels(ptx_compiler(90), [entry])[0]
-    header = compiler._REPLACED_HEADERS["core/team.hpp"].read_text()
+    header = compiler._REPLACED_HEADERS["core/cluster.hpp"].read_text()
     reading = 'asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks))'
-    (tmp_path / "team.cuh").write_text(header.replace(reading, "blocks = 1"))
-    monkeypatch.setitem(compiler._REPLACED_HEADERS, "core/team.hpp", tmp_path / "team.cuh")
+    (tmp_path / "cluster.cuh").write_text(header.replace(reading, "blocks = 1"))
+    monkeypatch.setitem(compiler._REPLACED_HEADERS, "core/cluster.hpp", tmp_path / "cluster.cuh")
     assert b"st.async" not in compile_kernels(ptx_compiler(90), [entry])[0]
 
 
@@ -144,11 +144,12 @@ def test_an_architecture_stands_for_a_card_of_any_size():
 
 
 @pytest.mark.parametrize(
-    ("tile", "complaint"), [(TileShape(384, 8), "share the bins evenly"), (TileShape(256, 40), "a bit for each item")]
+    ("tile", "complaint"),
+    [(RowTile(384, 4096), "share the bins evenly"), (RowTile(256, 4096, sets=48), "whole lane groups")],
 )
 def test_a_top_k_tile_that_would_be_wrong_fails_to_compile(tile, complaint):
-    with forced(replace(select.TABLE["hopper"], few_rows_tile=tile)):
-        (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(3000), 9))
+    with forced(replace(select.TABLE["hopper"], long_tile=tile)):
+        (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(3000), 9, method="gvr"))
     with pytest.raises(RuntimeError, match=complaint):
         resource_report(entry, 90)
 

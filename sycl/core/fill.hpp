@@ -12,15 +12,16 @@ void fill(T* target, u32 count, T value = {}) {
 
 // For a long one, whatever its alignment.
 template <u32 Threads, class T>
-DPSORT_INLINE void fill_in_vectors(T* target, u32 count, T value) {
+DPSORT_INLINE void fill_in_vectors(u32 thread, T* target, u32 count, T value) {
   struct alignas(Bytes16) Vector {
     T items[kKeysPerVector<T>];
   } vector;
   DPSORT_ALWAYS_UNROLL
   for (T& item : vector.items) item = value;
   const VectorRun<T> run(target, count);
-  if (thread_id() < run.loose_keys()) target[run.loose_index(thread_id())] = value;
-  fill<Threads>(reinterpret_cast<Vector*>(target + run.head), run.vectors, vector);
+  if (thread < run.loose_keys()) target[run.loose_index(thread)] = value;
+  for (u32 place = thread; place < run.vectors; place += Threads)
+    reinterpret_cast<Vector*>(target + run.head)[place] = vector;
 }
 
 }  // namespace dpsort

@@ -12,19 +12,16 @@ inline u32 jitter(u32 stratum) { return (stratum * stratum + 1) * 0x9E3779B1u; }
 template <class Index>
 struct Sampler {
   Index length;      // At least one place for each stratum.
-  u32 stratum_bits;  // There are 2^stratum_bits strata, up to 2^16.
+  u32 stratum_bits;  // There are 2^stratum_bits strata, from 2 to 2^16.
   u32 salt;
 
-  u32 hash(u32 stratum) const {
-    const u32 mixed = (stratum + salt) * 0x9E3779B1u;
-    return (mixed ^ mixed >> 15) * 0x85EBCA6Bu;
-  }
+  u32 hash(u32 stratum) const { return jitter(stratum + salt); }
 
   // No two strata get the same.
   Index place(u32 stratum) const {
-    const Index width = length >> stratum_bits;
-    const u32 rest = length - (width << stratum_bits);
-    return width * stratum + (rest * stratum >> stratum_bits) + multiply_high(hash(stratum), lesser<Index>(width, ~0u));
+    const u32 fraction = stratum << (32 - stratum_bits);
+    const Index first = (u64(length) >> 32) * fraction + multiply_high(fraction, length);
+    return first + multiply_high(hash(stratum), lesser<Index>(length >> stratum_bits, ~0u));
   }
 };
 

@@ -63,11 +63,11 @@ struct VectorRun {
 // A pass that starts where the one before it ended finds that end still in the cache.
 enum class From { kFirst, kLast };
 
-// Calls visit(vector, its number) for each `Threads`th vector, with `Depth` loads in flight.
+// Calls visit(vector, its number) for each `Threads`th vector from `thread` on, with `Depth` loads in flight.
 template <u32 Threads, u32 Depth, From Start, class Key, class Visit>
-DPSORT_INLINE void for_each_vector(const VectorRun<Key>& run, Visit visit) {
+DPSORT_INLINE void for_each_vector(const VectorRun<Key>& run, u32 thread, Visit visit) {
   const auto number_of = [&](u32 turn) { return Start == From::kFirst ? turn : run.vectors - 1 - turn; };
-  for (u32 first = thread_id(); first < run.vectors; first += Depth * Threads) {
+  for (u32 first = thread; first < run.vectors; first += Depth * Threads) {
     Bytes16 loaded[Depth];
     DPSORT_UNROLL
     for (u32 step = 0; step < Depth; ++step) {
@@ -89,7 +89,7 @@ DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit
   for (u32 place = thread_id(); place < run.loose_keys(); place += Threads) {
     visit(look_up(keys[run.loose_index(place)]), run.loose_index(place));
   }
-  for_each_vector<Threads, Depth, From::kFirst>(run, [&](const Bytes16& vector, u32 number) {
+  for_each_vector<Threads, Depth, From::kFirst>(run, thread_id(), [&](const Bytes16& vector, u32 number) {
     decltype(look_up(0)) found[kKeysPerVector<Key>];
     DPSORT_ALWAYS_UNROLL
     for (u32 place = 0; place < kKeysPerVector<Key>; ++place) found[place] = look_up(key_in<Key>(vector, place));

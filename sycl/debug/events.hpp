@@ -4,22 +4,15 @@
 namespace dpsort {
 
 enum class Event {
-  // Selection by a work-group.
-  kGuessMissed,    // A guessed cutoff admitted too few keys, or too many.
-  kRadixFallback,  // Radix select over the whole row gave the cutoff.
+  // Selection.
+  kGuessMissed,    // The wanted item lay outside the interval that was filtered.
+  kFurtherRound,   // A block's or a cluster's search took another round.
+  kPartFiltered,   // A block, or a cluster's first, read its part of the row through the filter.
+  kPartStreamed,   // The same with no filter, since the cache couldn't hold what was wanted.
+  kWinnersMerged,  // A bin of the block sort was overfull.
 
-  // Selection by a team.
-  kTeamHeld,         // The row was held in registers.
-  kTeamFiltered,     // The winners were found among the keys that a guess admitted.
-  kTeamStreamed,     // Each round read the row.
-  kTeamGuessMissed,  // A search failed, and was begun again.
-  kTeamExtraRound,   // A round after a search's first.
-
-  // Selection by many work-groups.
-  kSplitGuessMissed,  // The rounds read the row, and not the buffer.
-
-  // Quantiles and sampling.
-  kBandMissed,    // A wanted rank lay outside its band, so the rounds read the row.
+  // Sampling.
+  kMassRound,     // A round of radix select by weight.
   kLogitsReread,  // The kept tokens were not on chip, so writing them took another read of the row.
 
   // The on-chip sort.

@@ -1,198 +1,229 @@
-// Finds the token at which the running mass, from the best token on, reaches a given amount. It is radix select with
-// weights: bins hold masses in place of counts.
+// Finds the token at which the running mass, from the best token on, reaches a given amount. It is radix select by
+// weight: bins hold masses in place of counts.
 //
-// The first bins divide the gaps evenly, and are filled once for all searches. A search then gets its bin's tokens on
-// chip, and shrinks a bracket around them until one is left. Tokens too many for the chip are read from the row again.
+// One pass fills bins by gap, once for all searches. A search then filters its bin's tokens, narrows them in rounds
+// while they are many, and sorts the rest in the first block.
 #pragma once
 
-#include "sampling/columns.hpp"
-#include "select/filter.hpp"
+#include "sampling/gap_bins.hpp"
+#include "sampling/sorted_tokens.hpp"
 
 namespace dpsort {
 
-struct QuickDraw {
+struct ColumnDraw {
   Token token;
   bool is_made;
   bool is_surely_kept;
 };
 
-// `Local` has `candidates`, `collected`, `masses`, and a `search` whose empty bins it borrows. The whole team calls
-// each function.
-template <class Source, u32 Members, u32 Threads, class Local>
+struct Outcome {
+  Token best = Token::last();  // It stays so in a row with no tokens.
+  FoundToken found;            // The token drawn. With no draw, it is the last kept, with the mass of all that are.
+
+  bool has_tokens() const { return best.precedes(Token::last()); }
+};
+
+// Gives all blocks of a cluster the first's outcome. A sync must come between two uses.
+template <class Cluster>
+struct OutcomeBroadcast {
+  typename Cluster::template Distributed<Outcome> blocks;
+
+  DPSORT_INLINE Outcome of_first(Outcome outcome) {
+    if constexpr (Cluster::kMostBlocks == 1) return outcome;
+    if (Cluster::is_first() && thread_id() == 0) blocks.first() = outcome;
+    Cluster::sync();
+    const auto read = [&](const Token& own) { return Token{blocks.read(0, own.index), blocks.read(0, own.key)}; };
+    const Outcome& own = blocks.own();
+    return {read(own.best),
+            {read(own.found.token), blocks.read(0, own.found.before), blocks.read(0, own.found.through)}};
+  }
+};
+
+// The whole cluster calls each function.
+template <class Tokens, u32 CacheBytes>
 class MassSearch {
+  using Cluster = typename Tokens::Cluster;
+  using Key = typename Tokens::Key;
+  using Interval = dpsort::Interval<Key>;
+  using Copies = ReplicatedBins<Cluster, CacheBytes>;
+
+  using Histogram = ClusterHistogram<u64, Cluster>;
+
  public:
-  // `worst` is the least logit of the tokens.
-  DPSORT_INLINE MassSearch(Local& local, const Source& tokens, const Weights& weights, float worst,
+  static constexpr u32 kMostSorted = 512;
+
+  struct Memory {
+    Histogram by_gap;
+    Histogram other;  // By column, or of a round.
+    typename AllReduce<u64, Cluster>::Memory sums;
+    typename ColumnMasses<Tokens>::Memory columns;
+    SortedTokensMemory<Cluster::kGroupThreads> sorted;
+    OutcomeBroadcast<Cluster> broadcast;
+  };
+
+  DPSORT_INLINE MassSearch(Memory& memory, const Tokens& tokens, Interval ends, const Weights& weights,
                            const RowSettings& settings)
-      : local_(local),
-        bins_{local},
-        columns_(local, tokens),
+      : memory_(memory),
         tokens_(tokens),
+        ends_(ends),
         weights_(weights),
-        bins_per_gap_((kMassBins - 1) * reciprocal(clamped(weights.gap(worst), kLeastSpread, Weights::kWeightlessGap))),
-        has_columns_(!settings.has_top_k && !settings.has_min_p() && weights.peak < -minus_infinity()) {
-    u64 unlikely = 0;
-    if (has_columns_) {
-      columns_.sum(mass_of(), [&](float logit, u64 mass) {
-        if (mass) bins_.add(bin_of(weights_.bounded_gap(logit)), mass);
-      });
-    } else {
-      tokens.for_each([&](const Logit& logit) {
-        const float gap = weights_.gap(logit.value);
-        const u64 mass = weights_.mass(gap);
-        if (mass) bins_.add(bin_of(gap), mass);
-        if (gap > settings.widest_gap) unlikely += mass;
-      });
-    }
-    by_gap_ = bins_.take(tokens);
-    u64 through = by_gap_.before;
-    DPSORT_ALWAYS_UNROLL
-    for (u32 each = 0; each < Bins::kPerThread; ++each) through += by_gap_.masses[each];
-    likely_ = total_ = from_last_thread(through);
-    if (settings.has_min_p()) likely_ -= sum_of(unlikely);
+        columns_(tokens),
+        bins_(gap_of(ends.last.key), settings.widest_gap),
+        all_reduce_(memory.sums) {
+    fill_gap_bins();
+    memory.by_gap.publish();
+    const u64 likely = total_of(memory.by_gap);
+    total_ = likely + (settings.has_min_p() ? all_reduce_(memory.by_gap, GapBins::kUnlikely).all : 0);
+    limit_ = lesser(settings.nucleus_of(total_), likely);
+    cut_ = crossing_in(memory.by_gap, limit_);
   }
 
-  u64 total() const { return total_; }
-  u64 within_min_p() const { return likely_; }
-  u32 held() const { return held_; }  // The candidates on chip, if they include all up to the last token found.
+  // What top_p and min_p keep is the fewest tokens with at least this mass.
+  u64 limit() const { return limit_; }
 
-  // At least `wanted`, and never more than by one bin.
-  DPSORT_INLINE u64 through_bin_of(u64 wanted) const { return bins_.crossing(by_gap_, wanted).through; }
+  // At least the mass that is kept, and hardly more: the last token kept passes the limit by less than its own mass.
+  DPSORT_INLINE u64 kept_at_most() const {
+    const u64 heaviest = weights_.mass(bins_.gap_before(cut_.bin));
+    return lesser(cut_.through(), limit_ + 2 * heaviest);
+  }
 
-  // Draws from all the tokens, a few times at most, until one is not known to lie past the mass `limit`. That pays
-  // where few do. random_word(number) gives each draw's.
+  // Draws from all the tokens, a few times at most, until one is not known to be dropped. That pays where few are, and
+  // the bins can nearly always tell. random_word(number) gives each draw's.
   template <class RandomWord>
-  DPSORT_INLINE QuickDraw draw_by_columns(u64 limit, RandomWord random_word) const {
-    QuickDraw draw{};
-    if (!has_columns_ || total_ - limit > total_ / kRejectedShare) return draw;
-    const Crossing<u64> cut = bins_.crossing(by_gap_, limit);
-    const auto columns = columns_.pool(mass_of());
+  DPSORT_INLINE ColumnDraw draw_by_columns(RandomWord random_word) {
+    const bool drops_few = total_ - limit_ <= total_ / kDroppedShare;
+    if (tokens_.is_cut || !drops_few || cut_.through() - kept_at_most() > total_ / kDoubtfulShare) return {};
+    columns_.add_to(memory_.other.bins(), mass_of());
+    memory_.other.publish();
+
+    ColumnDraw draw{};
     DPSORT_NO_UNROLL
     for (u32 number = 0; number < kColumnDraws; ++number) {
-      const Logit logit = columns_.find(columns, drawn_mass(random_word(number), total_), mass_of());
-      const u32 bin = bin_of(weights_.bounded_gap(logit.value));
-      if (bin > cut.bin) continue;
-      draw = {tokens_.logits.token(logit), true, bin < cut.bin || cut.through - mass_of()(logit.value) < limit};
+      const u64 wanted = drawn_mass(random_word(number), total_);
+      const Crossing<u64> column = crossing_in(memory_.other, wanted);
+      const Logit logit = columns_.find(memory_.columns, column.bin, wanted - column.before.all, mass_of());
+      const u32 bin = bins_.bin_of(weights_.bounded_gap(logit.value));
+      if (bin > cut_.bin) continue;
+      draw = {tokens_.logits.token(logit), true, bin < cut_.bin || cut_.through() - mass_of()(logit.value) < limit_};
       break;
     }
     return draw;
   }
 
-  // `wanted` is from 1 to the total. If asked to, and they are few, it leaves all tokens up to that one on chip.
-  DPSORT_INLINE FoundToken find(u64 wanted, bool holds_all_before) {
-    if (thread_id() == 0) local_.collected = 0;
-    const Crossing<u64> first = bins_.crossing(by_gap_, wanted);
-    Range bracket{0, tokens_.last, 0, 0, first.before, first.through};
-    Source rest = tokens_;
-    if (rest.held == 0) {
-      holds_all_before = holds_all_before && tokens_through(first.bin) <= kCapacity - kCapacity / 4;
-      rest.held = collect(first.bin, holds_all_before);
-      if (holds_all_before) held_ = rest.held;
+  // `wanted` is from 1 to what min_p keeps. If asked to, and they seem few, it leaves all tokens ahead on chip too.
+  DPSORT_INLINE FoundToken find(u64 wanted, bool keeps_ahead) {
+    auto& search = tokens_.search;
+    const u32 length = tokens_.logits.row.length;
+    search.take_sample();
+    search.prepare_gather();
+    Crossing<u64> crossing = crossing_in(memory_.by_gap, wanted);
+    Interval interval = bins_.interval_of(crossing.bin, ends_, length, [&](u32 key) { return gap_of(key); });
+    keeps_ahead = keeps_ahead && search.estimate_through(interval.last) / Cluster::size() <= search.part.capacity;
+
+    u64 before = 0;
+    Tally<u64> count;
+    DPSORT_NO_UNROLL
+    for (u32 round = 0; round <= Bins<Key>::kMostRounds; ++round) {
+      DPSORT_COUNT(kMassRound);
+      before += crossing.before.all;
+      const u32 pivot = search.pivot_in(interval);
+      const Bins<Key> bins(interval, pivot, length);
+      weigh(interval, keeps_ahead ? interval.from_start() : interval, bins, pivot);
+      count = all_reduce_(memory_.other, kExtraWord);
+      if (count.all <= kMostSorted) break;
+      // The bound holds the search inside the interval, should these masses round otherwise than the last ones.
+      crossing = crossing_in(memory_.other, lesser(wanted - before, total_of(memory_.other)));
+      interval = bins.interval_of(crossing.bin);
     }
-    while (true) {
-      const KeyRange<Token> range = range_of(rest, first.bin, bracket);
-      if (range.low >= range.high) return {range.low, bracket.before, bracket.through};
-      bracket.low = range.low, bracket.high = range.high;
-      rest.for_each_read([&](const Logit& logit) {
-        const Token token = rest.logits.token(logit);
-        if (bracket.holds(token, 0)) bins_.add(bracket.bin_of(token), weights_.mass(weights_.gap(logit.value)));
-      });
-      bracket.shrink_to(bins_.crossing(bins_.take(rest), wanted - bracket.before));
+
+    search.gather(interval, {}, {u32(count.all), u32(count.earlier)}, [](u32, Token, u32) {});
+    FoundToken found{};
+    if (Cluster::is_first()) {
+      SortedTokens<Cluster::kGroupThreads> sorted(memory_.sorted, search.inbox(), count.all, kMostSorted, length);
+      sorted.weigh([&](Token token) { return weights_.mass(gap_of(token.key)); });
+      found = sorted.found(sorted.reaching(wanted - before));
     }
+    return memory_.broadcast.of_first({{}, {found.token, before + found.before, before + found.through}}).found;
+  }
+
+  // Before the row's first pass, whose loads hide it.
+  static DPSORT_INLINE void clear(Memory& memory, const Tokens& tokens) {
+    memory.by_gap.clear();
+    memory.other.clear();
+    if (!tokens.is_cut) Copies(tokens.search.part.cache).clear();
   }
 
  private:
-  using Pool = typename Source::Pool;
-  using Range = Bracket<Token, u64, kMassBinBits>;
-  using Bins = MassBins<Source, Threads, Local>;
-  static constexpr u32 kCapacity = sizeof(Local::candidates) / sizeof(Candidate<u32, u32>);
-  static constexpr u32 kColumnDraws = 4, kRejectedShare = 4;
-  static constexpr float kHalfBin = 0.5f + 0x1p-8f;  // With room for rounding.
-  static constexpr float kSubnormals = 0x1p-125f;
-  static constexpr float kLeastSpread = 0x1p-100f;
+  static constexpr u32 kColumnDraws = 4, kDroppedShare = 4, kDoubtfulShare = 64;
 
+  float gap_of(u32 radix_key) const { return weights_.gap(tokens_.logits.of({0, radix_key}).value); }
+
+  // For a finite peak.
   auto mass_of() const {
     return [this](float logit) { return weights_.mass(weights_.bounded_gap(logit)); };
   }
 
-  // The nearest. Adding 2^23 leaves it in the last bits.
-  u32 bin_of(float gap) const {
-    constexpr float kWhole = 0x1p23f;
-    return bits_of_float(minimum(multiply_add(gap, bins_per_gap_, kWhole), kWhole + kMassBins - 1)) -
-           bits_of_float(kWhole);
+  // Of all bins but the last.
+  DPSORT_INLINE u64 total_of(Histogram& histogram) {
+    return sum_of_lanes(all_reduce_(histogram, kHistogramBins + lane_id()).all);
   }
 
-  DPSORT_INLINE u64 from_last_thread(u64 value) const {
-    if (thread_id() == Threads - 1) local_.masses.sum = value;
-    barrier();
-    return local_.masses.sum;
+  DPSORT_INLINE Crossing<u64> crossing_in(Histogram& histogram, u64 wanted) {
+    return find_crossing<kLanes>(wanted, [&](u32 word) { return Tally<u64>{all_reduce_(histogram, word).all}; });
   }
 
-  DPSORT_INLINE u64 sum_of(u64 own) const {
-    const u64 sum = from_last_thread(local_.masses.scan.exclusive_sum(own) + own);
-    if (Members == 1 || tokens_.held) return sum;
-    const u64 of_member = Pool::spread(sum, local_.masses.sums);
-    return sum_of_lanes(lane_id() < Pool::size() ? of_member : 0);
-  }
-
-  // An estimate, since the tokens of a bin weigh about the same.
-  DPSORT_INLINE u64 tokens_through(u32 last_bin) const {
-    float own = 0;
-    DPSORT_ALWAYS_UNROLL
-    for (u32 each = 0; each < Bins::kPerThread; ++each) {
-      const u32 bin = thread_id() * Bins::kPerThread + each;
-      const float one = weights_.numerator(bin * reciprocal(bins_per_gap_));
-      if (bin <= last_bin) own += float(by_gap_.masses[each]) * reciprocal(one);
+  DPSORT_INLINE void fill_gap_bins() {
+    u64* by_gap = memory_.by_gap.bins();
+    if (tokens_.is_cut) {
+      return tokens_.for_each_filtered([&](Token, float logit) {
+        const float gap = weights_.gap(logit);
+        local_add(&by_gap[bins_.bin_of(gap)], weights_.mass(gap));
+      });
     }
-    local_.masses.scan.exclusive_sum(u32(minimum(own + 0.5f, float(kCapacity))));
-    return local_.masses.scan.total();
-  }
-
-  struct Between {
-    const decltype(Source::logits)& logits;
-    float least;
-    float most;
-
-    bool holds(u32 key) const { return (logits.at(key, 0).value >= least) & (logits.at(key, 0).value <= most); }
-  };
-
-  // Gets the bin's tokens on chip, with a few of their neighbours. Returns how many, or 0 if they don't fit.
-  DPSORT_INLINE u32 collect(u32 bin, bool and_all_before) const {
-    const float width = reciprocal(bins_per_gap_), temperature = reciprocal(weights_.inverse_temperature);
-    const float nearest = minimum((bin - kHalfBin) * width * temperature - kSubnormals, 0x1p127f);
-    const float farthest = (bin + kHalfBin) * width * temperature + kSubnormals;
-    const auto& row = tokens_.logits.row;
-    const RowPart part = Pool::own_part(row.length);
-    const auto store = [&](u32 slot, u32 key, u32 index) { local_.candidates[slot] = {index, key}; };
-    Filter<decltype(row.task.order), Threads, decltype(store)>(row.task.order, &local_.collected, kCapacity, store)
-        .filter({row.keys + part.begin, part.size}, part.begin,
-                Between{tokens_.logits, weights_.peak - farthest,
-                        and_all_before ? -minus_infinity() : weights_.peak - nearest});
-    const u32 count = Pool::gather(local_.candidates, local_.collected, kCapacity);
-    return count <= kCapacity ? count : 0;
-  }
-
-  // Of the tokens in both the bin and the bracket.
-  DPSORT_INLINE KeyRange<Token> range_of(const Source& rest, u32 bin, const Range& bracket) const {
-    KeyRange<Token> own;
-    rest.for_each_read([&](const Logit& logit) {
-      const Token token = rest.logits.token(logit);
-      if (bin_of(weights_.gap(logit.value)) == bin && bracket.holds(token, 0)) own.include(token);
+    const Copies copies(tokens_.search.part.cache);
+    columns_.sum(mass_of(), [&](float logit, u64 mass) {
+      if (mass) copies.add(bins_.bin_of(weights_.bounded_gap(logit)), mass);
     });
-    return rest.join(own, local_.masses.range);
+    barrier();
+    copies.sum_into(by_gap);
   }
 
-  Local& local_;
-  const Bins bins_;
-  ColumnMasses<Source, Threads, Local> columns_;
-  const Source& tokens_;
+  // Fills a round's bins, and counts the interval's tokens. The pivot's tokens weigh the same, so they are counted and
+  // then multiplied, since increments of one address merge in hardware.
+  DPSORT_INLINE void weigh(const Interval& interval, const Interval& filtered, const Bins<Key>& bins, u32 pivot) const {
+    u64* masses = memory_.other.bins();
+    Cluster::sync();
+    memory_.other.clear();
+    barrier();
+
+    u32 count = 0;
+    const auto add = [&](Token token, u32 key) {
+      if (!interval.holds(token)) return;
+      ++count;
+      if (token.key == pivot) return void(local_add(reinterpret_cast<u32*>(masses + bins.bin_of(token)), 1));
+      local_add(&masses[bins.bin_of(token)], weights_.mass(weights_.gap(tokens_.logits.at(key, 0).value)));
+    };
+    auto& part = tokens_.search.part;
+    part.refill(filtered, add);
+    part.for_each_cached(add);
+    Block<Cluster::kThreads>::add_all(*reinterpret_cast<u32*>(masses + kExtraWord), count);
+    barrier();
+    for (u32 bin = Cluster::thread(); bin < kHistogramBins; bin += Cluster::kThreads) {
+      if (bins.is_of_pivot(bin)) masses[bin] *= weights_.mass(gap_of(pivot));
+    }
+    memory_.other.publish();
+  }
+
+  Memory& memory_;
+  const Tokens& tokens_;
+  Interval ends_;
   const Weights& weights_;
-  float bins_per_gap_;
-  bool has_columns_;
-  typename Bins::Share by_gap_;
+  ColumnMasses<Tokens> columns_;
+  GapBins bins_;
+  AllReduce<u64, Cluster> all_reduce_;
   u64 total_;
-  u64 likely_;
-  u32 held_ = tokens_.held;
+  u64 limit_;
+  Crossing<u64> cut_;  // The bin of the limit.
 };
 
 }  // namespace dpsort

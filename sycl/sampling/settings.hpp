@@ -34,6 +34,14 @@ struct IntegerSetting {
   }
 };
 
+struct RandomStreams {
+  u64 seed;
+  u64 step;
+  u32 row;
+
+  RandomWords words(u32 stream) const { return philox(seed, step, u64(stream) << 32 | row); }
+};
+
 struct GivenSettings {
   FloatSetting temperature;
   FloatSetting top_p;
@@ -44,10 +52,9 @@ struct GivenSettings {
   bool has_arrays;
 
   // The rows that share a seed differ by their number among those, which is under 2^32.
-  RandomWords random_words(u64 row, u32 stream = 0) const {
-    u64 key = seed.number(), counter = step.number();
-    if (has_arrays) key = seed.of(row), counter = step.of(row), row %= seed.array.shared_by;
-    return philox(key, counter, u64(stream) << 32 | row);
+  RandomStreams random_streams(u64 row) const {
+    if (has_arrays) return {seed.of(row), step.of(row), u32(row) % seed.array.shared_by};
+    return {seed.number(), step.number(), u32(row)};
   }
 };
 

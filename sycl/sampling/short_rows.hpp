@@ -64,7 +64,7 @@ class ShortRowSample {
     const u64 kept = row.sum_through(cutoff, mass_of);
 
     if (p.tokens.present()) {
-      const u64 drawn = drawn_mass(p.settings.random_words(row_number, 1).first, kept);
+      const u64 drawn = drawn_mass(p.settings.random_streams(row_number).words(1).first, kept);
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) masses[item] = row.admits(cutoff, item) ? masses[item] : 0;
       const u32 token = row.reaching(drawn, mass_of);

@@ -1,118 +1,183 @@
-// Streams keys past a cutoff. The one pass both counts exactly what is admitted and collects it.
+// A block's part of a row, behind a cache of the items that a search still cares about.
+//
+// To cache an interval, the block reads its part. Cheap tests of the keys' bits pick out the interval's items, and
+// count those ahead of it. Items that find no room in the cache are visited there and then, so an overflow costs only
+// time, and only to the block that has it.
 #pragma once
 
 #include "core/bit_sets.hpp"
-#include "core/key_order.hpp"
-#include "select/bracket.hpp"
-#include "select/sources.hpp"
+#include "core/debug.hpp"
+#include "select/histogram.hpp"
+#include "select/interval.hpp"
+#include "select/key_tile.hpp"
 
 namespace dpsort {
 
-// Where several work-groups filter the same keys, they take short pieces in turn.
-struct Turn {
-  u32 own = 0;
-  u32 count = 1;
+template <class Index>
+struct RowPart {
+  Index begin;
+  u32 size;
+
+  // Even parts of at least `each` keys, which begin at multiples of 32.
+  static RowPart of(Index length, Index each, u32 part) {
+    const Index even = divide_up<Index>(each, kLanes) * kLanes, begin = lesser<Index>(part * even, length);
+    return {begin, u32(lesser(even, length - begin))};
+  }
 };
 
-struct NoKey {
-  static bool holds(u64) { return false; }
+// Of the part's last filtering.
+struct FilterCounts {
+  u32 admitted;
+  u32 ahead;
+  u32 nans;
 };
 
-// How many of these keys, from the first on, the cutoff admits if they have its own rank.
-template <class Keys, class RadixKey, class Index>
-u32 tying_keys_of(const Keys& keys, const Cutoff<RadixKey, Index>& cutoff) {
-  return cutoff.index < keys.begin ? 0 : lesser<Index>(cutoff.index - keys.begin + 1, keys.size);
-}
-
-// Adds the number admitted to *counter, in local memory. If that stays within `capacity`, store(slot, key, place) has
-// been called for each.
-template <class Order, u32 Threads, class Store>
-class Filter {
- public:
+// Each visit(item, key) gets the key's bits too. The cache holds those, and may be in global memory, where `Batch`
+// loads are kept in flight.
+template <class Order, class Index, class Cluster, bool CountsNans, u32 Batch = 1>
+struct CachedPart {
   using Key = typename Order::Key;
-  using RadixKey = typename Order::RadixKey;
+  using Interval = dpsort::Interval<Key, Index>;
+  using Item = typename Interval::Item;
+  using Tile = KeyTile<Key, Cluster>;
+  using Block = dpsort::Block<Cluster::kThreads>;
 
-  Filter(const Order& order, u32* counter, u32 capacity, Store store, Turn turn = {})
-      : order_(order), counter_(counter), capacity_(capacity), store_(store), turn_(turn) {}
+  const Order& order;
+  const Key* row;
+  RowPart<Index> part;
+  Item* cache;
+  u32 capacity;
+  FilterCounts& counts;  // In local memory.
+  Interval cached = Interval::empty();
 
-  // Keys of the cutoff's own rank are admitted among the first `tying_keys` alone.
-  DPSORT_INLINE void run(const Key* keys, u32 size, RadixKey last_rank, u32 tying_keys) const {
+  // Filters the part, unless the cache covers the interval. Then the items that overflowed and those of
+  // `for_each_cached` include all the interval's, and `counts` has the rest of those ahead of it. The whole cluster
+  // calls it.
+  template <class Visit>
+  DPSORT_INLINE void refill(const Interval& wanted, Visit overflow) {
+    const bool reads = !cached.covers(wanted);
+    const Tile tile(row + part.begin, reads ? part.size : 0);
+    if (reads) clear_counts(tile);
+    Cluster::barrier_if(reads);
+    if (reads) filter(wanted, tile, overflow);
+    Cluster::barrier_if(reads);
+    if (reads) note_filtered(wanted);
+  }
+
+  // The steps of that, for a caller whose own work and barriers come between them.
+  DPSORT_INLINE Tile start_reading() const { return Tile(row + part.begin, part.size); }
+
+  DPSORT_INLINE void clear_counts(const Tile& tile) const {
+    if (Cluster::thread() == 0) counts = {tile.loose_keys()};
+  }
+
+  // The loose keys are all admitted, and so are the ties of a tile that a cutoff's index falls in. Visits sort them
+  // out.
+  template <class Visit>
+  DPSORT_INLINE void filter(const Interval& wanted, Tile tile, Visit overflow) const {
+    DPSORT_COUNT(kPartFiltered);
+    const Item first = wanted.first, last = wanted.last;
+    const bool has_ahead = Item{}.precedes(first);
+    Bound front, back;
+    u32 ahead = 0, nans = 0;
+    if (Cluster::thread() < tile.loose_keys()) {
+      cache[Cluster::thread()] = {part.begin + tile.loose_place(), tile.loose_key};
+      nans = is_nan_key(order, order.radix_key(tile.loose_key));
+    }
+
     DPSORT_NO_UNROLL
-    for (u32 strict = 0; strict < 2; ++strict) {
-      const u32 begin = strict ? tying_keys : 0, end = strict ? size : tying_keys;
-      if (begin < end && last_rank >= strict)
-        filter({keys + begin, end - begin}, begin, order_.up_to(last_rank - strict));
+    for (; tile.has_keys(); tile.load_next()) {
+      const Index begin = part.begin + tile.begin();
+      u32 admitted = back.marks(order, tile, last.key, begin > last.index) & tile.real_keys();
+      if (has_ahead) {
+        const u32 marks = front.marks(order, tile, first.key, part.begin + tile.end() > first.index) & tile.real_keys();
+        ahead += count_ones(marks), admitted &= ~marks;
+      }
+      if constexpr (CountsNans && kIsFloatOrder<Order>)
+        nans += count_ones(tile.marks(NanKeys<Key>{order.infinity}) & tile.real_keys());
+      if (admitted == 0) continue;
+
+      // Each key is read again, from the L1, since registers can't be picked at run time.
+      const auto raw = [&](u32 mark) { return Item{part.begin + tile.place_of(mark), tile.read_again(mark)}; };
+      u32 slot = Block::add(counts.admitted, count_ones(admitted));
+      if (slot + count_ones(admitted) <= capacity) {
+        for_each_set_bit(admitted, [&](u32 mark) { cache[slot++] = raw(mark); });
+      } else {
+        for_each_set_bit(admitted, [&](u32 mark) {
+          slot < capacity ? void(cache[slot++] = raw(mark)) : visit_key(overflow, raw(mark));
+        });
+      }
+    }
+    if (has_ahead) Block::add_all(counts.ahead, ahead);
+    if constexpr (CountsNans) Block::add_all(counts.nans, nans);
+  }
+
+  DPSORT_INLINE void note_filtered(const Interval& wanted) {
+    cached = counts.admitted <= capacity ? wanted : Interval::empty();
+  }
+
+  template <class Visit>
+  DPSORT_INLINE void for_each_cached(Visit visit) const {
+    const u32 size = lesser(counts.admitted, capacity);
+    DPSORT_NO_UNROLL
+    for (u32 first = Cluster::thread(); first < size; first += Batch * Cluster::kThreads) {
+      Item batch[Batch];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 each = 0; each < Batch; ++each) batch[each] = cache[lesser(first + each * Cluster::kThreads, size - 1)];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 each = 0; each < Batch; ++each) {
+        if (first + each * Cluster::kThreads < size) visit_key(visit, batch[each]);
+      }
     }
   }
 
-  // By any test of a key. Places count from `offset`. Keys that are `ahead` are left out, and it returns how many of
-  // those this thread met.
-  template <class Admitted, class Ahead = NoKey>
-  DPSORT_INLINE u32 filter(const VectorRun<Key>& run, u32 offset, const Admitted& admitted, Ahead ahead = {}) const {
-    u32 passed = 0;
-    // The last sub-group has the fewest vectors, so it takes the loose keys.
-    if (const u32 loose = Threads - 1 - thread_id() % Threads; turn_.own == 0 && loose < run.loose_keys()) {
-      const Key key = run.keys[run.loose_index(loose)];
-      passed = ahead.holds(key);
-      if (admitted.holds(key) && !passed) collect(run, offset, run.loose_index(loose), 1);
+  // Visits the interval's items among others: those of the cache, or else the whole part.
+  template <class Visit>
+  DPSORT_INLINE void for_each(const Interval& wanted, Visit visit) const {
+    if (cached.covers(wanted)) return for_each_cached(visit);
+    DPSORT_COUNT(kPartStreamed);
+    const auto load = [&](u32 place) { return place < part.size ? WordFor<Key>((row + part.begin)[place]) : 0; };
+    // Several loads stay in flight, with one copy of the visit.
+    constexpr u32 kStep = Cluster::kThreads;
+    const u32 first = Cluster::thread();
+    WordFor<Key> next[] = {load(first), load(first + kStep), load(first + 2 * kStep), load(first + 3 * kStep)};
+    DPSORT_NO_UNROLL
+    for (u32 place = first; place < part.size; place += kStep) {
+      const Item raw{part.begin + place, next[0]};
+      next[0] = next[1], next[1] = next[2], next[2] = next[3], next[3] = load(place + 4 * kStep);
+      visit_key(visit, raw);
     }
-    const u32 piece = subgroup_id() % (Threads / kLanes) * turn_.count + turn_.own;
-    for (u32 first = piece * kLanes * kDepth + lane_id(); first < run.vectors;
-         first += turn_.count * Threads * kDepth) {
-      Bytes16 vectors[kDepth];
-      DPSORT_UNROLL
-      for (u32 step = 0; step < kDepth; ++step)
-        vectors[step] = run.load(lesser(first + step * kLanes, run.vectors - 1));
-      const u32 real_vectors = lesser(divide_up(run.vectors - first, kLanes), kDepth);
-      const u32 left_out = test(vectors, real_vectors, ahead);
-      passed += count_ones(left_out);
-      if (const u32 found = test(vectors, real_vectors, admitted) & ~left_out)
-        collect(run, offset, run.index_of(first), found);
-    }
-    return passed;
+  }
+
+  // A visit for a round's histogram.
+  static DPSORT_INLINE auto counting(const Bins<Key, Index>& bins, u32* histogram) {
+    return [&bins, histogram](Item item, WordFor<Key>) { Block::add(histogram[bins.bin_of(item)], 1); };
+  }
+
+  // Adds all but what `refill` has counted as it overflowed.
+  DPSORT_INLINE void count_cached(const Bins<Key, Index>& bins, u32* histogram) const {
+    for_each_cached(counting(bins, histogram));
+    if (Cluster::thread() > 0) return;
+    Block::add(histogram[bins.kAhead], counts.ahead);
+    if constexpr (CountsNans) histogram[kExtraWord] = counts.nans;
   }
 
  private:
-  static constexpr u32 kPerVector = kKeysPerVector<Key>;
-  static constexpr u32 kDepth = lesser<u32>(kLoadsInFlight, kBitsIn<u32> / kPerVector);
+  // The keys that come before an item, for tiles that lie before it in the row and then for those that lie after it.
+  struct Bound {
+    decltype(Order{}.up_to(0)) keys{};
+    u32 excess = ~0u;  // 1 once ties are left out.
 
-  // A bit for each key of this lane's next vectors, which lie 32 apart.
-  template <class Keys>
-  static DPSORT_INLINE u32 test(const Bytes16 (&vectors)[kDepth], u32 real_vectors, const Keys& keys) {
-    u32 found = 0;
-    DPSORT_UNROLL
-    for (u32 key = 0; key < kDepth * kPerVector; ++key) {
-      set_bits_if(keys.holds(key_in<Key>(vectors[key / kPerVector], key % kPerVector)), found, 1u << key);
+    DPSORT_INLINE u32 marks(const Order& order, const Tile& tile, WordFor<Key> key, bool is_past_ties) {
+      if (excess != is_past_ties) excess = is_past_ties, keys = order.up_to(key - lesser<WordFor<Key>>(key, excess));
+      return key >= excess ? tile.marks(keys) : 0;
     }
-    return found & ~0u >> (kBitsIn<u32> - real_vectors * kPerVector);
+  };
+
+  template <class Visit>
+  DPSORT_INLINE void visit_key(Visit& visit, Item raw) const {
+    visit(Item{raw.index, order.radix_key(raw.key)}, raw.key);
   }
-
-  static u32 test(const Bytes16 (&)[kDepth], u32, NoKey) { return 0; }
-
-  // Reads the few keys again, from the nearest cache, since registers can't be picked at run time.
-  DPSORT_INLINE void collect(const VectorRun<Key>& run, u32 offset, u32 first_place, u32 found) const {
-    u32 slot = local_add(counter_, count_ones(found));
-    if (slot + count_ones(found) > capacity_) return;
-    for_each_set_bit(found, [&](u32 key) {
-      const u32 place = first_place + key + key / kPerVector * (kLanes - 1) * kPerVector;
-      store_(slot++, run.keys[place], offset + place);
-    });
-  }
-
-  const Order& order_;
-  u32* counter_;
-  u32 capacity_;
-  Store store_;
-  Turn turn_;
 };
-
-// Filters `size` keys of a row, from `begin` on. Places count from there.
-template <u32 Threads, class Order, class Index, class Store>
-DPSORT_INLINE void filter_keys(const StreamedKeys<Order, Index, Threads>& keys,
-                               const Cutoff<typename Order::RadixKey, Index>& cutoff, u32* counter, u32 capacity,
-                               Store store, Turn turn = {}) {
-  Filter<Order, Threads, Store>(keys.order, counter, capacity, store, turn)
-      .run(keys.row + keys.begin, keys.size, cutoff.key, tying_keys_of(keys, cutoff));
-}
 
 }  // namespace dpsort

@@ -2,7 +2,6 @@
 // A plan sets only the fields that a call uses, so the rest compiles to nothing.
 #pragma once
 
-#include "core/grid.hpp"
 #include "core/rows.hpp"
 
 namespace dpsort {
@@ -30,11 +29,12 @@ struct PositionMap {
       return u64(entry) * map.page_size + (u32(position) - page * map.page_size);
     }
 
-    // Of an int32 table, with `finish_copies` to follow. The whole group calls it.
+    // Of an int32 table, for a row of that length. The whole group calls it, then `finish_copies` and a barrier.
     template <u32 Threads>
-    DPSORT_INLINE void start_copying_pages(i32* copy, u32 count) const {
+    DPSORT_INLINE void start_copying_pages(i32* copy, u32 capacity, u32 length) {
+      near_pages = copy, near_count = capacity;
       DPSORT_NO_UNROLL
-      for (u32 page = thread_id(); page < count; page += Threads)
+      for (u32 page = thread_id(); page < lesser(divide_up(length, map.page_size), capacity); page += Threads)
         start_copy(copy + page, global_pointer<i32>(table) + page);
     }
   };
@@ -51,25 +51,6 @@ struct PositionMap {
   u64 request_of(u64 row) const {
     if (requests.present()) return requests.load(requests.address(row), 0);
     return page_table.shared_by == 1 ? row : row / page_table.shared_by;
-  }
-};
-
-// For winners that had to be sorted by their positions first.
-template <u32 Threads>
-struct MapPositions {
-  struct Params {
-    PositionMap map;
-    IndexRows indices;
-    u64 rows;
-    u64 k;
-  };
-  struct Local {};
-
-  static void run(const Params& p, Local&) {
-    for_each_item<Threads>(p.rows * p.k, [&](u64 item) {
-      const u64 row = item / p.k, slot = item - row * p.k;
-      p.indices.row(row).store(slot, p.map.row(row, 0)(p.indices.row(row).load(slot)));
-    });
   }
 };
 

@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/debug.hpp"
-#include "select/bracket.hpp"
-#include "select/task.hpp"
+#include "select/search.hpp"
 
 namespace dpsort {
 
@@ -21,7 +20,7 @@ class SerialSelect {
     SelectTask<Order> task;
   };
   struct Local {
-    RadixKey ranks[Capacity];
+    RadixKey keys[Capacity];
     u32 indices[Capacity];
   };
 
@@ -36,7 +35,7 @@ class SerialSelect {
 
  private:
   using Row = RowTask<Order, u32>;
-  using Range = Bracket<RadixKey, u32, 8>;
+  using Item = IndexedKey<RadixKey>;
   static constexpr u32 kLeastRoom = 256;
 
   struct Kept {
@@ -45,7 +44,7 @@ class SerialSelect {
 
     template <class Visit>
     void for_each(Visit visit) const {
-      for (u32 slot = 0; slot < count; ++slot) visit(local.ranks[slot], local.indices[slot]);
+      for (u32 slot = 0; slot < count; ++slot) visit(Item{local.indices[slot], local.keys[slot]});
     }
   };
 
@@ -53,61 +52,61 @@ class SerialSelect {
     const u32 room = lesser(Capacity, 3 * row.k + kLeastRoom);
     DPSORT_ASSERT(row.k < room);
     Kept kept{local, 0};
-    RadixKey last_rank = kHighestKey<Key>;
-    for (u32 index = filter(row, kept, 0, last_rank, room); index < row.length;) {
-      const Range bracket = shrink(row, kept, {row.k, row.k + (room - row.k) / 8});
-      keep(kept, bracket);
-      // A later key of the cutoff's rank has k better ones before it.
-      if (bracket.high == 0) break;
-      index = filter(row, kept, index, bracket.high - 1, room);
+    for (u32 index = filter(row, kept, 0, kHighestKey<Key>, room); index < row.length;) {
+      const Item cutoff = find_cutoff(row, kept, (room - row.k) / 8);
+      keep(kept, cutoff);
+      // A later item with the cutoff's key has k better ones before it.
+      if (cutoff.key == 0) break;
+      index = filter(row, kept, index, cutoff.key - 1, room);
     }
 
-    const Range bracket = shrink(row, kept, {row.k, row.k, row.wants_last_only()});
-    if (row.wants_last_only()) return write_isolated(row, kept, bracket);
-    keep(kept, bracket);
+    keep(kept, find_cutoff(row, kept, 0));
+    if (row.wants_last_only()) {
+      Item last{};
+      kept.for_each([&](Item item) { last = last.precedes(item) ? item : last; });
+      return row.put_by_index(row.output(), 0, last.index);
+    }
     const auto out = row.output();
     DPSORT_ASSERT(kept.count == row.k);
     for (u32 slot = 0; slot < row.k; ++slot) row.put_by_index(out, slot, local.indices[slot]);
   }
 
   // Reads on until the room is full, with no branch on the keys. Returns where it stopped.
-  static DPSORT_INLINE u32 filter(const Row& row, Kept& kept, u32 index, RadixKey last_rank, u32 room) {
-    const auto admitted = row.task.order.up_to(last_rank);
+  static DPSORT_INLINE u32 filter(const Row& row, Kept& kept, u32 index, RadixKey last_key, u32 room) {
+    const auto admitted = row.task.order.up_to(last_key);
     u32 count = kept.count;
     for (; index < row.length && count < room; ++index) {
       kept.local.indices[count] = index;
       count += admitted.holds(row.keys[index]);
     }
     for (; kept.count < count; ++kept.count)
-      kept.local.ranks[kept.count] = row.radix_key(row.keys[kept.local.indices[kept.count]]);
+      kept.local.keys[kept.count] = row.radix_key(row.keys[kept.local.indices[kept.count]]);
     return index;
   }
 
-  static DPSORT_INLINE Range shrink(const Row& row, const Kept& kept, const Goal<u32>& goal) {
-    KeyRange<RadixKey> range;
-    kept.for_each([&](RadixKey rank, u32) { range.include(rank); });
-    Range bracket = Range::around(range.low, range.high, row.length, kept.count);
-    while (!bracket.meets(goal)) {
-      u32 bins[Range::kBins] = {};
-      bracket.bin_items(kept, [&](bool is_inside, u32 bin) {
-        DPSORT_ASSERT(!is_inside || bin < Range::kBins);
-        if (is_inside) ++bins[bin];
-      });
-      Crossing<u32> crossing{0, 0, bins[0]};
-      while (bracket.before + crossing.through < goal.fewest) {
-        crossing = {crossing.bin + 1, crossing.through, crossing.through + bins[crossing.bin + 1]};
-      }
-      bracket.shrink_to(crossing);
+  // It admits k items, or up to `slack` more.
+  static DPSORT_INLINE Item find_cutoff(const Row& row, const Kept& kept, u32 slack) {
+    KeyRange<RadixKey> keys;
+    kept.for_each([&](Item item) { keys.include(item.key); });
+    const KthValue last_winner{row.k - 1};
+    Bracket<Key> found{{{0, keys.low}, {row.length - 1, keys.high}}};
+    for (found.ends_search = kept.count == row.k; !found.ends_search;) {
+      const Bins<Key> bins(found.interval, found.interval.last.key, row.length);
+      Histogram<u32> histogram{};
+      kept.for_each([&](Item item) { ++histogram.words[bins.bin_of(item)]; });
+      histogram.sum_groups<1>(0);
+      found = find_bracket<1>(bins, Goal<KthValue>{last_winner, 0, slack}, row.length,
+                              [&](u32 word) { return Tally<u32>{histogram.words[word]}; });
     }
-    return bracket;
+    return found.interval.last;
   }
 
-  static DPSORT_INLINE void keep(Kept& kept, const Range& bracket) {
+  static DPSORT_INLINE void keep(Kept& kept, Item cutoff) {
     u32 count = 0;
-    kept.for_each([&](RadixKey rank, u32 index) {
-      kept.local.ranks[count] = rank;
-      kept.local.indices[count] = index;
-      count += bracket.cutoff().admits(rank, index);
+    kept.for_each([&](Item item) {
+      kept.local.keys[count] = item.key;
+      kept.local.indices[count] = item.index;
+      count += !cutoff.precedes(item);
     });
     kept.count = count;
   }

@@ -40,7 +40,7 @@ struct SelectTask {
   IndexRows indices;
   typename Order::RadixKey padding;
   PositionMap map;
-  bool defers_map;         // MapPositions comes later. The table still bounds the rows.
+  bool defers_map;         // PadAndMap comes later. The table still bounds the rows.
   bool counts_from_first;  // Indices count from the first key of all, not from the row's start.
   Gaps gaps;
   RowList list;
@@ -48,12 +48,6 @@ struct SelectTask {
   // The rows that this launch takes.
   u64 row_count() const { return list.numbers ? *list.count : rows; }
   u64 row_at(u64 place) const { return list.numbers ? list.numbers[place] : place; }
-};
-
-template <class Index, class RadixKey>
-struct alignas(8) Candidate {
-  Index index;
-  RadixKey key;
 };
 
 template <class Order, class Index>
@@ -153,15 +147,5 @@ class RowTask {
     return task.end_divisor ? end / task.end_divisor : end;
   }
 };
-
-// Writes the one item left in a bracket as the row's only result.
-template <class Order, class Index, class Source, class Range>
-DPSORT_INLINE void write_isolated(const RowTask<Order, Index>& row, const Source& source, const Range& bracket) {
-  Index found = row.length;
-  source.for_each([&](typename Order::RadixKey rank, Index index) {
-    if (bracket.holds(rank, index)) found = index;
-  });
-  if (found < row.length) row.put_by_index(row.output(), 0, found);
-}
 
 }  // namespace dpsort

@@ -13,7 +13,7 @@ struct OrderStatistic {
   u64 numbers;  // The row's keys that aren't NaN.
 };
 
-struct Neighbours {
+struct QuantileEnds {
   OrderStatistic lower;
   OrderStatistic upper;
   u64 fraction;
@@ -36,7 +36,7 @@ struct OrderStatistics {
     return selected + 2 * (row * targets.count + target);
   }
 
-  DPSORT_INLINE Neighbours neighbours(u64 row, u32 target) const {
+  DPSORT_INLINE QuantileEnds neighbours(u64 row, u32 target) const {
     const u64 numbers = length == 0 ? 0 : sorted.present() ? count_numbers(row) : selected_for(row, target)->numbers;
     if (!targets.has_result(target, numbers, length)) return {};
     const Places places = targets.places(target, numbers);

@@ -17,7 +17,7 @@ struct GradientTerms {
 template <class Order, class Real, u32 Threads>
 struct ListGradientTerms {
   struct Params {
-    OrderStatistics<Order> picks;
+    OrderStatistics<Order> found;
     Rows grads;  // One item each: [target][row].
     FloatFormat grad_format;
     GradientTerms terms;  // [row][target][lower, upper]
@@ -25,13 +25,13 @@ struct ListGradientTerms {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    for_each_item<Threads>(p.picks.targets.count * p.picks.rows, [&](u64 item) {
-      const u64 row = item % p.picks.rows, target = item / p.picks.rows;
-      const Neighbours found = p.picks.neighbours(row, target);
+    for_each_item<Threads>(p.found.targets.count * p.found.rows, [&](u64 item) {
+      const u64 row = item % p.found.rows, target = item / p.found.rows;
+      const QuantileEnds found = p.found.neighbours(row, target);
       const Real grad = load(p.grads.address(item), p.grad_format);
       const IndexRows::Row items = p.terms.items.row(row);
-      items.store(2 * target, found.has_result ? found.lower.index : p.picks.length);
-      items.store(2 * target + 1, found.fraction ? found.upper.index : p.picks.length);
+      items.store(2 * target, found.has_result ? found.lower.index : p.found.length);
+      items.store(2 * target + 1, found.fraction ? found.upper.index : p.found.length);
       Real* amounts = p.terms.amounts.template row<Real>(row);
       amounts[2 * target] = grad * rest_of<Real>(found.fraction);
       amounts[2 * target + 1] = grad * real_from_float64<Real>(found.fraction);

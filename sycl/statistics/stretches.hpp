@@ -55,7 +55,7 @@ struct StretchesByStatistics {
     Stretches stretches;
     Rows keys;
     Order order;
-    const OrderStatistic* picks;
+    const OrderStatistic* found;
   };
   struct Local {};
 
@@ -78,9 +78,9 @@ struct StretchesByStatistics {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.radix_key(keys[lesser(place_of(item), size - 1)]);
     for (u32 target = 0; target < p.stretches.places; ++target) {
-      const OrderStatistic& pick = p.picks[2 * (row * p.stretches.places + target)];
-      const RadixKey rank = pick.key;
-      const i32 place = clamped<i64>(pick.index - first, -1, size);
+      const OrderStatistic& statistic = p.found[2 * (row * p.stretches.places + target)];
+      const RadixKey rank = statistic.key;
+      const i32 place = clamped<i64>(statistic.index - first, -1, size);
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
         const i32 by_place = 1 + three_way<i32>(place_of(item), place);

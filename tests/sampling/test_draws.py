@@ -11,7 +11,7 @@ import dpsort
 from dpsort import sampling
 from dpsort.backends import source
 from dpsort.plans.tuning import forced, select
-from dpsort.plans.tuning.sort import TileShape
+from dpsort.plans.tuning.select import RowTile
 from tests.sampling import reference
 from tests.sampling.test_filters import LONG, MIXED, floats, mixed_settings, rows_of
 
@@ -119,20 +119,21 @@ def test_a_rows_token_is_its_own_whatever_the_batch(place):
         assert place.get(sampling.sample(place.put(logits[row]), seed=int(seeds[row]), step=7, **own)) == token
 
 
-@pytest.mark.only("cuda")
 @pytest.mark.parametrize("kind", ["flat", "tied", "crowded", "masked"])
-def test_a_team_gives_the_bits_that_one_group_gives(device, kind):
-    logits, own = device.put(rows_of(kind, len(MIXED), LONG)), select.TABLE["hopper"]
+@pytest.mark.exhaustive
+def test_a_cluster_gives_the_bits_that_one_block_gives(device, kind):
+    logits, own = device.put(rows_of(kind, len(MIXED), LONG)), select.TABLE[device.family]
     settings = {name: device.put(each) for name, each in mixed_settings().items()}
-    if dpsort.explain(sampling.probs, logits[:1]).path != "team":
+    if device.backend == "cuda" and max(own.cluster_shares) == 1:
         pytest.skip("needs clusters")
 
-    def results(members):
-        with forced(replace(own, team_shares={members: 1.0})):
+    def results(blocks):
+        with forced(replace(own, cluster_shares={blocks: 1.0})):
+            assert dpsort.explain(sampling.probs, logits).path == ("team" if blocks > 1 else "group")
             return [device.get(each(logits, **settings)) for each in (partial(sampling.sample, seed=3), sampling.probs)]
 
-    for members in (2, 16):
-        assert all(map(np.array_equal, results(members), results(1)))
+    for blocks in (2, 16) if device.backend == "cuda" else (2,):
+        assert all(map(np.array_equal, results(blocks), results(1)))
 
 
 def test_rows_that_share_a_seed_differ_by_their_number_among_those(device):
@@ -146,12 +147,12 @@ def test_draws_at_the_ends_of_their_range_with_another_tile(device, monkeypatch)
     """The generator is replaced by one that gives its seed. No other test has this tile, so none gets this kernel."""
     rigged = "#pragma once\nnamespace dpsort { struct RandomWords { u64 first, second; };\n"
     rigged += "inline RandomWords philox(u64 key, u64, u64) { return {key, key}; } }"
-    read, tile = source._read, TileShape(512, 2)
+    read, tile = source._read, RowTile(512, 2400)
     logits = rows_of("flat", len(MIXED), LONG)
     settings = {name: device.put(each) for name, each in mixed_settings().items()}
     expected = device.get(sampling.probs(device.put(logits), **settings))
     monkeypatch.setattr(source, "_read", lambda path: rigged.splitlines() if path.stem == "philox" else read(path))
-    with forced(replace(select.TABLE["cpu"], few_rows_tile=tile, many_rows_tile=tile)):
+    with forced(replace(select.TABLE["cpu"], sampling_tile=tile)):
         assert np.array_equal(device.get(sampling.probs(device.put(logits), **settings)), expected)
         for seed, last in ((0, 0), (2**64 - 1, 1)):
             assert draws(device, floats(0, -np.inf)[0], 1, seed=seed).tolist() == [0]

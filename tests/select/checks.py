@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import dpsort
+from benchmarks.sampled import places_for
 from dpsort.plans.tuning import forced
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
@@ -22,6 +23,12 @@ each_path = pytest.mark.parametrize("path", LONGEST_ROW)
 def small_tuning(**changes):
     with forced(replace(SMALL_SELECT, **changes) if changes else SMALL_SELECT):
         yield
+
+
+def sampled_by(place, length, k, **options):
+    """Which places of a row the top k samples, in the tuning in force."""
+    plan = dpsort.explain(dpsort.top_k, place.put(np.zeros((1, length), np.float32)), k, sorted=False, **options)
+    return np.isin(np.arange(length), places_for(plan, length, k))
 
 
 def _order_of(keys, descending, nan):

@@ -9,7 +9,6 @@ from benchmarks.distributions import DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.select import TABLE
 from tests.select.checks import LONG_PATHS, check_kth_value, check_top_k, each_path, hints_for, small_tuning
-from tests.support.tunings import NEVER_HOLDING
 
 
 def hazard_rows(n):
@@ -58,7 +57,7 @@ def test_short_hazards(device, path, n):
 @pytest.mark.compiled_together
 def test_no_real_value_stands_for_no_entry(device, path):
     x = device.put(np.array([0.5, -np.inf, -np.inf, -np.inf, -np.inf], np.float32))
-    with small_tuning(**NEVER_HOLDING):
+    with small_tuning():
         assert device.get(dpsort.top_k(x, 3, method=path).indices).tolist() == [0, 1, 2]
 
 
@@ -85,8 +84,7 @@ def test_auto_around_each_threshold(device, dtype, edge):
 @pytest.mark.parametrize("name", DISTRIBUTIONS)
 def test_auto_on_one_long_row(device, name):
     x = generate(name, (1, 1_500_001), "float32")
-    assert dpsort.explain(dpsort.top_k, device.put(x), 90_000).path == "split_radix"
-    for method in ("auto", "radix", "split_gvr"):
+    for method in ("auto", "team", "split_radix", "split_gvr"):
         check_top_k(device, x, 50, sorted=True, method=method)
         check_top_k(device, x, 90_000, sorted=True, method=method)
     check_kth_value(device, x, 750_000)

@@ -10,7 +10,6 @@ from tests.select.checks import LONGEST_ROW, expected_indices, small_tuning
 from tests.support.calling import call_guarded
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
-from tests.support.tunings import HOLDING
 
 K, PAGE = 200, 48
 # One for each kernel that writes winners. `on_chip` and `radix` share that of `gvr`, and `split_radix` `split_gvr`'s.
@@ -79,14 +78,14 @@ def test_decode_compressed_through_a_strided_table(place, sorted, has_own_length
     assert_mapped(found, positions, lambda r, i: table[r // 2, i // PAGE] * PAGE + i % PAGE, sorted)
 
 
-def check_table_in_a_team(place):
-    """The rows are held and filtered, and end before, at and past the end of the copy."""
+def check_table_in_a_cluster(place):
+    """The rows end before, at and past the end of the copy."""
     lengths = np.array([1000, 64 * PAGE, 64 * PAGE + 1, 4000, 8000], np.int32)
     logits, model = generate("normal", (len(lengths), 8000), "float32"), np.empty((len(lengths), K), np.int32)
     logits[np.arange(len(lengths)), lengths - 1] = 9
     table = np.random.default_rng(0).permutation(len(lengths) * 170).astype(np.int32).reshape(len(lengths), -1) - 5
     options = {"page_table": table, "page_size": PAGE, "method": "team"}
-    with small_tuning(**HOLDING, near_pages=64):
+    with small_tuning(near_pages=64):
         (found,) = call_guarded(place, decode_top_k, [logits, lengths, K], [model], **options)
     positions = expected_indices(logits, K, ends=lengths)
     wanted = np.take_along_axis(table, positions // PAGE, 1) * PAGE + positions % PAGE
@@ -94,8 +93,8 @@ def check_table_in_a_team(place):
 
 
 @pytest.mark.exhaustive
-def test_a_team_reads_the_start_of_a_table_from_its_copy(device):
-    check_table_in_a_team(device)
+def test_a_cluster_reads_the_start_of_a_table_from_its_copy(device):
+    check_table_in_a_cluster(device)
 
 
 @pytest.mark.compiled_together

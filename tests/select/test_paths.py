@@ -16,18 +16,18 @@ from tests.select.checks import (
     check_top_k,
     each_path,
     hints_for,
+    sampled_by,
     small_tuning,
 )
 from tests.support.debug import events_of
-from tests.support.sampled import places_for_a_guess
-from tests.support.tunings import NEVER_HOLDING, SMALL_SELECT
+from tests.support.tunings import SERIAL_GRID
 
 SORTINGS = (False, True, "index")
 
 
 @pytest.fixture(autouse=True)
 def _small_tuning():
-    with small_tuning(**NEVER_HOLDING):
+    with small_tuning():
         yield
 
 
@@ -65,10 +65,9 @@ def test_every_key_type(device, path, name):
     if device.backend == "sycl" and path != "serial" and path not in on_cpu.get(name, ()):
         pytest.skip("run on GPUs alone")
     dtype = np.dtype(getattr(ml_dtypes, name, name))
-    if device.family == "turing" and dtype.itemsize == 8 and path in ("on_chip", "serial"):
+    if device.family == "turing" and dtype.itemsize == 8 and path == "serial":
         pytest.skip("the small tuning needs over 64 KB of local memory for such keys")
-    holds_half = path == "team" and dtype.itemsize == 8
-    x = suite(LONGEST_ROW[path] // (2 if holds_half else 1), dtype)
+    x = suite(LONGEST_ROW[path], dtype)
     lengths = np.array([150, *[x.shape[1]] * (len(x) - 1)], np.int32)
     for mode, nan in [("largest", "last"), ("largest", "largest"), ("smallest", "last")]:
         with small_tuning():
@@ -112,7 +111,7 @@ def test_views_are_read_in_place(device, path, offset):
     check_top_k(device, x, 200, method=path)
 
 
-@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+@pytest.mark.parametrize("path", ["gvr", "team"])
 @pytest.mark.exhaustive
 def test_no_hint_changes_the_result(device, path):
     x = suite(9001, "float32")
@@ -132,12 +131,21 @@ def test_no_hint_changes_the_result(device, path):
         check_top_k(device, x, 200, hint=hint, method=path)
 
 
-def rows_built_to_fool_the_sample():
+@pytest.mark.exhaustive
+def test_good_hints_mend_a_guess_and_repeated_ones_cost_another(device):
+    x = rows_built_to_fool_the_sample(device, 200, "gvr")[5:6]  # The sample alone admits more than fit.
+    hints = {"none": None, "good": hints_for(x, 200, 1), "repeated": hints_for(x, 200, 1)[:, :1].repeat(200, axis=1)}
+    events = {name: events_of(check_top_k, device, x, 200, hint=hint, method="gvr") for name, hint in hints.items()}
+    assert [events[name]["kPartFiltered"] for name in ("none", "good")] == [2, 1]
+    assert events["repeated"]["kGuessMissed"] == 1
+
+
+def rows_built_to_fool_the_sample(device, k, path):
     n, index = 9001, np.arange(9001)
     noise = generate("normal", n, "float32")
-    is_sampled = np.isin(index, places_for_a_guess(n, SMALL_SELECT.sample_sizes[0]))
+    is_sampled = sampled_by(device, n, k, method=path)
     rows = [
-        *(noise + bias * is_sampled for bias in (0, -0.7, 0.7, -100, 100, -1.5, 1.5)),
+        *(noise + bias * is_sampled for bias in (0, -0.7, 0.7, -100, 100, -2.5, 1.5)),
         *(np.sin(2 * np.pi * index / period) for period in (4, 64, n / 64)),
         noise + 10 * (abs(index - 4000) < 150),
         np.where(is_sampled, 0, 1),
@@ -148,16 +156,7 @@ def rows_built_to_fool_the_sample():
 @pytest.mark.parametrize("path", ["gvr", "split_gvr"])
 def test_rows_built_to_fool_the_sample(device, path):
     for k in (5, 100, 200, 400):
-        check_top_k(device, rows_built_to_fool_the_sample(), k, method=path)
-
-
-@pytest.mark.exhaustive
-def test_a_slight_bias_takes_another_guess_and_a_gross_one_radix_select(device):
-    rows = rows_built_to_fool_the_sample()
-    events = [events_of(check_top_k, device, row, 100, method="gvr") for row in rows[:5]]
-    assert [each["kGuessMissed"] > 0 for each in events] == [False, True, True, True, True]
-    assert [each["kRadixFallback"] for each in events] == [0, 0, 0, 1, 1]
-    assert not any(events_of(check_top_k, device, rows[0], 200, method="gvr").values())
+        check_top_k(device, rows_built_to_fool_the_sample(device, k, path), k, method=path)
 
 
 @pytest.mark.parametrize("path", ["radix", "split_gvr", "split_radix"])
@@ -169,29 +168,31 @@ def test_many_winners_come_by_index_with_no_sort(device, path):
     check_top_k(device, x[:1], 8000, sorted=True, index_dtype="int64", method=path)
 
 
-@pytest.mark.parametrize("sorted", SORTINGS)
-def test_a_band_around_the_kth_key(device, sorted):
-    x = np.concatenate([suite(9001, "float32"), rows_built_to_fool_the_sample()])
-    with small_tuning(buffer_allowance=8 * 1000 * len(x)):
-        plan = dpsort.explain(dpsort.top_k, device.put(x), 4500, sorted=sorted, method="split_gvr")
-        assert plan.launches[1].kernel.name == "SplitCollectBand"
-        for k in (1400, 4500, 8990):
-            check_top_k(device, x, k, sorted=sorted, method="split_gvr")
-            check_kth_value(device, x, k, method="split_gvr")
+@pytest.mark.parametrize("form", [{}, SERIAL_GRID], ids=["gpu", "cpu"])
+@pytest.mark.parametrize("allowance", [0, 1 << 20])
+def test_split_rows_with_and_without_room_for_their_winners(device, form, allowance):
+    for k in (5, 1400, 4500, 8990):
+        with small_tuning(**form, cache_allowance=allowance):
+            x = np.concatenate([suite(9001, "float32"), rows_built_to_fool_the_sample(device, k, "split_gvr")])
+            for sorted in SORTINGS:
+                check_top_k(device, x, k, sorted=sorted, method="split_gvr")
+            for row in (x, x[:1], x[-9:-8]):  # A lone row has several blocks even on a small device.
+                check_kth_value(device, row, k, method="split_gvr")
+                check_top_k(device, row, k, method="split_gvr")
 
 
 @pytest.mark.exhaustive
-def test_a_band_holds_unless_the_sample_misleads(device):
-    for x, missed in ((suite(9001, "float32"), 0), (rows_built_to_fool_the_sample()[3:5], 2)):
-        with small_tuning(buffer_allowance=8 * 1000 * len(x)):
-            assert events_of(check_top_k, device, x, 4500, method="split_gvr")["kSplitGuessMissed"] == missed
+def test_a_split_rows_guess_holds_unless_the_sample_misleads(device):
+    fooling = rows_built_to_fool_the_sample(device, 4500, "split_gvr")[3:5]
+    for x, missed in ((suite(9001, "float32"), 0), (fooling, 2)):
+        assert events_of(check_top_k, device, x, 4500, method="split_gvr")["kGuessMissed"] == missed
 
 
 @pytest.mark.parametrize(("path", "k"), [("gvr", 200), ("split_gvr", 200), ("split_gvr", 400)])
 def test_a_guess_that_cuts_a_run_of_ties_and_admits_exactly_k(device, path, k):
     """The rows have the same sample, all ties, and each has one more key ahead of those than the last."""
     n = 9001
-    is_sampled = np.isin(np.arange(n), places_for_a_guess(n, SMALL_SELECT.sample_sizes[0]))
+    is_sampled = sampled_by(device, n, k, method=path)
     x = np.tile(is_sampled.astype(np.float32), (k, 1))
     for ahead, row in enumerate(x):
         row[np.flatnonzero(~is_sampled)[::-1][:ahead]] = 2

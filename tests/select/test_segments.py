@@ -1,15 +1,20 @@
 """`top_k` of segments, and a k past the length."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.plans.select import segments
+from dpsort.plans.tuning import forced, short_rows
 from tests.select.checks import LONGEST_ROW, check_top_k, expected_indices, index_order, small_tuning, worst_value
 from tests.select.test_paging import each_order, each_path
 from tests.support.calling import call_guarded
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits, take
+from tests.support.tunings import NO_CLUSTERS
 
 
 def check_segments(place, x, offsets, k, sorted, **options):
@@ -53,10 +58,41 @@ def test_with_lengths_k_may_pass_the_columns(device, dtype, sorted):
     assert (device.get(indices) == -1).all()
 
 
-def test_many_segments_of_a_long_row_take_one_selection_and_scratch_for_their_offsets_alone():
-    plan = plan_on(H100, dpsort.top_k, Shaped((1 << 28,), "float32"), 10, segments=Shaped((100_001,), "int32"))
-    assert [each.kernel.name for each in plan.launches[:-1]] == ["RaiseOffsets"] * 2
-    assert plan.scratch_bytes < 4 * 100_001 + 1024
+def mixed_lengths():
+    """Enough of each class of lengths for a launch of its own, on a device of one compute unit."""
+    lengths = [*range(40), *range(60, 400, 37), *range(700, 4000, 350), 5000, 9000, 70_000]
+    return np.random.default_rng(0).permutation(lengths)
+
+
+@each_order
+@pytest.mark.parametrize("sharing", [{"cluster_shares": {1: 1.0, 4: 1.0}}, NO_CLUSTERS], ids=["cluster", "split"])
+@pytest.mark.compiled_together
+def test_each_class_of_lengths_gets_its_own_launch(device, sharing, sorted, monkeypatch):
+    monkeypatch.setattr(segments, "_FEW_PER_UNIT", 0)
+    offsets = np.cumsum([0, *mixed_lengths()])
+    x, longest = (
+        generate("nans_and_zeros", offsets[-1], "float32"),
+        "team" if len(sharing["cluster_shares"]) > 1 else "split_gvr",
+    )
+    with (
+        small_tuning(**sharing, serial_capacity=0, cluster_keys=1 << 20),
+        forced(replace(short_rows.TABLE["hopper"], crowding_rows=0)),
+    ):
+        reason = dpsort.explain(dpsort.top_k, device.put(x), 3, segments=device.put(offsets)).reason
+        paths = [each.split()[0] for each in reason.split("; ")]
+        assert paths == ["lane", "subgroup", "on_chip", "gvr", longest]
+        for k in (3, 600):
+            check_segments(device, x, offsets, k, sorted)
+
+
+def launches_for(length, count):
+    plan = plan_on(H100, dpsort.top_k, Shaped((length,), "float32"), 10, segments=Shaped((count + 1,), "int32"))
+    return [each.kernel.name for each in plan.launches], plan.scratch_bytes
+
+
+def test_a_few_segments_need_no_list_and_many_need_little_scratch():
+    assert launches_for(1 << 20, 4)[0] == ["RaiseOffsets", "RowSelect"]
+    assert launches_for(1 << 28, 100_000)[1] < 5 * 4 * 100_000
 
 
 def test_bad_arguments():

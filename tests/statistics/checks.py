@@ -7,17 +7,18 @@ import ml_dtypes
 import numpy as np
 
 import dpsort
-from dpsort.plans.tuning import forced, statistics
+from dpsort.plans.tuning import forced, select, statistics
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
 UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": True}
 
 
-def tuned(place, **changes):
-    """The device's own row, with bands from short rows on."""
-    own = statistics.TABLE[place.family]
-    return forced(replace(own, **{"least_banded_row": 2000, **changes}))
+def tuned(place, selecting=None, **changes):
+    """The device's own rows, but short rows are sorted, and long ones split unless `selecting` says otherwise."""
+    own = replace(statistics.TABLE[place.family], least_searched_row=2000, **changes)
+    splitting = replace(select.TABLE[place.family], split_min_bytes=0, saturating_units=1e6, salts_samples=False)
+    return forced(own, selecting or replace(splitting, narrow_index_limit=own.narrow_index_limit))
 
 
 def numpy_quantile(x, q, axis=None, interpolation="linear", nan="propagate", keepdims=False):

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.xdist_group("statistics")
 
 
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
-@pytest.mark.parametrize(("path", "length"), [("sort", 301), ("bands", 30_001)])
+@pytest.mark.parametrize(("path", "length"), [("sort", 301), ("split_gvr", 30_001)])
 @pytest.mark.exhaustive_for("int64")
 @pytest.mark.compiled_together
 def test_partitions_of_every_distribution(device, path, length, dtype):
@@ -34,7 +34,7 @@ def test_partitions_of_every_distribution(device, path, length, dtype):
 @pytest.mark.parametrize("dtype", ["float32", "int64"])
 @pytest.mark.parametrize("length", [650_001, 1_200_001])
 def test_partitions_in_one_wave_of_the_cards_own_tiles(device, length, dtype):
-    check_partition(device, generate("zipf", length, dtype), (7, length // 3), "bands")
+    check_partition(device, generate("zipf", length, dtype), (7, length // 3))
 
 
 @given(st.integers(1, 300), st.lists(st.integers(-(2**20), 2**20), max_size=200))

@@ -1,4 +1,4 @@
-"""Quantiles and medians on each of their three paths."""
+"""Quantiles and medians on each of their paths."""
 
 import itertools
 from dataclasses import replace
@@ -11,20 +11,20 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
+from benchmarks.sampled import places_for
 from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
-from dpsort.plans.tuning import forced, statistics
+from dpsort.plans.tuning import forced, select
 from dpsort.statistics import quantile_backward
 from tests.intel import devices
 from tests.statistics.checks import check_partition, check_quantile, tuned
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
-from tests.support.sampled import places_for_bands
-from tests.support.tunings import SMALL_STATISTICS
+from tests.support.tunings import NO_CLUSTERS, SMALL_SELECT, SMALL_STATISTICS
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
-LENGTHS = {"network": 14, "sort": 301, "bands": 70_001}
+LENGTHS = {"network": 14, "sort": 301, "split_gvr": 70_001}
 Q = [0, 0.25, 0.5, 0.1, 0.999, 1]
 
 
@@ -49,7 +49,7 @@ def test_every_distribution(device, path, dtype):
             check_quantile(device, x, Q, path, axis=1, interpolation=interpolation, nan="omit")
 
 
-@pytest.mark.exhaustive_for("bands-bool", "bands-float16", "int8", "uint32")
+@pytest.mark.exhaustive_for("split_gvr-bool", "split_gvr-float16", "int8", "uint32")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "float16", ml_dtypes.bfloat16, "float64"])
 @pytest.mark.parametrize("path", LENGTHS)
 @pytest.mark.compiled_together
@@ -67,14 +67,26 @@ def test_each_row_finds_its_own_places(place, path, nan):
         check_quantile(place, spotted(LENGTHS[path]), Q, path, axis=1, nan=nan)
 
 
-@pytest.mark.parametrize("deviations", [4.5, 0.0])
+GPU_FORMS = {
+    "gvr": replace(SMALL_SELECT, serial_capacity=0, **NO_CLUSTERS),
+    "team": replace(SMALL_SELECT, serial_capacity=0),
+    "split_gvr": replace(SMALL_SELECT, serial_capacity=0, split_min_bytes=0, saturating_units=1e6, **NO_CLUSTERS),
+}
+
+
+@pytest.mark.parametrize("path", GPU_FORMS)
+@pytest.mark.exhaustive_for("gvr")
 @pytest.mark.compiled_together
-def test_bands_with_a_gpus_kernels(device, deviations):
-    """With no deviations, the bands are too narrow to hold their places, and their buffers too small."""
-    x = np.concatenate([spotted(20_001), rows(("sorted", "all_equal", "nans_and_zeros"), 20_001, "float32")])
-    with forced(replace(SMALL_STATISTICS, deviations=deviations)):
-        check_quantile(device, x, [0.3, 0.5, 1, 0], "bands", axis=1, nan="omit")
-        check_partition(device, x, (5, 10_000), "bands")
+def test_with_a_gpus_kernels(device, path):
+    if path == "team" and device.backend == "cuda" and max(select.TABLE[device.family].cluster_shares) == 1:
+        pytest.skip("needs clusters")
+    x = np.concatenate(
+        [spotted(20_000), rows(DISTRIBUTIONS, 20_000, "float32"), [np.arange(20_000) % 2]], dtype=np.float32
+    )
+    with forced(SMALL_STATISTICS, GPU_FORMS[path]):
+        for nan in ("omit", "propagate"):
+            check_quantile(device, x, [0.3, 0.5, 1, 0], path, axis=1, nan=nan)
+        check_partition(device, x, (5, 10_000, 19_999), path)
 
 
 @pytest.mark.compiled_together
@@ -83,27 +95,23 @@ def test_a_gpus_network(device):
         check_quantile(device, spotted(9).repeat(100, 0).T.copy(), Q, "network", axis=0, nan="omit")
 
 
-@pytest.mark.parametrize(("deviations", "missed"), [(4.5, 0), (0.0, 2)])
-def test_the_row_is_read_again_only_where_a_band_misses(device, deviations, missed):
-    x = generate("normal", (2, 70_001), "float32")
-    with tuned(device, deviations=deviations):
-        assert events_of(check_quantile, device, x, 0.5, "bands", axis=1)["kBandMissed"] == missed
-
-
-def test_a_row_built_to_fool_the_sample(device):
-    size = statistics.TABLE[device.family].sample.size
-    x = generate("normal", 8 * size, "float32")
-    x[places_for_bands(size, stride=8)] = 1e9
-    with tuned(device):
-        check_quantile(device, x, [0.2, 0.5, 0.95], "bands")
-        assert events_of(check_quantile, device, x, 0.5, "bands")["kBandMissed"] == 2  # Both middle keys.
+@pytest.mark.parametrize(
+    "selecting", [None, pytest.param(GPU_FORMS["gvr"], marks=pytest.mark.exhaustive)], ids=["split", "block"]
+)
+def test_a_guess_misses_only_where_the_row_is_built_to_fool_it(device, selecting):
+    x = spotted(70_001)[:2]
+    with tuned(device, selecting):
+        assert events_of(check_quantile, device, x, 0.5, axis=1, nan="omit")["kGuessMissed"] == 0
+        x[:, places_for(dpsort.explain(dpsort.median, device.put(x), axis=1), 70_001, 35_001)] = 1e9
+        check_quantile(device, x, [0.2, 0.5, 0.95], axis=1, nan="omit")
+        assert events_of(check_quantile, device, x, 0.5, axis=1, nan="omit")["kGuessMissed"] >= 2
 
 
 @pytest.mark.exhaustive
 def test_64_bit_indices(device):
     with tuned(device, narrow_index_limit=1):
-        check_quantile(device, spotted(20_001), 0.4, "bands", axis=1, nan="omit")
-        check_partition(device, spotted(20_001), 777, "bands")
+        check_quantile(device, spotted(20_001), 0.4, "split_gvr", axis=1, nan="omit")
+        check_partition(device, spotted(20_001), 777, "split_gvr")
 
 
 @given(
@@ -227,8 +235,8 @@ def test_a_long_rows_scratch_and_reads(dtype, count):
     for facts, length in itertools.product(cards, (10**6, 10**8, 2**31 - 1)):
         plan = plan_on(facts, dpsort.quantile, Shaped((length,), dtype), [0.5] * count)
         assert plan.scratch_bytes < length * np.dtype(dtype).itemsize / 4 + 16e6
-    plan = plan_on(H100, dpsort.quantile, Shaped((10**8,), dtype), [0.5] * count)
-    assert sum(each.kernel.name == "CollectBands" for each in plan.launches) == -(-count // 3)
+    plan = plan_on(H100, dpsort.quantile, Shaped((10**9,), "float32"), [0.5] * count)
+    assert sum(each.kernel.name == "GridGuess" for each in plan.launches) == -(-count // 4)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
-from dpsort.plans.tuning import forced, row_for, select, sort
+from dpsort.plans.tuning import forced, row_for, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
 
@@ -59,7 +59,8 @@ FAMILIES = {
         call(dpsort.top_k, floats(100_000, 3), 1, axis=0),
         call(dpsort.kth_value, floats(100, 1000), 50, axis=0),
         call(dpsort.top_k, floats(1, 200_000), 50, sorted=False),
-        call(dpsort.top_k, floats(1, 4000), 50, sorted=False, method="team"),
+        call(dpsort.top_k, floats(200_000), 50, segments=Shaped((9,), "int32")),
+        call(dpsort.kth_value, floats(1000, 20_000), 7000),
         call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),
         call(dpsort.top_k, Shaped((9,), "complex128"), 8),
         call(dpsort.top_k, floats(1000, 100_000), 512, method="gvr"),
@@ -163,11 +164,9 @@ def all_entries(facts, key_types=KEY_TYPES, *, huge=True):
 
 def on_chip_entries(facts):
     """A float32 kernel for every on-chip tile of the device's tuning rows that its local memory can hold."""
-    sorting, selecting, plans = row_for(sort.TABLE, facts), row_for(select.TABLE, facts), []
+    sorting, plans = row_for(sort.TABLE, facts), []
     for tile in sorting.on_chip_tiles:
         with forced(replace(sorting, on_chip_tiles=(tile,))):
             plans.append(plan_on(facts, dpsort.sort, floats(1000, tile.size), method="on_chip"))
-    for tile in selecting.on_chip_tiles:
-        plans.append(plan_on(facts, dpsort.top_k, floats(1000, tile.size), 9, method="on_chip"))
-    plans.append(plan_on(facts, dpsort.top_k, floats(1, selecting.few_rows_tile.size), 9, method="on_chip"))
+    plans += [plan_on(facts, dpsort.top_k, floats(rows, 4096), 9, method="on_chip") for rows in (1, 1000)]
     return entries_of(*plans)

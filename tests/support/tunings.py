@@ -9,6 +9,7 @@ from dataclasses import replace
 from dpsort.plans.tuning import select, sort, statistics
 from dpsort.plans.tuning.esimd import EsimdTuning
 from dpsort.plans.tuning.partition import Costs, PartitionTuning
+from dpsort.plans.tuning.select import RowTile
 from dpsort.plans.tuning.sort import TileShape
 
 # Sorts. On the GPU tiles, onesweep takes uint32 keys, partitions uint64, and runs and segments float32.
@@ -56,30 +57,27 @@ SHORT_PARTITION = replace(SMALL_PARTITION, onesweep_from=1 << 30)
 WIDE_PARTITION = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
 
 # Selections, of float32 keys.
+_SMALL_ROW_TILE = RowTile(256, 1280)
 SMALL_SELECT = replace(
     select.TABLE["sycl-gpu"],
-    on_chip_tiles=(TileShape(256, 16),),
-    few_rows_tile=TileShape(256, 2),
-    many_rows_tile=TileShape(256, 2),
-    split_tile=TileShape(256, 16, 2),
-    sample_sizes=(1024,),
-    team_tile=TileShape(256, 4),
-    team_shares={4: 1.0},
-    held_sparseness=(4096, 4096),
+    short_tile=_SMALL_ROW_TILE,
+    long_tile=_SMALL_ROW_TILE,
+    cluster_tile=RowTile(128, 1280, sets=32),
+    sampling_tile=RowTile(256, 2560),
+    grid_tile=TileShape(64, 16, 2),
+    salts_samples=False,
+    cluster_shares={4: 1.0},
     serial_capacity=8192,
     split_min_bytes=1 << 30,
 )
-HOLDING = {"held_keys": 4}
-"""With this change to it, a team holds rows of up to 4,096 keys in registers."""
-NEVER_HOLDING = HOLDING | {"held_sparseness": (0, 0)}
-"""The same kernel, told to filter every row. Calls with no bounds take it, to spare a kernel that can't hold."""
-SCOUTS = {"team_shares": {1: 1.0}, "scouts_per_unit": 64, "most_scouts": 4, "scouted_bytes": 0, "scouting_min_bytes": 0}
+"""It sorts up to 512 winners on chip."""
+NO_CLUSTERS = {"cluster_shares": {1: 1.0}}
+PREFILTERS = NO_CLUSTERS | {
+    "prefilters_per_unit": 64,
+    "most_prefilters": 4,
+    "prefiltered_bytes": 0,
+    "prefilter_min_bytes": 0,
+}
+SERIAL_GRID = {"grid_tile": TileShape(1, 1024, 4)}
 
-SMALL_STATISTICS = replace(
-    statistics.TABLE["sycl-gpu"],
-    least_banded_row=2000,
-    sample=TileShape(64, 64),
-    collect_tile=TileShape(64, 32),
-    search_threads=64,
-    unique_tile=TileShape(64, 4),
-)
+SMALL_STATISTICS = replace(statistics.TABLE["sycl-gpu"], least_searched_row=2000, unique_tile=TileShape(64, 4))

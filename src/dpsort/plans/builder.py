@@ -170,11 +170,13 @@ class PlanBuilder:
         """Launches a kernel whose groups stride over `tasks`, a number that may exceed the limit on groups."""
         self.launch(kernel, min(tasks, _MAX_THREADS_PER_LAUNCH // kernel.threads), **arguments)
 
-    def launch_batches(self, kernel: Kernel, groups: int, **arguments: Any) -> None:
+    def launch_batches(
+        self, kernel: Kernel, groups: int, compiled_in: Collection[str] = (), /, **arguments: Any
+    ) -> None:
         """For a kernel that has no registers to spare for striding. It adds `first_group` to its group's id."""
         batch = self._most_groups(kernel)
         for first in batch_starts(groups, batch):
-            self.launch(kernel, min(batch, groups - first), first_group=u64(first), **arguments)
+            self.launch(kernel, min(batch, groups - first), compiled_in, first_group=u64(first), **arguments)
 
     def copy(self, source: Operand, target: Operand) -> None:
         kernel, patches, arguments = strided_copy(source, target)

@@ -30,12 +30,14 @@ from dpsort.plans.plan import Kernel
 from dpsort.plans.structs import (
     DIGIT_BITS,
     DIGIT_VALUES,
-    SEARCH_BIN_BITS,
+    FILTER_COUNTS,
     SEGMENT,
-    candidate,
-    cutoff,
-    ranked,
+    bracket,
+    histogram,
+    indexed_key,
+    interval,
     splitter_tree,
+    threshold,
 )
 
 ESIMD_THREADS = 64
@@ -45,8 +47,8 @@ _EMPTY = CType(0, 1)
 
 LOCALS: dict[str, Layout] = {}
 """By the kernel's name."""
-_CUDA_LOCALS: dict[str, Layout] = {}
-"""In place of those, where one of the headers that the CUDA backend replaces makes a difference."""
+_CLUSTER_KERNELS = ("RowSelect", "RowStatistics", "Sample")
+"""Their second parameter is a RowPolicy. On CUDA a work-group has the memory of one block, and in SYCL of all."""
 
 
 def local_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
@@ -63,8 +65,9 @@ def static_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
 
 @functools.lru_cache(maxsize=1024)
 def _local(backend: str, name: str, parameters: tuple[Any, ...]) -> CType:
-    layout = (backend == "cuda" and _CUDA_LOCALS.get(name)) or LOCALS.get(name)
-    return layout(*parameters) if layout else _EMPTY
+    if backend == "cuda" and name in _CLUSTER_KERNELS:
+        parameters = (parameters[0], parameters[1]._replace(blocks=1), *parameters[2:])
+    return LOCALS[name](*parameters) if name in LOCALS else _EMPTY
 
 
 def _local_of(*names: str) -> Callable[[Layout], Layout]:
@@ -88,10 +91,6 @@ def _group_range(rank: CType, threads: int) -> CType:
 
 def _thread_sums(item: CType, threads: int) -> CType:
     return _group_scan(item, threads) if threads > 1 else NOTHING
-
-
-def _pool_slots(item: CType, members: int) -> CType:
-    return struct(own=item, all=array(item, members))
 
 
 @_local_of("RaiseOffsets")
@@ -302,29 +301,9 @@ def _esimd_sweep(order: str, value: str, count: str, items: int) -> CType:
 # sycl/select/
 
 
-def _crossing(index: CType) -> CType:
-    return struct(bin=U32, before=index, through=index)
-
-
-def _group_search(rank: CType, index: CType, threads: int) -> CType:
-    if threads == 1:
-        return struct(bins=array(U32, 1 << SEARCH_BIN_BITS))
-    return struct(
-        bins=aligned(16, array(U32, (1 << SEARCH_BIN_BITS) + 1)),
-        subgroup_totals=array(index, threads // LANES),
-        crossing=_crossing(index),
-        scan=_group_scan(U32, threads),
-        range=_group_range(rank, threads),
-    )
-
-
-def _quick_guess(rank: CType, sets: int) -> CType:
-    return struct(bests=array(ranked(rank), sets), best=rank, cutoff=cutoff(rank, U32))
-
-
 @_local_of("ThreadSelect")
 def _thread_select(order: str, threads: int, slots: int) -> CType:
-    return struct(heads=array(ranked(radix_key_of(order)), threads), staged=array(U32, slots * threads + LANES))
+    return struct(heads=array(indexed_key(radix_key_of(order)), threads), staged=array(U32, slots * threads + LANES))
 
 
 @_local_of("WarpOrderStatistics")
@@ -334,123 +313,96 @@ def _subgroup_rows(order: str, threads: int, *_: object) -> CType:
 
 @_local_of("WarpSelect")
 def _warp_select(order: str, threads: int, items: int, slots: int) -> CType:
-    return struct(staging=array(ranked(radix_key_of(order)), threads * slots), rows=_subgroup_rows(order, threads))
+    return struct(staging=array(indexed_key(radix_key_of(order)), threads * slots), rows=_subgroup_rows(order, threads))
 
 
 @_local_of("SerialSelect")
 def _serial_select(order: str, capacity: int) -> CType:
-    return struct(ranks=array(radix_key_of(order), capacity), indices=array(U32, capacity))
+    return struct(keys=array(radix_key_of(order), capacity), indices=array(U32, capacity))
 
 
-@_local_of("GroupSelect")
-def _group_select(order: str, threads: int, items: int, sample_size: int, members: int) -> CType:
-    rank, capacity = radix_key_of(order), threads * items
-    return struct(
-        either=union(candidates=array(candidate(U32, rank), capacity), winners=array(ranked(rank), capacity)),
-        search=_group_search(rank, U32, threads),
-        collected=U32,
-        emitted=U32,
+@_local_of("ListRows")
+def _list_rows(threads: int) -> CType:
+    return struct(sums=_thread_sums(U32, threads), first_slot=U32)
+
+
+def _all_reduce(weight: CType, copies: int) -> CType:
+    return array(weight, 2 * 3 * LANES * copies)
+
+
+def _cluster_search(copies: int = 1) -> CType:
+    return struct(histograms=array(histogram(U32), 2 * copies), sums=_all_reduce(U32, copies))
+
+
+def _in_order_writer(threads: int) -> CType:
+    return struct(totals=array(U32, 2 * max(threads // LANES, 1)))
+
+
+def _block_sort(key: CType, threads: int) -> CType:
+    return struct(bins=array(U32, 1024), scan=_group_scan(U32, threads), range=_group_range(key, threads))
+
+
+@_local_of("RowStatistics")
+def _row_search(order: str, policy: Any, *_: str) -> CType:
+    key = radix_key_of(order)
+    block = struct(
+        items=aligned(16, array(indexed_key(key), policy.capacity)),
+        sample=threshold(key, policy.threads, policy.sets),
+        counts=FILTER_COUNTS,
+        written=U32,
+        sent=U32,
     )
+    return struct(blocks=array(block, policy.blocks), rounds=_cluster_search(policy.blocks), mailbox=U64)
 
 
-@_local_of("SplitGuess", "SplitCollect", "SplitRound", "SplitWrite")
-def _split_select(order: str, index: str, threads: int, *_: int) -> CType:
-    rank, staged = radix_key_of(order), 2048
+@_local_of("RowSelect")
+def _row_select(order: str, policy: Any, near_pages: int) -> CType:
     return struct(
-        search=_group_search(rank, named(index), threads),
-        staged=array(candidate(U32, rank), staged),
-        counters=array(U32, 2),
-        first_slot=named(index),
-    )
-
-
-@_local_of("SplitCollectBand", "SplitTally", "SplitWriteInOrder")
-def _split_spans(order: str, index: str, threads: int) -> CType:
-    return struct(base=_split_select(order, index, threads), sums=_thread_sums(named(index), threads))
-
-
-@_local_of("Scout")
-def _scout(order: str, threads: int, sets: int) -> CType:
-    return struct(guess=_quick_guess(radix_key_of(order), sets), collected=U32)
-
-
-@_local_of("TeamSelect")
-def _team_select(
-    order: str,
-    members: int,
-    threads: int,
-    items: int,
-    sets: int,
-    held_items: int,
-    near_pages: int,
-    has_scouts: bool,
-    *,
-    is_cluster: bool = False,
-) -> CType:
-    rank, members_in_group = radix_key_of(order), 1 if is_cluster else members
-    held = struct(samples=array(rank, threads), winners=array(U16, threads * max(held_items, 1)), counts=U32)
-    memory = struct(
-        either=union(candidates=array(candidate(U32, rank), threads * items), held=held),
-        guess=_quick_guess(rank, sets),
-        collected=U32,
-        winners=U32,
-        finalists=U32,
-    )
-    tally = struct(all=U32, earlier=U32)
-    counts = struct(bins=array(U32, LANES * LANES + 1), blocks=array(U32, LANES), tallies=array(tally, 2 * LANES))
-    finalists = array(ranked(rank), 4 * LANES)
-    return struct(
-        members=array(memory, members_in_group),
-        search=array(struct(counts=array(counts, 2)), members_in_group),
-        finalists=struct(items=finalists, arrivals=U64) if is_cluster else struct(items=finalists),
-        ranges=_group_range(rank, threads * members_in_group),
+        search=_row_search(order, policy),
+        sort=_block_sort(radix_key_of(order), policy.blocks * policy.threads),
+        in_order=array(_in_order_writer(policy.threads), policy.blocks),
         pages=array(I32, max(near_pages, 1)),
     )
 
 
-_CUDA_LOCALS["TeamSelect"] = functools.partial(_team_select, is_cluster=True)
+@_local_of("GridGuess")
+def _grid_guess(order: str, index: str, client: str, threads: int) -> CType:
+    return struct(rounds=_cluster_search(), nans=U32)
+
+
+@_local_of("GridRound")
+def _grid_round(order: str, index: str, client: str, threads: int) -> CType:
+    types = radix_key_of(order), named(index)
+    neighbours = array(interval(*types), max(threads // LANES, 1))
+    return struct(
+        histogram=histogram(U32), found=bracket(*types), neighbours=neighbours, counts=FILTER_COUNTS, winners=U32
+    )
+
+
+@_local_of("GridWrite")
+def _grid_write(order: str, index: str, client: str, threads: int) -> CType:
+    sums = _thread_sums(named(index), threads)
+    return struct(sums=sums, in_order=_in_order_writer(threads), counts=FILTER_COUNTS, written=U32)
 
 
 # sycl/sampling/
 
 
 @_local_of("Sample")
-def _sample(order: str, threads: int, items: int, sample_size: int, members: int) -> CType:
-    token, few = U64, 4 * LANES
+def _sample(order: str, policy: Any) -> CType:
+    blocks, threads, token = policy.blocks, policy.blocks * policy.threads, indexed_key(U32)
     masses = struct(
-        scan=_group_scan(U64, threads),
-        range=struct(group=_group_range(token, threads), team=_pool_slots(struct(low=token, high=token), members)),
-        sums=_pool_slots(U64, members),
-        crossing=_crossing(U64),
-        sum=U64,
-        drawn=struct(key=U32, value=FLOAT, index=U32),
+        histograms=array(histogram(U64), 2 * blocks),
+        sums=_all_reduce(U64, blocks),
+        columns=struct(scan=_group_scan(U64, threads), drawn=struct(key=U32, value=FLOAT, index=U32)),
+        sorted=struct(sort=_block_sort(U32, threads), scan=_group_scan(U64, threads)),
+        broadcast=array(struct(best=token, found=token, before=U64, through=U64), blocks),
     )
-    found = struct(token=token, before=U64, through=U64)
-    return struct(
-        candidates=array(candidate(U32, U32), threads * items),
-        search=_group_search(U32, U32, threads),
-        masses=masses,
-        few=struct(listed=array(ranked(U32), few), ordered=array(token, few), found=found, count=U32),
-        collected=U32,
-    )
+    tokens = struct(ends=array(U64, 4 * policy.threads // LANES), joined=interval(U32))
+    return struct(search=_row_search(order, policy), tokens=array(tokens, blocks), masses=masses)
 
 
 # sycl/statistics/
-
-
-@_local_of("SearchBands")
-def _search_bands(order: str, index: str, threads: int) -> CType:
-    return _group_search(radix_key_of(order), named(index), threads)
-
-
-@_local_of("GuessBands")
-def _guess_bands(order: str, index: str, threads: int, sample_size: int) -> CType:
-    return struct(search=_search_bands(order, index, threads), ranks=array(radix_key_of(order), sample_size), nans=U32)
-
-
-@_local_of("CollectBands")
-def _collect_bands(order: str, index: str, threads: int, words: int, bands: int) -> CType:
-    return struct(sums=_thread_sums(U32, threads), first_slot=named(index))
 
 
 @_local_of("NumberSets")

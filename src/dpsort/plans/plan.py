@@ -1,7 +1,7 @@
 """A plan is plain data: kernels, their arguments, and the scratch that they need."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsort.plans.facts import Progress
 from dpsort.plans.variables import PLACEHOLDER, settled
@@ -39,7 +39,8 @@ class Kernel:
 
     header: str
     name: str
-    parameters: tuple[str | int | bool, ...]
+    parameters: tuple[Any, ...]
+    """Numbers, bools, names of types, or policies whose text is C++."""
     threads: int
     _: KW_ONLY
     dynamic_bytes: int = 0

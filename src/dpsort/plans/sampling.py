@@ -9,8 +9,9 @@ from dpsort.plans.arguments import u64, unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows, simplified
-from dpsort.plans.plan import Choice
-from dpsort.plans.select.team import most_members, pooling_members
+from dpsort.plans.plan import Choice, Kernel
+from dpsort.plans.select import rows
+from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.short_sampling import plan_short_rows
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.select import TABLE
@@ -33,17 +34,9 @@ def plan_sampling(
     Every field is set whatever the call, so that one kernel serves all three functions and all forms of the settings.
     """
     tuning, axis = row_for(TABLE, builder.facts), logits.ndim - 1
-    rows, order = logits.row_count(axis), key_order(logits.dtype, descending=True)
-    members = pooling_members(tuning, builder.facts, rows, logits.shape[axis], tuning.sampled_keys)
-    lone_tile = tuning.few_rows_tile if rows <= builder.facts.compute_units else tuning.many_rows_tile
-    tile = tuning.pooling_tile if members > 1 else lone_tile
-    parameters = (
-        order.type_name,
-        tile.threads,
-        tile.items,
-        tuning.sample_sizes[0],
-        most_members(builder.facts, members, tile.threads),
-    )
+    order, keys, length = key_order(logits.dtype, descending=True), builder.read_rows(logits, axis), logits.shape[axis]
+    task = RowSelect(logits.dtype, order, keys, logits.row_count(axis), length, 1, Arrangement.BEST_FIRST, IndexRows())
+    blocks = rows.cluster_size(replace(tuning, cluster_keys=tuning.sampled_keys), builder.facts, task)
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
@@ -53,23 +46,27 @@ def plan_sampling(
     fields = {"settings": given | {"has_arrays": has_arrays}, **simplified(outputs)}
     if choice := plan_short_rows(builder, logits, fields):
         return choice
-    builder.launch_batches(
-        replace(tile.kernel("sampling/sample.hpp", "Sample", parameters), cluster_size=members),
-        rows * members,
+    rows.launch_kernel(
+        builder,
+        Kernel("sampling/sample.hpp", "Sample", (), tuning.sampling_tile.threads),
+        task,
+        tuning.sampling_tile,
+        blocks,
+        "kAll",
         task={
             "order": order.arguments,
-            "keys": simplified(builder.read_rows(logits, axis)),
-            "columns": u64(logits.shape[axis]),
+            "keys": simplified(keys),
+            "columns": u64(length),
             "padding": order.worst_number,
             **_UNUSED_OF_TASK,
         },
         format=FLOAT_FORMATS.index(logits.dtype.name),
-        guesses=tuning.guesses,
+        search=rows.search_fields(tuning, task, blocks),
         **fields,
     )
-    if members > 1:
-        return Choice("team", f"{members} work-groups share each row, and do what that row's settings need")
-    return Choice("group", "a work-group takes each row, and does what that row's settings need")
+    if blocks > 1:
+        return Choice("team", f"{blocks} blocks share each row, and do what that row's settings need")
+    return Choice("group", "a block takes each row, and does what that row's settings need")
 
 
 def _setting(builder: PlanBuilder, logits: Operand, given: Any) -> dict[str, Any]:

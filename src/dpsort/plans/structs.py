@@ -4,7 +4,7 @@ from dpsort.plans.c_types import BOOL, U16, U32, U64, CType, aligned, array, nam
 
 DIGIT_BITS = 8
 DIGIT_VALUES = 1 << DIGIT_BITS
-SEARCH_BIN_BITS = 11
+_MOST_PREFILTERS = 16
 
 _BUFFERS = struct(source=U64, home=U64, spare=U64)
 SEGMENT = struct(
@@ -31,7 +31,8 @@ BUCKET = struct(
     is_left_over=BOOL,
     is_piece=BOOL,
 )
-ORDER_STATISTIC = struct(rank=U64, index=U64, numbers=U64)
+ORDER_STATISTIC = struct(key=U64, index=U64, numbers=U64)
+FILTER_COUNTS = struct(admitted=U32, ahead=U32, nans=U32)
 
 
 def splitter_tree(rank: CType, bits: int) -> CType:
@@ -44,35 +45,54 @@ def split(rank: CType, bits: int) -> CType:
     return struct(16, tree=tree, by_digit=by_digit, line=line, has_tree=U32, has_settled=U32)
 
 
-def ranked(rank: CType) -> CType:
-    return struct(8, index=U32, rank=rank)
+def indexed_key(key: CType, index: CType = U32) -> CType:
+    return struct(8, index=index, key=key)
 
 
-def candidate(index: CType, rank: CType) -> CType:
-    return struct(8, index=index, key=rank)
+def interval(key: CType, index: CType = U32) -> CType:
+    """Also a Neighbours."""
+    return struct(first=indexed_key(key, index), last=indexed_key(key, index))
 
 
-def cutoff(rank: CType, index: CType) -> CType:
-    return struct(rank=rank, index=index)
+def histogram(weight: CType) -> CType:
+    return struct(words=array(weight, 32 * 32 + 32 + 1))
 
 
-def row_state(rank: CType, index: CType) -> CType:
-    guess = struct(front=cutoff(rank, index), back=cutoff(rank, index))
-    return struct(64, guess=guess, ahead=index, collected=index, written=index)
+def bracket(key: CType, index: CType = U32) -> CType:
+    counts = array(index, 6)
+    return struct(interval=interval(key, index), counts=counts, next_end=indexed_key(key, index), ends_search=BOOL)
 
 
-def round_state(rank: CType, index: CType) -> CType:
-    """Also a BandRound."""
-    bracket = struct(low=rank, high=rank, first=index, last=index, before=index, through=index)
-    return struct(64, bracket=bracket, bins=array(index, 1 << SEARCH_BIN_BITS))
+def threshold(key: CType, threads: int, sets: int) -> CType:
+    sample = array(indexed_key(key), sets)
+    return struct(bests=sample, sorted=sample, worst_hints=array(key, threads // 32))
 
 
-def band(rank: CType, index: CType) -> CType:
-    return struct(64, first=cutoff(rank, index), last=cutoff(rank, index), below=index, collected=index, nans=index)
+def prefiltered(key: CType, threads: int, capacity: int, sets: int) -> CType:
+    items = array(indexed_key(key), _MOST_PREFILTERS * capacity)
+    return struct(sample=threshold(key, threads, sets), counts=array(FILTER_COUNTS, _MOST_PREFILTERS), items=items)
+
+
+def grid_search(key: CType, index: CType) -> CType:
+    return struct(filtered=interval(key, index), found=bracket(key, index), ending_round=U32)
+
+
+def grid_round(key: CType, index: CType) -> CType:
+    return struct(binned=interval(key, index), histogram=histogram(index))
+
+
+def grid_block(key: CType, index: CType) -> CType:
+    return struct(cached=interval(key, index), counts=FILTER_COUNTS, winners=U32)
 
 
 _WORDS = ("u32", "u64")
-_PAIRS = [(rank, index) for rank in _WORDS for index in _WORDS]
+_PAIRS = [(key, index) for key in _WORDS for index in _WORDS]
+_GRID_STRUCTS = {
+    "GridSearchState": grid_search,
+    "GridRoundState": grid_round,
+    "GridBlockState": grid_block,
+    "Neighbours": interval,
+}
 
 ASSERTED = {
     "sort/segments.hpp": {"Segment": SEGMENT, "TablesInUse": TABLES_IN_USE},
@@ -80,18 +100,20 @@ ASSERTED = {
     "sort/partition/digit_map.hpp": {
         f"Split<{rank}, {bits}>": split(named(rank), bits) for rank in _WORDS for bits in (8, 9)
     },
-    "core/indexed_key.hpp": {"IndexedKey<u32>": ranked(U32)},
-    "select/task.hpp": {f"Candidate<{index}, {rank}>": candidate(named(index), named(rank)) for rank, index in _PAIRS},
-    "select/split_select.hpp": {
-        f"SplitSelect<IntegerOrder<{rank}>, {index}, kLanes>::{name}": layout(named(rank), named(index))
-        for name, layout in (("RowState", row_state), ("RoundState", round_state))
-        for rank, index in _PAIRS
+    "core/indexed_key.hpp": {
+        f"IndexedKey<{key}, {index}>": indexed_key(named(key), named(index)) for key, index in _PAIRS
+    },
+    "select/row_search.hpp": {
+        f"RowSearch<IntegerOrder<{key}>, RowPolicy{{1, 256, 512, 64}}>::Prefiltered": prefiltered(
+            named(key), 256, 512, 64
+        )
+        for key in _WORDS
+    },
+    "select/grid_search.hpp": {
+        f"{name}<{key}, {index}>": layout(named(key), named(index))
+        for name, layout in _GRID_STRUCTS.items()
+        for key, index in _PAIRS
     },
     "statistics/order_statistics.hpp": {"OrderStatistic": ORDER_STATISTIC},
-    "statistics/bands.hpp": {
-        f"{name}<{rank}, {index}>": layout(named(rank), named(index))
-        for name, layout in (("Band", band), ("BandRound", round_state))
-        for rank, index in _PAIRS
-    },
 }
 """By the header that declares them, and their names there."""

@@ -10,7 +10,7 @@ from dpsort.backends.cuda.bindings import call, nvrtc
 from dpsort.backends.source import Entry, translation_unit
 
 _REPLACED_HEADERS = {
-    f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math", "team")
+    f"core/{name}.hpp": Path(__file__).with_name(f"{name}.cuh") for name in ("group", "float_math", "cluster")
 }
 _FIRST_WITH_A_CACHE = (12, 9)
 

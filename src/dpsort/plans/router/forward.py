@@ -14,7 +14,7 @@ from dpsort.plans.router import rows
 from dpsort.plans.router.launches import launch_subgroups, slots_for
 from dpsort.plans.router.rows import STRIPE, FloatRows
 from dpsort.plans.router.task import Groups, Routing
-from dpsort.plans.structs import ranked
+from dpsort.plans.structs import indexed_key
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.router import TABLE
 
@@ -74,7 +74,7 @@ def _local_layout(routing: Routing, experts: int, batch: int, *, sorts: bool, in
     """Where each part of a sub-group's local memory starts, as drawn in sycl/router/route.hpp."""
     groups = routing.groups
     sizes = (
-        ranked(U32).size * batch if sorts else 0,
+        indexed_key(U32).size * batch if sorts else 0,
         _EXPERT_BYTES * round_up(routing.k, batch),
         _RANK_BYTES * round_up(experts, STRIPE) if groups or not in_registers else 0,
         _RANK_BYTES * round_up(groups.number, STRIPE) if groups else 0,

@@ -1,14 +1,12 @@
 """Orders winners with the sorts, where the kernel that selects them can't."""
 
 from collections.abc import Callable
-from typing import Any
 
 from dpsort.dtypes import KEY_TYPES, DType
-from dpsort.plans.arguments import u64, unsigned
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
-from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
+from dpsort.plans.plan import Address, Kernel, divide_up
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.columns import scratch_indices
@@ -37,12 +35,11 @@ def select_then_sort(
             _select_then_sort_by_index(builder, in_order, select)
     if by_rank:
         plan_sort(builder, by_key)
-    if task.values and task.ends.size and in_order.padding != task.padding:
-        kernel = Kernel("select/repad.hpp", "Repad", (bits_type(task.dtype.size), _THREADS), _THREADS)
-        _launch_over_winners(builder, kernel, task, values=task.values, padding=unsigned(task.dtype.size, task.padding))
-    if defers_map:
-        kernel = Kernel("select/position_map.hpp", "MapPositions", (_THREADS,), _THREADS)
-        _launch_over_winners(builder, kernel, task, map=task.map_arguments)
+    if defers_map or (task.values and task.ends.size and in_order.padding != task.padding):
+        # Indices that were mapped already must stay as they are.
+        kernel = Kernel("select/write.hpp", "PadAndMap", (task.order.type_name, _THREADS), _THREADS)
+        fields = task._replace(defers_map=not defers_map).arguments
+        builder.launch_striding(kernel, divide_up(task.rows * task.k, _THREADS), task=fields)
 
 
 def _sort_by_key(builder: PlanBuilder, task: RowSelect) -> RowSort:
@@ -69,11 +66,6 @@ def _select_then_sort_by_index(builder: PlanBuilder, task: RowSelect, select: Ca
     # The padding's -1 has all these bits set, which no index has.
     order = key_order(_index_type(task), descending=False, bits=(0, task.columns.bit_length()))
     plan_sort(builder, RowSort(order, task.rows, task.k, 2, indices, task.indices.rows, payloads=tuple(payloads)))
-
-
-def _launch_over_winners(builder: PlanBuilder, kernel: Kernel, task: RowSelect, **fields: Any) -> None:
-    groups = divide_up(task.rows * task.k, _THREADS)
-    builder.launch_striding(kernel, groups, **fields, indices=task.indices, rows=u64(task.rows), k=u64(task.k))
 
 
 def _index_type(task: RowSelect) -> DType:

@@ -24,7 +24,7 @@ _WAVES = 3
 
 def choose(facts: DeviceFacts, task: RowSelect) -> Choice | None:
     """One of `PATHS`, or "sort", or None if the rows are better left to work-groups."""
-    tuning, n = row_for(TABLE, facts), _longest(task)
+    tuning, n = row_for(TABLE, facts), task.longest
     is_a_copy = task.arrangement == Arrangement.ANY_ORDER and task.k >= n
     can_sort = not is_a_copy and not by_sorting.objection(facts, task)
     most_keys, most_winners = _subgroup_limits(tuning, facts, task)
@@ -33,10 +33,10 @@ def choose(facts: DeviceFacts, task: RowSelect) -> Choice | None:
     )
     is_a_whole_sort = prefers_sort and task.k == n > 1 and not task.gaps.keys
     if not is_a_whole_sort and _suits_lanes(tuning, facts, task, can_sort=can_sort):
-        return Choice("lane", f"one lane's registers hold the best {_winners(task)} of the keys that it reads")
+        return Choice("lane", f"one lane's registers hold the best {task.winners} of the keys that it reads")
     if prefers_sort:
         return Choice("sort", f"rows of {n} keys are sorted for less than a sub-group each")
-    if most_keys and n <= most_keys and (task.arrangement == Arrangement.LAST_ONLY or _winners(task) <= most_winners):
+    if most_keys and n <= most_keys and (task.arrangement == Arrangement.LAST_ONLY or task.winners <= most_winners):
         return Choice("subgroup", f"a row of {n} keys fits a sub-group's registers")
     if n <= max(tuning.subgroup_limits[0], most_keys * 5 // 8) and can_sort:
         return Choice("sort", f"a row of {n} keys is sorted for less than a work-group's search")
@@ -50,20 +50,12 @@ def exceeded_limit(path: str, facts: DeviceFacts, task: RowSelect) -> str:
     keys, winners = _LIMITS[path]
     if path == "subgroup" and task.arrangement == Arrangement.LAST_ONLY:
         winners = keys
-    is_beyond = _longest(task) > keys or _winners(task) > winners
+    is_beyond = task.longest > keys or task.winners > winners
     return f"k up to {winners} and rows of up to {keys} keys" if is_beyond else ""
 
 
 def launch(builder: PlanBuilder, path: str, task: RowSelect) -> None:
     (_launch_lanes if path == "lane" else _launch_subgroups)(builder, task)
-
-
-def _longest(task: RowSelect) -> int:
-    return task.list.longest or task.columns
-
-
-def _winners(task: RowSelect) -> int:
-    return min(task.k, _longest(task))
 
 
 def _subgroup_limits(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect) -> tuple[int, int]:
@@ -74,7 +66,7 @@ def _subgroup_limits(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect
 
 
 def _suits_lanes(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect, *, can_sort: bool) -> bool:
-    n, winners = _longest(task), _winners(task)
+    n, winners = task.longest, task.winners
     rereads_alone = task.arrangement == Arrangement.BY_INDEX and winners > 1
     if exceeded_limit("lane", facts, task) or (rereads_alone and n > 2 * LANES):
         return False
@@ -90,7 +82,7 @@ def _suits_lanes(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect, *,
 
 def _sharing(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect, slots: int) -> tuple[int, int, int]:
     """The neighbouring rows that lanes run across, the threads that share a row, and its parts or 0."""
-    n, adjacent_rows = min(_longest(task), task.usual_length), task.keys.inner_count or task.rows
+    n, adjacent_rows = task.usual_length, task.keys.inner_count or task.rows
     are_across = task.gaps.keys and abs(task.keys.inner_stride) <= abs(task.gaps.keys + 1) * task.dtype.size
     neighbours = 1 << (min(adjacent_rows, LANES) - 1).bit_length() if are_across else 1
     filling = facts.compute_units * tuning.unit_threads // task.rows
@@ -111,7 +103,7 @@ def _sharing(tuning: ShortRowTuning, facts: DeviceFacts, task: RowSelect, slots:
 
 
 def _launch_lanes(builder: PlanBuilder, task: RowSelect) -> None:
-    tuning, winners = row_for(TABLE, builder.facts), max(_winners(task), 1)
+    tuning, winners = row_for(TABLE, builder.facts), max(task.winners, 1)
     slots = next((each for each in _SLOTS if each >= task.k), _SLOTS[-1])
     kernel = Kernel("select/thread_select.hpp", "ThreadSelect", (task.order.type_name, _THREADS, slots), _THREADS)
     neighbours, sharers, parts = _sharing(tuning, builder.facts, task, slots)
@@ -119,7 +111,7 @@ def _launch_lanes(builder: PlanBuilder, task: RowSelect) -> None:
     stages = is_in_slots and task.k > tuning.unstaged_winners and not task.gaps.indices and not parts
     no_bounds = {} if task.ends.size else unused("starts", "ends")  # All threads' loops are then alike.
     fields: dict[str, Any] = {"task": task.arguments | no_bounds, "winners": winners, "stages": stages or UNUSED}
-    item_bytes = structs.ranked(task.order.radix_key).size
+    item_bytes = structs.indexed_key(task.order.radix_key).size
     partials = builder.scratch(task.rows * parts * winners * item_bytes) if parts else NULL
 
     def launch_with(neighbours: int, sharers: int, *, merges_parts: bool) -> None:
@@ -139,13 +131,13 @@ def _launch_subgroups(builder: PlanBuilder, task: RowSelect) -> None:
 
     # Across rows, a group's sub-groups should fill a sector.
     threads = _SECTOR_LANES * LANES if task.gaps.keys else _THREADS // 2
-    header, parameters = "select/warp_select.hpp", (task.order.type_name, threads, per_lane(_longest(task)))
+    header, parameters = "select/warp_select.hpp", (task.order.type_name, threads, per_lane(task.longest))
     fields: dict[str, Any] = {"task": task.arguments}
     if task.arrangement == Arrangement.LAST_ONLY:
         client_header, client_type, fields["client"], *_ = task.any_client
         kernel = Kernel(header, "WarpOrderStatistics", (*parameters, client_type), threads, includes=(client_header,))
     else:  # Room to spare for a few more than the winners lets a sorted selection stop sooner.
-        room = min(_winners(task) * 4 // 3, _longest(task), _LIMITS["subgroup"][1])
+        room = min(task.winners * 4 // 3, task.longest, _LIMITS["subgroup"][1])
         kernel = Kernel(header, "WarpSelect", (*parameters, per_lane(room)), threads)
     groups = divide_up(task.rows, threads // LANES)
     if task.list.numbers:

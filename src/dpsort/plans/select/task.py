@@ -4,9 +4,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import DType
-from dpsort.plans import structs
 from dpsort.plans.arguments import UNUSED, i64, u64, unsigned, unused
-from dpsort.plans.c_types import U32
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, IntegerRows, Rows, simplified
 from dpsort.plans.plan import Address
@@ -39,6 +37,7 @@ class RowList(NamedTuple):
     numbers: Address | None = None
     size: Address | None = None
     longest: int = 0
+    shortest: int = 0
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -82,6 +81,18 @@ class RowSelect(NamedTuple):
     client: Client | None = None
     """With LAST_ONLY, it takes order statistics in place of `values` and `indices`. `k` is then only a typical one."""
 
+    takes_outliers: bool = False
+    """Its segments are those that are far longer than the mean, so they are likely few."""
+
+    @property
+    def jobs(self) -> int:
+        """One for each request of each row."""
+        return self.rows * (self.client.requests if self.client else 1)
+
+    @property
+    def longest(self) -> int:
+        return self.list.longest or self.columns
+
     @property
     def any_client(self) -> Client:
         return self.client or Client("select/kth_value.hpp", "KthValue", {"rank": u64(self.k - 1)})
@@ -89,17 +100,12 @@ class RowSelect(NamedTuple):
     @property
     def usual_length(self) -> int:
         """For choices of speed alone. Any one row may have all the columns."""
-        return self.columns // self.rows if self.has_segments else self.columns
+        return min(self.columns // self.rows, self.longest) if self.has_segments else self.columns
 
     @property
     def winners(self) -> int:
         """The most that a row has."""
-        return min(self.k, self.columns)
-
-    @property
-    def candidate_bytes(self) -> int:
-        """The size of a key with a 32-bit index."""
-        return structs.candidate(U32, self.order.radix_key).size
+        return min(self.k, self.longest)
 
     @property
     def map_arguments(self) -> dict[str, Any]:

@@ -8,10 +8,11 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import Operand, simplified
 from dpsort.plans.plan import Choice, Kernel
+from dpsort.plans.select.gaps import with_adjacent_keys
+from dpsort.plans.select.task import RowSelect
 from dpsort.plans.sort import plan_sort
-from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics import bands, requested_ranks
+from dpsort.plans.statistics import order_statistics, requested_ranks
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.statistics import TABLE
 
@@ -34,7 +35,8 @@ def plan_partition(
     rows, length = x.row_count(axis), x.length(axis)
     numbers = builder.scratch_rows(rows, length * number_type.size)
     with builder.passing_scratch():
-        keys = RowSort(key_order(x.dtype, descending=False), rows, length, None, builder.read_rows(x, axis))
+        wanted = requested_ranks.places(builder, kth)
+        keys = with_adjacent_keys(builder, order_statistics.selection_of(builder, x, axis, wanted))
         stretches = {
             "numbers": numbers,
             "size": number_type.size,
@@ -42,7 +44,7 @@ def plan_partition(
             "length": u64(length),
             "places": len(kth),
         }
-        choice = _number_stretches(builder, keys, kth, stretches)
+        choice = _number_stretches(builder, keys, stretches)
     task = RowSort(key_order(number_type, descending=False, bits=(0, bits)), rows, length, axis, numbers)
     if gives_indices:
         plan_sort(builder, task._replace(indices=builder.write_indices(outputs[0], axis)))
@@ -51,19 +53,20 @@ def plan_partition(
     return choice
 
 
-def _number_stretches(builder: PlanBuilder, task: RowSort, kth: Sequence[int], stretches: dict[str, object]) -> Choice:
-    tuning, wanted = row_for(TABLE, builder.facts), requested_ranks.places(builder, kth)
+def _number_stretches(builder: PlanBuilder, task: RowSelect, stretches: dict[str, object]) -> Choice:
+    tuning, items = row_for(TABLE, builder.facts), _KEYS_PER_THREAD
     fields: dict[str, object] = {"stretches": stretches}
-    if reason := bands.why_sort(tuning, builder, task, len(kth)):
-        indices = scratch_indices(builder, task)
-        plan_sort(builder, task._replace(indices=indices))
+    if reason := order_statistics.why_sort(builder, task):
+        found, choice = (
+            order_statistics.sort_into_scratch(builder, task, keys=False, indices=True),
+            Choice("sort", reason),
+        )
         kernel = Kernel(_HEADER, "StretchesBySorted", (tuning.threads,), tuning.threads)
-        fields |= {"sorted_indices": indices, "targets": wanted}
-        items = _KEYS_PER_THREAD
+        fields |= {"sorted_indices": found["sorted_indices"], "targets": found["targets"]}
     else:
-        picks = bands.launch_bands(builder, tuning, task, wanted, wants_indices=True)
-        items = _SERIAL_TILE if tuning.threads == 1 else _KEYS_PER_THREAD
+        found, choice = order_statistics.select_into_scratch(builder, task)
+        items = _SERIAL_TILE if tuning.threads == 1 else items
         kernel = Kernel(_HEADER, "StretchesByStatistics", (task.order.type_name, tuning.threads, items), tuning.threads)
-        fields |= {"keys": task.keys, "order": task.order.arguments, "picks": picks}
-    requested_ranks.launch_over_items(builder, tuning, kernel, task.rows * task.length, items, **simplified(fields))
-    return Choice("sort", reason) if reason else Choice("bands", "a sample narrows each place down to a band")
+        fields |= {"keys": task.keys, "order": task.order.arguments, "found": found["selected"]}
+    requested_ranks.launch_over_items(builder, tuning, kernel, task.rows * task.columns, items, **simplified(fields))
+    return choice

@@ -6,19 +6,20 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import FLOAT32, FLOAT64, FLOAT_FORMATS, KEY_TYPES, DType
-from dpsort.plans.arguments import NULL, i64, u64
+from dpsort.plans.arguments import i64, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows, dense_strides, simplified
 from dpsort.plans.plan import Choice, Kernel, divide_up
+from dpsort.plans.select import plan_select
+from dpsort.plans.select.task import Client, RowSelect
 from dpsort.plans.sort import plan_sort
-from dpsort.plans.sort.columns import scratch_indices
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics import bands, requested_ranks
-from dpsort.plans.statistics.requested_ranks import RequestedRanks, launch_over_items
+from dpsort.plans.statistics import order_statistics, requested_ranks
+from dpsort.plans.statistics.requested_ranks import launch_over_items
 from dpsort.plans.tuning import row_for
-from dpsort.plans.tuning.statistics import TABLE, StatisticsTuning
+from dpsort.plans.tuning.statistics import TABLE
 
 _HEADER = "statistics/quantiles.hpp"
 _BATCHES_PER_THREAD = 4
@@ -60,9 +61,17 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
         batches = divide_up(rows, tuning.network_batch)
         launch_over_items(builder, tuning, kernel, batches, _BATCHES_PER_THREAD, **simplified(fields))
         return Choice("network", f"a row of {length} keys fits a thread's registers")
-    picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=False)
+    selection = order_statistics.selection_of(builder, x, x.ndim - 1, wanted)
+    writer = f"WriteQuantiles<{', '.join(types)}>"
+    client = Client(
+        order_statistics.CLIENTS_HEADER, writer, fields | {"targets": wanted}, wanted.count, needs_indices=False
+    )
+    selection = selection._replace(client=client)
+    if length and not order_statistics.why_sort(builder, selection):
+        return plan_select(builder, selection, "auto")
+    found, choice = _find(builder, selection, wants_indices=False)
     kernel = Kernel(_HEADER, "Interpolate", (*types, tuning.threads), tuning.threads)
-    launch_over_items(builder, tuning, kernel, output.size, picks=picks, **fields)
+    launch_over_items(builder, tuning, kernel, output.size, found=found, **fields)
     return choice
 
 
@@ -79,10 +88,12 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
     )
     terms = _GradientTerms.in_scratch(builder, (rows, count), *types)
     with builder.passing_scratch():
-        picks, choice = _find_picks(builder, tuning, x, wanted, wants_indices=True)
+        found, choice = _find(
+            builder, order_statistics.selection_of(builder, x, x.ndim - 1, wanted), wants_indices=True
+        )
         parameters = (key_order(x.dtype, descending=False).type_name, real, tuning.threads)
         kernel = Kernel(_GRADIENT_HEADER, "ListGradientTerms", parameters, tuning.threads)
-        fields: dict[str, Any] = {"picks": picks, "grads": grads, "grad_format": _format(grad.dtype)}
+        fields: dict[str, Any] = {"found": found, "grads": grads, "grad_format": _format(grad.dtype)}
         launch_over_items(builder, tuning, kernel, grad.size, terms=terms.arguments, **fields)
     if wanted.count > 1:  # One quantile's two terms are for different items.
         terms = terms.sorted_by_item(builder)
@@ -135,28 +146,15 @@ class _GradientTerms(NamedTuple):
         return result
 
 
-def _find_picks(
-    builder: PlanBuilder, tuning: StatisticsTuning, x: Operand, wanted: RequestedRanks, *, wants_indices: bool
-) -> tuple[dict[str, Any], Choice]:
-    """Returns the fields of a OrderStatistics. Its launches end before any output is written."""
-    axis, order = x.ndim - 1, key_order(x.dtype, descending=False)
-    task = RowSort(order, x.row_count(axis), x.shape[axis], None, builder.read_rows(x, axis))
-    picks: dict[str, Any] = {
-        "order": order.arguments,
-        "rows": u64(task.rows),
-        "length": u64(task.length),
-        "targets": wanted,
-    }
-    picks |= {"selected": NULL, "sorted": Rows(), "sorted_indices": IndexRows()}
-    if task.length == 0:
-        return picks, Choice("none", "the rows are empty")
-    if not (reason := bands.why_sort(tuning, builder, task, wanted.count)):
-        picks["selected"] = bands.launch_bands(builder, tuning, task, wanted, wants_indices=wants_indices)
-        return picks, Choice("bands", "a sample narrows each quantile down to a band, which one read collects")
-    task = task._replace(sorted_keys=builder.scratch_rows(task.rows, task.length * x.dtype.size))
-    task = task._replace(indices=scratch_indices(builder, task) if wants_indices else None)
-    plan_sort(builder, task)
-    return picks | {"sorted": task.sorted_keys, "sorted_indices": task.indices or IndexRows()}, Choice("sort", reason)
+def _find(builder: PlanBuilder, task: RowSelect, *, wants_indices: bool) -> tuple[dict[str, Any], Choice]:
+    """Returns the fields of an OrderStatistics. Its launches end before any output is written."""
+    if task.columns == 0:
+        return order_statistics.fields_of(task), Choice("none", "the rows are empty")
+    if reason := order_statistics.why_sort(builder, task):
+        return order_statistics.sort_into_scratch(builder, task, keys=True, indices=wants_indices), Choice(
+            "sort", reason
+        )
+    return order_statistics.select_into_scratch(builder, task)
 
 
 def _in_place(builder: PlanBuilder, x: Operand) -> tuple[Rows, int]:

@@ -15,14 +15,14 @@ _FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _HUGE_SWEEP = r"Sweep<.*>, \w+, u64, "
 _SWEEPS = f"{_FITTED_SWEEP}|{_HUGE_SWEEP}"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
-_SELECTIONS = r"ThreadSelect<.*(64|Time).*, [48]>|Warp|ShortRowSample|GroupSelect|TeamSelect|Scout|Sample"
+_SELECTIONS = r"ThreadSelect<.*(64|Time).*, [48]>|Warp|ShortRowSample|RowSelect|RowStatistics|Sample"
 _XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|PartitionTiles|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}"
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
 TABLE = {
     "pvc": _XE_WIDE,
     "arc-b": _XE_WIDE,
-    "arc-a": f"{_XE_WIDE}|TinySort|MergePieces|CountBuckets|Sweep|Split|Route|ThreadSelect<.*, [248]>",
+    "arc-a": f"{_XE_WIDE}|TinySort|MergePieces|CountBuckets|Sweep|Grid|Route|ThreadSelect<.*, [248]>",
 }
 
 

@@ -1,6 +1,7 @@
 """Tuning of quantiles, partitions and `unique`. The H100's row and the CPU's are measured."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from dpsort.plans.tuning.sort import TileShape
 
@@ -15,16 +16,12 @@ class StatisticsTuning:
     """The most that a thread's ranks may take."""
     network_batch: int = 1
     """Rows that a thread takes at a time."""
-    least_banded_row: int = 1 << 17
-    """Shorter rows are sorted, which takes fewer launches and no tables for each row."""
-    most_reads: int = 4
-    """A sort costs about as much as reading the row for so many batches of targets. Under 32, for numbers of a byte."""
-    sample: TileShape = TileShape(1024, 8)
-    deviations: float = 4.5
-    """A band misses its target about once in 100,000 calls."""
-    collect_tile: TileShape = TileShape(512, 32, 2)
-    """Its items are a multiple of 32."""
-    search_threads: int = 512
+    least_searched_row: int = 0
+    """Shorter rows are sorted."""
+    most_requests: Mapping[str, int] = field(
+        default_factory=lambda: {"subgroup": 3, "on_chip": 2, "gvr": 5, "team": 5, "split_gvr": 12, "split_radix": 4}
+    )
+    """By the selection's path, the ranks that it finds in less time than a sort takes. Under 128, for partitions."""
     unique_tile: TileShape = TileShape(256, 16)
     scattered_l2_share: float | None = 1.0
     """An inverse larger than this much of the L2 is written a part at a time, after a sort that groups its items."""
@@ -37,16 +34,13 @@ _XE_WIDE = replace(_NVIDIA, network_sizes=(4, 8, 12, 16, 24, 32), network_bytes=
 _SMALL = StatisticsTuning(
     network_sizes=(4, 8, 12, 16),
     network_bytes=64,
-    sample=TileShape(256, 16),
-    collect_tile=TileShape(256, 32, 4),
-    search_threads=256,
 )
 
 TABLE = {
     "hopper": _NVIDIA,
     "blackwell": _NVIDIA,
     "cuda": _NVIDIA,
-    "turing": replace(_NVIDIA, sample=TileShape(1024, 6)),  # Of 64-bit keys, no more fit 64 KB.
+    "turing": _NVIDIA,
     "pvc": _XE_WIDE,
     "arc-b": _XE_WIDE,
     "arc-a": _SMALL,
@@ -57,11 +51,8 @@ TABLE = {
         network_sizes=(16, 64),
         network_bytes=512,
         network_batch=64,
-        least_banded_row=1 << 13,
-        most_reads=8,
-        sample=TileShape(1, 8192),
-        collect_tile=TileShape(1, 4096),
-        search_threads=1,
+        least_searched_row=1 << 13,
+        most_requests={"split_gvr": 12, "split_radix": 4},
         unique_tile=TileShape(1, 1 << 15),
         scattered_l2_share=None,
     ),

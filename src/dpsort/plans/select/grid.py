@@ -1,0 +1,121 @@
+"""Many blocks to a row: the launches of sycl/select/grid_search.hpp."""
+
+import math
+from typing import Any
+
+from dpsort.plans import structs
+from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.c_types import U32, U64, CType
+from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.plan import Kernel, batch_starts, bits_type, divide_up
+from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.tuning.select import SelectTuning
+
+PATHS = ("split_radix", "split_gvr")
+_BITS_PER_ROUND = 9
+_DEVIATIONS = 4.5
+_CACHES_SHARE_OF_INPUT = 0.2
+_LONGEST_PART = 1 << 30
+_LEAST_SAMPLE_BITS, _MOST_SAMPLE_BITS, _MOST_SAMPLE_BITS_FOR_FEW = 9, 16, 12
+_LEAST_CAPACITY = 64
+
+
+def launch(builder: PlanBuilder, tuning: SelectTuning, path: str, task: RowSelect) -> None:
+    if _index(tuning, task).size == 8 and not builder.facts.has_atomic64:
+        raise ValueError(
+            f"{builder.facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys"
+        )
+    requests, sample_bits = task.any_client.requests, _sample_bits(task) if path == "split_gvr" else 0
+    affordable = _affordable_items(tuning, task)
+    with_ahead = _admitted(task, sample_bits) + task.winners
+    keeps_ahead = task.arrangement == Arrangement.ANY_ORDER and with_ahead <= affordable
+    items = max(min(with_ahead if keeps_ahead else _admitted(task, sample_bits), affordable), 1 << sample_bits)
+
+    batch = int(max(min(affordable // items, requests), 1))
+    for first in batch_starts(requests, batch):
+        with builder.passing_scratch():
+            fields = {"first_request": first, "requests": min(requests - first, batch), "keeps_ahead": keeps_ahead}
+            _launch_searches(builder, tuning, task, items, sample_bits, fields)
+
+
+def _launch_searches(
+    builder: PlanBuilder, tuning: SelectTuning, task: RowSelect, items: int, sample_bits: int, fields: dict[str, Any]
+) -> None:
+    """Each search's caches hold `items` in all."""
+    tile, client, key, index = tuning.grid_tile, task.any_client, task.order.radix_key, _index(tuning, task)
+    searches = task.rows * fields["requests"]
+    blocks = _blocks(tuning, builder.facts, task, searches)
+    capacity = min(divide_up(items, blocks) + _LEAST_CAPACITY, _LONGEST_PART)
+    rounds = (sample_bits > 0) + divide_up(8 * task.dtype.size, _BITS_PER_ROUND)
+    rounds += divide_up(task.columns.bit_length(), _BITS_PER_ROUND) if client.needs_indices else 0
+    fields |= {
+        "task": task.arguments,
+        "client": client.fields,
+        "rounds": rounds,
+        "blocks": blocks,
+        "capacity": capacity,
+        "searches": builder.scratch(searches * structs.grid_search(key, index).size),
+        "round_states": builder.scratch(searches * rounds * structs.grid_round(key, index).size),
+        "block_states": builder.scratch(searches * blocks * structs.grid_block(key, index).size),
+        "neighbours": builder.scratch(searches * blocks * structs.interval(key, index).size),
+        "caches": builder.scratch(searches * blocks * capacity * structs.indexed_key(key, index).size),
+    }
+
+    def kernel(header: str, name: str, threads: int = tile.threads, resident_groups: int = 1) -> Kernel:
+        parameters = (task.order.type_name, bits_type(index.size), client.type_name, threads)
+        return Kernel(
+            f"select/{header}.hpp",
+            name,
+            parameters,
+            threads,
+            resident_groups=resident_groups,
+            includes=(client.header,),
+        )
+
+    guess = kernel("grid_guess", "GridGuess")
+    builder.launch(guess, searches, **fields, sample_bits=sample_bits, salts_samples=tuning.salts_samples)
+    for number in range(rounds + 1):
+        builder.launch(
+            kernel("grid_search", "GridRound", resident_groups=tile.resident_groups),
+            searches * blocks,
+            **fields,
+            round=number,
+        )
+    if task.arrangement == Arrangement.LAST_ONLY:
+        builder.launch(kernel("grid_select", "GridPut", min(tile.threads, LANES)), searches, **fields)
+    else:
+        builder.launch(
+            kernel("grid_select", "GridWrite", resident_groups=tile.resident_groups), searches * blocks, **fields
+        )
+
+
+def _index(tuning: SelectTuning, task: RowSelect) -> CType:
+    return U32 if task.columns < tuning.narrow_index_limit else U64
+
+
+def _blocks(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, searches: int) -> int:
+    """As many as run at once."""
+    resident = facts.compute_units * tuning.grid_tile.resident_groups // searches
+    return max(min(resident, task.usual_length // tuning.grid_tile.size), divide_up(task.columns + 1, _LONGEST_PART))
+
+
+def _sample_bits(task: RowSelect) -> int:
+    """The sample costs time by its size, and the interval by the inverse of that size's root."""
+    wants_few = task.client is None and task.winners * 1024 < task.usual_length
+    most = _MOST_SAMPLE_BITS_FOR_FEW if wants_few else _MOST_SAMPLE_BITS
+    return int(min(max(2 * (task.usual_length.bit_length() - 7) // 3, _LEAST_SAMPLE_BITS), most))
+
+
+def _admitted(task: RowSelect, sample_bits: int) -> int:
+    """By the interval of sycl/select/grid_guess.hpp, with as many deviations again for chance."""
+    samples, length = 1 << sample_bits, max(task.usual_length, 1)
+    ahead = min(task.winners / length, 0.5)
+    inside = 2.25 * _DEVIATIONS * ((samples * ahead * (1 - ahead)) ** 0.5 + 2)
+    return min(math.floor((inside + _DEVIATIONS * inside**0.5) / samples * length), length)
+
+
+def _affordable_items(tuning: SelectTuning, task: RowSelect) -> int:
+    """For each row."""
+    share = math.floor(_CACHES_SHARE_OF_INPUT * task.usual_length * task.dtype.size)
+    item = structs.indexed_key(task.order.radix_key, _index(tuning, task))
+    return (share + tuning.cache_allowance // task.rows) // item.size

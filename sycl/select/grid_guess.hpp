@@ -1,0 +1,116 @@
+// Starts a search by many blocks. A long row repays a closer guess than threshold.hpp makes: here the interval's ends
+// are order statistics of a whole sample of single keys, which radix select finds.
+#pragma once
+
+#include "select/grid_search.hpp"
+#include "select/threshold.hpp"
+
+namespace dpsort {
+
+template <class Order, class Index, class Client, u32 Threads>
+class GridGuess {
+  using Key = typename Order::Key;
+  using Share = GridShare<Order, Index, Client, Threads>;
+  using Cluster = typename Share::Cluster;
+  using Interval = dpsort::Interval<Key, Index>;
+  using Item = typename Interval::Item;
+
+ public:
+  struct Params : GridParams<Order, Index, Client> {
+    u32 sample_bits;  // With 0 there is no guess. The sample lies in the search's caches.
+    bool salts_samples;
+  };
+  struct Local {
+    typename ClusterSearch<Key, Index, Cluster>::Memory rounds;
+    u32 nans;
+  };
+
+  static void run(const Params& p, Local& local) {
+    const Share share(p, 1);
+    if (!share.has_search()) return;
+    for (u32 round = 0; round < p.rounds; ++round)
+      fill<Threads>(share.round_state(round).histogram.words, kExtraWord + 1);
+
+    const Interval whole = Interval::whole(share.row.length);
+    const u32 bits = lesser(p.sample_bits, bit_width(share.row.length) - 1);
+    const Guess<Key, Index> guess = bits > 0 ? from_sample(p, share, bits, local) : Guess<Key, Index>{whole, whole};
+    if (Cluster::thread() > 0) return;
+    share.state() = {guess.filtered, {}, ~0u};
+    share.round_state(0).binned = guess.binned;
+  }
+
+ private:
+  static constexpr u32 kBatch = 8, kSlackShare = 8;
+  static constexpr float kDeviations = 4.5f;  // An interval misses about once in 100,000 calls.
+
+  // Calls visit(slot, load(slot)) for each of this thread's slots.
+  template <class Load, class Visit>
+  static DPSORT_INLINE void for_each_slot(u32 size, Load load, Visit visit) {
+    DPSORT_NO_UNROLL
+    for (u32 first = Cluster::thread(); first < size; first += kBatch * Threads) {
+      Item batch[kBatch];
+      DPSORT_UNROLL
+      for (u32 each = 0; each < kBatch; ++each) batch[each] = load(lesser(first + each * Threads, size - 1));
+      DPSORT_UNROLL
+      for (u32 each = 0; each < kBatch; ++each) {
+        if (first + each * Threads < size) visit(first + each * Threads, batch[each]);
+      }
+    }
+  }
+
+  // Returns about how many of the row's keys aren't NaN.
+  static DPSORT_INLINE Index take_sample(const Params& p, const Share& share, Item* sample, u32 bits, Local& local) {
+    const auto& row = share.row;
+    const Sampler<Index> sampler{row.length, bits, salt_of(row.keys, p.salts_samples)};
+    if (Cluster::thread() == 0) local.nans = 0;
+    Cluster::barrier_if(true);
+    u32 nans = 0;
+    for_each_slot(
+        1 << bits, [&](u32 slot) { return Item{sampler.place(slot), row.keys[sampler.place(slot)]}; },
+        [&](u32 slot, Item item) {
+          sample[slot] = {item.index, row.radix_key(item.key)};
+          nans += Client::kCountsNans && is_nan_key(p.task.order, row.radix_key(item.key));
+        });
+    Block<Threads>::add_all(local.nans, nans);
+    Cluster::barrier_if(true);
+    return row.length - (u64(row.length) * local.nans >> bits);
+  }
+
+  static DPSORT_INLINE Guess<Key, Index> from_sample(const Params& p, const Share& share, u32 bits, Local& local) {
+    const Index length = share.row.length;
+    const i32 size = 1 << bits;
+    Item* sample = p.caches + share.block_number() * p.capacity;
+    ClusterSearch<Key, Index, Cluster> rounds(local.rounds);
+    const Index numbers = take_sample(p, share, sample, bits, local);
+
+    const float ahead = float(p.client.request(share.goal.request, numbers).rank) * reciprocal(float(length));
+    const i32 margin = kDeviations * (square_root(size * ahead * greater(1 - ahead, 0.0f)) + 2);
+    const i32 slack = margin / kSlackShare, front = i32(size * ahead) - margin - slack,
+              back = i32(size * ahead) + margin;
+
+    Interval sampled;
+    DPSORT_NO_UNROLL
+    for (u32 is_back = 0; is_back < 2; ++is_back) {
+      const KthValue end{u32(clamped(is_back ? back : front, 0, size - 1))};
+      Interval interval = Interval::whole(length);
+      DPSORT_NO_UNROLL
+      for (u32 step = 0; step < Bins<Key, Index>::kMostRounds; ++step) {
+        const Bins<Key, Index> bins(interval, interval.last.key, length);
+        u32* counts = rounds.bins();
+        for_each_slot(
+            size, [&](u32 slot) { return sample[slot]; },
+            [&](u32, Item item) { Block<Threads>::add(counts[bins.bin_of(item)], 1); });
+        const auto found = rounds.end_round(bins, Goal<KthValue>{end, 0, u32(slack)}, length);
+        rounds.start_next_round();
+        Cluster::barrier_if(true);
+        interval = found.interval;
+        if (found.ends_search) break;
+      }
+      sampled = {is_back ? sampled.first : interval.last, interval.last};
+    }
+    if (sampled.is_empty()) return {Interval::whole(length), Interval::whole(length)};
+    return Guess<Key, Index>::between(sampled, front >= 0, back < size, length);
+  }
+};
+
+}  // namespace dpsort
