@@ -38,15 +38,15 @@ class BlockSort {
  public:
   using Item = IndexedKey<RadixKey>;
 
-  DPSORT_INLINE Item* sort_few(const Item* items, Item* alternate, u32 count) {
-    sort_by_counting<Threads, kFewItems>(thread_id(), items, count, alternate);
+  DPSORT_INLINE Item* sort_few(const Item* items, u32 count) {
+    sort_by_counting<Threads, kFewItems>(thread_id(), items, count, few_);
     barrier();
-    return alternate;
+    return few_;
   }
 
-  // Returns `items` or `alternate`, whichever has them in order. Ends with a barrier.
+  // Returns where they are in order. A barrier comes before the first use of `alternate`, and one at the end.
   DPSORT_INLINE Item* sort(Item* items, Item* alternate, u32 count, u32 row_length) {
-    if (count <= kFewItems) return sort_few(items, alternate, count);
+    if (count <= kFewItems) return sort_few(items, count);
 
     KeyRange<RadixKey> keys;
     for_each(count, [&](u32 slot) { keys.include(items[slot].key); });
@@ -128,7 +128,10 @@ class BlockSort {
     return from;
   }
 
-  u32 bins_[kBins];
+  union {
+    Item few_[kFewItems];
+    u32 bins_[kBins];
+  };
   GroupScan<u32, Threads> scan_;
   GroupRange<RadixKey, Threads> range_;
 };

@@ -17,8 +17,8 @@ class GapBins {
   // The nearest. Adding 2^23 leaves it in the last bits.
   u32 bin_of(float gap) const {
     constexpr float kWhole = 0x1p23f;
-    const float rounded = minimum(multiply_add(gap, per_gap_, kWhole), kWhole + kUnlikely - 1);
-    return gap > widest_gap_ ? kUnlikely : bits_of_float(rounded) - bits_of_float(kWhole);
+    const float nearest = minimum(multiply_add(gap, per_gap_, kWhole), kWhole + kUnlikely - 1);
+    return bits_of_float(gap > widest_gap_ ? kWhole + kUnlikely : nearest) - bits_of_float(kWhole);
   }
 
   // Less than any gap of the bin.

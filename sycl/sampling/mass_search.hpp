@@ -16,6 +16,15 @@ struct ColumnDraw {
   bool is_surely_kept;
 };
 
+template <class Logits>
+struct LogitsBetween {
+  Logits logits;
+  float least;
+  float most;
+
+  bool holds(u32 key) const { return (logits.at(key, 0).value >= least) & (logits.at(key, 0).value <= most); }
+};
+
 struct Outcome {
   Token best = Token::last();  // It stays so in a row with no tokens.
   FoundToken found;            // The token drawn. With no draw, it is the last kept, with the mass of all that are.
@@ -181,11 +190,22 @@ class MassSearch {
       });
     }
     const Copies copies(tokens_.search.part.cache);
-    columns_.sum(mass_of(), [&](float logit, u64 mass) {
-      if (mass) copies.add(bins_.bin_of(weights_.bounded_gap(logit)), mass);
-    });
+    columns_.sum(mass_of(),
+                 [&](float logit, u64 mass) { copies.add(bins_.bin_of(weights_.bounded_gap(logit)), mass); });
     barrier();
     copies.sum_into(by_gap);
+  }
+
+  // Nothing ahead needs counting, so two comparisons of floats will do. Ties are cut by their tiles' indices.
+  DPSORT_INLINE auto marker_of(const Interval& interval) const {
+    const Interval real = interval.within(ends_);
+    const LogitsBetween<decltype(tokens_.logits)> values{tokens_.logits, tokens_.logits.of(real.last).value,
+                                                         tokens_.logits.of(real.first).value};
+    return [=](const auto& tile, u32 begin) {
+      const bool is_outside =
+          real.first.key == real.last.key && (begin > real.last.index || begin + tile.span() <= real.first.index);
+      return is_outside ? 0 : tile.marks(values) & tile.real_keys();
+    };
   }
 
   // Fills a round's bins, and counts the interval's tokens. The pivot's tokens weigh the same, so they are counted and
@@ -200,11 +220,11 @@ class MassSearch {
     const auto add = [&](Token token, u32 key) {
       if (!interval.holds(token)) return;
       ++count;
-      if (token.key == pivot) return void(local_add(reinterpret_cast<u32*>(masses + bins.bin_of(token)), 1));
-      local_add(&masses[bins.bin_of(token)], weights_.mass(weights_.gap(tokens_.logits.at(key, 0).value)));
+      if (token.key == pivot) return void(local_add(reinterpret_cast<u32*>(masses + bins.bin_inside(token)), 1));
+      local_add(&masses[bins.bin_inside(token)], weights_.mass(weights_.gap(tokens_.logits.at(key, 0).value)));
     };
     auto& part = tokens_.search.part;
-    part.refill(filtered, add);
+    part.refill(filtered, marker_of(filtered), add);
     part.for_each_cached(add);
     Block<Cluster::kThreads>::add_all(*reinterpret_cast<u32*>(masses + kExtraWord), count);
     barrier();

@@ -67,7 +67,8 @@ class Sample {
     typename Search::Bracket found;
     if (settings.has_top_k) {
       const KthValue last_kept{settings.top_k - 1};
-      found = search.find(Goal<KthValue>{last_kept, 0, is_small ? kFewItems : 0}, search.keeps_for(settings.top_k));
+      found = search.template find<false>(Goal<KthValue>{last_kept, 0, is_small ? kFewItems : 0, row.length},
+                                          search.keeps_for(settings.top_k));
       if (found.interval.last.precedes(tokens.last)) tokens.last = found.interval.last;
     }
     const Outcome outcome = is_small ? among_few(p, local, tokens, settings, found, room, streams.words(0).first)

@@ -32,6 +32,47 @@ struct FilterCounts {
   u32 nans;
 };
 
+// Marks a tile's keys of an interval, and counts those ahead of it. In a tile that an end's index falls in, it marks
+// all that tie with that end.
+template <class Order, class Index>
+class IntervalMarker {
+  using RadixKey = typename Order::RadixKey;
+
+ public:
+  u32 ahead = 0;
+
+  IntervalMarker(const Order& order, const Interval<typename Order::Key, Index>& interval)
+      : order_(order), interval_(interval) {}
+
+  template <class Tile>
+  DPSORT_INLINE u32 operator()(const Tile& tile, Index begin) {
+    const u32 admitted = up_to(tile, back_, interval_.last.key, begin > interval_.last.index);
+    if (interval_.first.key == 0 && interval_.first.index == 0) return admitted;
+    const u32 passed = up_to(tile, front_, interval_.first.key, begin + tile.span() > interval_.first.index);
+    ahead += count_ones(passed);
+    return admitted & ~passed;
+  }
+
+ private:
+  // A test is worked out once with an end's ties, and once more without.
+  struct Test {
+    decltype(Order{}.up_to(0)) keys{};
+    u32 leaves_out_ties = ~0u;
+  };
+
+  template <class Tile>
+  DPSORT_INLINE u32 up_to(const Tile& tile, Test& test, RadixKey key, u32 leaves_out_ties) const {
+    if (test.leaves_out_ties != leaves_out_ties)
+      test = {order_.up_to(key - (key ? leaves_out_ties : 0)), leaves_out_ties};
+    return key >= leaves_out_ties ? tile.marks(test.keys) & tile.real_keys() : 0;
+  }
+
+  const Order& order_;
+  Interval<typename Order::Key, Index> interval_;
+  Test front_;
+  Test back_;
+};
+
 // Each visit(item, key) gets the key's bits too. The cache holds those, and may be in global memory, where `Batch`
 // loads are kept in flight.
 template <class Order, class Index, class Cluster, bool CountsNans, u32 Batch = 1>
@@ -51,15 +92,14 @@ struct CachedPart {
   Interval cached = Interval::empty();
 
   // Filters the part, unless the cache covers the interval. Then the items that overflowed and those of
-  // `for_each_cached` include all the interval's, and `counts` has the rest of those ahead of it. The whole cluster
-  // calls it.
-  template <class Visit>
-  DPSORT_INLINE void refill(const Interval& wanted, Visit overflow) {
+  // `for_each_cached` include all the interval's. The whole cluster calls it.
+  template <class Marker, class Visit>
+  DPSORT_INLINE void refill(const Interval& wanted, Marker marker, Visit overflow) {
     const bool reads = !cached.covers(wanted);
     const Tile tile(row + part.begin, reads ? part.size : 0);
     if (reads) clear_counts(tile);
     Cluster::barrier_if(reads);
-    if (reads) filter(wanted, tile, overflow);
+    if (reads) filter(tile, marker, overflow);
     Cluster::barrier_if(reads);
     if (reads) note_filtered(wanted);
   }
@@ -71,15 +111,11 @@ struct CachedPart {
     if (Cluster::thread() == 0) counts = {tile.loose_keys()};
   }
 
-  // The loose keys are all admitted, and so are the ties of a tile that a cutoff's index falls in. Visits sort them
-  // out.
-  template <class Visit>
-  DPSORT_INLINE void filter(const Interval& wanted, Tile tile, Visit overflow) const {
+  // marker(tile, index of its first key) marks the keys to admit. The loose keys are all admitted.
+  template <class Marker, class Visit>
+  DPSORT_INLINE void filter(Tile tile, Marker marker, Visit overflow) const {
     DPSORT_COUNT(kPartFiltered);
-    const Item first = wanted.first, last = wanted.last;
-    const bool has_ahead = Item{}.precedes(first);
-    Bound front, back;
-    u32 ahead = 0, nans = 0;
+    u32 nans = 0;
     if (Cluster::thread() < tile.loose_keys()) {
       cache[Cluster::thread()] = {part.begin + tile.loose_place(), tile.loose_key};
       nans = is_nan_key(order, order.radix_key(tile.loose_key));
@@ -87,12 +123,7 @@ struct CachedPart {
 
     DPSORT_NO_UNROLL
     for (; tile.has_keys(); tile.load_next()) {
-      const Index begin = part.begin + tile.begin();
-      u32 admitted = back.marks(order, tile, last.key, begin > last.index) & tile.real_keys();
-      if (has_ahead) {
-        const u32 marks = front.marks(order, tile, first.key, part.begin + tile.end() > first.index) & tile.real_keys();
-        ahead += count_ones(marks), admitted &= ~marks;
-      }
+      const u32 admitted = marker(tile, part.begin + tile.begin());
       if constexpr (CountsNans && kIsFloatOrder<Order>)
         nans += count_ones(tile.marks(NanKeys<Key>{order.infinity}) & tile.real_keys());
       if (admitted == 0) continue;
@@ -108,7 +139,7 @@ struct CachedPart {
         });
       }
     }
-    if (has_ahead) Block::add_all(counts.ahead, ahead);
+    if constexpr (requires { marker.ahead; }) Block::add_all(counts.ahead, marker.ahead);
     if constexpr (CountsNans) Block::add_all(counts.nans, nans);
   }
 
@@ -149,9 +180,15 @@ struct CachedPart {
     }
   }
 
+  IntervalMarker<Order, Index> marker(const Interval& wanted) const { return {order, wanted}; }
+
   // A visit for a round's histogram.
   static DPSORT_INLINE auto counting(const Bins<Key, Index>& bins, u32* histogram) {
-    return [&bins, histogram](Item item, WordFor<Key>) { Block::add(histogram[bins.bin_of(item)], 1); };
+    return [&bins, histogram](Item item, WordFor<Key>) {
+      // In later rounds nearly all items lie outside, and a branch spares them the rest.
+      if (bins.interval().holds(item)) return void(Block::add(histogram[bins.bin_inside(item)], 1));
+      if (item.precedes(bins.interval().first)) Block::add(histogram[bins.kAhead], 1);
+    };
   }
 
   // Adds all but what `refill` has counted as it overflowed.
@@ -163,17 +200,6 @@ struct CachedPart {
   }
 
  private:
-  // The keys that come before an item, for tiles that lie before it in the row and then for those that lie after it.
-  struct Bound {
-    decltype(Order{}.up_to(0)) keys{};
-    u32 excess = ~0u;  // 1 once ties are left out.
-
-    DPSORT_INLINE u32 marks(const Order& order, const Tile& tile, WordFor<Key> key, bool is_past_ties) {
-      if (excess != is_past_ties) excess = is_past_ties, keys = order.up_to(key - lesser<WordFor<Key>>(key, excess));
-      return key >= excess ? tile.marks(keys) : 0;
-    }
-  };
-
   template <class Visit>
   DPSORT_INLINE void visit_key(Visit& visit, Item raw) const {
     visit(Item{raw.index, order.radix_key(raw.key)}, raw.key);

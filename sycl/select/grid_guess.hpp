@@ -40,8 +40,7 @@ class GridGuess {
   }
 
  private:
-  static constexpr u32 kBatch = 8, kSlackShare = 8;
-  static constexpr float kDeviations = 4.5f;  // An interval misses about once in 100,000 calls.
+  static constexpr u32 kBatch = 8, kSlackShare = 16;
 
   // Calls visit(slot, load(slot)) for each of this thread's slots.
   template <class Load, class Visit>
@@ -58,8 +57,8 @@ class GridGuess {
     }
   }
 
-  // Returns about how many of the row's keys aren't NaN.
-  static DPSORT_INLINE Index take_sample(const Params& p, const Share& share, Item* sample, u32 bits, Local& local) {
+  // Returns how many of its keys are NaN.
+  static DPSORT_INLINE u32 take_sample(const Params& p, const Share& share, Item* sample, u32 bits, Local& local) {
     const auto& row = share.row;
     const Sampler<Index> sampler{row.length, bits, salt_of(row.keys, p.salts_samples)};
     if (Cluster::thread() == 0) local.nans = 0;
@@ -73,7 +72,7 @@ class GridGuess {
         });
     Block<Threads>::add_all(local.nans, nans);
     Cluster::barrier_if(true);
-    return row.length - (u64(row.length) * local.nans >> bits);
+    return local.nans;
   }
 
   static DPSORT_INLINE Guess<Key, Index> from_sample(const Params& p, const Share& share, u32 bits, Local& local) {
@@ -81,12 +80,9 @@ class GridGuess {
     const i32 size = 1 << bits;
     Item* sample = p.caches + share.block_number() * p.capacity;
     ClusterSearch<Key, Index, Cluster> rounds(local.rounds);
-    const Index numbers = take_sample(p, share, sample, bits, local);
-
-    const float ahead = float(p.client.request(share.goal.request, numbers).rank) * reciprocal(float(length));
-    const i32 margin = kDeviations * (square_root(size * ahead * greater(1 - ahead, 0.0f)) + 2);
-    const i32 slack = margin / kSlackShare, front = i32(size * ahead) - margin - slack,
-              back = i32(size * ahead) + margin;
+    const SampleEnds ends = sample_ends(share.goal(), bits, take_sample(p, share, sample, bits, local));
+    // An end that may be a little off is found in fewer rounds.
+    const i32 slack = (ends.back - ends.front) / kSlackShare, front = ends.front - slack, back = ends.back;
 
     Interval sampled;
     DPSORT_NO_UNROLL
@@ -100,7 +96,8 @@ class GridGuess {
         for_each_slot(
             size, [&](u32 slot) { return sample[slot]; },
             [&](u32, Item item) { Block<Threads>::add(counts[bins.bin_of(item)], 1); });
-        const auto found = rounds.end_round(bins, Goal<KthValue>{end, 0, u32(slack)}, length);
+        rounds.end_counting();
+        const auto found = rounds.bracket(bins, Goal<KthValue>{end, 0, u32(slack), length});
         rounds.start_next_round();
         Cluster::barrier_if(true);
         interval = found.interval;

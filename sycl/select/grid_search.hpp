@@ -65,7 +65,6 @@ struct GridShare {
   u32 block;
   u32 listed_row;
   u32 search;
-  Goal<Client> goal;
   RowTask<Order, Index> row;
 
   DPSORT_INLINE GridShare(const GridParams<Order, Index, Client>& params, u32 blocks)
@@ -73,9 +72,9 @@ struct GridShare {
         block(group_id() / p.requests % blocks),
         listed_row(group_id() / p.requests / blocks),
         search(listed_row * p.requests + group_id() % p.requests),
-        goal{p.client, p.first_request + group_id() % p.requests, 0},
         row(p.task, has_row() ? p.task.row_at(listed_row) : 0) {}
 
+  Goal<Client> goal() const { return {p.client, p.first_request + group_id() % p.requests, 0, row.length}; }
   bool has_row() const { return listed_row < p.task.row_count(); }
   bool has_search() const { return has_row() && !row.needs_no_choice(); }
 
@@ -135,7 +134,8 @@ class GridRound {
     if (p.keeps_ahead) filtered = filtered.from_start();
 
     const Bins<Key, Index> bins = bins_for(binned, share);
-    if (!found.ends_search || found.is_exact()) part.refill(filtered, part.counting(bins, local.histogram.bins()));
+    if (!found.ends_search || found.is_exact())
+      part.refill(filtered, part.marker(filtered), part.counting(bins, local.histogram.bins()));
     if (found.ends_search) return end_search(share, part, found, p.round, local);
 
     if (p.round > 0 && share.block == 0 && Cluster::thread() == 0) share.round_state(p.round).binned = binned;
@@ -157,7 +157,7 @@ class GridRound {
   static DPSORT_INLINE Bracket end_last_round(const Share& share, u32 round, Local& local) {
     const auto& last = share.round_state(round);
     return from_first_subgroup<Cluster>(local.found, [&] {
-      return find_bracket<Threads>(bins_for(last.binned, share), share.goal, share.row.length,
+      return find_bracket<Threads>(bins_for(last.binned, share), share.goal(),
                                    [&](u32 word) { return Tally<Index>{last.histogram.words[word]}; });
     });
   }

@@ -54,7 +54,9 @@ struct GridPut {
     const GridShare<Order, Index, Client, Threads> share(p, 1);
     const auto all =
         Neighbours<typename Order::Key, Index>::template of_all<Threads>(p.neighbours + share.block_number(), p.blocks);
-    if (thread_id() == 0) all.put(share.goal, share.row, share.state().found);
+    const auto& found = share.state().found;
+    const auto pair = all.or_ties(found);
+    if (thread_id() == 0) p.client.put(share.row, share.goal().number, found.numbers, pair.last_admitted, pair.next);
   }
 };
 

@@ -118,7 +118,7 @@ class AllReduce {
  public:
   // Uses take turns over three sets of sums, so that each needs just one barrier.
   struct Sums {
-    Tally<Weight> of_lanes[3][kLanes];
+    Weight of_lanes[3][kLanes][2];  // Over the other blocks, and over the earlier ones.
   };
   using Memory = typename Cluster::template Distributed<Sums>;
 
@@ -127,23 +127,23 @@ class AllReduce {
 
   DPSORT_INLINE Tally<Weight> operator()(ClusterHistogram<Weight, Cluster>& histogram, u32 word) {
     if constexpr (Cluster::kMostBlocks == 1) return {histogram.bins()[word], 0};
-    Tally<Weight>& sum = sums_.of_lanes[turn_][lane_id()];
+    Weight* sum = sums_.of_lanes[turn_][lane_id()];
     clear(turn_ = turn_ == 2 ? 0 : turn_ + 1);
     DPSORT_UNROLL
     for (u32 first = 0; first < Cluster::kMostBlocks; first += Block<Cluster::kThreads>::kSubgroups) {
       const u32 block = first + Cluster::subgroup();
       if (block >= Cluster::size()) break;
       const Weight weight = histogram.blocks.read(block, histogram.bins()[word]);
-      local_add(&sum.all, weight);
-      if (block < Cluster::block()) local_add(&sum.earlier, weight);
+      local_add(&sum[block < Cluster::block()], weight);
     }
     barrier();
-    return sum;
+    return {sum[0] + sum[1], sum[1]};
   }
 
  private:
   DPSORT_INLINE void clear(u32 turn) {
-    if (Cluster::kMostBlocks > 1 && Cluster::thread() < kLanes) sums_.of_lanes[turn][lane_id()] = {};
+    if (Cluster::kMostBlocks > 1 && Cluster::thread() < 2 * kLanes)
+      sums_.of_lanes[turn][lane_id()][Cluster::subgroup()] = 0;
   }
 
   Sums& sums_;

@@ -57,10 +57,14 @@ class Bins {
     index_bins_ = 1 << index_bits;
   }
 
-  u32 bin_of(Item item) const {
+  const Interval& interval() const { return interval_; }
+
+  u32 bin_inside(Item item) const {
     const u32 among_ties = 1 + u32((item.index - first_tie_) >> index_shift_);
-    const u32 inside = key_bin(item.key) + (item.key < pivot_ ? 0 : item.key > pivot_ ? index_bins_ + 1 : among_ties);
-    return item.precedes(interval_.first) ? kAhead : interval_.last.precedes(item) ? kBehind : inside;
+    return key_bin(item.key) + (item.key < pivot_ ? 0 : item.key > pivot_ ? index_bins_ + 1 : among_ties);
+  }
+  u32 bin_of(Item item) const {
+    return item.precedes(interval_.first) ? kAhead : interval_.last.precedes(item) ? kBehind : bin_inside(item);
   }
 
   bool is_of_pivot(u32 bin) const { return bin - key_bin(pivot_) - 1 < index_bins_; }

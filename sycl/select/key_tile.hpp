@@ -33,7 +33,7 @@ class KeyTile {
   u32 loose_keys() const { return run_.loose_keys(); }
   u32 loose_place() const { return run_.loose_index(Cluster::thread()); }
   u32 begin() const { return run_.index_of(first_); }
-  u32 end() const { return begin() + width_ * kPerVector; }
+  u32 span() const { return width_ * kPerVector; }
   u32 place_of(u32 mark) const { return begin() + mark + mark / kPerVector * (kLanes - 1) * kPerVector; }
   WordFor<Key> read_again(u32 mark) const { return reinterpret_cast<const Key*>(address_)[place_of(mark) - begin()]; }
 
@@ -104,7 +104,7 @@ class KeyTile<Key, Cluster, true> {
   static u32 loose_keys() { return 0; }
   static u32 loose_place() { return 0; }
   u32 begin() const { return first_; }
-  u32 end() const { return first_ + kBitsIn<u32>; }
+  static u32 span() { return kBitsIn<u32>; }
   u32 place_of(u32 mark) const { return first_ + mark; }
   WordFor<Key> read_again(u32 mark) const { return keys_[place_of(mark)]; }
   static u32 real_keys() { return ~0u; }
@@ -116,7 +116,7 @@ class KeyTile<Key, Cluster, true> {
       for (u32 key = 0; key < count; ++key) found |= u32(keys.holds(own[key])) << key;
       return found;
     };
-    return end() <= size_ ? among(kBitsIn<u32>) : among(size_ - first_);
+    return first_ + span() <= size_ ? among(kBitsIn<u32>) : among(size_ - first_);
   }
 
  private:

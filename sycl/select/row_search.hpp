@@ -108,32 +108,38 @@ class RowSearch {
   // Once for each row. A pre-filter finds nothing.
   //
   // All that can be done without the sample is done while its loads are under way.
-  template <class Client>
+  template <bool MayNarrow = Policy.stage == Stage::kAll, class Client>
   DPSORT_INLINE Bracket find(const Goal<Client>& goal, Keeps keeps) {
     const Interval whole = Interval::whole(row_.length);
     has_sample_ = samples();
     const bool takes_sample = has_sample_ && Policy.stage != Stage::kAfterPrefilter;
-    const auto loads = takes_sample ? threshold_.start_loads(launch_.p.salts_samples) : typename Threshold::Loads{};
-    const auto tile = part.start_reading();
+    const auto loads = takes_sample ? threshold_.start_loads(salt()) : typename Threshold::Loads{};
+    auto tile = part.start_reading();
     if (Cluster::thread() == 0)
       prefetch_items(row_.keys + part.part.begin, lesser(part.part.size, launch_.p.prefetched));
     Rounds rounds(launch_.memory.rounds);
     part.clear_counts(tile);
     prepare_gather();
-    auto ends = threshold_.ends_around(goal.client.request(goal.request, row_.length).rank + 1);
+    auto ends = threshold_.ends_around(goal.without_nans.rank + 1);
 
     takes_sample ? threshold_.sort_sample(loads) : barrier();
     const bool is_prefiltered = Policy.stage == Stage::kAfterPrefilter && load_prefiltered();
-    const Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
+    Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
+    const auto likeliest = has_sample_ ? threshold_.likeliest_key(ends) : 0;
+    if (MayNarrow && has_sample_ && threshold_.is_coarse() && even_part(row_.length) >= kLeastNarrowed) {
+      narrow(guess, likeliest, goal, rounds);
+      tile = part.start_reading();  // So that it takes no registers meanwhile.
+    }
     const Interval filtered = kept(guess.filtered, keeps);
-    const Bins<Key> bins(guess.binned, guess.binned.last.key, row_.length);
-    if (!is_prefiltered) part.filter(filtered, tile, Part::counting(bins, rounds.bins()));
+    const Bins<Key> bins(guess.binned, clamped(likeliest, guess.binned.first.key, guess.binned.last.key), row_.length);
+    if (!is_prefiltered) part.filter(tile, part.marker(filtered), Part::counting(bins, rounds.bins()));
     barrier();
     if constexpr (Policy.stage == Stage::kPrefilter) return store_prefiltered(), Bracket{};
 
     part.note_filtered(filtered);
     part.count_cached(bins, rounds.bins());
-    const Bracket found = rounds.end_round(bins, goal, row_.length);
+    rounds.end_counting();
+    const Bracket found = rounds.bracket(bins, goal);
     const bool is_cached = keeps == Keeps::kNothing || part.cached.covers(kept(found.with_next(), keeps));
     const bool may_leave_alone = Cluster::kGroupThreads == Policy.threads;  // Blocks that share a work-group may not.
     if (found.ends_search && is_cached && may_leave_alone) return found;
@@ -146,7 +152,7 @@ class RowSearch {
   // Ends with a barrier, if it takes one.
   DPSORT_INLINE void take_sample() {
     if (has_sample_ || !samples()) return;
-    threshold_.sort_sample(threshold_.start_loads(launch_.p.salts_samples));
+    threshold_.sort_sample(threshold_.start_loads(salt()));
     has_sample_ = true;
   }
 
@@ -196,6 +202,9 @@ class RowSearch {
   static u32 even_part(u32 length) { return (length + Cluster::size() - 1) >> Cluster::size_bits(); }
 
  private:
+  static constexpr u32 kLeastNarrowed = 3 * Threshold::kLargestSample;
+
+  u32 salt() const { return salt_of(row_.keys, launch_.p.salts_samples); }
   static u32 prefilter_number(const RowSearchParams& p) { return group_id() & (1 << p.prefilter_bits) - 1; }
 
   static DPSORT_INLINE RowPart<u32> own_part(const RowSearchParams& p, u32 length) {
@@ -211,7 +220,7 @@ class RowSearch {
   // The rounds after the first, which ties, a miss or an overflow call for. After the last, a turn of the loop only
   // filters, if the cache lacks something that is to be kept.
   template <class Client>
-  DPSORT_INLINE Bracket search_on(Bracket found, Interval filtered, typename Threshold::Ends ends, Rounds& rounds,
+  DPSORT_INLINE Bracket search_on(Bracket found, Interval filtered, SampleEnds ends, Rounds& rounds,
                                   const Goal<Client>& goal, Keeps keeps) {
     DPSORT_NO_UNROLL
     for (u32 round = 1; round <= launch_.p.guesses + Bins<Key>::kMostRounds; ++round) {
@@ -223,17 +232,18 @@ class RowSearch {
       Interval binned = found.interval;
       filtered = kept(found.with_next(), keeps);
       if (missed && !found.ends_search && round < launch_.p.guesses) {
-        ends = ends.widened();
+        ends = Threshold::widened(ends);
         const Interval rest = threshold_.guess(ends).filtered.within(binned);
         if (!rest.is_empty()) binned = rest, filtered = kept(rest, keeps);
       }
       const Bins<Key> bins(binned, pivot_in(binned), row_.length);
       rounds.start_next_round();
       barrier();
-      part.refill(filtered, Part::counting(bins, rounds.bins()));
+      part.refill(filtered, part.marker(filtered), Part::counting(bins, rounds.bins()));
       if (found.ends_search) break;
       part.count_cached(bins, rounds.bins());
-      found = rounds.end_round(bins, goal, row_.length);
+      rounds.end_counting();
+      found = rounds.bracket(bins, goal);
     }
     DPSORT_ASSERT(found.ends_search);
     return found;
@@ -242,15 +252,46 @@ class RowSearch {
   bool samples() const { return launch_.p.guesses > 0 && Threshold::serves(row_.length); }
 
   template <class Client>
-  DPSORT_INLINE Guess<Key> first_guess(const Goal<Client>& goal, typename Threshold::Ends& ends) const {
+  DPSORT_INLINE Guess<Key> first_guess(const Goal<Client>& goal, SampleEnds& ends) const {
     if constexpr (CountsNans) {
       if (const u32 nans = threshold_.sets_where([&](Item item) { return is_nan_key(row_.task.order, item.key); }))
-        ends = threshold_.ends_around(
-            goal.client.request(goal.request, row_.length - row_.length / Policy.sets * nans).rank + 1);
+        ends = threshold_.ends_around(goal.request(row_.length / Policy.sets * nans).rank + 1);
     }
     Guess<Key> guess = threshold_.guess(ends);
     threshold_.tighten_by_hints(guess);
     return guess;
+  }
+
+  // Narrows a coarse guess by a round of the search over a larger sample, to which each block adds its own.
+  template <class Client>
+  DPSORT_INLINE void narrow(Guess<Key>& guess, typename Order::RadixKey pivot, const Goal<Client>& goal,
+                            Rounds& rounds) {
+    const Bins<Key> bins(guess.binned, clamped(pivot, guess.binned.first.key, guess.binned.last.key), row_.length);
+    const auto loads =
+        Threshold(row_, launch_.memory.blocks.own().sample, 1).start_loads(salt() + (Cluster::block() << 16));
+    u32 nans = 0;
+    DPSORT_UNROLL
+    for (const Item& raw : loads.raw) {
+      local_add(&rounds.bins()[bins.bin_of({raw.index, row_.radix_key(raw.key)})], 1);
+      nans += is_nan_key(row_.task.order, row_.radix_key(raw.key));
+    }
+    if constexpr (CountsNans) Block<Policy.threads>::add_all(rounds.bins()[kExtraWord], nans);
+    rounds.end_counting();
+
+    const u32 bits = log2_of(Threshold::kLargestSample) + Cluster::size_bits();
+    const SampleEnds ends = sample_ends(goal, bits, CountsNans ? rounds.nans() : 0);
+    DPSORT_NO_UNROLL
+    for (u32 is_back = 0; is_back < 2; ++is_back) {
+      const u32 position = is_back ? ends.back : ends.front;
+      if (position >> bits) continue;
+      const KthValue end{position};
+      const Interval found = rounds.bracket(bins, Goal<KthValue>{end, 0, 0, row_.length}).interval;
+      if (!guess.binned.covers(found)) continue;
+      if (is_back) guess.filtered.last = guess.binned.last = found.last;
+      if (!is_back) guess.filtered.first = guess.binned.first = found.first;
+    }
+    rounds.start_next_round();
+    barrier();
   }
 
   Prefiltered& prefiltered() const { return global_pointer<Prefiltered>(launch_.p.prefiltered)[launch_.job]; }

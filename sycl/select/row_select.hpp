@@ -59,7 +59,7 @@ class RowSelect {
 
     const KthValue last_winner{row.k - 1};
     const bool is_exact = ending == Ending::kInOrder;
-    const auto found = search.find(Goal<KthValue>{last_winner, 0, is_exact ? 0 : kFewItems},
+    const auto found = search.find(Goal<KthValue>{last_winner, 0, is_exact ? 0 : kFewItems, row.length},
                                    is_exact ? Keeps::kNothing : search.keeps_for(row.k));
     if (Policy.stage == Stage::kPrefilter) return;
     if constexpr (NearPages > 0) finish_copies(), barrier();
@@ -86,8 +86,8 @@ class RowSelect {
 
     const u32 first_slot = admitted.all - sent.all;
     Item *inbox = search.inbox(), *alternate = local.search.blocks.first().items;
-    const Item* sorted = sorts_all ? local.sort.sort(inbox, alternate, sent.all, row.length)
-                                   : local.sort.sort_few(inbox, alternate, sent.all);
+    const Item* sorted =
+        sorts_all ? local.sort.sort(inbox, alternate, sent.all, row.length) : local.sort.sort_few(inbox, sent.all);
     DPSORT_NO_UNROLL
     for (u32 position = thread_id(); position < row.k - first_slot; position += Cluster::kGroupThreads)
       row.put_by_rank(out, first_slot + position, sorted[position].key, sorted[position].index);
@@ -112,36 +112,53 @@ class RowStatistics {
   using Local = typename Search::Memory;
 
   static void run(const Params& p, Local& local) {
-    Search::for_each_job(
-        p.task, p.search, local, p.first_group, p.client.requests(),
-        [&](auto& launch, const Row& row, u32 request) { select(launch, row, {p.client, request, 0}); });
+    Search::for_each_job(p.task, p.search, local, p.first_group, p.client.requests(),
+                         [&](auto& launch, const Row& row, u32 request) {
+                           select(launch, row, {p.client, request, kFewItems, row.length});
+                         });
   }
 
  private:
-  static constexpr u32 kSubgroups = Policy.threads / kLanes;
+  static constexpr u32 kSubgroups = Policy.threads / kLanes, kInbox = 2 * greater(kFewItems, Policy.blocks* kSubgroups);
 
-  // After an exact cutoff is found, each sub-group sends its nearest item on either side of it.
   static DPSORT_INLINE void select(typename Search::Launch& launch, const Row& row, const Goal<Client>& goal) {
-    Search search(launch, row, goal.client.request(goal.request, row.length).rank + 1, 2 * Policy.blocks * kSubgroups);
+    Search search(launch, row, goal.without_nans.rank + 1, kInbox);
     const auto found = search.find(goal, Keeps::kBracket);
     if (Policy.stage == Stage::kPrefilter) return;
 
     Cluster::arrive();
-    Neighbours own;
+    Neighbours pair = Neighbours{}.or_ties(found);
     if (found.is_exact()) {
-      search.part.for_each(found.with_next(), [&](Item item, auto) { own.include(item, found.interval.last); });
+      pair = beside_cutoff(search, found);
+    } else if (found.inside.all <= kFewItems) {
+      pair = among_few(search, found);
     }
+    if (Cluster::is_first() && thread_id() == 0)
+      goal.client.put(row, goal.number, found.numbers, pair.last_admitted, pair.next);
+    Cluster::wait();
+  }
+
+  // The first block sorts the bracket's items, which include the next.
+  static DPSORT_INLINE Neighbours among_few(Search& search, const typename Search::Bracket& found) {
+    search.gather(found.interval, {}, found.inside, [](u32, Item, auto) {});
+    if (!Cluster::is_first()) return {};
+    Item* sorted = search.inbox() + kFewItems;
+    sort_by_counting<Cluster::kGroupThreads, kFewItems>(thread_id(), search.inbox(), found.inside.all, sorted);
+    barrier();
+    return {sorted[found.k - found.before.all - 1], sorted[found.k - found.before.all]};
+  }
+
+  // Each sub-group sends the first block its nearest item on either side.
+  static DPSORT_INLINE Neighbours beside_cutoff(Search& search, const typename Search::Bracket& found) {
+    Neighbours own;
+    search.part.for_each(found.with_next(), [&](Item item, auto) { own.include(item, found.interval.last); });
     own = own.template of_all_lanes<kLanes>();
     const u32 slot = 2 * (Cluster::block() * kSubgroups + Cluster::subgroup());
     if (lane_id() < 2) search.send(slot + lane_id(), lane_id() == 0 ? own.last_admitted : own.next);
     search.receive(2 * Cluster::size() * kSubgroups);
-
-    if (Cluster::block() == 0 && Cluster::subgroup() == 0) {
-      own = Neighbours::template of_all<kLanes>(reinterpret_cast<Neighbours*>(search.inbox()),
-                                                Cluster::size() * kSubgroups);
-      if (lane_id() == 0) own.put(goal, row, found);
-    }
-    Cluster::wait();
+    if (!Cluster::is_first() || subgroup_id() > 0) return {};
+    return Neighbours::template of_all<kLanes>(reinterpret_cast<Neighbours*>(search.inbox()),
+                                               Cluster::size() * kSubgroups);
   }
 };
 

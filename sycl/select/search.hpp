@@ -14,8 +14,12 @@ namespace dpsort {
 template <class Client>
 struct Goal {
   const Client& client;
-  u32 request;
+  u32 number;       // Of the client's request.
   u32 most_inside;  // A bin with no more items ends the search. With 0, it ends at an exact cutoff.
+  u64 length;
+  Request without_nans = client.request(number, length);
+
+  DPSORT_INLINE Request request(u64 nans) const { return nans ? client.request(number, length - nans) : without_nans; }
 };
 
 // What a round has found.
@@ -37,12 +41,11 @@ struct Bracket {
 
 // Ends a round. read(word) gives a `Tally` of its histogram, whose extra word counts the NaNs. A sub-group calls it.
 template <u32 Threads, class Key, class Index, class Client, class Read>
-DPSORT_INLINE Bracket<Key, Index> find_bracket(const Bins<Key, Index>& bins, const Goal<Client>& goal, Index length,
-                                               Read read) {
+DPSORT_INLINE Bracket<Key, Index> find_bracket(const Bins<Key, Index>& bins, const Goal<Client>& goal, Read read) {
   static_assert(Bins<Key, Index>::kBehind == kHistogramBins - 1);
 
-  const Index numbers = length - (Client::kCountsNans ? read(kExtraWord).all : 0);
-  const Request request = goal.client.request(goal.request, numbers);
+  const Index nans = Client::kCountsNans ? read(kExtraWord).all : 0, numbers = goal.length - nans;
+  const Request request = goal.request(nans);
   const Index k = request.rank + 1;
   const Crossing<Index> crossing = find_crossing<Threads>(k, read);
   const Interval<Key, Index> interval = bins.interval_of(crossing.bin);
@@ -63,6 +66,7 @@ class ClusterSearch {
   struct Memory {
     ClusterHistogram<u32, Cluster> histograms[2];  // Rounds take turns, so that each needs just one sync.
     typename AllReduce<u32, Cluster>::Memory sums;
+    Bracket<Key, Index> found[2];
   };
 
   // A barrier must come before the first round.
@@ -73,13 +77,21 @@ class ClusterSearch {
   // For this block's counts.
   u32* bins() const { return histogram().bins(); }
 
+  DPSORT_INLINE void end_counting() { histogram().publish(); }
+
+  DPSORT_INLINE u32 nans() { return all_reduce_(histogram(), kExtraWord).all; }
+
+  // A lone block leaves it to one sub-group, so that the others' issue slots go to its neighbours.
   template <class Client>
-  DPSORT_INLINE Bracket<Key, Index> end_round(const Bins<Key, Index>& bins, const Goal<Client>& goal, Index length) {
-    histogram().publish();
-    return find_bracket<Cluster::kThreads>(bins, goal, length, [&](u32 word) {
-      const Tally<u32> sum = all_reduce_(histogram(), word);
-      return Tally<Index>{sum.all, sum.earlier};
-    });
+  DPSORT_INLINE Bracket<Key, Index> bracket(const Bins<Key, Index>& bins, const Goal<Client>& goal) {
+    const auto find = [&] {
+      return find_bracket<Cluster::kThreads>(bins, goal, [&](u32 word) {
+        const Tally<u32> sum = all_reduce_(histogram(), word);
+        return Tally<Index>{sum.all, sum.earlier};
+      });
+    };
+    if constexpr (Cluster::kMostBlocks > 1) return find();
+    return from_first_subgroup<Cluster>(memory_.found[searches_++ % 2], find);
   }
 
   // A barrier must follow. Since the last sync, no block reads the histogram that this clears.
@@ -91,6 +103,7 @@ class ClusterSearch {
   Memory& memory_;
   AllReduce<u32, Cluster> all_reduce_;
   u32 round_ = 0;
+  u32 searches_ = 0;
 };
 
 // The items on both sides of a search's exact cutoff.
@@ -118,11 +131,8 @@ struct Neighbours {
   }
 
   // A search that knew enough without an exact cutoff has both items in its interval, which is of one key.
-  template <class Client, class Row>
-  DPSORT_INLINE void put(const Goal<Client>& goal, const Row& row, const Bracket<Key, Index>& found) const {
-    const Item tie = found.interval.first;
-    goal.client.put(row, goal.request, found.numbers, found.is_exact() ? last_admitted : tie,
-                    found.is_exact() ? next : tie);
+  Neighbours or_ties(const Bracket<Key, Index>& found) const {
+    return found.is_exact() ? *this : Neighbours{found.interval.first, found.interval.first};
   }
 
  private:

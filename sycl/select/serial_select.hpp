@@ -95,7 +95,7 @@ class SerialSelect {
       Histogram<u32> histogram{};
       kept.for_each([&](Item item) { ++histogram.words[bins.bin_of(item)]; });
       histogram.sum_groups<1>(0);
-      found = find_bracket<1>(bins, Goal<KthValue>{last_winner, 0, slack}, row.length,
+      found = find_bracket<1>(bins, Goal<KthValue>{last_winner, 0, slack, row.length},
                               [&](u32 word) { return Tally<u32>{histogram.words[word]}; });
     }
     return found.interval.last;

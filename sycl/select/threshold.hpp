@@ -30,15 +30,30 @@ struct Guess {
   }
 };
 
+// Positions in a sorted sample. Either may lie outside it.
+struct SampleEnds {
+  i32 front;
+  i32 back;
+};
+
+// Of a sample of 2^bits single keys, `nans` of them NaN. The goal's item lies outside them about once in 100,000 rows.
+template <class Goal>
+DPSORT_INLINE SampleEnds sample_ends(const Goal& goal, u32 bits, u32 nans) {
+  const u64 rank = goal.request(goal.length * nans >> bits).rank;
+  const float share = minimum(float(rank) * reciprocal(float(goal.length)), 1.0f), expected = share * (1u << bits);
+  const float margin = 4.5f * (square_root(expected * (1 - share)) + 2);
+  return {i32(expected - margin) - 1, i32(expected + margin)};
+}
+
 // Tests turn it off, to know where the sample lies.
 inline u32 salt_of(const void* row, bool is_salted) { return is_salted ? reinterpret_cast<u64>(row) >> 4 : 0; }
 
 // Each block of a cluster makes the same guess for itself.
 template <class Row, class Cluster, u32 Sets>
 class Threshold {
-  static constexpr u32 kLoads = 4;
-
  public:
+  static constexpr u32 kLoads = 4, kLargestSample = kLoads * Cluster::kThreads;
+
   using Key = typename Row::Key;
   using RadixKey = typename Row::RadixKey;
   using Item = IndexedKey<RadixKey>;
@@ -49,14 +64,10 @@ class Threshold {
     RadixKey worst_hints[Cluster::kThreads / kLanes];
   };
 
-  // Positions among the sets' best items. Either may lie outside them.
-  struct Ends {
-    i32 front;
-    i32 back;
-
-    // Where neighbouring keys are alike, the sample is worth less than it seems.
-    Ends widened() const { return {front / 2 - 1, lesser<i32>(2 * back, (back + Sets + 1) / 2)}; }
-  };
+  // For a second guess. Where neighbouring keys are alike, the sample is worth less than it seems.
+  static SampleEnds widened(SampleEnds ends) {
+    return {ends.front / 2 - 1, lesser<i32>(2 * ends.back, (ends.back + Sets + 1) / 2)};
+  }
 
   // The keys that a thread reads.
   struct Loads {
@@ -69,13 +80,14 @@ class Threshold {
     set_bits_ = clamped<i32>(sparseness_bits, 0, log2_of(kGroup * kLoads));
   }
 
+  // With single keys, or pairs, a guess admits a fifth of the row or more.
+  bool is_coarse() const { return set_bits_ < 2; }
   static bool serves(u32 length) { return length >= Sets; }
 
   // A set's keys come from all over the row. A small set's are read several times, which spares a branch. Each run is
   // rotated by its hash, or a short period would put all the good keys into a few sets.
-  DPSORT_INLINE Loads start_loads(bool is_salted) const {
-    const Sampler<u32> runs{row_.length >> run_bits(), log2_of(Sets) + set_bits_ - run_bits(),
-                            salt_of(row_.keys, is_salted)};
+  DPSORT_INLINE Loads start_loads(u32 salt) const {
+    const Sampler<u32> runs{row_.length >> run_bits(), log2_of(Sets) + set_bits_ - run_bits(), salt};
     const u32 first_slot = lane_id() / kRun * Sets + Cluster::subgroup() * kRun + lane_id() % kRun;
     Loads loads;
     DPSORT_UNROLL
@@ -87,7 +99,7 @@ class Threshold {
     return loads;
   }
 
-  // Ends with a barrier.
+  // SampleEnds with a barrier.
   DPSORT_INLINE void sort_sample(const Loads& loads) const {
     const Item best = best_of_set(loads);
     if (lane_id() < kRun) memory_.bests[Cluster::subgroup() * kRun + lane_id()] = best;
@@ -97,7 +109,7 @@ class Threshold {
     barrier();
   }
 
-  DPSORT_INLINE Ends ends_around(u32 k) const {
+  DPSORT_INLINE SampleEnds ends_around(u32 k) const {
     const float share = minimum(k * reciprocal(row_.length), 1.0f), set_size = 1u << set_bits_;
     const float misses = exponential(set_size * logarithm(1 - share)), in_set = share * set_size;
     const float expected = Sets * (1 - misses), margin = kDeviations * square_root(expected * misses + 0.5f) + 1;
@@ -105,10 +117,15 @@ class Threshold {
     return {i32(expected - margin) - 1, i32(greater(expected + margin, in_set * Sets + (1u << run_bits()) + 1))};
   }
 
-  DPSORT_INLINE Guess<Key> guess(Ends ends) const {
+  DPSORT_INLINE Guess<Key> guess(SampleEnds ends) const {
     const Interval<Key> sampled{memory_.sorted[clamped<i32>(ends.front, 0, Sets - 1)],
                                 memory_.sorted[lesser<i32>(ends.back, Sets - 1)]};
     return Guess<Key>::between(sampled, ends.front >= 0, ends.back < i32(Sets), row_.length);
+  }
+
+  // The key that item number k likeliest has.
+  DPSORT_INLINE RadixKey likeliest_key(SampleEnds ends) const {
+    return memory_.sorted[clamped<i32>((ends.front + ends.back) / 2, 0, Sets - 1)].key;
   }
 
   // If k hints are distinct, the worst of them admits at least k items. It is used where it is the tighter end.

@@ -152,7 +152,7 @@ def test_draws_at_the_ends_of_their_range_with_another_tile(device, monkeypatch)
     settings = {name: device.put(each) for name, each in mixed_settings().items()}
     expected = device.get(sampling.probs(device.put(logits), **settings))
     monkeypatch.setattr(source, "_read", lambda path: rigged.splitlines() if path.stem == "philox" else read(path))
-    with forced(replace(select.TABLE["cpu"], sampling_tile=tile)):
+    with forced(replace(select.TABLE["cpu"], sampling_tiles=(tile, tile))):
         assert np.array_equal(device.get(sampling.probs(device.put(logits), **settings)), expected)
         for seed, last in ((0, 0), (2**64 - 1, 1)):
             assert draws(device, floats(0, -np.inf)[0], 1, seed=seed).tolist() == [0]

@@ -17,7 +17,7 @@ from tests.support.reference import assert_same_bits
 
 pytestmark = pytest.mark.xdist_group("sampling")
 
-ON_CHIP = max(row.sampling_tile.capacity for row in select.TABLE.values())
+ON_CHIP = max(row.sampling_tiles[0].capacity for row in select.TABLE.values())
 LONG = 3 * ON_CHIP + 5
 MIXED = np.array([*itertools.product((0, 0.6, 1.7), (0, 1, 40, 2000, 2 * ON_CHIP), (0.05, 0.9, 1), (0, 0.03))])
 
@@ -75,7 +75,7 @@ def test_a_nucleus_of_equal_tokens_far_past_the_chip(device):
 
 
 def test_top_k_cuts_a_run_of_ties_that_fills_the_chip_exactly(device):
-    sizes = {row.sampling_tile.capacity - 1024 for row in select.TABLE.values()}  # Less the inbox.
+    sizes = {tile.capacity - 1024 for row in select.TABLE.values() for tile in row.sampling_tiles}  # Less the inbox.
     top_k = np.array([size + more for size in sorted(sizes) for more in (-1, 0, 1)], np.int32)
     assert check_filters(device, np.zeros((len(top_k), LONG), np.float32), top_k=top_k) == top_k.tolist()
 

@@ -57,13 +57,9 @@ SHORT_PARTITION = replace(SMALL_PARTITION, onesweep_from=1 << 30)
 WIDE_PARTITION = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
 
 # Selections, of float32 keys.
-_SMALL_ROW_TILE = RowTile(256, 1280)
 SMALL_SELECT = replace(
     select.TABLE["sycl-gpu"],
-    short_tile=_SMALL_ROW_TILE,
-    long_tile=_SMALL_ROW_TILE,
-    cluster_tile=RowTile(128, 1280, sets=32),
-    sampling_tile=RowTile(256, 2560),
+    row_tiles=(RowTile(256, 1280),),
     grid_tile=TileShape(64, 16, 2),
     salts_samples=False,
     cluster_shares={4: 1.0},

@@ -330,8 +330,9 @@ def _all_reduce(weight: CType, copies: int) -> CType:
     return array(weight, 2 * 3 * LANES * copies)
 
 
-def _cluster_search(copies: int = 1) -> CType:
-    return struct(histograms=array(histogram(U32), 2 * copies), sums=_all_reduce(U32, copies))
+def _cluster_search(key: CType, index: CType, copies: int = 1) -> CType:
+    histograms = array(histogram(U32), 2 * copies)
+    return struct(histograms=histograms, sums=_all_reduce(U32, copies), found=array(bracket(key, index), 2))
 
 
 def _in_order_writer(threads: int) -> CType:
@@ -339,7 +340,7 @@ def _in_order_writer(threads: int) -> CType:
 
 
 def _block_sort(key: CType, threads: int) -> CType:
-    return struct(bins=array(U32, 1024), scan=_group_scan(U32, threads), range=_group_range(key, threads))
+    return struct(bins=aligned(8, array(U32, 1024)), scan=_group_scan(U32, threads), range=_group_range(key, threads))
 
 
 @_local_of("RowStatistics")
@@ -352,7 +353,7 @@ def _row_search(order: str, policy: Any, *_: str) -> CType:
         written=U32,
         sent=U32,
     )
-    return struct(blocks=array(block, policy.blocks), rounds=_cluster_search(policy.blocks), mailbox=U64)
+    return struct(blocks=array(block, policy.blocks), rounds=_cluster_search(key, U32, policy.blocks), mailbox=U64)
 
 
 @_local_of("RowSelect")
@@ -367,7 +368,7 @@ def _row_select(order: str, policy: Any, near_pages: int) -> CType:
 
 @_local_of("GridGuess")
 def _grid_guess(order: str, index: str, client: str, threads: int) -> CType:
-    return struct(rounds=_cluster_search(), nans=U32)
+    return struct(rounds=_cluster_search(radix_key_of(order), named(index)), nans=U32)
 
 
 @_local_of("GridRound")

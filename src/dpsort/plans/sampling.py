@@ -34,9 +34,6 @@ def plan_sampling(
     Every field is set whatever the call, so that one kernel serves all three functions and all forms of the settings.
     """
     tuning, axis = row_for(TABLE, builder.facts), logits.ndim - 1
-    order, keys, length = key_order(logits.dtype, descending=True), builder.read_rows(logits, axis), logits.shape[axis]
-    task = RowSelect(logits.dtype, order, keys, logits.row_count(axis), length, 1, Arrangement.BEST_FIRST, IndexRows())
-    blocks = rows.cluster_size(replace(tuning, cluster_keys=tuning.sampled_keys), builder.facts, task)
     outputs: dict[str, Any] = {"tokens": IndexRows(), "masked": Rows(), "probs": Rows()}
     outputs[kind] = (
         builder.write_indices(output.as_column(), axis) if kind == "tokens" else builder.write_rows(output, axis)
@@ -46,11 +43,15 @@ def plan_sampling(
     fields = {"settings": given | {"has_arrays": has_arrays}, **simplified(outputs)}
     if choice := plan_short_rows(builder, logits, fields):
         return choice
+    order, keys, length = key_order(logits.dtype, descending=True), builder.read_rows(logits, axis), logits.shape[axis]
+    task = RowSelect(logits.dtype, order, keys, logits.row_count(axis), length, 1, Arrangement.BEST_FIRST, IndexRows())
+    blocks = rows.cluster_size(replace(tuning, cluster_keys=tuning.sampled_keys), builder.facts, task)
+    tile = tuning.sampling_tiles[task.rows * blocks > builder.facts.compute_units]
     rows.launch_kernel(
         builder,
-        Kernel("sampling/sample.hpp", "Sample", (), tuning.sampling_tile.threads),
+        Kernel("sampling/sample.hpp", "Sample", (), tile.threads),
         task,
-        tuning.sampling_tile,
+        tile,
         blocks,
         "kAll",
         task={

@@ -37,7 +37,8 @@ def choose_for_long_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSele
     is_serial = tuning.grid_tile.threads == 1
     if reason := "on a CPU, each work-item takes a part of a row" * is_serial or _why_split(tuning, facts, task):
         return Choice("split_gvr" if n >= gvr_min_n else "split_radix", reason)
-    if task.longest <= rows.longest_on_chip(tuning) and _sharing_blocks(tuning, facts, task) == 1:
+    tile = rows.tile_for(tuning, facts, task, "gvr")
+    if task.longest <= rows.longest_on_chip(tuning, tile) and _sharing_blocks(tuning, facts, task) == 1:
         return Choice("on_chip", f"a row of {task.longest} keys fits one block's registers")
     if n < gvr_min_n:
         return Choice("radix", f"{n} keys are under the {gvr_min_n} from which a guess is made")

@@ -16,7 +16,7 @@ _BITS_PER_ROUND = 9
 _DEVIATIONS = 4.5
 _CACHES_SHARE_OF_INPUT = 0.2
 _LONGEST_PART = 1 << 30
-_LEAST_SAMPLE_BITS, _MOST_SAMPLE_BITS, _MOST_SAMPLE_BITS_FOR_FEW = 9, 16, 12
+_MOST_SAMPLE_BITS, _MOST_SAMPLE_BITS_FOR_FEW = 16, 12
 _LEAST_CAPACITY = 64
 
 
@@ -103,7 +103,7 @@ def _sample_bits(task: RowSelect) -> int:
     """The sample costs time by its size, and the interval by the inverse of that size's root."""
     wants_few = task.client is None and task.winners * 1024 < task.usual_length
     most = _MOST_SAMPLE_BITS_FOR_FEW if wants_few else _MOST_SAMPLE_BITS
-    return int(min(max(2 * (task.usual_length.bit_length() - 7) // 3, _LEAST_SAMPLE_BITS), most))
+    return int(min(max(2 * (task.usual_length.bit_length() - 3) // 3, 1), most))
 
 
 def _admitted(task: RowSelect, sample_bits: int) -> int:

@@ -1,5 +1,6 @@
 """A block or a cluster to a row: the launches of the kernels built on sycl/select/row_search.hpp."""
 
+import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from dpsort.plans.tuning.select import RowTile, SelectTuning
 
 PATHS = ("on_chip", "radix", "gvr", "team")
 _HEADER = "select/row_select.hpp"
-_KEYS_PER_THREAD = 16
+_KEYS_PER_THREAD, _SAMPLES_PER_THREAD = 16, 4
 _FEW_ITEMS = 4 * LANES
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
@@ -42,20 +43,24 @@ class RowPolicy(NamedTuple):
 
 
 def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: str) -> RowTile:
-    tile = tuning.cluster_tile if path == "team" and cluster_size(tuning, facts, task) > 1 else tuning.long_tile
-    short = _for_keys(tuning.short_tile, task)
-    is_short = task.longest <= longest_in_short_tile(tuning) and task.jobs > facts.compute_units
-    if path == "on_chip" and is_short and (not task.arrangement.is_sorted or sorts_winners(short, task)):
-        return short
-    return _for_keys(tile, task)
+    """The smallest that suits a block's part. Each thread repeats the search's own steps, so fewer get more done."""
+    blocks = cluster_size(tuning, facts, task) if path == "team" else 1
+    is_crowded = task.jobs * blocks > facts.compute_units
+    keys = _KEYS_PER_THREAD if path == "on_chip" else tuning.bytes_per_thread[is_crowded] // task.dtype.size
+    *smaller, largest = (_for_keys(tile, task) for tile in tuning.row_tiles)
+    for tile in smaller[not is_crowded :] if len(smaller) > 1 else smaller:
+        has_room = _admitted(tile, task, blocks) <= blocks * tile.capacity
+        if (
+            task.longest <= blocks * tile.threads * keys
+            and has_room
+            and (not task.arrangement.is_sorted or sorts_winners(tile, task))
+        ):
+            return tile
+    return largest
 
 
-def longest_in_short_tile(tuning: SelectTuning) -> int:
-    return tuning.short_tile.threads * _KEYS_PER_THREAD
-
-
-def longest_on_chip(tuning: SelectTuning) -> int:
-    return tuning.long_tile.threads * _KEYS_PER_THREAD
+def longest_on_chip(tuning: SelectTuning, tile: RowTile | None = None) -> int:
+    return (tile or tuning.row_tiles[-1]).threads * _KEYS_PER_THREAD
 
 
 def sorts_winners(tile: RowTile, task: RowSelect) -> bool:
@@ -63,12 +68,8 @@ def sorts_winners(tile: RowTile, task: RowSelect) -> bool:
 
 
 def reads_once(tuning: SelectTuning, task: RowSelect, blocks: int) -> bool:
-    """Whether so many blocks nearly surely hold what the guess of sycl/select/threshold.hpp admits."""
-    tile, length = _for_keys(tuning.long_tile, task), task.usual_length
-    admitted = 2 * task.winners + 8 * length // (_KEYS_PER_THREAD * tile.sets)
-    if task.arrangement == Arrangement.LAST_ONLY:
-        admitted = min(admitted, 2 * length // 5)
-    return min(admitted, length) <= blocks * tile.capacity
+    tile = _for_keys(tuning.row_tiles[-1], task)
+    return _admitted(tile, task, blocks) <= blocks * tile.capacity
 
 
 def cluster_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:
@@ -159,6 +160,16 @@ def launch_kernel(
         builder.launch(kernel, jobs * groups_per_job, compiled_in, first_group=u64(0), **fields)
     else:
         builder.launch_batches(kernel, task.jobs * groups_per_job, compiled_in, **fields)
+
+
+def _admitted(tile: RowTile, task: RowSelect, blocks: int) -> int:
+    """The room that the guess of sycl/select/threshold.hpp nearly surely needs, and the inbox."""
+    length, sample = task.usual_length, _SAMPLES_PER_THREAD * tile.threads
+    around: int = math.floor(length * 6 / (sample * blocks) ** 0.5)
+    if task.arrangement == Arrangement.LAST_ONLY:
+        return min(2 * task.winners + 32 * length // sample, around) + 2 * _FEW_ITEMS
+    inbox = _FEW_ITEMS + task.winners * (task.arrangement == Arrangement.BEST_FIRST)
+    return min(2 * task.winners + 32 * length // sample, length) + inbox
 
 
 def _for_keys(tile: RowTile, task: RowSelect) -> RowTile:

@@ -19,13 +19,14 @@ class RowTile(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class SelectTuning:
-    short_tile: RowTile
-    """For many rows that its registers hold at once."""
-    long_tile: RowTile
-    cluster_tile: RowTile
-    sampling_tile: RowTile
+    row_tiles: tuple[RowTile, ...]
+    """Smallest first."""
+    sampling_tiles: tuple[RowTile, RowTile]
+    """With a compute unit for each block, and without."""
     grid_tile: TileShape
     """Its size is the shortest part of a row. One thread gives the kernels their form for a CPU."""
+    bytes_per_thread: tuple[int, int] = (128, 256)
+    """The most of a row that a thread reads before a larger tile is taken: with a compute unit for each block, and without."""
     guesses: int = 2
     salts_samples: bool = True
     """Whether a sample's places depend on the row's address. Tests turn it off, to build inputs that mislead it."""
@@ -65,17 +66,15 @@ class SelectTuning:
     """This part of the compute units, streaming a row each, saturates memory."""
     split_min_bytes: int = 1 << 20
     """What one block streams in the time that the split paths' further launches take."""
-    cache_allowance: int = 8 << 20
+    cache_allowance: int = 12 << 20
     """The bytes that split rows' caches may take in all, beyond their share of the input."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, rows are split, with 64-bit indices."""
 
 
 _HOPPER = SelectTuning(
-    short_tile=RowTile(256, 3072, 4, 32),
-    long_tile=RowTile(512, 8192, 2, 128),
-    cluster_tile=RowTile(512, 8192, 2, 64),
-    sampling_tile=RowTile(512, 6144, 2, 128),
+    row_tiles=(RowTile(128, 1536, 8, 32), RowTile(256, 3584, 4, 64), RowTile(512, 8192, 2, 128)),
+    sampling_tiles=(RowTile(512, 8192, 1, 128), RowTile(512, 6144, 2, 128)),
     grid_tile=TileShape(512, 16, 2),
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     cluster_shares={1: 1.0, 2: 1.0, 4: 1.0, 8: 0.9, 16: 0.85},
@@ -85,14 +84,15 @@ _HOPPER = SelectTuning(
 )
 _CUDA = replace(_HOPPER, cluster_shares={1: 1.0})
 # With a page table, or for sampling, these nearly fill 64 KB.
-_TURING = replace(_CUDA, long_tile=RowTile(512, 4608, 1, 128), sampling_tile=RowTile(512, 3584, 1, 128))
-
-_SMALL = RowTile(256, 3072)
-_SYCL_GPU = SelectTuning(RowTile(256, 2048), _SMALL, _SMALL, _SMALL, grid_tile=TileShape(256, 16, 4))
-_XE_NARROW = replace(
-    _SYCL_GPU, long_tile=RowTile(512, 3072), sampling_tile=RowTile(512, 3072), grid_tile=TileShape(512, 16, 4)
+_TURING = replace(
+    _CUDA,
+    row_tiles=(*_HOPPER.row_tiles[:2], RowTile(512, 4608, 1, 128)),
+    sampling_tiles=(RowTile(512, 3328, 1, 128),) * 2,
 )
-_XE_WIDE = replace(_XE_NARROW, long_tile=RowTile(512, 5120, sets=128), sampling_tile=RowTile(512, 4096))
+
+_SYCL_GPU = SelectTuning((RowTile(256, 3072),), (RowTile(256, 3072),) * 2, grid_tile=TileShape(256, 16, 4))
+_XE_NARROW = SelectTuning((RowTile(256, 2048), RowTile(512, 3072)), (RowTile(512, 3072),) * 2, TileShape(512, 16, 4))
+_XE_WIDE = replace(_XE_NARROW, row_tiles=(RowTile(256, 2048), RowTile(512, 5120, sets=128)))
 
 TABLE = {
     "hopper": _HOPPER,
