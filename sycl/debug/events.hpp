@@ -7,6 +7,7 @@ enum class Event {
   // Selection.
   kGuessMissed,    // The wanted item lay outside the interval that was filtered.
   kFurtherRound,   // A block's or a cluster's search took another round.
+  kPartCounted,    // A block, or a cluster's first, counted all keys of its part of the row before it kept any.
   kPartFiltered,   // A block, or a cluster's first, read its part of the row through the filter.
   kPartStreamed,   // The same with no filter, since the cache couldn't hold what was wanted.
   kWinnersMerged,  // A bin of the block sort was overfull.

@@ -59,7 +59,7 @@ class MassSearch {
   using Histogram = ClusterHistogram<u64, Cluster>;
 
  public:
-  static constexpr u32 kMostSorted = 512;
+  static constexpr u32 kMostSorted = 768;
 
   struct Memory {
     Histogram by_gap;

@@ -143,6 +143,24 @@ struct CachedPart {
     if constexpr (CountsNans) Block::add_all(counts.nans, nans);
   }
 
+  // A round that keeps nothing, with bins by key alone.
+  DPSORT_INLINE void count_all(Tile tile, const Bins<Key, Index>& bins, u32* histogram) const {
+    DPSORT_COUNT(kPartCounted);
+    const auto low = bins.interval().first.key, span = bins.interval().last.key - low;
+    u32 ahead = 0, nans = 0;
+    const auto count = [&](WordFor<Key> bits) {
+      const auto key = order.radix_key(bits);
+      ahead += key < low;
+      if constexpr (CountsNans) nans += is_nan_key(order, key);
+      if (key - low <= span) Block::add(histogram[bins.key_bin(key)], 1);
+    };
+    if (Cluster::thread() < tile.loose_keys()) count(tile.loose_key);
+    DPSORT_NO_UNROLL
+    for (; tile.has_keys(); tile.load_next()) tile.for_each_key(count);
+    Block::add_all(histogram[bins.kAhead], ahead);
+    if constexpr (CountsNans) Block::add_all(histogram[kExtraWord], nans);
+  }
+
   DPSORT_INLINE void note_filtered(const Interval& wanted) {
     cached = counts.admitted <= capacity ? wanted : Interval::empty();
   }
@@ -184,11 +202,7 @@ struct CachedPart {
 
   // A visit for a round's histogram.
   static DPSORT_INLINE auto counting(const Bins<Key, Index>& bins, u32* histogram) {
-    return [&bins, histogram](Item item, WordFor<Key>) {
-      // In later rounds nearly all items lie outside, and a branch spares them the rest.
-      if (bins.interval().holds(item)) return void(Block::add(histogram[bins.bin_inside(item)], 1));
-      if (item.precedes(bins.interval().first)) Block::add(histogram[bins.kAhead], 1);
-    };
+    return [&bins, histogram](Item item, WordFor<Key>) { Block::add(histogram[bins.bin_of(item)], 1); };
   }
 
   // Adds all but what `refill` has counted as it overflowed.

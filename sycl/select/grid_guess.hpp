@@ -7,6 +7,15 @@
 
 namespace dpsort {
 
+// Of a sample of 2^bits single keys, `nans` of them NaN. The goal's item lies outside them about once in 100,000 rows.
+template <class Goal>
+DPSORT_INLINE SampleEnds sample_ends(const Goal& goal, u32 bits, u32 nans) {
+  const u64 rank = goal.request(goal.length * nans >> bits).rank;
+  const float share = minimum(float(rank) * reciprocal(float(goal.length)), 1.0f), expected = share * (1u << bits);
+  const float margin = 4.5f * (square_root(expected * (1 - share)) + 2);
+  return {i32(expected - margin) - 1, i32(expected + margin)};
+}
+
 template <class Order, class Index, class Client, u32 Threads>
 class GridGuess {
   using Key = typename Order::Key;
@@ -96,8 +105,7 @@ class GridGuess {
         for_each_slot(
             size, [&](u32 slot) { return sample[slot]; },
             [&](u32, Item item) { Block<Threads>::add(counts[bins.bin_of(item)], 1); });
-        rounds.end_counting();
-        const auto found = rounds.bracket(bins, Goal<KthValue>{end, 0, u32(slack), length});
+        const auto found = rounds.end_round(bins, Goal<KthValue>{end, 0, u32(slack), length});
         rounds.start_next_round();
         Cluster::barrier_if(true);
         interval = found.interval;

@@ -46,7 +46,7 @@ class Bins {
   // To narrow any interval down to one item.
   static constexpr u32 kMostRounds = divide_up(kBitsIn<Key>, kBits) + divide_up(kBitsIn<Index>, kBits);
 
-  // The pivot is a key of the interval.
+  // The pivot is a key of the interval, or the one after its last.
   DPSORT_INLINE Bins(const Interval& interval, RadixKey pivot, Index length)
       : interval_(interval), pivot_(pivot), length_(length) {
     const u32 index_bits = kBits - (interval.first.key != interval.last.key);
@@ -57,8 +57,15 @@ class Bins {
     index_bins_ = 1 << index_bits;
   }
 
+  // With no pivot, so that an item's key alone gives its bin. The interval has more than one key.
+  static DPSORT_INLINE Bins by_key(const Interval& interval, Index length) {
+    const RadixKey last = lesser(interval.last.key, kHighestKey<Key> - 1);
+    return {{{0, interval.first.key}, {length - 1, last}}, last + 1, length};
+  }
+
   const Interval& interval() const { return interval_; }
 
+  u32 key_bin(RadixKey key) const { return 1 + u32((key - interval_.first.key) >> key_shift_); }
   u32 bin_inside(Item item) const {
     const u32 among_ties = 1 + u32((item.index - first_tie_) >> index_shift_);
     return key_bin(item.key) + (item.key < pivot_ ? 0 : item.key > pivot_ ? index_bins_ + 1 : among_ties);
@@ -93,8 +100,6 @@ class Bins {
   static T end_of_bin(T begin, T limit, u32 shift) {
     return begin + lesser<T>(limit - begin, (T(1) << shift) - 1);
   }
-
-  u32 key_bin(RadixKey key) const { return 1 + u32((key - interval_.first.key) >> key_shift_); }
 
   Interval interval_;
   RadixKey pivot_;

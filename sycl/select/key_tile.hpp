@@ -40,6 +40,15 @@ class KeyTile {
   // A bit for each key that lies within the part. The marks below may have others too.
   u32 real_keys() const { return ~0u >> (kBitsIn<u32> - divide_up<u32>(reach_, kLanes) * kPerVector); }
 
+  template <class Visit>
+  DPSORT_INLINE void for_each_key(Visit visit) const {
+    DPSORT_UNROLL
+    for (u32 step = 0; step < kDepth && i32(step * kLanes) < reach_; ++step) {
+      DPSORT_UNROLL
+      for (u32 key = 0; key < kPerVector; ++key) visit(key_in<Key>(vectors_[step], key));
+    }
+  }
+
   // A bit for each key that the set holds.
   template <class Keys>
   DPSORT_INLINE u32 marks(const Keys& keys) const {

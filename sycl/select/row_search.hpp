@@ -3,6 +3,7 @@
 //
 //   guess    every block takes the same sample, and from it an interval that should hold the item (threshold.hpp)
 //   filter   each reads its part of the row, and keeps that interval's items on chip (filter.hpp)
+//            If the interval is too wide for that to pay, it first counts all keys, and keeps only the right bin's
 //   search   rounds of radix select verify the guess and narrow it, one cluster sync each (search.hpp)
 //   gather   the few items still in doubt, or all that are to be sorted, go to the first block
 #pragma once
@@ -108,13 +109,13 @@ class RowSearch {
   // Once for each row. A pre-filter finds nothing.
   //
   // All that can be done without the sample is done while its loads are under way.
-  template <bool MayNarrow = Policy.stage == Stage::kAll, class Client>
+  template <bool MayCountFirst = Policy.stage == Stage::kAll, class Client>
   DPSORT_INLINE Bracket find(const Goal<Client>& goal, Keeps keeps) {
     const Interval whole = Interval::whole(row_.length);
     has_sample_ = samples();
     const bool takes_sample = has_sample_ && Policy.stage != Stage::kAfterPrefilter;
     const auto loads = takes_sample ? threshold_.start_loads(salt()) : typename Threshold::Loads{};
-    auto tile = part.start_reading();
+    const auto tile = part.start_reading();
     if (Cluster::thread() == 0)
       prefetch_items(row_.keys + part.part.begin, lesser(part.part.size, launch_.p.prefetched));
     Rounds rounds(launch_.memory.rounds);
@@ -124,22 +125,21 @@ class RowSearch {
 
     takes_sample ? threshold_.sort_sample(loads) : barrier();
     const bool is_prefiltered = Policy.stage == Stage::kAfterPrefilter && load_prefiltered();
-    Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
-    const auto likeliest = has_sample_ ? threshold_.likeliest_key(ends) : 0;
-    if (MayNarrow && has_sample_ && threshold_.is_coarse() && even_part(row_.length) >= kLeastNarrowed) {
-      narrow(guess, likeliest, goal, rounds);
-      tile = part.start_reading();  // So that it takes no registers meanwhile.
-    }
+    const Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
     const Interval filtered = kept(guess.filtered, keeps);
-    const Bins<Key> bins(guess.binned, clamped(likeliest, guess.binned.first.key, guess.binned.last.key), row_.length);
-    if (!is_prefiltered) part.filter(tile, part.marker(filtered), Part::counting(bins, rounds.bins()));
-    barrier();
-    if constexpr (Policy.stage == Stage::kPrefilter) return store_prefiltered(), Bracket{};
+    const bool counts_first = MayCountFirst && is_too_wide(guess);
+    const Bins<Key> bins = counts_first ? Bins<Key>::by_key(guess.binned, row_.length) : first_bins(guess, ends);
+    if (counts_first) {
+      part.count_all(tile, bins, rounds.bins());
+    } else {
+      if (!is_prefiltered) part.filter(tile, part.marker(filtered), Part::counting(bins, rounds.bins()));
+      barrier();
+      if constexpr (Policy.stage == Stage::kPrefilter) return store_prefiltered(), Bracket{};
+      part.note_filtered(filtered);
+      part.count_cached(bins, rounds.bins());
+    }
 
-    part.note_filtered(filtered);
-    part.count_cached(bins, rounds.bins());
-    rounds.end_counting();
-    const Bracket found = rounds.bracket(bins, goal);
+    const Bracket found = rounds.end_round(bins, goal);
     const bool is_cached = keeps == Keeps::kNothing || part.cached.covers(kept(found.with_next(), keeps));
     const bool may_leave_alone = Cluster::kGroupThreads == Policy.threads;  // Blocks that share a work-group may not.
     if (found.ends_search && is_cached && may_leave_alone) return found;
@@ -202,8 +202,6 @@ class RowSearch {
   static u32 even_part(u32 length) { return (length + Cluster::size() - 1) >> Cluster::size_bits(); }
 
  private:
-  static constexpr u32 kLeastNarrowed = 3 * Threshold::kLargestSample;
-
   u32 salt() const { return salt_of(row_.keys, launch_.p.salts_samples); }
   static u32 prefilter_number(const RowSearchParams& p) { return group_id() & (1 << p.prefilter_bits) - 1; }
 
@@ -217,7 +215,7 @@ class RowSearch {
     return keeps == Keeps::kAllAhead ? interval.from_start() : interval;
   }
 
-  // The rounds after the first, which ties, a miss or an overflow call for. After the last, a turn of the loop only
+  // The rounds after the first, which ties, a miss, an overflow or a long row call for. After the last, a turn of the loop only
   // filters, if the cache lacks something that is to be kept.
   template <class Client>
   DPSORT_INLINE Bracket search_on(Bracket found, Interval filtered, SampleEnds ends, Rounds& rounds,
@@ -227,7 +225,8 @@ class RowSearch {
       const bool missed = !filtered.covers(found.interval);
       DPSORT_COUNT_IF(missed, kGuessMissed);
       DPSORT_COUNT_IF(!found.ends_search, kFurtherRound);
-      if (found.ends_search && keeps == Keeps::kNothing) break;
+      const bool is_among_ties = !found.is_exact() && found.inside.all > goal.most_inside;
+      if (found.ends_search && (keeps == Keeps::kNothing || is_among_ties)) break;
 
       Interval binned = found.interval;
       filtered = kept(found.with_next(), keeps);
@@ -242,8 +241,7 @@ class RowSearch {
       part.refill(filtered, part.marker(filtered), Part::counting(bins, rounds.bins()));
       if (found.ends_search) break;
       part.count_cached(bins, rounds.bins());
-      rounds.end_counting();
-      found = rounds.bracket(bins, goal);
+      found = rounds.end_round(bins, goal);
     }
     DPSORT_ASSERT(found.ends_search);
     return found;
@@ -262,36 +260,15 @@ class RowSearch {
     return guess;
   }
 
-  // Narrows a coarse guess by a round of the search over a larger sample, to which each block adds its own.
-  template <class Client>
-  DPSORT_INLINE void narrow(Guess<Key>& guess, typename Order::RadixKey pivot, const Goal<Client>& goal,
-                            Rounds& rounds) {
-    const Bins<Key> bins(guess.binned, clamped(pivot, guess.binned.first.key, guess.binned.last.key), row_.length);
-    const auto loads =
-        Threshold(row_, launch_.memory.blocks.own().sample, 1).start_loads(salt() + (Cluster::block() << 16));
-    u32 nans = 0;
-    DPSORT_UNROLL
-    for (const Item& raw : loads.raw) {
-      local_add(&rounds.bins()[bins.bin_of({raw.index, row_.radix_key(raw.key)})], 1);
-      nans += is_nan_key(row_.task.order, row_.radix_key(raw.key));
-    }
-    if constexpr (CountsNans) Block<Policy.threads>::add_all(rounds.bins()[kExtraWord], nans);
-    rounds.end_counting();
+  // To filter an item costs several times as much as to count it.
+  DPSORT_INLINE bool is_too_wide(const Guess<Key>& guess) const {
+    return has_sample_ && threshold_.is_coarse() && even_part(row_.length) > Threshold::kLargestSample &&
+           guess.binned.first.key < guess.binned.last.key;
+  }
 
-    const u32 bits = log2_of(Threshold::kLargestSample) + Cluster::size_bits();
-    const SampleEnds ends = sample_ends(goal, bits, CountsNans ? rounds.nans() : 0);
-    DPSORT_NO_UNROLL
-    for (u32 is_back = 0; is_back < 2; ++is_back) {
-      const u32 position = is_back ? ends.back : ends.front;
-      if (position >> bits) continue;
-      const KthValue end{position};
-      const Interval found = rounds.bracket(bins, Goal<KthValue>{end, 0, 0, row_.length}).interval;
-      if (!guess.binned.covers(found)) continue;
-      if (is_back) guess.filtered.last = guess.binned.last = found.last;
-      if (!is_back) guess.filtered.first = guess.binned.first = found.first;
-    }
-    rounds.start_next_round();
-    barrier();
+  DPSORT_INLINE Bins<Key> first_bins(const Guess<Key>& guess, SampleEnds ends) const {
+    const auto likeliest = has_sample_ ? threshold_.likeliest_key(ends) : 0;
+    return {guess.binned, clamped(likeliest, guess.binned.first.key, guess.binned.last.key), row_.length};
   }
 
   Prefiltered& prefiltered() const { return global_pointer<Prefiltered>(launch_.p.prefiltered)[launch_.job]; }

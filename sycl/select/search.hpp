@@ -66,7 +66,6 @@ class ClusterSearch {
   struct Memory {
     ClusterHistogram<u32, Cluster> histograms[2];  // Rounds take turns, so that each needs just one sync.
     typename AllReduce<u32, Cluster>::Memory sums;
-    Bracket<Key, Index> found[2];
   };
 
   // A barrier must come before the first round.
@@ -77,21 +76,13 @@ class ClusterSearch {
   // For this block's counts.
   u32* bins() const { return histogram().bins(); }
 
-  DPSORT_INLINE void end_counting() { histogram().publish(); }
-
-  DPSORT_INLINE u32 nans() { return all_reduce_(histogram(), kExtraWord).all; }
-
-  // A lone block leaves it to one sub-group, so that the others' issue slots go to its neighbours.
   template <class Client>
-  DPSORT_INLINE Bracket<Key, Index> bracket(const Bins<Key, Index>& bins, const Goal<Client>& goal) {
-    const auto find = [&] {
-      return find_bracket<Cluster::kThreads>(bins, goal, [&](u32 word) {
-        const Tally<u32> sum = all_reduce_(histogram(), word);
-        return Tally<Index>{sum.all, sum.earlier};
-      });
-    };
-    if constexpr (Cluster::kMostBlocks > 1) return find();
-    return from_first_subgroup<Cluster>(memory_.found[searches_++ % 2], find);
+  DPSORT_INLINE Bracket<Key, Index> end_round(const Bins<Key, Index>& bins, const Goal<Client>& goal) {
+    histogram().publish();
+    return find_bracket<Cluster::kThreads>(bins, goal, [&](u32 word) {
+      const Tally<u32> sum = all_reduce_(histogram(), word);
+      return Tally<Index>{sum.all, sum.earlier};
+    });
   }
 
   // A barrier must follow. Since the last sync, no block reads the histogram that this clears.
@@ -103,7 +94,6 @@ class ClusterSearch {
   Memory& memory_;
   AllReduce<u32, Cluster> all_reduce_;
   u32 round_ = 0;
-  u32 searches_ = 0;
 };
 
 // The items on both sides of a search's exact cutoff.

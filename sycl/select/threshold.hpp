@@ -36,15 +36,6 @@ struct SampleEnds {
   i32 back;
 };
 
-// Of a sample of 2^bits single keys, `nans` of them NaN. The goal's item lies outside them about once in 100,000 rows.
-template <class Goal>
-DPSORT_INLINE SampleEnds sample_ends(const Goal& goal, u32 bits, u32 nans) {
-  const u64 rank = goal.request(goal.length * nans >> bits).rank;
-  const float share = minimum(float(rank) * reciprocal(float(goal.length)), 1.0f), expected = share * (1u << bits);
-  const float margin = 4.5f * (square_root(expected * (1 - share)) + 2);
-  return {i32(expected - margin) - 1, i32(expected + margin)};
-}
-
 // Tests turn it off, to know where the sample lies.
 inline u32 salt_of(const void* row, bool is_salted) { return is_salted ? reinterpret_cast<u64>(row) >> 4 : 0; }
 
@@ -99,7 +90,7 @@ class Threshold {
     return loads;
   }
 
-  // SampleEnds with a barrier.
+  // Ends with a barrier.
   DPSORT_INLINE void sort_sample(const Loads& loads) const {
     const Item best = best_of_set(loads);
     if (lane_id() < kRun) memory_.bests[Cluster::subgroup() * kRun + lane_id()] = best;

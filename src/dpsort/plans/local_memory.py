@@ -332,7 +332,7 @@ def _all_reduce(weight: CType, copies: int) -> CType:
 
 def _cluster_search(key: CType, index: CType, copies: int = 1) -> CType:
     histograms = array(histogram(U32), 2 * copies)
-    return struct(histograms=histograms, sums=_all_reduce(U32, copies), found=array(bracket(key, index), 2))
+    return struct(histograms=histograms, sums=_all_reduce(U32, copies))
 
 
 def _in_order_writer(threads: int) -> CType:

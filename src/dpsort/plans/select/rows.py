@@ -1,6 +1,5 @@
 """A block or a cluster to a row: the launches of the kernels built on sycl/select/row_search.hpp."""
 
-import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,6 +14,9 @@ from dpsort.plans.tuning.select import RowTile, SelectTuning
 PATHS = ("on_chip", "radix", "gvr", "team")
 _HEADER = "select/row_select.hpp"
 _KEYS_PER_THREAD, _SAMPLES_PER_THREAD = 16, 4
+_BUSY_THREADS = 384
+_NARROWING = 128
+"""Counting all keys first leaves at most about one in so many."""
 _FEW_ITEMS = 4 * LANES
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
@@ -43,20 +45,19 @@ class RowPolicy(NamedTuple):
 
 
 def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: str) -> RowTile:
-    """The smallest that suits a block's part. Each thread repeats the search's own steps, so fewer get more done."""
+    """Each thread repeats the search's own steps, so where rows are many, the smallest tile that suits does most."""
     blocks = cluster_size(tuning, facts, task) if path == "team" else 1
-    is_crowded = task.jobs * blocks > facts.compute_units
-    keys = _KEYS_PER_THREAD if path == "on_chip" else tuning.bytes_per_thread[is_crowded] // task.dtype.size
-    *smaller, largest = (_for_keys(tile, task) for tile in tuning.row_tiles)
-    for tile in smaller[not is_crowded :] if len(smaller) > 1 else smaller:
+    tiles = [_for_keys(tile, task) for tile in tuning.row_tiles]
+    if task.jobs * blocks <= facts.compute_units:
+        return tiles[-1]
+    for tile in tiles:
+        longest = longest_on_chip(tuning, tile) if path == "on_chip" else blocks * tile.row_bytes // task.dtype.size
         has_room = _admitted(tile, task, blocks) <= blocks * tile.capacity
-        if (
-            task.longest <= blocks * tile.threads * keys
-            and has_room
-            and (not task.arrangement.is_sorted or sorts_winners(tile, task))
-        ):
+        fills_units = task.jobs * blocks * tile.threads >= facts.compute_units * _BUSY_THREADS
+        sorts = sorts_winners(tile, task) or not task.arrangement.is_sorted
+        if task.longest <= longest and has_room and fills_units and sorts:
             return tile
-    return largest
+    return max(tiles, key=lambda tile: tile.capacity)
 
 
 def longest_on_chip(tuning: SelectTuning, tile: RowTile | None = None) -> int:
@@ -165,11 +166,10 @@ def launch_kernel(
 def _admitted(tile: RowTile, task: RowSelect, blocks: int) -> int:
     """The room that the guess of sycl/select/threshold.hpp nearly surely needs, and the inbox."""
     length, sample = task.usual_length, _SAMPLES_PER_THREAD * tile.threads
-    around: int = math.floor(length * 6 / (sample * blocks) ** 0.5)
+    guessed = min(2 * task.winners + 32 * length // sample, length)
     if task.arrangement == Arrangement.LAST_ONLY:
-        return min(2 * task.winners + 32 * length // sample, around) + 2 * _FEW_ITEMS
-    inbox = _FEW_ITEMS + task.winners * (task.arrangement == Arrangement.BEST_FIRST)
-    return min(2 * task.winners + 32 * length // sample, length) + inbox
+        return min(guessed, length // _NARROWING) + 2 * _FEW_ITEMS
+    return guessed + _FEW_ITEMS + task.winners * (task.arrangement == Arrangement.BEST_FIRST)
 
 
 def _for_keys(tile: RowTile, task: RowSelect) -> RowTile:

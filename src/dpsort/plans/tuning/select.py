@@ -15,18 +15,18 @@ class RowTile(NamedTuple):
     """The items that it holds; a little over half as many of 64-bit keys."""
     resident_groups: int = 1
     sets: int = 64
+    row_bytes: int = 64 << 10
+    """Longer rows take a larger tile."""
 
 
 @dataclass(frozen=True, eq=False)
 class SelectTuning:
     row_tiles: tuple[RowTile, ...]
-    """Smallest first."""
+    """Smallest first. With a compute unit for each block, the last is taken."""
     sampling_tiles: tuple[RowTile, RowTile]
     """With a compute unit for each block, and without."""
     grid_tile: TileShape
     """Its size is the shortest part of a row. One thread gives the kernels their form for a CPU."""
-    bytes_per_thread: tuple[int, int] = (128, 256)
-    """The most of a row that a thread reads before a larger tile is taken: with a compute unit for each block, and without."""
     guesses: int = 2
     salts_samples: bool = True
     """Whether a sample's places depend on the row's address. Tests turn it off, to build inputs that mislead it."""
@@ -73,8 +73,8 @@ class SelectTuning:
 
 
 _HOPPER = SelectTuning(
-    row_tiles=(RowTile(128, 1536, 8, 32), RowTile(256, 3584, 4, 64), RowTile(512, 8192, 2, 128)),
-    sampling_tiles=(RowTile(512, 8192, 1, 128), RowTile(512, 6144, 2, 128)),
+    row_tiles=(RowTile(128, 1536, 8, 32, 16 << 10), RowTile(256, 3584, 4), RowTile(512, 8192, 2, 128), RowTile(512, 8192)),
+    sampling_tiles=(RowTile(512, 8192, 1, 128), RowTile(512, 5632, 2, 128)),
     grid_tile=TileShape(512, 16, 2),
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     cluster_shares={1: 1.0, 2: 1.0, 4: 1.0, 8: 0.9, 16: 0.85},
