@@ -16,7 +16,6 @@ struct Cluster {
   static constexpr u32 size() { return Blocks; }
   static constexpr u32 size_bits() { return log2_of(Blocks); }
   static constexpr u32 group_bits() { return 0; }  // A cluster has 2^group_bits() work-groups.
-  static u32 number() { return group_id(); }
   static u32 block() { return Blocks == 1 ? 0 : subgroup_id() * kLanes / Threads; }
   static bool is_first() { return true; }
   // Within the block.

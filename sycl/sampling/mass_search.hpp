@@ -43,8 +43,10 @@ struct OutcomeBroadcast {
     Cluster::sync();
     const auto read = [&](const Token& own) { return Token{blocks.read(0, own.index), blocks.read(0, own.key)}; };
     const Outcome& own = blocks.own();
-    return {read(own.best),
-            {read(own.found.token), blocks.read(0, own.found.before), blocks.read(0, own.found.through)}};
+    outcome = {read(own.best),
+               {read(own.found.token), blocks.read(0, own.found.before), blocks.read(0, own.found.through)}};
+    barrier();  // The first block may end soon, and reads that nothing uses could still be under way.
+    return outcome;
   }
 };
 
@@ -123,11 +125,13 @@ class MassSearch {
   DPSORT_INLINE FoundToken find(u64 wanted, bool keeps_ahead) {
     auto& search = tokens_.search;
     const u32 length = tokens_.logits.row.length;
-    search.take_sample();
     search.prepare_gather();
     Crossing<u64> crossing = crossing_in(memory_.by_gap, wanted);
     Interval interval = bins_.interval_of(crossing.bin, ends_, length, [&](u32 key) { return gap_of(key); });
-    keeps_ahead = keeps_ahead && search.estimate_through(interval.last) / Cluster::size() <= search.part.capacity;
+    // The sample gives a pivot, which only a bin of many tokens needs.
+    if (keeps_ahead || crossing.inside.all > kMostSorted * weights_.mass(bins_.gap_before(crossing.bin)))
+      search.take_sample();
+    keeps_ahead = keeps_ahead && search.estimate_through(interval.last) >> Cluster::size_bits() <= search.part.capacity;
 
     u64 before = 0;
     Tally<u64> count;

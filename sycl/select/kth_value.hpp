@@ -26,7 +26,7 @@ struct KthValue {
 
   template <class Row, class Item>
   DPSORT_INLINE void put(const Row& row, u32 /*number*/, u64 /*numbers*/, Item item, Item /*next*/) const {
-    row.put_by_rank(row.output(), 0, item.key, item.index);
+    row.put_by_radix_key(row.output(), 0, item.key, item.index);
   }
 };
 

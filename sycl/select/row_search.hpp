@@ -73,18 +73,19 @@ class RowSearch {
   Part part;
 
   // The blocks share the row's start, which is the likeliest part to lie within its length.
-  static DPSORT_INLINE void prefetch(const SelectTask<Order>& task, const RowSearchParams& p, u64 row) {
+  static DPSORT_INLINE void prefetch(const SelectTask<Order>& task, const RowSearchParams& p, u64 first_group) {
+    const u64 row = (first_group + group_id()) >> Cluster::group_bits();
     const u32 begin = Cluster::block() * p.first_keys;
-    if (Cluster::thread() > 0 || begin >= task.columns) return;
+    if (Policy.stage != Stage::kAll || Cluster::thread() > 0 || begin >= task.columns) return;
     prefetch_items(task.keys.template row<Key>(row) + begin, lesser<u32>(p.first_keys, task.columns - begin));
   }
 
   // Calls visit(launch, row, request) for this cluster's job, or for each of its share of a list.
   template <class Visit>
   static DPSORT_INLINE void for_each_job(const SelectTask<Order>& task, const RowSearchParams& p, Memory& memory,
-                                         u64 first_job, u32 requests, Visit visit) {
+                                         u64 first_group, u32 requests, Visit visit) {
     const u32 sharing_bits = Policy.stage == Stage::kPrefilter ? p.prefilter_bits : Cluster::group_bits();
-    Launch launch{p, memory, first_job + (group_id() >> sharing_bits), 0};
+    Launch launch{p, memory, (first_group + group_id()) >> sharing_bits, 0};
     memory.mailbox.open();
     DPSORT_NO_UNROLL
     for (; !task.list.numbers || launch.job < task.row_count(); launch.job += group_count() >> sharing_bits) {
@@ -127,7 +128,7 @@ class RowSearch {
     const bool is_prefiltered = Policy.stage == Stage::kAfterPrefilter && load_prefiltered();
     const Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
     const Interval filtered = kept(guess.filtered, keeps);
-    const bool counts_first = MayCountFirst && is_too_wide(guess);
+    const bool counts_first = MayCountFirst && is_too_wide(guess, goal.without_nans.rank);
     const Bins<Key> bins = counts_first ? Bins<Key>::by_key(guess.binned, row_.length) : first_bins(guess, ends);
     if (counts_first) {
       part.count_all(tile, bins, rounds.bins());
@@ -147,7 +148,9 @@ class RowSearch {
   }
 
   // For a client that wants the best k items.
-  Keeps keeps_for(u32 k) const { return k / Cluster::size() < part.capacity ? Keeps::kAllAhead : Keeps::kNothing; }
+  Keeps keeps_for(u32 k) const {
+    return k >> Cluster::size_bits() < part.capacity ? Keeps::kAllAhead : Keeps::kNothing;
+  }
 
   // Ends with a barrier, if it takes one.
   DPSORT_INLINE void take_sample() {
@@ -215,8 +218,8 @@ class RowSearch {
     return keeps == Keeps::kAllAhead ? interval.from_start() : interval;
   }
 
-  // The rounds after the first, which ties, a miss, an overflow or a long row call for. After the last, a turn of the loop only
-  // filters, if the cache lacks something that is to be kept.
+  // The rounds after the first, which ties, a miss, an overflow or a long row call for. After the last, a turn of the
+  // loop only filters, if the cache lacks something that is to be kept.
   template <class Client>
   DPSORT_INLINE Bracket search_on(Bracket found, Interval filtered, SampleEnds ends, Rounds& rounds,
                                   const Goal<Client>& goal, Keeps keeps) {
@@ -261,8 +264,9 @@ class RowSearch {
   }
 
   // To filter an item costs several times as much as to count it.
-  DPSORT_INLINE bool is_too_wide(const Guess<Key>& guess) const {
-    return has_sample_ && threshold_.is_coarse() && even_part(row_.length) > Threshold::kLargestSample &&
+  DPSORT_INLINE bool is_too_wide(const Guess<Key>& guess, u32 rank) const {
+    const bool admits_much = threshold_.is_coarse() || rank >> Cluster::size_bits() > part.capacity / 2;
+    return has_sample_ && admits_much && even_part(row_.length) > Threshold::kLargestSample &&
            guess.binned.first.key < guess.binned.last.key;
   }
 

@@ -27,7 +27,7 @@ class RowSelect {
     i32 pages[greater(NearPages, 1u)];
   };
 
-  static void ask_ahead(const Params& p) { Search::prefetch(p.task, p.search, p.first_group + Cluster::number()); }
+  static void ask_ahead(const Params& p) { Search::prefetch(p.task, p.search, p.first_group); }
 
   static void run(const Params& p, Local& local) {
     Search::for_each_job(p.task, p.search, local.search, p.first_group, 1, [&](auto& launch, const Row& row, u32) {
@@ -54,7 +54,7 @@ class RowSelect {
     const Ending ending = ending_for(row);
     Search search(launch, row, row.k, kFewItems + (ending == Ending::kAllSorted ? row.k : 0));
     typename Row::Output out = row.output();
-    if constexpr (NearPages > 0)
+    if constexpr (NearPages > 0 && Policy.stage != Stage::kPrefilter)
       out.map.template start_copying_pages<Cluster::kGroupThreads>(local.pages, NearPages, row.length);
 
     const KthValue last_winner{row.k - 1};
@@ -90,7 +90,7 @@ class RowSelect {
         sorts_all ? local.sort.sort(inbox, alternate, sent.all, row.length) : local.sort.sort_few(inbox, sent.all);
     DPSORT_NO_UNROLL
     for (u32 position = thread_id(); position < row.k - first_slot; position += Cluster::kGroupThreads)
-      row.put_by_rank(out, first_slot + position, sorted[position].key, sorted[position].index);
+      row.put_by_radix_key(out, first_slot + position, sorted[position].key, sorted[position].index);
   }
 };
 

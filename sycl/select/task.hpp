@@ -114,10 +114,10 @@ class RowTask {
     out.put(slot, out.has_values ? key_at(index) : 0, index);
   }
 
-  // The same with its rank, which nearly always tells the key.
-  void put_by_rank(const Output& out, u64 slot, RadixKey rank, Index index) const {
+  // The same with its radix key, which nearly always tells the key.
+  void put_by_radix_key(const Output& out, u64 slot, RadixKey radix, Index index) const {
     if constexpr (Order::kInvertible) {
-      if (task.order.is_one_to_one(rank, rank)) return out.put(slot, task.order.key_of(rank), index);
+      if (task.order.is_one_to_one(radix, radix)) return out.put(slot, task.order.key_of(radix), index);
     }
     put_by_index(out, slot, index);
   }

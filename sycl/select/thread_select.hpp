@@ -186,7 +186,7 @@ class ThreadSelect {
     const bool by_index = Slots > 1 && row.task.arrangement == Arrangement::kByIndex;
     if ((by_index || row.wants_last_only()) && slot + 1 < row.k) return;
     const auto out = row.output();
-    if (!by_index) return row.put_by_rank(out, row.wants_last_only() ? 0 : slot, winner.key, winner.index);
+    if (!by_index) return row.put_by_radix_key(out, row.wants_last_only() ? 0 : slot, winner.key, winner.index);
     DPSORT_NO_UNROLL
     for (u32 index = 0, written = 0; index < row.length; ++index) {
       const auto key = row.key_at(index);

@@ -15,17 +15,20 @@ namespace dpsort {
 
 template <class Key, class Index = u32>
 struct Guess {
+  static constexpr u32 kReachBits = 2;
+
   Interval<Key, Index> filtered;  // What is kept on chip. It may run on to either end of the row.
   Interval<Key, Index> binned;    // Where the k-th item is expected.
 
-  // Beyond a sample's last item the row is kept to its end, and binned for as far again as the sample reaches.
+  // Beyond a sample's last item the row is kept to its end, and binned for a few times the sampled interval's width.
   static Guess between(Interval<Key, Index> sampled, bool has_front, bool has_back, Index length) {
     Guess guess{Interval<Key, Index>::whole(length), sampled};
     const WordFor<Key> low = sampled.first.key, high = sampled.last.key;
+    const WordFor<Key> reach = lesser(high - low, kHighestKey<Key> >> kReachBits) << kReachBits;
     if (has_front) guess.filtered.first = sampled.first;
     if (has_back) guess.filtered.last = sampled.last;
-    if (!has_front) guess.binned.first = {0, low - lesser(low, high - low)};
-    if (!has_back) guess.binned.last = {length - 1, high + lesser(kHighestKey<Key> - high, high - low)};
+    if (!has_front) guess.binned.first = {0, low - lesser(low, reach)};
+    if (!has_back) guess.binned.last = {length - 1, high + lesser(kHighestKey<Key> - high, reach)};
     return guess;
   }
 };
@@ -68,7 +71,7 @@ class Threshold {
   // The sets are sized for item number k. Floats' bits give the logarithm of length / k with no division.
   DPSORT_INLINE Threshold(const Row& row, Memory& memory, u32 k) : row_(row), memory_(memory) {
     const i32 sparseness_bits = i32(bits_of_float(row.length) - bits_of_float(greater(2 * k, Sets))) >> 23;
-    set_bits_ = clamped<i32>(sparseness_bits, 0, log2_of(kGroup * kLoads));
+    set_bits_ = clamped<i32>(sparseness_bits, 0, kMostSetBits);
   }
 
   // With single keys, or pairs, a guess admits a fifth of the row or more.
@@ -102,10 +105,13 @@ class Threshold {
 
   DPSORT_INLINE SampleEnds ends_around(u32 k) const {
     const float share = minimum(k * reciprocal(row_.length), 1.0f), set_size = 1u << set_bits_;
-    const float misses = exponential(set_size * logarithm(1 - share)), in_set = share * set_size;
+    float misses = 1 - share;
+    DPSORT_UNROLL
+    for (u32 bit = 0; bit < kMostSetBits; ++bit) misses *= bit < set_bits_ ? misses : 1;
     const float expected = Sets * (1 - misses), margin = kDeviations * square_root(expected * misses + 0.5f) + 1;
     // In an ordered row the winners lie together, so each that is sampled is its set's best, a whole run at a time.
-    return {i32(expected - margin) - 1, i32(greater(expected + margin, in_set * Sets + (1u << run_bits()) + 1))};
+    return {i32(expected - margin) - 1,
+            i32(greater(expected + margin, share * set_size * Sets + (1u << run_bits()) + 1))};
   }
 
   DPSORT_INLINE Guess<Key> guess(SampleEnds ends) const {
@@ -145,7 +151,7 @@ class Threshold {
  private:
   // A group of lanes takes each set, and neighbouring lanes take different sets.
   static constexpr u32 kGroup = Cluster::kThreads / Sets, kRun = kLanes / kGroup;
-  static constexpr u32 kMostStratumBits = 8, kMostHints = 4096;
+  static constexpr u32 kMostSetBits = log2_of(kGroup * kLoads), kMostStratumBits = 8, kMostHints = 4096;
   static constexpr float kDeviations = 4;
 
   // A large sample is read in runs of adjacent keys, which cost one memory access each.

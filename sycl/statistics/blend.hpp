@@ -1,4 +1,4 @@
-// Makes a quantile of the ranks on both sides of it. `Real` is the type of the arithmetic: float or double.
+// Makes a quantile of the radix keys on both sides of it. `Real` is the type of the arithmetic: float or double.
 #pragma once
 
 #include "core/key_order.hpp"
@@ -95,13 +95,13 @@ struct Blend {
   }
 
  private:
-  Key key_of(RadixKey rank) const {
-    if constexpr (Order::kInvertible) return order.key_of(rank);
-    return rank;  // Of a bool.
+  Key key_of(RadixKey radix) const {
+    if constexpr (Order::kInvertible) return order.key_of(radix);
+    return radix;  // Of a bool.
   }
 
-  Real value_of(RadixKey rank) const {
-    const Key key = key_of(rank);
+  Real value_of(RadixKey radix) const {
+    const Key key = key_of(radix);
     if constexpr (!kIsFloatOrder<Order>) {
       constexpr u32 kSpareBits = 64 - kBitsIn<Key>;
       return is_signed ? Real(i64(u64(key) << kSpareBits) >> kSpareBits) : Real(key);

@@ -17,7 +17,6 @@ struct Cluster {
   }
   static u32 size_bits() { return Blocks == 1 ? 0 : count_ones(size() - 1); }
   static u32 group_bits() { return size_bits(); }
-  static u32 number() { return group_id() >> size_bits(); }
   static u32 block() { return group_id() & size() - 1; }
   static bool is_first() { return block() == 0; }
   static u32 thread() { return thread_id(); }

@@ -16,7 +16,7 @@ _BITS_PER_ROUND = 9
 _DEVIATIONS = 4.5
 _CACHES_SHARE_OF_INPUT = 0.2
 _LONGEST_PART = 1 << 30
-_USUAL_SAMPLE_BITS, _MOST_SAMPLE_BITS, _MOST_SAMPLE_BITS_FOR_FEW = 13, 15, 11
+_LEAST_SAMPLE_BITS, _USUAL_SAMPLE_BITS, _MOST_SAMPLE_BITS = 11, 13, 15
 _LEAST_CAPACITY = 64
 
 
@@ -101,10 +101,12 @@ def _blocks(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, searches:
 
 def _sample_bits(task: RowSelect) -> int:
     """The sample costs time by its size, and the interval by the inverse of that size's root."""
-    wants_few = task.client is None and task.winners * 1024 < task.usual_length
-    most = _MOST_SAMPLE_BITS_FOR_FEW if wants_few else _MOST_SAMPLE_BITS
     length_bits = task.usual_length.bit_length()
-    return min(max(2 * (length_bits - 7) // 3, _USUAL_SAMPLE_BITS), most, max(length_bits - 4, 1))
+    if task.client is None and task.winners * 1024 < task.usual_length:
+        bits = min(max(length_bits - 16, _LEAST_SAMPLE_BITS), _USUAL_SAMPLE_BITS)
+    else:
+        bits = min(max(2 * (length_bits - 7) // 3, _USUAL_SAMPLE_BITS), _MOST_SAMPLE_BITS)
+    return min(bits, max(length_bits - 4, 1))
 
 
 def _admitted(task: RowSelect, sample_bits: int) -> int:

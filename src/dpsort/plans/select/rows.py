@@ -15,8 +15,8 @@ PATHS = ("on_chip", "radix", "gvr", "team")
 _HEADER = "select/row_select.hpp"
 _KEYS_PER_THREAD, _SAMPLES_PER_THREAD = 16, 4
 _BUSY_THREADS = 384
-_NARROWING = 128
-"""Counting all keys first leaves at most about one in so many."""
+_LONGER_FOR_ONE_ITEM = 8
+"""An order statistic needs little room, and more steps that every thread repeats."""
 _FEW_ITEMS = 4 * LANES
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
@@ -50,9 +50,11 @@ def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: st
     tiles = [_for_keys(tile, task) for tile in tuning.row_tiles]
     if task.jobs * blocks <= facts.compute_units:
         return tiles[-1]
+    wants_one = task.arrangement == Arrangement.LAST_ONLY
     for tile in tiles:
-        longest = longest_on_chip(tuning, tile) if path == "on_chip" else blocks * tile.row_bytes // task.dtype.size
-        has_room = _admitted(tile, task, blocks) <= blocks * tile.capacity
+        row_bytes = blocks * tile.row_bytes * (_LONGER_FOR_ONE_ITEM if wants_one else 1)
+        longest = longest_on_chip(tuning, tile) if path == "on_chip" else row_bytes // task.dtype.size
+        has_room = wants_one or _admitted(tile, task) <= blocks * tile.capacity
         fills_units = task.jobs * blocks * tile.threads >= facts.compute_units * _BUSY_THREADS
         sorts = sorts_winners(tile, task) or not task.arrangement.is_sorted
         if task.longest <= longest and has_room and fills_units and sorts:
@@ -70,7 +72,7 @@ def sorts_winners(tile: RowTile, task: RowSelect) -> bool:
 
 def reads_once(tuning: SelectTuning, task: RowSelect, blocks: int) -> bool:
     tile = _for_keys(tuning.row_tiles[-1], task)
-    return _admitted(tile, task, blocks) <= blocks * tile.capacity
+    return _admitted(tile, task) <= blocks * tile.capacity
 
 
 def cluster_sizes(tuning: SelectTuning, facts: DeviceFacts) -> list[int]:
@@ -163,13 +165,11 @@ def launch_kernel(
         builder.launch_batches(kernel, task.jobs * groups_per_job, compiled_in, **fields)
 
 
-def _admitted(tile: RowTile, task: RowSelect, blocks: int) -> int:
+def _admitted(tile: RowTile, task: RowSelect) -> int:
     """The room that the guess of sycl/select/threshold.hpp nearly surely needs, and the inbox."""
     length, sample = task.usual_length, _SAMPLES_PER_THREAD * tile.threads
-    guessed = min(2 * task.winners + 32 * length // sample, length)
-    if task.arrangement == Arrangement.LAST_ONLY:
-        return min(guessed, length // _NARROWING) + 2 * _FEW_ITEMS
-    return guessed + _FEW_ITEMS + task.winners * (task.arrangement == Arrangement.BEST_FIRST)
+    inbox = _FEW_ITEMS + task.winners * (task.arrangement == Arrangement.BEST_FIRST)
+    return min(2 * task.winners + 32 * length // sample, length) + inbox
 
 
 def _for_keys(tile: RowTile, task: RowSelect) -> RowTile:

@@ -13,7 +13,7 @@ class StatisticsTuning:
     network_sizes: tuple[int, ...] = (4, 8, 12, 16, 24, 32, 48, 64)
     """Rows up to the last are sorted by a thread each."""
     network_bytes: int = 256
-    """The most that a thread's ranks may take."""
+    """The most that a thread's radix keys may take."""
     network_batch: int = 1
     """Rows that a thread takes at a time."""
     least_searched_row: int = 0
