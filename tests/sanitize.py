@@ -39,8 +39,9 @@ from tests.support.tunings import (
     SMALL_GPU,
     TWO_CLASS_GPU,
     WIDE_PARTITION,
+    has_clusters,
 )
-from tests.test_cuda_neighbours import check_clusters_of_one_block, has_clusters
+from tests.test_cuda_neighbours import check_clusters_of_one_block
 
 
 class UnfilledPlace(places.CupyPlace):
@@ -144,7 +145,7 @@ def clusters(place):
     check_top_k(place, generate("normal", (1, 300_001), "float32"), 200_000, method="team")
     offsets = np.cumsum([0, *np.resize([3, 40, 1, 300, 2000], 700), 9000, 200_000])
     check_segments(place, generate("normal", offsets[-1], "float32"), offsets, 5, sorted=True)
-    if has_clusters():
+    if has_clusters(place):
         check_clusters_of_one_block(place)
 
 

@@ -17,6 +17,7 @@ from dpsort.engine.calls import forget
 from tests.select.checks import check_top_k
 from tests.support.recording_gpu import INVALID_CLUSTER_SIZE, LAUNCH_KERNEL, cluster_size
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import has_clusters
 
 HOST = generate("uniform", 1 << 20, "int32")
 
@@ -111,10 +112,6 @@ def test_teams_in_a_green_context(place, multiprocessors):
         assert all(map(torch.equal, captured, expected))
 
 
-def has_clusters():
-    return device_for_host_arrays("cuda:0").facts.family in ("hopper", "blackwell")
-
-
 def check_clusters_of_one_block(place):
     """The launcher halves a cluster for as long as the driver refuses it."""
     target, sizes = device_for_host_arrays("cuda:0")._target, []
@@ -138,8 +135,8 @@ def check_clusters_of_one_block(place):
 
 
 @pytest.mark.only("cupy")
-def test_teams_whose_clusters_are_halved_to_one_block(place):
-    if not has_clusters():
+def test_clusters_that_are_halved_to_one_block(place):
+    if not has_clusters(place):
         pytest.skip("needs clusters")
     check_clusters_of_one_block(place)
 

@@ -102,14 +102,19 @@ def routing(dtype, *sizes):
 
 
 def draws(dtype):
-    def check(place, length):
-        check_filters(place, rows_of("peaked", len(MIXED), length, dtype), **mixed_settings())
-        check_filters(place, rows_of("peaked", 200, 3000, dtype), top_p=0.9)
+    def check(place, repeats, length):
+        settings = mixed_settings(np.tile(MIXED, (repeats, 1)))
+        check_filters(place, rows_of("peaked", repeats * len(MIXED), length, dtype), **settings)
 
-    yield (
-        call(sampling.sample, Shaped((len(MIXED), 50_000), np.dtype(dtype).name), seed=1),
-        partial(check, length=50_000),
-    )
+    def check_one_row(place):
+        check_filters(place, rows_of("peaked", 1, 50_000, dtype), top_p=0.9)
+
+    def planned(*shape):
+        return call(sampling.sample, Shaped(shape, np.dtype(dtype).name), seed=1)
+
+    for repeats, length in ((1, 50_000), (3, 5000)):
+        yield planned(repeats * len(MIXED), length), partial(check, repeats=repeats, length=length)
+    yield planned(1, 50_000), check_one_row
 
 
 def order_statistics(dtype):
@@ -119,7 +124,7 @@ def order_statistics(dtype):
         check_partition(place, x, 5)
         check_unique(place, x.round(3).ravel())
 
-    for shape in ((999, 11), (2, 300_001)):
+    for shape in ((999, 11), (999, 3000), (2, 300_001), (1, 5_000_001)):
         yield call(dpsort.quantile, Shaped(shape, dtype), (0.1, 0.5), axis=1), partial(check, shape=shape)
 
 
@@ -141,6 +146,7 @@ CASES = {
     "long": long_sorts,
     "short-rows": partial(selections, "float32", [(9999, 8), (99, 100), (999, 2000)], 5),
     **{f"top-k-{dtype}": partial(selections, dtype, _SHAPES, 300, sorted=True) for dtype in ("float32", "int64")},
+    "many-rows": partial(selections, "float32", [(999, 3000), (999, 10_000), (999, 20_000)], 50),
     **{
         f"{method}-{dtype}": partial(selections, dtype, [(3, 3000), (1, 1_000_000)], 300, method=method)
         for method, dtype in itertools.product(("team", "split_gvr"), ("float32", "int64"))
@@ -188,7 +194,8 @@ def test_the_cases_reach_every_tile(architecture):
     assert not missing("Sweep", *sorting.sweep_tiles.values(), *sorting.short_sweep_tiles)
     assert not missing("Sweep", *sorting.one_wave_tiles.values(), *sorting.short_wave_tiles)
     assert not missing("FitDigits", row_for(partition.TABLE, facts).sample)
-    policies = {each.parameters[1] for each in kernels if each.name in ("RowSelect", "Sample")}
-    tiles = selecting.short_tile, selecting.long_tile, selecting.sampling_tile
-    assert {tile[:2] for tile in tiles} <= {(each.threads, each.capacity) for each in policies}
+    for name, tiles in (("RowSelect", selecting.row_tiles), ("Sample", selecting.sampling_tiles)):
+        launched = {each.parameters[1][1:4] for each in kernels if each.name == name}
+        assert {(tile.threads, tile.capacity, tile.sets) for tile in tiles} <= launched
+    policies = {each.parameters[1] for each in kernels if each.name == "RowSelect"}
     assert {each.stage for each in policies} == {"kAll", "kPrefilter", "kAfterPrefilter"}

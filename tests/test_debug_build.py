@@ -8,7 +8,7 @@ from benchmarks.distributions import generate
 from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.source import DEVICE_CODE
 from dpsort.plans.debug import DebugBuild
-from dpsort.plans.statistics import bands
+from dpsort.plans.select import grid
 from dpsort.plans.tuning import forced
 from tests.statistics.checks import check_quantile, tuned
 from tests.support import samples
@@ -19,13 +19,14 @@ pytestmark = pytest.mark.xdist_group("statistics")
 
 
 def test_a_failed_assertion_names_its_file_and_line(device, monkeypatch):
-    """The plan takes a round to settle 32 bits, and so has too few of them."""
+    """The plan makes no guess, and takes a round to settle 32 bits, so it has too few of them."""
     x = generate("normal", (2, 70_001), "float32")
-    lines = (DEVICE_CODE / "statistics/bands.hpp").read_text().splitlines()
-    assertion = "DPSORT_ASSERT(p.round < p.rounds || is_found(p, bracket));"
-    place = f"sycl/statistics/bands.hpp:{[each.strip() for each in lines].index(assertion) + 1}"
+    lines = (DEVICE_CODE / "select/grid_search.hpp").read_text().splitlines()
+    assertion = "DPSORT_ASSERT(p.round < p.rounds || found.ends_search);"
+    place = f"sycl/select/grid_search.hpp:{[each.strip() for each in lines].index(assertion) + 1}"
     with monkeypatch.context() as patches, tuned(device):
-        patches.setattr(bands, "SEARCH_BIN_BITS", 32)
+        patches.setattr(grid, "_BITS_PER_ROUND", 32)
+        patches.setattr(grid, "_sample_bits", lambda task: 0)
         with pytest.raises(KernelAssertionError) as failure, debug_build():
             check_quantile(device, x, 0.5, axis=1)
     assert str(failure.value) == f"{place}: {assertion}"

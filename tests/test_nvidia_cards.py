@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 import dpsort
-from dpsort import attention, moe
+from dpsort import attention, moe, sampling
 from dpsort.backends.compiling.scheduler import compile_kernels
 from dpsort.backends.cuda.cards import CARDS, card_of
 from dpsort.backends.source import entries_of
@@ -86,12 +86,15 @@ def test_two_sweeps_share_a_multiprocessor(facts):
 
 def test_a_t4_has_room_for_the_largest_kernels():
     """Planning refuses one that needs more local memory than the card has."""
-    table = Shaped((1, 4096), "int32")
+    lengths, table = Shaped((1,), "int32"), Shaped((1, 4096), "int32")
     calls = [
-        call(dpsort.median, Shaped((1 << 20,), "float64")),
+        call(dpsort.median, Shaped((999, 50_000), "float64"), axis=1),
+        call(sampling.sample, floats(8, 151_936), seed=0),
+        call(sampling.sample, floats(999, 151_936), seed=0),
         call(dpsort.top_k, Shaped((1, 50_000), "int64"), 50),
         call(dpsort.top_k, Shaped((999, 50_000), "int64"), 50),
-        call(attention.decode_top_k, floats(1, 1 << 18), Shaped((1,), "int32"), 99, page_table=table, page_size=64),
+        call(attention.decode_top_k, floats(1, 1 << 17), lengths, 99, page_table=table, page_size=64),
+        call(attention.decode_top_k, Shaped((1, 50_000), "int64"), lengths, 99, page_table=table, page_size=64),
         call(dpsort.argsort, Shaped((150_000,), "int64")),
         call(moe.route, floats(9, 15_000), 200),
     ]
@@ -148,7 +151,7 @@ def test_an_architecture_stands_for_a_card_of_any_size():
     [(RowTile(384, 4096), "share the bins evenly"), (RowTile(256, 4096, sets=48), "whole lane groups")],
 )
 def test_a_top_k_tile_that_would_be_wrong_fails_to_compile(tile, complaint):
-    with forced(replace(select.TABLE["hopper"], long_tile=tile)):
+    with forced(replace(select.TABLE["hopper"], row_tiles=(tile,))):
         (entry,) = entries_of(plan_on(H100, dpsort.top_k, floats(3000), 9, method="gvr"))
     with pytest.raises(RuntimeError, match=complaint):
         resource_report(entry, 90)

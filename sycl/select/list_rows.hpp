@@ -8,7 +8,7 @@ namespace dpsort {
 
 template <u32 Threads>
 struct ListRows {
-  static constexpr u32 kClasses = 6, kItems = 8;
+  static constexpr u32 kClasses = 7, kItems = 8;
 
   struct LengthClass {
     u32* numbers;  // Null for a class that isn't used.

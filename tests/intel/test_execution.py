@@ -12,11 +12,13 @@ pytest.importorskip("dpctl", reason="needs the SYCL backend")
 
 import dpsort
 from benchmarks.distributions import generate
+from benchmarks.sampled import places_for
 from dpsort import attention, moe
 from dpsort.backends.sycl import compiler
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
 from dpsort.plans.tuning import forced, partition, row_for, select, sort, statistics
+from dpsort.plans.tuning.select import RowTile
 from dpsort.statistics import quantile_backward
 from tests.intel.emulated import CARDS, shared_place
 from tests.intel.machine_code import spirv_modules
@@ -24,8 +26,10 @@ from tests.router import reference, running, test_balancing, test_grouping
 from tests.sampling import test_draws
 from tests.sampling.reference import check_filters
 from tests.sampling.test_filters import MIXED, mixed_settings, rows_of
-from tests.select.checks import check_kth_value, check_top_k, expected_indices, hints_for
+from tests.select import test_rows
+from tests.select.checks import check_kth_value, check_top_k, expected_indices, hints_for, small_tuning
 from tests.select.test_axes import check_along, check_kth_along
+from tests.select.test_segments import check_segments
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, random_items
 from tests.sort.test_partition_ways import clumps
 from tests.statistics.checks import check_partition, check_quantile, check_unique
@@ -33,6 +37,7 @@ from tests.support import samples
 from tests.support.calling import call_guarded
 from tests.support.planning import Shaped
 from tests.support.reference import assert_same_bits, stable_argsort
+from tests.support.tunings import NO_CLUSTERS, PREFILTERS
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
 each_card = pytest.mark.parametrize("card", CARDS)
@@ -81,15 +86,16 @@ def selections(place):
     check_along(place, floats(20_000, 3), 1, 0)
     check_kth_along(place, floats(100, 11), 50, 0)
     check_top_k(place, generate("normal", 9, "complex128"), 8, sorted=True)
-    check_top_k(place, floats(1, 4000), 50, method="team")
-    for kind in ("normal", "all_equal"):  # A guess that holds, and one that can't.
+    check_top_k(place, floats(1, 4000), 50, method="on_chip")
+    for kind in ("normal", "all_equal"):  # A search that ends among few items, and one that must cut ties.
         x = floats(1, 100_000, kind=kind)
-        check_top_k(place, x, 50)
         check_top_k(place, x, 512, sorted=True, hint=hints_for(x, 512, 0.5), method="gvr")
         check_top_k(place, x, 2000, sorted=True, lengths=np.array([90_001], np.int32), method="split_gvr")
-        with sooner(place, select, buffer_allowance=1 << 15):  # Too little for the winners, so only a band is kept.
+        with sooner(place, select, cache_allowance=0):  # Too little for the winners, so the row is read again.
             check_top_k(place, x, 50_000, sorted="index", method="split_gvr")
     check_kth_value(place, floats(2, 20_000), 7000, method="radix")
+    offsets = np.cumsum([0, *np.resize([3, 40, 1, 300], 300), 9000, 70_000])
+    check_segments(place, floats(offsets[-1]), offsets, 5, sorted=True)
 
     x, table = floats(1, 100_000), np.arange(100_000, dtype=np.int32)[None, ::-1].copy()
     arguments, options = (x, np.array([99_000], np.int32), 9), {"page_table": table, "page_size": 1, "sorted": True}
@@ -126,9 +132,12 @@ def order_statistics(place):
     check_quantile(place, floats(9, 1000, kind="normal"), 0.5, axis=0)
     check_partition(place, floats(9), 5)
     x = floats(140_001, kind="normal")
-    for deviations in (4.5, 0.0):  # Bands that hold their targets, and bands that miss.
-        with sooner(place, statistics, deviations=deviations):
-            check_quantile(place, x, (0.25, 0.5, 0.9999))
+    with sooner(place, select, split_min_bytes=0, salts_samples=False):
+        check_quantile(place, x, (0.25, 0.5, 0.9999), "split_gvr")
+        x[places_for(dpsort.explain(dpsort.median, x), len(x), len(x) // 2 + 1)] = 1e9  # So the guess misses.
+        check_quantile(place, x, 0.5, "split_gvr")
+    check_quantile(place, floats(2, 9001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
+    check_quantile(place, floats(2, 301, kind="normal"), np.linspace(0, 1, 21).tolist(), axis=1)
     check_partition(place, generate("normal", 200_001, "float32"), 5)
     with sooner(place, statistics, scattered_l2_share=0.0):
         check_unique(place, floats(20_001, kind="small_values"))
@@ -171,10 +180,49 @@ def test_every_kernel_of_a_family(gpu, family):
     assert build_options(planned) <= build_options(gpu.gpu.executed)
 
 
+SHARINGS = {"block": NO_CLUSTERS, "cluster": {"cluster_shares": {2: 1.0}}, "prefilters": PREFILTERS}
+"""No Intel GPU's own tuning has clusters. One of two blocks fits every card's local memory."""
+
+
+def launched(place):
+    """How the last call's blocks shared a row."""
+    return [(each.kernel.parameters[1].blocks, each.kernel.parameters[1].stage) for each in place.gpu.counts]
+
+
+@each_card
+@pytest.mark.parametrize(
+    ("sharing", "launches"),
+    [("block", [(1, "kAll")]), ("cluster", [(2, "kAll")]), ("prefilters", [(1, "kPrefilter"), (1, "kAfterPrefilter")])],
+    ids=list(SHARINGS),
+)
+def test_each_way_of_sharing_a_row(gpu, sharing, launches):
+    with small_tuning(**SHARINGS[sharing]):
+        named = test_rows.rows(gpu)
+        x = np.array([named[name] for name in ("normal", "a few values", "sample too good", "sample too bad")])
+        for sorted in (False, True, "index"):
+            check_top_k(gpu, x, test_rows.K, sorted=sorted, method="team")
+            assert launched(gpu) == launches
+        check_kth_value(gpu, x, test_rows.K, mode="largest", method="team")
+        assert launched(gpu) == launches
+        check_top_k(gpu, x[:2], test_rows.LENGTH // 2, method="team")
+        check_kth_value(gpu, x[:2], test_rows.LENGTH // 2, method="team")
+
+
+@pytest.mark.parametrize("card", ["pvc", "bmg"])  # The others lack the local memory.
+def test_sampling_by_a_cluster(gpu):
+    with sooner(gpu, select, cluster_shares={2: 1.0}, sampling_tiles=(RowTile(256, 2560),) * 2):
+        for kind in ("peaked", "crowded"):
+            check_filters(gpu, rows_of(kind, len(MIXED[::11]), 20_001), **mixed_settings(MIXED[::11]))
+            assert launched(gpu) == [(2, "kAll")]
+
+
 PLAIN_CHECKS = {
     dpsort.sort: (check_sort, ("onesweep", "partition", "on_chip")),
     dpsort.argsort: (check_argsort, ("onesweep", "partition", "on_chip")),
-    dpsort.top_k: (lambda *given, **method: check_top_k(*given, sorted=True, **method), ("gvr", "split_gvr")),
+    dpsort.top_k: (
+        lambda *given, **method: check_top_k(*given, sorted=True, **method),
+        ("on_chip", "gvr", "split_gvr"),
+    ),
     moe.route: (running.check_routing, ()),
 }
 

@@ -43,7 +43,7 @@ def test_a_stand_alone_compiler_builds_the_kernels(family, tmp_path):
         (tmp_path / "core/group.hpp").write_text('#include "esimd/group.hpp"\n')
     lines = [
         "#include <sycl/sycl.hpp>",
-        *(f'#include "{kernel.header}"' for kernel in kernels),
+        *(f'#include "{header}"' for kernel in kernels for header in kernel.headers),
         ESIMD_LAUNCHER if family == "esimd" else SYCL_LAUNCHER,
         "using namespace dpsort;",
         *(f"template void launch<{kernel.type_name}>(sycl::handler&);" for kernel in kernels),

@@ -14,6 +14,7 @@ from dpsort.plans.tuning import forced, select
 from dpsort.plans.tuning.select import RowTile
 from tests.sampling import reference
 from tests.sampling.test_filters import LONG, MIXED, floats, mixed_settings, rows_of
+from tests.support.tunings import has_clusters
 
 pytestmark = pytest.mark.xdist_group("sampling")
 
@@ -120,11 +121,11 @@ def test_a_rows_token_is_its_own_whatever_the_batch(place):
 
 
 @pytest.mark.parametrize("kind", ["flat", "tied", "crowded", "masked"])
-@pytest.mark.exhaustive
+@pytest.mark.exhaustive_for("tied", "crowded", "masked")
 def test_a_cluster_gives_the_bits_that_one_block_gives(device, kind):
     logits, own = device.put(rows_of(kind, len(MIXED), LONG)), select.TABLE[device.family]
     settings = {name: device.put(each) for name, each in mixed_settings().items()}
-    if device.backend == "cuda" and max(own.cluster_shares) == 1:
+    if not has_clusters(device):
         pytest.skip("needs clusters")
 
     def results(blocks):

@@ -25,14 +25,15 @@ def plan(rows, n, k, dtype="float32", facts=H100, **options):
         ((16_384, 256, 8), "subgroup", "registers"),
         ((32_768, 1025, 10), "subgroup", "registers"),
         ((32_768, 1000, 300), "sort", "less than a work-group"),
-        ((1000, 1000, 1000), "on_chip", "one work-group"),
-        ((400, 1025, 10), "on_chip", "one work-group"),
-        ((1, 8192, 2048), "team", "no order"),
-        ((64, 70_688, 2048), "team", "no order"),
-        ((64, 70_688, 20_000), "radix", "winners"),
-        ((2, 1 << 24, 50), "split_gvr", "occupancy bound"),
-        ((1, 1 << 20, 500_000), "split_radix", "L2 bound"),
-        ((500, 1 << 23, 50), "split_gvr", "sample"),
+        ((1000, 1000, 1000), "on_chip", "one block"),
+        ((400, 1025, 10), "on_chip", "one block"),
+        ((1, 8192, 2048), "team", "share each row"),
+        ((64, 70_688, 2048), "team", "share each row"),
+        ((64, 70_688, 20_000), "team", "share each row"),
+        ((1, 1 << 20, 500_000), "team", "share each row"),
+        ((512, 70_688, 2048), "gvr", "guessed filter"),
+        ((2, 1 << 24, 50), "split_gvr", "idle"),
+        ((500, 1 << 23, 50), "split_gvr", "can't narrow"),
         ((1, 2**32, 50), "split_gvr", "64-bit"),
     ],
 )
@@ -43,26 +44,28 @@ def test_paths_on_an_h100(shape, path, bound):
 
 
 @pytest.mark.parametrize(
-    ("shape", "path", "members"),
+    ("shape", "path", "blocks"),
     [
-        ((1, 1100, 550), "on_chip", 1),
+        ((100, 1100, 550), "on_chip", 1),
         ((400, 1100, 550), "sort", 1),
-        ((1, 70_688, 2048), "gvr", 8),
-        ((4, 262_144, 1024), "gvr", 16),
-        ((64, 70_688, 2048), "gvr", 1),
-        ((1, 90_000, 45_000), "split_radix", 1),
+        ((40, 20_000, 5000), "sort", 1),
+        ((1, 70_688, 2048), "team", 16),
+        ((4, 262_144, 1024), "team", 16),
+        ((64, 70_688, 2048), "team", 2),
+        ((512, 70_688, 2048), "gvr", 1),
+        ((1, 90_000, 45_000), "team", 16),
     ],
 )
-def test_paths_for_sorted_winners(shape, path, members):
+def test_paths_for_sorted_winners(shape, path, blocks):
     chosen = plan(*shape, sorted=True)
-    assert (chosen.path, chosen.launches[0].kernel.cluster_size) == (path, members)
+    assert (chosen.path, chosen.launches[0].kernel.cluster_size) == (path, blocks)
 
 
-def test_the_small_n_bound_can_be_overridden_and_yields_to_the_l2_bound(monkeypatch):
+def test_shorter_rows_than_a_setting_names_get_no_guess(monkeypatch):
     monkeypatch.setenv("DPSORT_GVR_MIN_N", "100000")
-    assert plan(64, 70_688, 2048, sorted=True).path == "radix"
-    many = plan(512, 70_688, 2048, sorted=True)
-    assert (many.path, many.reason[:8]) == ("gvr", "L2 bound")
+    assert [plan(512, n, 2048).path for n in (99_999, 100_000)] == ["radix", "gvr"]
+    monkeypatch.setenv("DPSORT_GVR_MIN_N", str(1 << 24))
+    assert [plan(2, n, 50).path for n in ((1 << 24) - 1, 1 << 24)] == ["split_radix", "split_gvr"]
 
 
 @pytest.mark.parametrize(("name", "value"), [("GVR_MIN_N", "12k"), ("GVR_MIN_N", "-1"), ("TRACE", "yes")])

@@ -14,7 +14,6 @@ from tests.select.test_paging import each_order, each_path
 from tests.support.calling import call_guarded
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits, take
-from tests.support.tunings import NO_CLUSTERS
 
 
 def check_segments(place, x, offsets, k, sorted, **options):
@@ -59,30 +58,29 @@ def test_with_lengths_k_may_pass_the_columns(device, dtype, sorted):
 
 
 def mixed_lengths():
-    """Enough of each class of lengths for a launch of its own, on a device of one compute unit."""
-    lengths = [*range(40), *range(60, 400, 37), *range(700, 4000, 350), 5000, 9000, 70_000]
+    """Some of each class. Most are short, so that there are as many classes as there can be."""
+    lengths = [*[*range(40)] * 70, *range(60, 1000, 61), *range(1100, 4000, 700), 5000, 9000, 70_000]
     return np.random.default_rng(0).permutation(lengths)
 
 
 @each_order
-@pytest.mark.parametrize("sharing", [{"cluster_shares": {1: 1.0, 4: 1.0}}, NO_CLUSTERS], ids=["cluster", "split"])
-@pytest.mark.compiled_together
-def test_each_class_of_lengths_gets_its_own_launch(device, sharing, sorted, monkeypatch):
+@pytest.mark.parametrize(
+    ("shares", "longest"), [({1: 1.0, 4: 1.0}, "team"), ({1: 1.0}, "split_gvr")], ids=["cluster", "split"]
+)
+@pytest.mark.parametrize(("lane_rows", "shortest"), [(0, "lane"), (1 << 20, "subgroup")], ids=["lane", "subgroup"])
+def test_each_class_of_lengths_gets_its_own_launch(device, lane_rows, shortest, shares, longest, sorted, monkeypatch):
     monkeypatch.setattr(segments, "_FEW_PER_UNIT", 0)
     offsets = np.cumsum([0, *mixed_lengths()])
-    x, longest = (
-        generate("nans_and_zeros", offsets[-1], "float32"),
-        "team" if len(sharing["cluster_shares"]) > 1 else "split_gvr",
-    )
+    x = generate("nans_and_zeros", offsets[-1], "float32")
     with (
-        small_tuning(**sharing, serial_capacity=0, cluster_keys=1 << 20),
-        forced(replace(short_rows.TABLE["hopper"], crowding_rows=0)),
+        small_tuning(cluster_shares=shares, serial_capacity=0, cluster_keys=1 << 20),
+        forced(replace(short_rows.TABLE["hopper"], lane_rows=lane_rows)),
     ):
         reason = dpsort.explain(dpsort.top_k, device.put(x), 3, segments=device.put(offsets)).reason
         paths = [each.split()[0] for each in reason.split("; ")]
-        assert paths == ["lane", "subgroup", "on_chip", "gvr", longest]
-        for k in (3, 600):
-            check_segments(device, x, offsets, k, sorted)
+        assert paths == [shortest, "subgroup", "subgroup", "subgroup", "on_chip", "gvr", longest]
+        check_segments(device, x, offsets, 3, sorted)
+        check_segments(device, x, offsets[::100], 600, sorted)
 
 
 def launches_for(length, count):

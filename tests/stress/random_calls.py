@@ -17,13 +17,16 @@ from tests.statistics.checks import UNIQUE_FLAGS, expected_unique, stable_partit
 from tests.support.reference import assert_same_bits, stable_lexsort, take
 from tests.support.tunings import (
     EAGER_PARTITION,
+    NO_CLUSTERS,
     ONE_WAVE_GPU,
+    PREFILTERS,
     SHORT_PARTITION,
     SMALL_GPU,
     SMALL_PARTITION,
     SMALL_SELECT,
     SMALL_SERIAL,
     TWO_CLASS_GPU,
+    has_clusters,
 )
 
 CALLS_IN_FLIGHT = 8
@@ -37,6 +40,7 @@ _PARTITIONS = [
         for spare in (5, 200)
     ),
 ]
+_SELECTIONS = [SMALL_SELECT, *(replace(SMALL_SELECT, **sharing) for sharing in (NO_CLUSTERS, PREFILTERS))]
 _SORT_METHODS = ("auto", "auto", "onesweep", "partition", "partition", "on_chip", "merge", "counting")
 _SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip", "lane", "sort", "team")
 
@@ -51,7 +55,8 @@ class Draw:
         self.rows = 1 if self.flip() else int(random.integers(1, max(2, min(70, 10_000 // self.length))))
         self.order = {"descending": self.flip(), "nan": self.pick(["last", "largest"])}
         small_sort = self.pick([SMALL_GPU, TWO_CLASS_GPU, ONE_WAVE_GPU]) if place.backend == "cuda" else SMALL_SERIAL
-        self.tunings = [small_sort, self.pick(_PARTITIONS), SMALL_SELECT] if random.random() < 0.6 else []
+        small_select = self.pick(_SELECTIONS if has_clusters(place) else _SELECTIONS[1:])
+        self.tunings = [small_sort, self.pick(_PARTITIONS), small_select] if random.random() < 0.6 else []
 
     def flip(self):
         return bool(self.random.integers(2))
@@ -114,8 +119,7 @@ def _selections(draw):
     k, mode = min(k, draw.length), "largest" if draw.order["descending"] else "smallest"
     (ends, lengths), (_, hint) = draw.integers(-2, 2 * draw.length, draw.rows), draw.integers(-9, 9999, (draw.rows, 9))
     method = draw.pick(_SELECT_METHODS)
-    needs_clusters = method == "team" and draw.tunings  # Not every GPU has them.
-    options = {"method": "auto" if draw.dtype.itemsize == 16 or needs_clusters else method}
+    options = {"method": "auto" if draw.dtype.itemsize == 16 else method}
     by_index = sorted is not True
     kind = draw.pick(["top_k", "kth_value", *["decode", "prefill"] * (draw.dtype.kind != "c")])
     for x, keys in draw.arrays():

@@ -9,7 +9,7 @@ from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
-from dpsort.plans.tuning import forced, row_for, sort
+from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
 
@@ -59,7 +59,7 @@ FAMILIES = {
         call(dpsort.top_k, floats(100_000, 3), 1, axis=0),
         call(dpsort.kth_value, floats(100, 1000), 50, axis=0),
         call(dpsort.top_k, floats(1, 200_000), 50, sorted=False),
-        call(dpsort.top_k, floats(200_000), 50, segments=Shaped((9,), "int32")),
+        call(dpsort.top_k, floats(200_000), 50, segments=Shaped((99,), "int32")),
         call(dpsort.kth_value, floats(1000, 20_000), 7000),
         call(dpsort.top_k, floats(1, LONG), LONG // 2, sorted="index"),
         call(dpsort.top_k, Shaped((9,), "complex128"), 8),
@@ -90,6 +90,7 @@ FAMILIES = {
     "statistics": [
         call(dpsort.median, floats(9, 1000), axis=0),
         call(dpsort.quantile, floats(LONG), (0.25, 0.5, 0.75)),
+        call(dpsort.quantile, floats(9, 1000), tuple(step / 20 for step in range(20)), axis=1),
         call(quantile_backward, floats(), floats(9)),
         call(dpsort.argpartition, floats(LONG), 5),
         call(dpsort.argpartition, floats(9), 5),
@@ -168,5 +169,9 @@ def on_chip_entries(facts):
     for tile in sorting.on_chip_tiles:
         with forced(replace(sorting, on_chip_tiles=(tile,))):
             plans.append(plan_on(facts, dpsort.sort, floats(1000, tile.size), method="on_chip"))
-    plans += [plan_on(facts, dpsort.top_k, floats(rows, 4096), 9, method="on_chip") for rows in (1, 1000)]
+    selecting = row_for(select.TABLE, facts)
+    for tile in selecting.row_tiles:
+        with forced(replace(selecting, row_tiles=(tile,))):
+            plans.append(plan_on(facts, dpsort.top_k, floats(1000, 2000), 9, method="on_chip"))
+    plans += [plan_on(facts, sampling.sample, floats(rows, 5000), seed=0) for rows in (1, 1000)]
     return entries_of(*plans)

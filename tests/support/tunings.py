@@ -66,7 +66,7 @@ SMALL_SELECT = replace(
     serial_capacity=8192,
     split_min_bytes=1 << 30,
 )
-"""It sorts up to 512 winners on chip."""
+"""It sorts up to 512 winners on chip. "team" takes a cluster of four blocks, which in SYCL share a work-group."""
 NO_CLUSTERS = {"cluster_shares": {1: 1.0}}
 PREFILTERS = NO_CLUSTERS | {
     "prefilters_per_unit": 64,
@@ -77,3 +77,8 @@ PREFILTERS = NO_CLUSTERS | {
 SERIAL_GRID = {"grid_tile": TileShape(1, 1024, 4)}
 
 SMALL_STATISTICS = replace(statistics.TABLE["sycl-gpu"], least_searched_row=2000, unique_tile=TileShape(64, 4))
+
+
+def has_clusters(place):
+    """Whether it can launch those of a forced tuning. In SYCL a cluster is an ordinary work-group."""
+    return place.backend != "cuda" or max(select.TABLE[place.family].cluster_shares) > 1

@@ -14,6 +14,7 @@ _LEAST_SPLIT_ROW_BYTES = 1 << 20
 
 
 def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:
+    _gvr_min_n(tuning)  # A bad setting is refused whatever the path.
     if method in ("radix", "gvr") and (reason := _why_split(tuning, facts, task)):
         return Choice(f"split_{method}", f"{method} was asked for; {reason}")
     if method != "auto":
@@ -25,15 +26,13 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
         return choice
     if not _exceeded_limit("serial", tuning, facts, task):
         return Choice("serial", "on a CPU, one work-item to a row is fastest")
-    is_brief = task.rows <= facts.compute_units and task.columns <= tuning.unsorted_row
-    wants_much = task.arrangement == Arrangement.BEST_FIRST and task.k >= tuning.sorted_share * task.columns
-    if wants_much and not is_brief and not by_sorting.objection(facts, task):
+    if _is_cheaper_sorted(tuning, facts, task):
         return Choice("sort", f"ordering {task.k} winners of {task.columns} would cost as much as sorting the row")
     return choose_for_long_rows(tuning, facts, task)
 
 
 def choose_for_long_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> Choice:
-    n, gvr_min_n = task.usual_length, settings.count("DPSORT_GVR_MIN_N", default=tuning.gvr_min_n)
+    n, gvr_min_n = task.usual_length, _gvr_min_n(tuning)
     is_serial = tuning.grid_tile.threads == 1
     if reason := "on a CPU, each work-item takes a part of a row" * is_serial or _why_split(tuning, facts, task):
         return Choice("split_gvr" if n >= gvr_min_n else "split_radix", reason)
@@ -43,8 +42,21 @@ def choose_for_long_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSele
     if n < gvr_min_n:
         return Choice("radix", f"{n} keys are under the {gvr_min_n} from which a guess is made")
     if (blocks := _sharing_blocks(tuning, facts, task)) > 1:
-        return Choice("team", f"{task.rows} rows leave room for {blocks} blocks to share each")
+        return Choice("team", f"there is room for {blocks} blocks to share each row")
     return Choice("gvr", f"a block reads each row of {n} keys through a guessed filter")
+
+
+def _is_cheaper_sorted(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> bool:
+    if task.arrangement != Arrangement.BEST_FIRST or by_sorting.objection(facts, task):
+        return False
+    if not rows.sorts_winners(rows.tile_for(tuning, facts, task, "gvr"), task):
+        return True  # The winners would take a second launch, and scratch.
+    is_brief = task.rows <= facts.compute_units and task.columns <= tuning.unsorted_row
+    return task.k >= tuning.sorted_share * task.columns and not is_brief
+
+
+def _gvr_min_n(tuning: SelectTuning) -> int:
+    return settings.count("DPSORT_GVR_MIN_N", default=tuning.gvr_min_n)
 
 
 def _sharing_blocks(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
@@ -76,7 +88,7 @@ def _why_split(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> str
     reads, row_bytes = 1 if rows.reads_once(tuning, task, blocks) else _UNGUESSED_READS, n * task.dtype.size
     idle_share = 1 - task.jobs * blocks / (tuning.saturating_units * facts.compute_units)
     if reads * row_bytes * idle_share > tuning.split_min_bytes * blocks:
-        return f"{task.rows} rows of {n} keys would leave most of {facts.compute_units} units idle"
+        return f"{task.rows} x {n} keys would leave most of {facts.compute_units} units idle"
     if reads > 1 and row_bytes > blocks * max(tuning.split_min_bytes, _LEAST_SPLIT_ROW_BYTES):
-        return f"a guess can't narrow {n} keys to what {blocks} blocks hold"
+        return f"a guess can't narrow {n} keys to what fits on chip"
     return ""

@@ -12,7 +12,7 @@ from dpsort.plans.select.dispatch import choose_for_long_rows
 from dpsort.plans.select.task import RowList, RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
-_THREADS, _ITEMS, _MOST_LISTS = 256, 8, 6
+_THREADS, _ITEMS, _MOST_LISTS = 256, 8, 7
 _LIST_ROWS = Kernel("select/list_rows.hpp", "ListRows", (_THREADS,), _THREADS)
 _LONGEST_FOR_A_SUBGROUP = 1024
 _FEW_PER_UNIT = 4
