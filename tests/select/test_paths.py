@@ -132,12 +132,15 @@ def test_no_hint_changes_the_result(device, path):
 
 
 @pytest.mark.exhaustive
-def test_good_hints_mend_a_guess_and_repeated_ones_cost_another(device):
-    x = rows_built_to_fool_the_sample(device, 200, "gvr")[5:6]  # The sample alone admits more than fit.
-    hints = {"none": None, "good": hints_for(x, 200, 1), "repeated": hints_for(x, 200, 1)[:, :1].repeat(200, axis=1)}
-    events = {name: events_of(check_top_k, device, x, 200, hint=hint, method="gvr") for name, hint in hints.items()}
-    assert [events[name]["kPartFiltered"] for name in ("none", "good")] == [2, 1]
-    assert events["repeated"]["kGuessMissed"] == 1
+def test_good_hints_spare_a_read_and_repeated_ones_cost_a_guess(device):
+    def events(k, hint):
+        return events_of(check_top_k, device, x, k, hint=hint, sorted=True, method="gvr")
+
+    x = generate("normal", (1, 9001), "float32")
+    assert events(500, None)["kPartFiltered"] == 2  # The sample alone admits more than fit beside the inbox.
+    assert events(500, hints_for(x, 500, 1))["kPartFiltered"] == 1
+    repeated = np.full((1, 200), np.argsort(-x[0])[150], np.int32)
+    assert [events(200, hint)["kGuessMissed"] for hint in (None, repeated)] == [0, 1]
 
 
 def rows_built_to_fool_the_sample(device, k, path):

@@ -32,7 +32,7 @@ def rows(device, k=K):
         "descending": -np.sort(noise),
         "nearly all -inf": np.where(index % 100 == 0, noise, -np.inf),
         "a few values": noise.round(),
-        "close beside a tie": np.where(is_sampled, 1, 1 + noise * 2.0**-17) * 2.0 ** -(index % 4 * 20),
+        "sample all one key": np.where(is_sampled, 1, 1 + noise * 2.0**-17) * 2.0 ** -(index % 4 * 20),
         "sample a little too good": noise + 0.6 * is_sampled,
         "sample too good": noise + 100 * is_sampled,
         "sample too bad": noise + 100 * ~is_sampled,
@@ -56,14 +56,26 @@ def test_rows_that_take_each_way(device, sharing):
 def test_a_row_is_read_once_unless_its_sample_misleads(device, sharing):
     with small_tuning(**SHARINGS[sharing]):
         events = {name: events_of(check_top_k, device, row, K, method="team") for name, row in rows(device).items()}
-    reads = {name: each["kPartFiltered"] + each["kPartStreamed"] for name, each in events.items()}
+    reads = {
+        name: each["kPartCounted"] + each["kPartFiltered"] + each["kPartStreamed"] for name, each in events.items()
+    }
     once = 4 if sharing == "prefilters" else 1
     assert {name for name, count in reads.items() if count > once} <= {name for name in events if "sample" in name}
     assert [events[name]["kFurtherRound"] for name in ("normal", "large offset", "every fourth lifted")] == [0, 0, 0]
-    assert events["close beside a tie"]["kFurtherRound"] > 0
+    assert events["sample all one key"]["kFurtherRound"] > 0
     assert [events[f"sample {name}"]["kGuessMissed"] for name in ("a little too good", "too good")] == [1, 2]
     assert reads["sample a little too good"] == once + 1
     assert reads["sample too bad"] > once
+
+
+@pytest.mark.parametrize("sharing", ["block", "cluster"])
+@pytest.mark.exhaustive
+def test_a_middle_rank_is_counted_first_and_then_filtered_once(device, sharing):
+    with small_tuning(**SHARINGS[sharing]):
+        named = rows(device, LENGTH // 2)
+        for name in ("normal", "large offset", "ascending"):
+            events = events_of(check_kth_value, device, named[name][None], LENGTH // 2, method="team")
+            assert [events[each] for each in ("kPartCounted", "kPartFiltered", "kPartStreamed")] == [1, 1, 0], name
 
 
 @pytest.mark.exhaustive
