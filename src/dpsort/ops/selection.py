@@ -63,7 +63,7 @@ def top_k(
             -1 and the mode's worst value.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`. The result is then `[m, k]`: the winners from each offset
             up to the next, with indices from the start of `x`, padded as with `lengths`.
-        hint: Indices of likely winners, shaped like the result but for their number. Only "gvr" and "split_gvr"
+        hint: Indices of likely winners, shaped like the result but for their number. Only "gvr" and "team"
             read them, and they never change the result.
         index_dtype: int32 or int64.
         out: A pair of arrays that take the values and the indices.

@@ -34,9 +34,10 @@ def with_hints(
 ) -> RowSelect:
     """`auto` reads none: a sample guesses as well, and reading hints measures about 5% slower.
 
-    Results may overwrite hints while they are read, since no hint can change a result.
+    Results may overwrite hints while a lone block reads them, since no hint can change a result. A cluster's blocks
+    each read them, and must all make the same guess.
     """
-    if array is None or method not in ("gvr", "split_gvr"):
+    if array is None or method not in ("gvr", "team"):
         return task
-    hints = builder.read_integers(array, axis, preserve=False, shared_by=shared_by)
+    hints = builder.read_integers(array, axis, preserve=method == "team", shared_by=shared_by)
     return task._replace(hints=hints, hint_count=min(array.length(axis), 2**31))

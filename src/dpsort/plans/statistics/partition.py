@@ -29,7 +29,7 @@ def plan_partition(
     builder: PlanBuilder,
     outputs: Sequence[Operand],
 ) -> Choice:
-    """`kth` ascends, with no place twice."""
+    """`kth` ascends, and may hold a place twice."""
     bits = max(2 * len(kth), 1).bit_length()
     number_type = KEY_TYPES[f"uint{next(width for width in (8, 16, 32) if bits <= width)}"]
     rows, length = x.row_count(axis), x.length(axis)
