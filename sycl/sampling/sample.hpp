@@ -57,6 +57,7 @@ class Sample {
  private:
   static DPSORT_INLINE void take_row(const Params& p, Local& local, typename Search::Launch& launch, const Row& row) {
     const RowSettings settings(p.settings, row.number, row.length);
+    const RandomStreams streams = p.settings.random_streams(row.number);
     const bool is_small = settings.has_top_k && settings.top_k <= kSmallTopK;
     const u32 room = is_small ? settings.top_k + kFewItems : MassSearch::kMostSorted;
     Search search(launch, row, settings.has_top_k ? settings.top_k : row.length / 2 + 1, 2 * room);
@@ -70,7 +71,6 @@ class Sample {
                                           search.keeps_for(settings.top_k));
       if (found.interval.last.precedes(tokens.last)) tokens.last = found.interval.last;
     }
-    const RandomStreams streams = p.settings.random_streams(row.number);
     const Outcome outcome = is_small ? among_few(p, local, tokens, settings, found, room, streams.words(0).first)
                                      : among_many(p, local, tokens, settings, streams);
 

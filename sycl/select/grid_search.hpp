@@ -2,7 +2,8 @@
 //
 //   GridGuess   one block for each search guesses its interval (grid_guess.hpp)
 //   GridRound   a round of radix select. Each block has a part of the row, and a cache of its own in global memory, so
-//               only the first round reads the row, unless the guess was wrong or that cache overflowed
+//               only one round reads the row, or two if the first just counts, unless the guess was wrong or that cache
+//               overflowed
 //   GridWrite   writes the winners, or GridPut gives a client its order statistics (grid_select.hpp)
 //
 // There are enough rounds for any input. The one that finds the search ended counts each block's winners and finds its
@@ -47,6 +48,7 @@ struct GridParams {
   u32 blocks;    // Of each search.
   u32 capacity;  // Of a block's cache.
   bool keeps_ahead;
+  bool counts_first;  // The first round keeps nothing. That takes a second read, but hardly any cache.
   GridSearchState<Key, Index>* searches;
   GridRoundState<Key, Index>* round_states;  // [search][round]
   GridBlockState<Key, Index>* block_states;  // [search][block]
@@ -133,13 +135,21 @@ class GridRound {
     }
     if (p.keeps_ahead) filtered = filtered.from_start();
 
-    const Bins<Key, Index> bins = bins_for(binned, share);
-    if (!found.ends_search || found.is_exact())
+    const Bins<Key, Index> bins = bins_for(binned, share, p.round);
+    const bool keeps_nothing = counts_all(binned, share, p.round);
+    if (!keeps_nothing && (!found.ends_search || found.is_exact()))
       part.refill(filtered, part.marker(filtered), part.counting(bins, local.histogram.bins()));
     if (found.ends_search) return end_search(share, part, found, p.round, local);
 
+    if (keeps_nothing) {
+      const auto tile = part.start_reading();
+      part.clear_counts(tile);
+      Cluster::barrier_if(true);
+      if constexpr (Threads > 1) part.count_all(tile, bins, local.histogram.bins());
+    } else {
+      part.count_cached(bins, local.histogram.bins());
+    }
     if (p.round > 0 && share.block == 0 && Cluster::thread() == 0) share.round_state(p.round).binned = binned;
-    part.count_cached(bins, local.histogram.bins());
     local.histogram.publish();
     for (u32 word = Cluster::thread(); word <= kExtraWord; word += Threads) {
       if (const Index count = local.histogram.bins()[word])
@@ -149,7 +159,13 @@ class GridRound {
   }
 
  private:
-  static DPSORT_INLINE Bins<Key, Index> bins_for(const Interval& binned, const Share& share) {
+  // A CPU's work-item filters in vectors, but could only count one key at a time.
+  static DPSORT_INLINE bool counts_all(const Interval& binned, const Share& share, u32 round) {
+    return Threads > 1 && round == 0 && share.p.counts_first && binned.first.key < binned.last.key;
+  }
+
+  static DPSORT_INLINE Bins<Key, Index> bins_for(const Interval& binned, const Share& share, u32 round) {
+    if (counts_all(binned, share, round)) return Bins<Key, Index>::by_key(binned, share.row.length);
     return {binned, binned.last.key, share.row.length};
   }
 
@@ -157,7 +173,7 @@ class GridRound {
   static DPSORT_INLINE Bracket end_last_round(const Share& share, u32 round, Local& local) {
     const auto& last = share.round_state(round);
     return from_first_subgroup<Cluster>(local.found, [&] {
-      return find_bracket<Threads>(bins_for(last.binned, share), share.goal(),
+      return find_bracket<Threads>(bins_for(last.binned, share, round), share.goal(),
                                    [&](u32 word) { return Tally<Index>{last.histogram.words[word]}; });
     });
   }

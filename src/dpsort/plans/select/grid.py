@@ -18,6 +18,8 @@ _CACHES_SHARE_OF_INPUT = 0.2
 _LONGEST_PART = 1 << 30
 _LEAST_SAMPLE_BITS, _USUAL_SAMPLE_BITS, _MOST_SAMPLE_BITS = 11, 13, 15
 _LEAST_CAPACITY = 64
+_NARROWING = 32
+"""The fullest of a round's bins seldom has more than one in so many of its items."""
 
 
 def launch(builder: PlanBuilder, tuning: SelectTuning, path: str, task: RowSelect) -> None:
@@ -25,16 +27,21 @@ def launch(builder: PlanBuilder, tuning: SelectTuning, path: str, task: RowSelec
         raise ValueError(
             f"{builder.facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys"
         )
-    requests, sample_bits = task.any_client.requests, _sample_bits(task) if path == "split_gvr" else 0
-    affordable = _affordable_items(tuning, task)
+    requests, guesses = task.any_client.requests, path == "split_gvr"
+    sample_bits, affordable = _sample_bits(task) * guesses, _affordable_items(tuning, task)
     with_ahead = _admitted(task, sample_bits) + task.winners
     keeps_ahead = task.arrangement == Arrangement.ANY_ORDER and with_ahead <= affordable
-    items = max(min(with_ahead if keeps_ahead else _admitted(task, sample_bits), affordable), 1 << sample_bits)
+    needed = with_ahead if keeps_ahead else _admitted(task, sample_bits)
+    if counts_first := guesses and not keeps_ahead and _counts_first(tuning, task):
+        sample_bits = min(sample_bits, _LEAST_SAMPLE_BITS)
+        needed = _admitted(task, sample_bits) // _NARROWING
+    items = max(min(needed, affordable), 1 << sample_bits)
+    modes = {"keeps_ahead": keeps_ahead, "counts_first": counts_first}
 
     batch = int(max(min(affordable // items, requests), 1))
     for first in batch_starts(requests, batch):
         with builder.passing_scratch():
-            fields = {"first_request": first, "requests": min(requests - first, batch), "keeps_ahead": keeps_ahead}
+            fields = {"first_request": first, "requests": min(requests - first, batch), **modes}
             _launch_searches(builder, tuning, task, items, sample_bits, fields)
 
 
@@ -99,11 +106,21 @@ def _blocks(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, searches:
     return max(min(resident, task.usual_length // tuning.grid_tile.size), divide_up(task.columns + 1, _LONGEST_PART))
 
 
+def _wants_few(task: RowSelect) -> bool:
+    return task.client is None and task.winners * 1024 < task.usual_length
+
+
+def _counts_first(tuning: SelectTuning, task: RowSelect) -> bool:
+    """A second read costs less than a large sample and full caches, if it is short or several searches share it."""
+    bytes_per_request = task.rows * task.usual_length * task.dtype.size // task.any_client.requests**2
+    return tuning.grid_tile.threads > 1 and not _wants_few(task) and bytes_per_request <= tuning.counted_bytes
+
+
 def _sample_bits(task: RowSelect) -> int:
     """The sample costs time by its size, and the interval by the inverse of that size's root."""
     length_bits = task.usual_length.bit_length()
-    if task.client is None and task.winners * 1024 < task.usual_length:
-        bits = min(max(length_bits - 16, _LEAST_SAMPLE_BITS), _USUAL_SAMPLE_BITS)
+    if _wants_few(task):
+        bits = min(max(length_bits - 17, _LEAST_SAMPLE_BITS), _USUAL_SAMPLE_BITS)
     else:
         bits = min(max(2 * (length_bits - 7) // 3, _USUAL_SAMPLE_BITS), _MOST_SAMPLE_BITS)
     return min(bits, max(length_bits - 4, 1))

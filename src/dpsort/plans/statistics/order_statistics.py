@@ -8,7 +8,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
 from dpsort.plans.plan import Choice
-from dpsort.plans.select import plan_select
+from dpsort.plans.select import plan_select, rows
 from dpsort.plans.select.dispatch import choose
 from dpsort.plans.select.gaps import read_with_gaps, with_adjacent_keys
 from dpsort.plans.select.task import Arrangement, Client, Gaps, RowSelect
@@ -43,12 +43,10 @@ def why_sort(builder: PlanBuilder, task: RowSelect) -> str:
     if not 0 < requests <= max(tuning.most_requests.values()):
         return f"{requests} ranks are found sooner by sorting"
     path = choose(row_for(select.TABLE, facts), facts, task, "auto").path
-    is_alone = task.rows == 1  # The searches of one row run side by side.
-    return (
-        ""
-        if is_alone or requests <= tuning.most_requests.get(path, 1)
-        else f"{requests} ranks are found sooner by sorting"
-    )
+    is_quickly_sorted = path in rows.PATHS and task.columns <= tuning.quickly_sorted_row
+    most = 1 if is_quickly_sorted else tuning.most_requests.get(path, 1)
+    run_side_by_side = task.rows == 1 or (is_quickly_sorted and task.jobs <= facts.compute_units)
+    return "" if run_side_by_side or requests <= most else f"{requests} ranks are found sooner by sorting"
 
 
 def select_into_scratch(builder: PlanBuilder, task: RowSelect) -> tuple[dict[str, Any], Choice]:

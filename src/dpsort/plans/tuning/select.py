@@ -66,6 +66,8 @@ class SelectTuning:
     """This part of the compute units, streaming a row each, saturates memory."""
     split_min_bytes: int = 1 << 20
     """What one block streams in the time that the split paths' further launches take."""
+    counted_bytes: int = 128 << 20
+    """Up to this size, split rows are read twice for a middle rank: first to count their keys, and then to filter them."""
     cache_allowance: int = 12 << 20
     """The bytes that split rows' caches may take in all, beyond their share of the input."""
     narrow_index_limit: int = 1 << 31
@@ -73,8 +75,13 @@ class SelectTuning:
 
 
 _HOPPER = SelectTuning(
-    row_tiles=(RowTile(128, 1536, 8, 32, 16 << 10), RowTile(256, 3584, 4), RowTile(512, 8192, 2, 128), RowTile(512, 8192)),
-    sampling_tiles=(RowTile(512, 8192, 1, 128), RowTile(512, 5632, 2, 128)),
+    row_tiles=(
+        RowTile(128, 1536, 8, 32, 16 << 10),
+        RowTile(256, 3584, 4),
+        RowTile(512, 8192, 2, 128),
+        RowTile(512, 8192),
+    ),
+    sampling_tiles=(RowTile(512, 8192), RowTile(512, 5632, 2, 128)),
     grid_tile=TileShape(512, 16, 2),
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     cluster_shares={1: 1.0, 2: 1.0, 4: 1.0, 8: 0.9, 16: 0.85},
@@ -88,6 +95,7 @@ _TURING = replace(
     _CUDA,
     row_tiles=(*_HOPPER.row_tiles[:2], RowTile(512, 4608, 1, 128)),
     sampling_tiles=(RowTile(512, 3328, 1, 128),) * 2,
+    near_pages=1024,
 )
 
 _SYCL_GPU = SelectTuning((RowTile(256, 3072),), (RowTile(256, 3072),) * 2, grid_tile=TileShape(256, 16, 4))

@@ -19,9 +19,11 @@ class StatisticsTuning:
     least_searched_row: int = 0
     """Shorter rows are sorted."""
     most_requests: Mapping[str, int] = field(
-        default_factory=lambda: {"subgroup": 3, "on_chip": 2, "gvr": 5, "team": 5, "split_gvr": 12, "split_radix": 4}
+        default_factory=lambda: {"subgroup": 2, "gvr": 4, "team": 4, "split_gvr": 12, "split_radix": 4}
     )
     """By the selection's path, the ranks that it finds in less time than a sort takes. Under 128, for partitions."""
+    quickly_sorted_row: int = 1 << 14
+    """A block sorts a row up to this length in the time of two searches."""
     unique_tile: TileShape = TileShape(256, 16)
     scattered_l2_share: float | None = 1.0
     """An inverse larger than this much of the L2 is written a part at a time, after a sort that groups its items."""
@@ -52,6 +54,7 @@ TABLE = {
         network_bytes=512,
         network_batch=64,
         least_searched_row=1 << 13,
+        quickly_sorted_row=0,
         most_requests={"split_gvr": 12, "split_radix": 4},
         unique_tile=TileShape(1, 1 << 15),
         scattered_l2_share=None,
