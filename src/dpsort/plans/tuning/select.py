@@ -67,7 +67,7 @@ class SelectTuning:
     split_min_bytes: int = 1 << 20
     """What one block streams in the time that the split paths' further launches take."""
     counted_bytes: int = 128 << 20
-    """Up to this size, split rows are read twice for a middle rank: first to count their keys, and then to filter them."""
+    """Up to this size, split rows are read twice for a middle rank: to count their keys, and then to filter."""
     cache_allowance: int = 12 << 20
     """The bytes that split rows' caches may take in all, beyond their share of the input."""
     narrow_index_limit: int = 1 << 31
