@@ -1,6 +1,6 @@
 """Serves each segment by its own length: the device lists them in classes, and each class gets a launch."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
@@ -62,7 +62,8 @@ def with_lists(builder: PlanBuilder, task: RowSelect, classes: list[LengthClass]
     if len(classes) == 1:
         return classes
     counters, unlisted = Counters(builder), classes[: classes[0].path == "lane"]
-    listed, fields = [], []
+    listed: list[LengthClass] = []
+    fields: list[dict[str, Any]] = []
     for each in classes[len(unlisted) :]:
         own = each.task.list._replace(numbers=builder.scratch(4 * each.task.rows), size=counters.take(1))
         listed.append(each._replace(task=each.task._replace(list=own)))
