@@ -33,6 +33,7 @@ from tests.support import places
 from tests.support.tunings import (
     EAGER_PARTITION,
     JOINING_GPU,
+    NEVER_COUNTING,
     ONE_WAVE_GPU,
     PREFILTERS,
     SHORT_PARTITION,
@@ -121,8 +122,10 @@ def selections(place):
     x = np.stack([generate(name, 9001, "float32") for name in names])
     with small_tuning(**PREFILTERS):
         check_top_k(place, x, 200, method="team")
-    with small_tuning(cache_allowance=0):  # Too little for the winners, so the row is read again.
-        check_top_k(place, x, 4500, method="split_gvr")
+    for form in ({}, NEVER_COUNTING):
+        with small_tuning(**form, cache_allowance=0):  # Too little for the winners, so the row is read again.
+            check_top_k(place, x, 4500, method="split_gvr")
+            check_kth_value(place, x, 4500, method="split_gvr")
     for path, length in (("lane", 9), ("sort", 9), ("sort", 300)):
         check_top_k(place, generate("nans_and_zeros", (200, length), "float32"), 5, sorted=True, method=path)
         check_kth_value(place, generate("nans_and_zeros", (200, length), "float32"), 5, method=path)

@@ -37,7 +37,7 @@ from tests.support import samples
 from tests.support.calling import call_guarded
 from tests.support.planning import Shaped
 from tests.support.reference import assert_same_bits, stable_argsort
-from tests.support.tunings import NO_CLUSTERS, PREFILTERS
+from tests.support.tunings import NEVER_COUNTING, NO_CLUSTERS, PREFILTERS
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
 each_card = pytest.mark.parametrize("card", CARDS)
@@ -136,7 +136,9 @@ def order_statistics(place):
         check_quantile(place, x, (0.25, 0.5, 0.9999), "split_gvr")
         x[places_for(dpsort.explain(dpsort.median, x), len(x), len(x) // 2 + 1)] = 1e9  # So the guess misses.
         check_quantile(place, x, 0.5, "split_gvr")
-    check_quantile(place, floats(2, 9001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
+    with sooner(place, select, split_min_bytes=0, **NEVER_COUNTING):
+        check_quantile(place, x, (0.25, 0.5), "split_gvr")
+    check_quantile(place, floats(2, 20_001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
     check_quantile(place, floats(2, 301, kind="normal"), np.linspace(0, 1, 21).tolist(), axis=1)
     check_partition(place, generate("normal", 200_001, "float32"), 5)
     with sooner(place, statistics, scattered_l2_share=0.0):

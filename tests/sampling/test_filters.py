@@ -1,6 +1,7 @@
 """What is kept, against float64."""
 
 import itertools
+import re
 
 import ml_dtypes
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import generate
 from dpsort import sampling
+from dpsort.backends.source import DEVICE_CODE
 from dpsort.plans.tuning import select
 from tests.sampling.reference import check_filters
 from tests.support.debug import events_of
@@ -75,7 +77,8 @@ def test_a_nucleus_of_equal_tokens_far_past_the_chip(device):
 
 
 def test_top_k_cuts_a_run_of_ties_that_fills_the_chip_exactly(device):
-    sizes = {tile.capacity - 1024 for row in select.TABLE.values() for tile in row.sampling_tiles}  # Less the inbox.
+    most_sorted = int(re.search(r"kMostSorted = (\d+)", (DEVICE_CODE / "sampling/mass_search.hpp").read_text())[1])
+    sizes = {tile.capacity - 2 * most_sorted for row in select.TABLE.values() for tile in row.sampling_tiles}
     top_k = np.array([size + more for size in sorted(sizes) for more in (-1, 0, 1)], np.int32)
     assert check_filters(device, np.zeros((len(top_k), LONG), np.float32), top_k=top_k) == top_k.tolist()
 

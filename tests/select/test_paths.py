@@ -20,7 +20,7 @@ from tests.select.checks import (
     small_tuning,
 )
 from tests.support.debug import events_of
-from tests.support.tunings import SERIAL_GRID
+from tests.support.tunings import NEVER_COUNTING, SERIAL_GRID
 
 SORTINGS = (False, True, "index")
 
@@ -171,7 +171,7 @@ def test_many_winners_come_by_index_with_no_sort(device, path):
     check_top_k(device, x[:1], 8000, sorted=True, index_dtype="int64", method=path)
 
 
-@pytest.mark.parametrize("form", [{}, SERIAL_GRID], ids=["gpu", "cpu"])
+@pytest.mark.parametrize("form", [{}, NEVER_COUNTING, SERIAL_GRID], ids=["counting", "filtering", "cpu"])
 @pytest.mark.parametrize("allowance", [0, 1 << 20])
 def test_split_rows_with_and_without_room_for_their_winners(device, form, allowance):
     for k in (5, 1400, 4500, 8990):
@@ -184,11 +184,15 @@ def test_split_rows_with_and_without_room_for_their_winners(device, form, allowa
                 check_top_k(device, row, k, method="split_gvr")
 
 
+@pytest.mark.parametrize(("form", "counts_first"), [({}, True), (NEVER_COUNTING, False)], ids=["counting", "filtering"])
 @pytest.mark.exhaustive
-def test_a_split_rows_guess_holds_unless_the_sample_misleads(device):
-    fooling = rows_built_to_fool_the_sample(device, 4500, "split_gvr")[3:5]
-    for x, missed in ((suite(9001, "float32"), 0), (fooling, 2)):
-        assert events_of(check_top_k, device, x, 4500, method="split_gvr")["kGuessMissed"] == missed
+def test_a_split_rows_guess_holds_unless_the_sample_misleads(device, form, counts_first):
+    with small_tuning(**form, cache_allowance=0):
+        fooling = rows_built_to_fool_the_sample(device, 4500, "split_gvr")[3:5]
+        for x, missed in ((suite(9001, "float32"), 0), (fooling, 2)):
+            events = events_of(check_top_k, device, x, 4500, method="split_gvr")
+            assert events["kGuessMissed"] == missed
+            assert (events["kPartCounted"] > 0) == counts_first
 
 
 @pytest.mark.parametrize(("path", "k"), [("gvr", 200), ("split_gvr", 200), ("split_gvr", 400)])

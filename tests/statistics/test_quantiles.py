@@ -20,7 +20,7 @@ from tests.statistics.checks import check_partition, check_quantile, tuned
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
-from tests.support.tunings import NO_CLUSTERS, SMALL_SELECT, SMALL_STATISTICS, has_clusters
+from tests.support.tunings import NEVER_COUNTING, NO_CLUSTERS, SMALL_SELECT, SMALL_STATISTICS, has_clusters
 
 pytestmark = pytest.mark.xdist_group("statistics")
 
@@ -74,16 +74,20 @@ GPU_FORMS = {
 }
 
 
-@pytest.mark.parametrize("path", GPU_FORMS)
+@pytest.mark.parametrize(
+    ("path", "changes"),
+    [*((path, {}) for path in GPU_FORMS), ("split_gvr", NEVER_COUNTING)],
+    ids=[*GPU_FORMS, "filtering"],
+)
 @pytest.mark.exhaustive_for("gvr")
 @pytest.mark.compiled_together
-def test_with_a_gpus_kernels(device, path):
+def test_with_a_gpus_kernels(device, path, changes):
     if path == "team" and not has_clusters(device):
         pytest.skip("needs clusters")
     x = np.concatenate(
         [spotted(20_000), rows(DISTRIBUTIONS, 20_000, "float32"), [np.arange(20_000) % 2]], dtype=np.float32
     )
-    with forced(SMALL_STATISTICS, GPU_FORMS[path]):
+    with forced(SMALL_STATISTICS, replace(GPU_FORMS[path], **changes)):
         for nan in ("omit", "propagate"):
             check_quantile(device, x, [0.3, 0.5, 1, 0], path, axis=1, nan=nan)
         check_partition(device, x, (5, 10_000, 19_999), path)
@@ -236,8 +240,7 @@ def test_a_long_rows_scratch_and_reads(dtype, count):
         plan = plan_on(facts, dpsort.quantile, Shaped((length,), dtype), [0.5] * count)
         assert plan.scratch_bytes < length * np.dtype(dtype).itemsize / 4 + 16e6
     plan = plan_on(H100, dpsort.quantile, Shaped((10**9,), "float32"), [0.5] * count)
-    reads = sum(each.kernel.name == "GridGuess" for each in plan.launches)
-    assert 1 <= reads <= -(-count // 3)
+    assert sum(each.kernel.name == "GridGuess" for each in plan.launches) <= -(-count // 4)
 
 
 @pytest.mark.parametrize(

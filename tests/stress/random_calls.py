@@ -17,6 +17,7 @@ from tests.statistics.checks import UNIQUE_FLAGS, expected_unique, stable_partit
 from tests.support.reference import assert_same_bits, stable_lexsort, take
 from tests.support.tunings import (
     EAGER_PARTITION,
+    NEVER_COUNTING,
     NO_CLUSTERS,
     ONE_WAVE_GPU,
     PREFILTERS,
@@ -40,7 +41,10 @@ _PARTITIONS = [
         for spare in (5, 200)
     ),
 ]
-_SELECTIONS = [SMALL_SELECT, *(replace(SMALL_SELECT, **sharing) for sharing in (NO_CLUSTERS, PREFILTERS))]
+_SELECTIONS = [
+    SMALL_SELECT,
+    *(replace(SMALL_SELECT, **sharing) for sharing in (NO_CLUSTERS, PREFILTERS | NEVER_COUNTING)),
+]
 _SORT_METHODS = ("auto", "auto", "onesweep", "partition", "partition", "on_chip", "merge", "counting")
 _SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip", "lane", "sort", "team")
 

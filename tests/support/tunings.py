@@ -74,6 +74,8 @@ PREFILTERS = NO_CLUSTERS | {
     "prefiltered_bytes": 0,
     "prefilter_min_bytes": 0,
 }
+NEVER_COUNTING = {"counted_bytes": 0}
+"""A split row's first round filters it, as that of a very long one does."""
 SERIAL_GRID = {"grid_tile": TileShape(1, 1024, 4)}
 
 SMALL_STATISTICS = replace(statistics.TABLE["sycl-gpu"], least_searched_row=2000, unique_tile=TileShape(64, 4))
