@@ -66,7 +66,7 @@ def test_k_past_the_columns(place, columns, sorted):
     assert_selected(place.get(indices), logits, sorted, ends=seq_lens)
 
 
-@pytest.mark.parametrize("path", ["gvr", "split_gvr"])
+@pytest.mark.parametrize("path", ["gvr", "team", "split_gvr"])
 def test_previous_may_overlap_out(place, path):
     logits, seq_lens = generate("normal", (6, 9001), "float32"), np.array([9001, 5000, 7000])
     for rows_of_previous in (slice(0, 6), slice(1, 4)):

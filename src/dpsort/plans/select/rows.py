@@ -17,6 +17,8 @@ _KEYS_PER_THREAD, _SAMPLES_PER_THREAD = 16, 4
 _BUSY_THREADS = 384
 _LONGER_FOR_ONE_ITEM = 8
 """An order statistic needs little room, and more steps that every thread repeats."""
+_MOST_RESIDENT_FOR_WIDE_KEYS = 5
+"""With more blocks, and so fewer registers, Blackwell spills."""
 _FEW_ITEMS = 4 * LANES
 _MOST_GPCS = 8
 _LARGEST_CLUSTER = 16
@@ -173,4 +175,7 @@ def _admitted(tile: RowTile, task: RowSelect) -> int:
 
 
 def _for_keys(tile: RowTile, task: RowSelect) -> RowTile:
-    return tile._replace(capacity=tile.capacity // 2 + 2 * _FEW_ITEMS) if task.dtype.size > 4 else tile
+    if task.dtype.size <= 4:
+        return tile
+    resident_groups = min(tile.resident_groups, _MOST_RESIDENT_FOR_WIDE_KEYS)
+    return tile._replace(capacity=tile.capacity // 2 + 2 * _FEW_ITEMS, resident_groups=resident_groups)

@@ -7,7 +7,7 @@ from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
-from dpsort.plans.plan import Choice
+from dpsort.plans.plan import Choice, divide_up
 from dpsort.plans.select import plan_select, rows
 from dpsort.plans.select.dispatch import choose
 from dpsort.plans.select.gaps import read_with_gaps, with_adjacent_keys
@@ -45,7 +45,8 @@ def why_sort(builder: PlanBuilder, task: RowSelect) -> str:
     path = choose(row_for(select.TABLE, facts), facts, task, "auto").path
     is_quickly_sorted = path in rows.PATHS and task.columns <= tuning.quickly_sorted_row
     most = 1 if is_quickly_sorted else tuning.most_requests.get(path, 1)
-    run_side_by_side = task.rows == 1 or (is_quickly_sorted and task.jobs <= facts.compute_units)
+    most = divide_up(most * min(task.dtype.size, 4), 4)  # Narrow keys take a sort fewer passes.
+    run_side_by_side = is_quickly_sorted and task.jobs <= facts.compute_units
     return "" if run_side_by_side or requests <= most else f"{requests} ranks are found sooner by sorting"
 
 

@@ -66,7 +66,7 @@ class SelectTuning:
     """This part of the compute units, streaming a row each, saturates memory."""
     split_min_bytes: int = 1 << 20
     """What one block streams in the time that the split paths' further launches take."""
-    counted_bytes: int = 128 << 20
+    counted_bytes: int = 64 << 20
     """Up to this size, split rows are read twice for a middle rank: to count their keys, and then to filter."""
     cache_allowance: int = 12 << 20
     """The bytes that split rows' caches may take in all, beyond their share of the input."""

@@ -19,7 +19,7 @@ class StatisticsTuning:
     least_searched_row: int = 0
     """Shorter rows are sorted."""
     most_requests: Mapping[str, int] = field(
-        default_factory=lambda: {"subgroup": 2, "gvr": 4, "team": 4, "split_gvr": 12, "split_radix": 4}
+        default_factory=lambda: {"subgroup": 2, "gvr": 4, "team": 4, "split_gvr": 5, "split_radix": 2}
     )
     """By the selection's path, the ranks that it finds in less time than a sort takes. Under 128, for partitions."""
     quickly_sorted_row: int = 1 << 14
