@@ -137,8 +137,8 @@ def test_good_hints_spare_a_read_and_repeated_ones_cost_a_guess(device):
         return events_of(check_top_k, device, x, k, hint=hint, sorted=True, method="gvr")
 
     x = generate("normal", (1, 9001), "float32")
-    assert events(500, None)["kPartFiltered"] == 2  # The sample alone admits more than fit beside the inbox.
-    assert events(500, hints_for(x, 500, 1))["kPartFiltered"] == 1
+    assert events(380, None)["kPartFiltered"] == 2  # The sample alone admits more than fit beside the inbox.
+    assert events(380, hints_for(x, 380, 1))["kPartFiltered"] == 1
     repeated = np.full((1, 200), np.argsort(-x[0])[150], np.int32)
     assert [events(200, hint)["kGuessMissed"] for hint in (None, repeated)] == [0, 1]
 
