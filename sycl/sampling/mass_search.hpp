@@ -42,11 +42,13 @@ struct OutcomeBroadcast {
     if (Cluster::is_first() && thread_id() == 0) blocks.first() = outcome;
     Cluster::sync();
     const auto read = [&](const Token& own) { return Token{blocks.read(0, own.index), blocks.read(0, own.key)}; };
-    const Outcome& own = blocks.own();
-    outcome = {read(own.best),
-               {read(own.found.token), blocks.read(0, own.found.before), blocks.read(0, own.found.through)}};
-    barrier();  // The first block may end soon, and reads that nothing uses could still be under way.
-    return outcome;
+    // Storing what was read sees to it that the reads are over before the first block can end.
+    Outcome& own = blocks.own();
+    if (Cluster::block() > 0 && Cluster::thread() == 0)
+      own = {read(own.best),
+             {read(own.found.token), blocks.read(0, own.found.before), blocks.read(0, own.found.through)}};
+    barrier();
+    return own;
   }
 };
 
