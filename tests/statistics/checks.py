@@ -17,6 +17,7 @@ UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": T
 def tuned(place, selecting=None, **changes):
     """The device's own rows, but short rows are sorted, and long ones split unless `selecting` says otherwise."""
     own = replace(statistics.TABLE[place.family], least_searched_row=2000, **changes)
+    own = replace(own, most_requests={**own.most_requests, "split_gvr": 12})  # Or several q would test only the sort.
     splitting = replace(select.TABLE[place.family], split_min_bytes=0, saturating_units=1e6, salts_samples=False)
     return forced(own, selecting or replace(splitting, narrow_index_limit=own.narrow_index_limit))
 
