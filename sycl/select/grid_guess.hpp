@@ -42,14 +42,20 @@ class GridGuess {
 
     const Interval whole = Interval::whole(share.row.length);
     const u32 bits = lesser(p.sample_bits, bit_width(share.row.length) - 1);
-    const Guess<Key, Index> guess = bits > 0 ? from_sample(p, share, bits, local) : Guess<Key, Index>{whole, whole};
+    const Sampled found = bits > 0 ? from_sample(p, share, bits, local) : Sampled{{whole, whole}};
     if (Cluster::thread() > 0) return;
-    share.state() = {guess.filtered, {}, ~0u};
-    share.round_state(0).binned = guess.binned;
+    share.state() = {found.guess.filtered, {}, ~0u, {found.ends.first.key, found.ends.last.key, found.likeliest}};
+    share.round_state(0).binned = found.guess.binned;
   }
 
  private:
   static constexpr u32 kBatch = 8, kSlackShare = 16;
+
+  struct Sampled {
+    Guess<Key, Index> guess;
+    Interval ends;
+    WordFor<Key> likeliest;
+  };
 
   // Calls visit(slot, load(slot)) for each of this thread's slots.
   template <class Load, class Visit>
@@ -84,7 +90,7 @@ class GridGuess {
     return local.nans;
   }
 
-  static DPSORT_INLINE Guess<Key, Index> from_sample(const Params& p, const Share& share, u32 bits, Local& local) {
+  static DPSORT_INLINE Sampled from_sample(const Params& p, const Share& share, u32 bits, Local& local) {
     const Index length = share.row.length;
     const i32 size = 1 << bits;
     Item* sample = p.caches + share.block_number() * p.capacity;
@@ -93,10 +99,15 @@ class GridGuess {
     // An end that may be a little off is found in fewer rounds.
     const i32 slack = (ends.back - ends.front) / kSlackShare, front = ends.front - slack, back = ends.back;
 
-    Interval sampled;
+    // Where few items lie ahead, the back serves as the likeliest too.
+    enum : u32 { kFront, kBack, kMiddle };
+    Sampled sampled;
     DPSORT_NO_UNROLL
-    for (u32 is_back = 0; is_back < 2; ++is_back) {
-      const KthValue end{u32(clamped(is_back ? back : front, 0, size - 1))};
+    for (u32 which = kFront; which <= (p.keeps_ahead || front < 0 ? kBack : kMiddle); ++which) {
+      const KthValue end{u32(clamped(which == kFront  ? front
+                                     : which == kBack ? back
+                                                      : (ends.front + back) / 2,
+                                     0, size - 1))};
       Interval interval = Interval::whole(length);
       DPSORT_NO_UNROLL
       for (u32 step = 0; step < Bins<Key, Index>::kMostRounds; ++step) {
@@ -111,10 +122,13 @@ class GridGuess {
         interval = found.interval;
         if (found.ends_search) break;
       }
-      sampled = {is_back ? sampled.first : interval.last, interval.last};
+      if (which == kFront) sampled.ends.first = interval.last;
+      if (which == kBack) sampled.ends.last = interval.last;
+      sampled.likeliest = interval.last.key;
     }
-    if (sampled.is_empty()) return {Interval::whole(length), Interval::whole(length)};
-    return Guess<Key, Index>::between(sampled, front >= 0, back < size, length);
+    sampled.guess = sampled.ends.is_empty() ? Guess<Key, Index>{Interval::whole(length), Interval::whole(length)}
+                                            : Guess<Key, Index>::between(sampled.ends, front >= 0, back < size, length);
+    return sampled;
   }
 };
 

@@ -21,6 +21,7 @@ struct GridSearchState {
   Interval<Key, Index> filtered;  // By the first round.
   Bracket<Key, Index> found;
   u32 ending_round;
+  WordFor<Key> pivots[3];  // Sampled keys, the likeliest last. A key that many items share is probably among them.
 };
 
 template <class Key, class Index>
@@ -161,12 +162,16 @@ class GridRound {
  private:
   // A CPU's work-item filters in vectors, but could only count one key at a time.
   static DPSORT_INLINE bool counts_all(const Interval& binned, const Share& share, u32 round) {
-    return Threads > 1 && round == 0 && share.p.counts_first && binned.first.key < binned.last.key;
+    return Threads > 1 && round == 0 && share.p.counts_first &&
+           Bins<Key, Index>::may_go_by_key(binned, share.p.client.needs_indices());
   }
 
   static DPSORT_INLINE Bins<Key, Index> bins_for(const Interval& binned, const Share& share, u32 round) {
     if (counts_all(binned, share, round)) return Bins<Key, Index>::by_key(binned, share.row.length);
-    return {binned, binned.last.key, share.row.length};
+    WordFor<Key> pivot = binned.last.key;
+    DPSORT_ALWAYS_UNROLL
+    for (const WordFor<Key> sampled : share.state().pivots) pivot = binned.has_key(sampled) ? sampled : pivot;
+    return {binned, pivot, share.row.length};
   }
 
   // Every block does this for itself, which spares a launch or a wait.

@@ -22,6 +22,7 @@ struct Interval {
 
   bool is_empty() const { return last.precedes(first); }
   bool holds(Item item) const { return !item.precedes(first) & !last.precedes(item); }
+  bool has_key(WordFor<Key> key) const { return first.key <= key && key <= last.key; }
   bool covers(const Interval& other) const { return !other.first.precedes(first) & !last.precedes(other.last); }
 
   Interval from_start() const { return {{}, last}; }
@@ -57,7 +58,12 @@ class Bins {
     index_bins_ = 1 << index_bits;
   }
 
-  // With no pivot, so that an item's key alone gives its bin. The interval has more than one key.
+  // Whether `by_key` has room for its pivot, and could get a search any further.
+  static bool may_go_by_key(const Interval& interval, bool needs_indices) {
+    return interval.first.key < (needs_indices ? interval.last.key : kHighestKey<Key>);
+  }
+
+  // With no key as a pivot, so that an item's key alone gives its bin.
   static DPSORT_INLINE Bins by_key(const Interval& interval, Index length) {
     const RadixKey last = lesser(interval.last.key, kHighestKey<Key> - 1);
     return {{{0, interval.first.key}, {length - 1, last}}, last + 1, length};

@@ -128,7 +128,8 @@ class RowSearch {
     const bool is_prefiltered = Policy.stage == Stage::kAfterPrefilter && load_prefiltered();
     const Guess<Key> guess = has_sample_ ? first_guess(goal, ends) : Guess<Key>{whole, whole};
     const Interval filtered = kept(guess.filtered, keeps);
-    const bool counts_first = MayCountFirst && is_too_wide(guess, goal.without_nans.rank);
+    const bool counts_first = MayCountFirst && is_too_wide(goal.without_nans.rank) &&
+                              Bins<Key>::may_go_by_key(guess.binned, goal.client.needs_indices());
     const Bins<Key> bins = counts_first ? Bins<Key>::by_key(guess.binned, row_.length) : first_bins(guess, ends);
     if (counts_first) {
       part.count_all(tile, bins, rounds.bins());
@@ -264,10 +265,9 @@ class RowSearch {
   }
 
   // To filter an item costs several times as much as to count it.
-  DPSORT_INLINE bool is_too_wide(const Guess<Key>& guess, u32 rank) const {
+  DPSORT_INLINE bool is_too_wide(u32 rank) const {
     const bool admits_much = threshold_.is_coarse() || rank >> Cluster::size_bits() > part.capacity / 2;
-    return has_sample_ && admits_much && even_part(row_.length) > Threshold::kLargestSample &&
-           guess.binned.first.key < guess.binned.last.key;
+    return has_sample_ && admits_much && even_part(row_.length) > Threshold::kLargestSample;
   }
 
   DPSORT_INLINE Bins<Key> first_bins(const Guess<Key>& guess, SampleEnds ends) const {

@@ -177,9 +177,12 @@ class Threshold {
   DPSORT_INLINE void read_hints() const {
     const IntegerRows& hints = row_.task.hints;
     RadixKey worst = 0;
-    for (u32 hint = Cluster::thread(); hint < lesser(row_.task.hint_count, kMostHints); hint += Cluster::kThreads) {
+    // With no branch in it, several turns' loads are in flight.
+    _Pragma("unroll 4") for (u32 hint = Cluster::thread(); hint < lesser(row_.task.hint_count, kMostHints);
+                             hint += Cluster::kThreads) {
       const u64 index = hints.load(hints.address(row_.number), hint);
-      if (index < row_.length) worst = greater(worst, row_.radix_key(row_.keys[index]));
+      const RadixKey key = row_.radix_key(row_.keys[index < row_.length ? index : 0]);
+      worst = greater(worst, index < row_.length ? key : 0);
     }
     worst = subgroup_max(worst);
     if (lane_id() == 0) memory_.worst_hints[Cluster::subgroup()] = worst;

@@ -206,3 +206,13 @@ def test_bad_logits():
         sampling.probs(np.zeros(3))
     with pytest.raises(ValueError, match="it needs a last axis"):
         sampling.probs(np.zeros((), np.float32))
+
+
+@pytest.mark.only("cupy")
+def test_a_clusters_first_block_outlasts_the_reads_of_its_memory(place):
+    """If it doesn't, the launch fails now and then."""
+    logits = generate("normal", (1, 1 << 17), "float32")
+    on_device = place.put(logits)
+    results = [sampling.mask_logits(on_device, top_k=50) for _ in range(500)]
+    expected = np.where(logits >= np.sort(logits)[:, -50:-49], logits, np.float32("-inf"))
+    assert_same_bits(place.get(results[-1]), expected)

@@ -74,7 +74,7 @@ def prefiltered(key: CType, threads: int, capacity: int, sets: int) -> CType:
 
 
 def grid_search(key: CType, index: CType) -> CType:
-    return struct(filtered=interval(key, index), found=bracket(key, index), ending_round=U32)
+    return struct(filtered=interval(key, index), found=bracket(key, index), ending_round=U32, pivots=array(key, 3))
 
 
 def grid_round(key: CType, index: CType) -> CType:

@@ -19,6 +19,8 @@ from dpsort.plans.statistics.requested_ranks import RequestedRanks
 from dpsort.plans.tuning import row_for, select, statistics
 
 CLIENTS_HEADER = "statistics/clients.hpp"
+_MOST_WITHOUT_A_COPY = 8
+"""The docs bound the scratch for so many ranks of one row, which rules out a sort."""
 
 
 def selection_of(builder: PlanBuilder, x: Operand, axis: int | None, wanted: RequestedRanks) -> RowSelect:
@@ -40,6 +42,8 @@ def why_sort(builder: PlanBuilder, task: RowSelect) -> str:
         return f"rows under {tuning.least_searched_row} keys are sorted sooner than searched"
     if task.columns >= row_for(select.TABLE, facts).narrow_index_limit and not facts.has_atomic64:
         return "the device has no 64-bit atomics"
+    if task.rows == 1 and 0 < requests <= _MOST_WITHOUT_A_COPY:
+        return ""
     if not 0 < requests <= max(tuning.most_requests.values()):
         return f"{requests} ranks are found sooner by sorting"
     path = choose(row_for(select.TABLE, facts), facts, task, "auto").path
