@@ -16,6 +16,7 @@ from tests.sampling.reference import check_filters
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
+from tests.support.tunings import has_clusters
 
 pytestmark = pytest.mark.xdist_group("sampling")
 
@@ -66,8 +67,9 @@ def test_short_vocabularies(place, length):
 
 @pytest.mark.exhaustive
 def test_a_small_nucleus_is_written_from_the_chip(device):
+    length = LONG * (8 if has_clusters(device) else 1)  # A cluster holds more.
     for kind, reads_again in (("peaked", False), ("flat", True)):
-        events = events_of(check_filters, device, rows_of(kind, 1, LONG), top_p=0.9)
+        events = events_of(check_filters, device, rows_of(kind, 1, length), top_p=0.9)
         assert bool(events["kLogitsReread"]) == reads_again
 
 
