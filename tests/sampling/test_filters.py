@@ -67,7 +67,7 @@ def test_short_vocabularies(place, length):
 
 @pytest.mark.exhaustive
 def test_a_small_nucleus_is_written_from_the_chip(device):
-    length = LONG * (8 if has_clusters(device) else 1)  # A cluster holds more.
+    length = LONG * (8 if device.backend == "cuda" and has_clusters(device) else 1)  # A cluster holds more.
     for kind, reads_again in (("peaked", False), ("flat", True)):
         events = events_of(check_filters, device, rows_of(kind, 1, length), top_p=0.9)
         assert bool(events["kLogitsReread"]) == reads_again
