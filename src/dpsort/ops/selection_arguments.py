@@ -32,7 +32,7 @@ def read_bounds(builder: PlanBuilder, array: Operand | None, shared_by: int = 1)
 def with_hints(
     builder: PlanBuilder, task: RowSelect, array: Operand | None, axis: int | None, method: str, shared_by: int = 1
 ) -> RowSelect:
-    """`auto` reads none: a sample guesses as well, and reading hints measures about 5% slower.
+    """`auto` reads none: a sample guesses as well, and reading hints takes time.
 
     Results may overwrite hints while a lone block reads them, since no hint can change a result. A cluster's blocks
     each read them, and must all make the same guess.

@@ -11,6 +11,8 @@ METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_
 _UNGUESSED_READS = 4
 """A search that can't keep what its guess admits costs about as much as so many plain reads."""
 _LEAST_SPLIT_ROW_BYTES = 1 << 20
+_KEYS_PER_WINNER = 24
+"""A winner costs a block about as much as so many other keys."""
 
 
 def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: str) -> Choice:
@@ -60,6 +62,8 @@ def _gvr_min_n(tuning: SelectTuning) -> int:
 
 
 def _sharing_blocks(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> int:
+    if task.longest + _KEYS_PER_WINNER * task.winners <= tuning.unshared_keys:
+        return 1
     return rows.cluster_size(tuning, facts, task) * rows.prefilters(tuning, facts, task)
 
 

@@ -33,6 +33,8 @@ class SelectTuning:
 
     cluster_shares: Mapping[int, float] = field(default_factory=lambda: {1: 1.0})
     """By a cluster's size, smallest first: the part of the compute units that such clusters can fill at once."""
+    unshared_keys: int = 0
+    """Up to the cost of so many keys, a cluster's syncs take longer than it saves."""
     cluster_keys: int = 1024
     """A cluster grows while its blocks have more keys than this each."""
     sampled_keys: int = 8192
@@ -85,6 +87,7 @@ _HOPPER = SelectTuning(
     grid_tile=TileShape(512, 16, 2),
     # A cluster stays within one GPC, which has 16 or 18 multiprocessors, or on some chips fewer.
     cluster_shares={1: 1.0, 2: 1.0, 4: 1.0, 8: 0.9, 16: 0.85},
+    unshared_keys=24_000,
     prefetched_bytes=6 << 20,
     first_prefetched_bytes=1 << 20,
     near_pages=2048,
