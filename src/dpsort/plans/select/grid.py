@@ -28,7 +28,7 @@ def launch(builder: PlanBuilder, tuning: SelectTuning, path: str, task: RowSelec
             f"{builder.facts.name} lacks the 64-bit atomics needed to select from rows of {task.columns} keys"
         )
     requests, guesses = task.any_client.requests, path == "split_gvr"
-    sample_bits, affordable = _sample_bits(task) * guesses, _affordable_items(tuning, task)
+    sample_bits, affordable = _sample_bits(tuning, task) * guesses, _affordable_items(tuning, task)
     with_ahead = _admitted(task, sample_bits) + task.winners
     keeps_ahead = task.arrangement == Arrangement.ANY_ORDER and with_ahead <= affordable
     needed = with_ahead if keeps_ahead else _admitted(task, sample_bits)
@@ -116,11 +116,13 @@ def _counts_first(tuning: SelectTuning, task: RowSelect) -> bool:
     return tuning.grid_tile.threads > 1 and not _wants_few(task) and bytes_per_request <= tuning.counted_bytes
 
 
-def _sample_bits(task: RowSelect) -> int:
+def _sample_bits(tuning: SelectTuning, task: RowSelect) -> int:
     """The sample costs time by its size, and the interval by the inverse of that size's root."""
     length_bits = task.usual_length.bit_length()
     if _wants_few(task):
         bits = min(max(length_bits - 17, _LEAST_SAMPLE_BITS), _USUAL_SAMPLE_BITS)
+    elif tuning.grid_tile.threads == 1:  # A CPU has no latencies to hide a small row's sample behind.
+        bits = min(2 * (length_bits - 1) // 3, _MOST_SAMPLE_BITS)
     else:
         bits = min(max(2 * (length_bits - 7) // 3, _USUAL_SAMPLE_BITS), _MOST_SAMPLE_BITS)
     return min(bits, max(length_bits - 4, 1))
