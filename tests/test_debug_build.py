@@ -26,7 +26,7 @@ def test_a_failed_assertion_names_its_file_and_line(device, monkeypatch):
     place = f"sycl/select/grid_search.hpp:{[each.strip() for each in lines].index(assertion) + 1}"
     with monkeypatch.context() as patches, tuned(device):
         patches.setattr(grid, "_BITS_PER_ROUND", 32)
-        patches.setattr(grid, "_sample_bits", lambda task: 0)
+        patches.setattr(grid, "_sample_bits", lambda *_: 0)
         with pytest.raises(KernelAssertionError) as failure, debug_build():
             check_quantile(device, x, 0.5, axis=1)
     assert str(failure.value) == f"{place}: {assertion}"
