@@ -35,15 +35,18 @@ def choose(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, method: st
 
 def choose_for_long_rows(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> Choice:
     n, gvr_min_n = task.usual_length, _gvr_min_n(tuning)
-    is_serial = tuning.grid_tile.threads == 1
-    if reason := "on a CPU, each work-item takes a part of a row" * is_serial or _why_split(tuning, facts, task):
-        return Choice("split_gvr" if n >= gvr_min_n else "split_radix", reason)
-    tile = rows.tile_for(tuning, facts, task, "gvr")
-    if task.longest <= rows.longest_on_chip(tuning, tile) and _sharing_blocks(tuning, facts, task) == 1:
+    if tuning.grid_tile.threads == 1:
+        split_reason = "on a CPU, each work-item takes a part of a row"
+    else:
+        split_reason = _why_split(tuning, facts, task)
+    if split_reason:
+        return Choice("split_gvr" if n >= gvr_min_n else "split_radix", split_reason)
+    tile, blocks = rows.tile_for(tuning, facts, task, "gvr"), _sharing_blocks(tuning, facts, task)
+    if task.longest <= rows.longest_on_chip(tile) and blocks == 1:
         return Choice("on_chip", f"a row of {task.longest} keys fits one block's registers")
     if n < gvr_min_n:
         return Choice("radix", f"{n} keys are under the {gvr_min_n} from which a guess is made")
-    if (blocks := _sharing_blocks(tuning, facts, task)) > 1:
+    if blocks > 1:
         return Choice("team", f"there is room for {blocks} blocks to share each row")
     return Choice("gvr", f"a block reads each row of {n} keys through a guessed filter")
 
@@ -73,7 +76,7 @@ def _exceeded_limit(path: str, tuning: SelectTuning, facts: DeviceFacts, task: R
         return by_sorting.objection(facts, task)
     if path in short_rows.PATHS:
         return short_rows.exceeded_limit(path, facts, task)
-    keys = winners = rows.longest_on_chip(tuning) if path == "on_chip" else tuning.narrow_index_limit - 1
+    keys = winners = rows.longest_on_chip(tuning.row_tiles[-1]) if path == "on_chip" else tuning.narrow_index_limit - 1
     if path == "serial":
         if not tuning.serial_capacity or task.client:
             return "a CPU device, and there is none"

@@ -111,9 +111,9 @@ def _wants_few(task: RowSelect) -> bool:
 
 
 def _counts_first(tuning: SelectTuning, task: RowSelect) -> bool:
-    """A second read costs less than a large sample and full caches, if it is short or several searches share it."""
-    bytes_per_request = task.rows * task.usual_length * task.dtype.size // task.any_client.requests**2
-    return tuning.grid_tile.threads > 1 and not _wants_few(task) and bytes_per_request <= tuning.counted_bytes
+    """A second read costs less than a large sample and full caches, if it is short or there are several searches."""
+    size, most = task.rows * task.usual_length * task.dtype.size, tuning.counted_bytes
+    return tuning.grid_tile.threads > 1 and not _wants_few(task) and size // task.any_client.requests**2 <= most
 
 
 def _sample_bits(tuning: SelectTuning, task: RowSelect) -> int:

@@ -55,7 +55,7 @@ def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: st
     wants_one = task.arrangement == Arrangement.LAST_ONLY
     for tile in tiles:
         row_bytes = blocks * tile.row_bytes * (_LONGER_FOR_ONE_ITEM if wants_one else 1)
-        longest = longest_on_chip(tuning, tile) if path == "on_chip" else row_bytes // task.dtype.size
+        longest = longest_on_chip(tile) if path == "on_chip" else row_bytes // task.dtype.size
         has_room = wants_one or _admitted(tile, task) <= blocks * tile.capacity
         fills_units = task.jobs * blocks * tile.threads >= facts.compute_units * _BUSY_THREADS
         sorts = sorts_winners(tile, task) or not task.arrangement.is_sorted
@@ -64,8 +64,8 @@ def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: st
     return max(tiles, key=lambda tile: tile.capacity)
 
 
-def longest_on_chip(tuning: SelectTuning, tile: RowTile | None = None) -> int:
-    return (tile or tuning.row_tiles[-1]).threads * _KEYS_PER_THREAD
+def longest_on_chip(tile: RowTile) -> int:
+    return tile.threads * _KEYS_PER_THREAD
 
 
 def sorts_winners(tile: RowTile, task: RowSelect) -> bool:

@@ -48,7 +48,7 @@ def classes_of(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect) -> lis
     usual_blocks = rows.cluster_size(tuning, facts, task)
     least_outlier = max(2 * task.usual_length, usual_blocks * _LEAST_OUTLIER)
     least_outlier = max(least_outlier, task.columns // _OUTLIERS[max(tuning.cluster_shares) > 1])
-    for longest in (rows.longest_on_chip(tuning), least_outlier, task.columns):
+    for longest in (rows.longest_on_chip(tuning.row_tiles[-1]), least_outlier, task.columns):
         part = next_class(longest)
         is_worth_a_launch = part.rows > (_FEW_PER_UNIT * facts.compute_units if longest < least_outlier else 0)
         if is_worth_a_launch and part.list.shortest <= part.longest:
