@@ -22,6 +22,7 @@ from dpsort.backends.source import entries_of
 SUITES = (
     "real_keys",
     "sort",
+    "sort_patterns",
     "top_k",
     "decode",
     "dispatcher",

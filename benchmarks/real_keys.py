@@ -23,10 +23,12 @@ def cuda_cases() -> Iterator[Case]:
         ("held out", HELD_OUT, "lengths"),
     ):
         for name, workload in workloads.items():
+            key_bits = 8 * workload.keys(1000).itemsize
             for length in getattr(workload, lengths):
                 work = f"{length:,} {name}"
                 if has_cub:
-                    yield Case(f"pairs, {group}: {work}", partial(pairs, workload, length), mean_of=f"pairs, {group}")
+                    sets = (f"pairs, {group}", *_sets_by_size(key_bits, length))
+                    yield Case(f"pairs, {group}: {work}", partial(pairs, workload, length), mean_of=sets)
                 yield Case(f"indices, {group}: {work}", partial(indices, workload, length), mean_of="indices")
     for name, workload in KEYS_ALONE.items() if has_cub else ():
         yield Case(f"keys alone: {workload.lengths[0]:,} {name}", partial(keys_alone, workload))
@@ -34,6 +36,13 @@ def cuda_cases() -> Iterator[Case]:
         yield Case(f"indices: {workload.lengths[0]:,} int64, {name}", partial(indices, workload, workload.lengths[0]))
     yield Case("rows: 2,048 x 8,000, half zeros", partial(rows_with_a_common_key, 0.5, 0.0))
     yield Case("rows: 2,048 x 8,000, 99% -inf", partial(rows_with_a_common_key, 0.99, -float("inf")))
+
+
+def _sets_by_size(key_bits: int, length: int) -> list[str]:
+    sets = [f"{key_bits}-bit pairs"]
+    if key_bits == 32 and length >= 400_000:
+        sets.append("32-bit pairs, 0.4M to 8M" if length <= 8_000_000 else "32-bit pairs, above 8M")
+    return sets
 
 
 @functools.lru_cache(maxsize=1)

@@ -35,8 +35,8 @@ class Case(NamedTuple):
     """Checks the result, then times it."""
     curve: tuple[str, int] | None = None
     """Its series and its number of keys, in the plot of rate against size."""
-    mean_of: str = ""
-    """The set of cases whose ratios are summed up together."""
+    mean_of: str | tuple[str, ...] = ()
+    """The set of cases whose ratios are summed up together, or several such sets."""
     calls: Sequence[partial[Any]] = ()
     """Its calls of dpsort, with an `ArraySpec` for each array, so that a suite's kernels can be compiled at once."""
 
@@ -51,13 +51,19 @@ def table_line(name: str, row: Row) -> str:
 
 
 def means(results: Sequence[tuple[Case, Row]]) -> list[str]:
+    """For each set, against its rows' first peers, and against each further peer if all its rows have the same."""
+    sets: dict[str, dict[str, Row]] = {}
+    for case, row in results:
+        for name in (case.mean_of,) if isinstance(case.mean_of, str) else case.mean_of:
+            if row.peers:
+                sets.setdefault(name, {})[case.name] = row
     lines = []
-    for name in dict.fromkeys(case.mean_of for case, _ in results if case.mean_of):
-        ratios = {case.name: row.ratio for case, row in results if case.mean_of == name and row.ratio}
-        if not ratios:  # No peer is installed.
-            continue
-        mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
-        lines.append(f"{name}: geometric mean {mean:.2f}x; the least is {ratios[worst]:.2f}x ({worst})")
+    for name, rows in sorted(sets.items()):
+        lines.append(_summary(name, {work: row.ratio for work, row in rows.items() if row.ratio}))
+        peers, *other_peers = {tuple(row.peers) for row in rows.values()}
+        for peer in () if other_peers else peers[1:]:
+            ratios = {work: row.peers[peer] / row.ours for work, row in rows.items()}
+            lines.append(_summary(f"{name}, against {peer}", ratios))
     return lines
 
 
@@ -72,6 +78,11 @@ def write(stem: Path, setting: Sequence[str], results: Sequence[tuple[Case, Row]
         _plot(stem.with_suffix(".png"), setting[0], compared)
     if curves := [(*case.curve, row) for case, row in results if case.curve]:
         _plot_rates(stem.with_name(f"{stem.name}-rates.png"), setting[0], curves)
+
+
+def _summary(name: str, ratios: dict[str, float]) -> str:
+    mean, worst = statistics.geometric_mean(ratios.values()), min(ratios, key=ratios.__getitem__)
+    return f"{name}: geometric mean {mean:.2f}x; the least is {ratios[worst]:.2f}x ({worst})"
 
 
 def _figure(microseconds: float | None) -> str:

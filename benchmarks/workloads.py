@@ -167,6 +167,53 @@ def _trigrams(draws: _Draws) -> Any:
     return tokens[:-2] << 34 | tokens[1:-1] << 17 | tokens[2:]
 
 
+def _mesh_vertices(draws: _Draws) -> Any:
+    """The corners of a terrain's triangles, so each vertex comes six times. Patches of 32 x 32 cells are shuffled."""
+    xp, corner = draws.xp, draws.xp.arange(draws.size)
+    cell, patches = corner // 6, draws.size // (6 * 32 * 32) + 1
+    across, patch = int(patches**0.5) + 1, xp.argsort(draws.uniform(patches))[cell >> 10]
+    x = patch % across * 32 + (cell & 31) + xp.asarray([0, 1, 0, 1, 1, 0])[corner % 6]
+    y = patch // across * 32 + (cell >> 5 & 31) + xp.asarray([0, 0, 1, 0, 1, 1])[corner % 6]
+    return (y * (32 * across + 1) + x).astype(np.int32)
+
+
+def _voxel_hashes(draws: _Draws) -> Any:
+    """The spatial hashes of the 2 cm voxels that a scanner's points fall in. It draws straight lines of 500 points."""
+    xp, point = draws.xp, draws.xp.arange(draws.size)
+    line, lines, keys = point // 500, draws.size // 500 + 1, 0
+    spacing = 0.003 * xp.exp(draws.normal(lines))  # Points lie closer on nearer surfaces.
+    for prime, extent in ((73_856_093, 200), (19_349_663, 200), (83_492_791, 10)):
+        start, step = extent * draws.uniform(lines), spacing * draws.normal(lines)
+        metres = start[line] + point % 500 * step[line] + 0.002 * draws.normal()
+        keys = keys ^ xp.floor(50 * metres).astype(np.int64) * prime
+    return (keys & (1 << 32) - 1).astype(np.uint32)
+
+
+def _gradient_sizes(draws: _Draws) -> Any:
+    """The magnitudes of a network's gradient. Each of 60 layers has a scale, as has each row. 3% of rows are dead."""
+    xp, weight = draws.xp, draws.xp.arange(draws.size)
+    rows = draws.size // 1024 + 1
+    by_layer, by_row = xp.exp(1.5 * draws.normal(60) - 9), xp.exp(0.6 * draws.normal(rows))
+    scales = by_layer[weight * 60 // draws.size] * (by_row * (draws.uniform(rows) > 0.03))[weight // 1024]
+    return xp.abs(scales * draws.normal()).astype(np.float32)
+
+
+def _stock_returns(draws: _Draws) -> Any:
+    """Each minute's relative change, in days of 390 for one stock. Prices move by whole cents, and often not at all."""
+    xp, day, days = draws.xp, draws.xp.arange(draws.size) // 390, draws.size // 390 + 1
+    cents = xp.rint(xp.exp(8.2 + draws.normal(days))[day] * (1 + 0.004 * draws.normal())) + 1
+    volatility = xp.exp(0.5 * draws.normal(days) - 7.2)[day] * xp.exp(0.5 * draws.normal())
+    return (xp.rint(cents * volatility * draws.normal()).astype(np.int64) / cents).astype(np.float32)
+
+
+def _file_sizes(draws: _Draws) -> Any:
+    """Bytes, log-normal about a typical size for each folder of 40. Some files are empty, or fill whole pages."""
+    xp, kind = draws.xp, draws.uniform()
+    typical = 8.5 + 2 * draws.normal(draws.size // 40 + 1)[xp.arange(draws.size) // 40]
+    sizes = xp.minimum(xp.exp(typical + 1.5 * draws.normal()), 2.0**31).astype(np.int64)
+    return xp.where(kind < 0.02, 0, xp.where(kind < 0.1, (sizes // 4096 + 1) * 4096, sizes)).astype(np.uint32)
+
+
 def _power_law_edges(draws: _Draws) -> Any:
     return _scattered(draws.power_law(10**7, 0.9), 24) << 32 | draws.below(1 << 24)
 
@@ -204,13 +251,20 @@ FURTHER = {
     "packet sources": Workload(_packet_sources, _DECADES),
     "temperatures": Workload(_temperatures, _DECADES),
     "p-values": Workload(_p_values, _DECADES),
-}
-HELD_OUT = {  # Never tune on these.
     "ship dates": Workload(_ship_dates, _DECADES),
     "LiDAR ranges": Workload(_lidar_ranges, _DECADES),
     "detection scores": Workload(_detection_scores, _DECADES),
     "star ids": Workload(_star_ids, _DECADES, 63),
     "trigrams": Workload(_trigrams, _DECADES, 51),
+}
+
+_HELD_OUT_LENGTHS = (450_000, 1_700_000, 6_000_000, 17_000_000, 70_000_000)
+HELD_OUT = {  # Never tune on these.
+    "mesh vertices": Workload(_mesh_vertices, _HELD_OUT_LENGTHS),
+    "voxel hashes": Workload(_voxel_hashes, _HELD_OUT_LENGTHS),
+    "gradient sizes": Workload(_gradient_sizes, _HELD_OUT_LENGTHS),
+    "stock returns": Workload(_stock_returns, _HELD_OUT_LENGTHS),
+    "file sizes": Workload(_file_sizes, _HELD_OUT_LENGTHS),
 }
 
 KEYS_ALONE = {
