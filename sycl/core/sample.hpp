@@ -8,7 +8,9 @@ namespace dpsort {
 // A place in the stratum, in units of 2^-32 of it.
 inline u32 jitter(u32 stratum) { return (stratum * stratum + 1) * 0x9E3779B1u; }
 
-// A salt moves all the places, so that no fixed input misleads the sample wherever it lies.
+// A salt moves all the places. It comes from the keys' address, so that no fixed input misleads the sample.
+inline u32 salt_of(const void* keys, bool is_salted) { return is_salted ? reinterpret_cast<u64>(keys) >> 4 : 0; }
+
 template <class Index>
 struct Sampler {
   Index length;      // At least one place for each stratum.

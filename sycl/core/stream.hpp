@@ -83,13 +83,13 @@ DPSORT_INLINE void for_each_vector(const VectorRun<Key>& run, u32 thread, Visit 
 
 // Calls visit(look_up(key), index) once for each key, in no set order.
 // A vector's look-ups all come before its visits, whose stores would keep them from overlapping.
-template <u32 Threads, u32 Depth, class Key, class LookUp, class Visit>
+template <u32 Threads, u32 Depth, From Start = From::kFirst, class Key, class LookUp, class Visit>
 DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit visit) {
   const VectorRun<Key> run(keys, size);
   for (u32 place = thread_id(); place < run.loose_keys(); place += Threads) {
     visit(look_up(keys[run.loose_index(place)]), run.loose_index(place));
   }
-  for_each_vector<Threads, Depth, From::kFirst>(run, thread_id(), [&](const Bytes16& vector, u32 number) {
+  for_each_vector<Threads, Depth, Start>(run, thread_id(), [&](const Bytes16& vector, u32 number) {
     decltype(look_up(0)) found[kKeysPerVector<Key>];
     DPSORT_ALWAYS_UNROLL
     for (u32 place = 0; place < kKeysPerVector<Key>; ++place) found[place] = look_up(key_in<Key>(vector, place));
@@ -98,9 +98,9 @@ DPSORT_INLINE void for_each_key(const Key* keys, u32 size, LookUp look_up, Visit
   });
 }
 
-template <u32 Threads, u32 Depth, class Key, class Visit>
+template <u32 Threads, u32 Depth, From Start = From::kFirst, class Key, class Visit>
 DPSORT_INLINE void for_each_key(const Key* keys, u32 size, Visit visit) {
-  for_each_key<Threads, Depth>(keys, size, [](WordFor<Key> key) { return key; }, visit);
+  for_each_key<Threads, Depth, Start>(keys, size, [](WordFor<Key> key) { return key; }, visit);
 }
 
 }  // namespace dpsort

@@ -24,6 +24,9 @@ enum class Event {
   // Lookback.
   kTileRecounted,  // A thread ran out of patience, and counted an earlier tile's keys itself.
 
+  // Phases in one launch.
+  kPhaseAbandoned,  // A group ran out of patience, and left the later phases to the others.
+
   kCount
 };
 

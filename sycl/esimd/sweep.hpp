@@ -17,7 +17,7 @@ class EsimdSweep {
   static_assert(Items % kLanes == 0 && kTileSize < 1 << 16);
 
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, kTileSize>;
+  using Tile = SweepTile<Order, Value, Count>;
   using Carried = Choose<Tile::kHasValues, Value, u32>;
 
  public:
@@ -35,7 +35,7 @@ class EsimdSweep {
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
-    const Tile tile{p, segment, index, number - segment.first_tile};
+    const Tile tile{{p, segment, index, number - segment.first_tile}};
     if (tile.is_copied()) {
       EsimdSweep(tile).copy();
     } else if (tile.is_ranked()) {

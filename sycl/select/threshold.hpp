@@ -39,9 +39,6 @@ struct SampleEnds {
   i32 back;
 };
 
-// Tests turn it off, to know where the sample lies.
-inline u32 salt_of(const void* row, bool is_salted) { return is_salted ? reinterpret_cast<u64>(row) >> 4 : 0; }
-
 // Each block of a cluster makes the same guess for itself.
 template <class Row, class Cluster, u32 Sets>
 class Threshold {

@@ -59,19 +59,9 @@ struct ChoosePasses {
     if (thread_id() == 0) {
       const u32 ranked = ((1u << p.tables.digit_passes) - 1) & ~local.constant_passes;
       segment.ranked_passes = ranked;
-      segment.copied_passes = copies_needed(p, segment, ranked);
+      segment.copied_passes = segment.copies_needed(ranked, p.in_place, p.widen_values);
       if (p.tables.in_use) global_or(&p.tables.in_use->running_passes, ranked | segment.copied_passes);
     }
-  }
-
-  // The last pass writes home, and the first must not write the buffer that it reads.
-  static u32 copies_needed(const Params& p, const Segment& segment, u32 ranked) {
-    const u32 first_skipped = ~ranked & (ranked + 1);
-    const bool is_odd = count_ones(ranked) % 2, keys_are_home = segment.keys.source == segment.keys.home;
-    if (segment.keys.source == segment.keys.spare) return is_odd ? 0 : first_skipped;
-    if (!p.in_place && !keys_are_home) return ranked ? 0 : 0b1;
-    if (ranked) return is_odd ? first_skipped : 0;
-    return keys_are_home && segment.values.source == segment.values.home && !p.widen_values ? 0 : 0b11;
   }
 };
 

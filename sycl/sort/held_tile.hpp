@@ -1,167 +1,171 @@
 // A group loads a tile into its registers, counts its digits, and lays it out by digit in local memory, stably.
+// Every GPU kernel that scatters keys is built on this.
 #pragma once
 
 #include "core/debug.hpp"
 #include "sort/ranking.hpp"
-#include "sort/sweep_tile.hpp"
+#include "sort/segments.hpp"
 
 namespace dpsort {
 
-template <class Tile, u32 Threads, u32 Items>
-struct TileMemory {
-  static_assert(Threads * Items < 1 << 16 && Items <= 128, "a cursor holds a slot and the marks of DigitRanking");
+struct TilePolicy {
+  u32 threads;
+  u32 items;  // For each thread.
+  u32 digit_bits;
+  bool ranks_by_atomics;
 
-  alignas(16) typename Tile::Key keys[Threads * Items];
-  alignas(16) typename Tile::Value values[Tile::kHasValues ? Threads * Items : 1];
-  DigitRanking<Threads, Tile::kBits> ranking;
-  Choose<Tile::kSplits, typename Tile::Tree, Nothing> tree;
+  constexpr u32 size() const { return threads * items; }
 };
 
-// Its steps are called in the order in which they stand.
-template <class Tile, u32 Threads, u32 Items, bool Full>
+template <class Key, class Value, TilePolicy Policy, u32 Slots = Policy.size()>
+struct TileMemory {
+  static_assert(Slots < 1 << 16 && Policy.items <= 128, "a cursor holds a slot and the marks of DigitRanking");
+
+  alignas(16) Key keys[Slots];
+  alignas(16) Value values[kIsNothing<Value> ? 1 : Slots];
+  DigitRanking<Policy.threads, Policy.digit_bits> ranking;
+};
+
+// Its steps are called in the order in which they stand. With `KeepsDigits` each digit is found once, which takes a
+// register for every few keys. With `Full`, the tile has all its keys.
+template <class Key, class Value, TilePolicy Policy, bool KeepsDigits, bool Full>
 class HeldTile {
-  using Key = typename Tile::Key;
-  using Value = typename Tile::Value;
-  static constexpr bool kSplits = Tile::kSplits;
-  static constexpr u32 kBits = Tile::kBits;
-  static constexpr u32 kDigits = 1 << kBits;
+  static constexpr u32 kItems = Policy.items;
+  static constexpr u32 kBits = Policy.digit_bits;
+  static constexpr u32 kLastBin = (1 << kBits) - 1;
 
  public:
-  DPSORT_INLINE HeldTile(const Tile& work, TileMemory<Tile, Threads, Items>& local)
-      : p_(work.p),
-        local_(local),
-        size_(work.size()),
-        items_(Full ? Items : divide_up(size_, Threads)),
-        share_(Full ? 0 : uniform(own_share())) {}
-
-  DPSORT_INLINE void load_keys(const Tile& work) {
-    const Key* source = work.keys_in() + work.begin() + first_place();
+  DPSORT_INLINE void load_keys(const Key* tile, u32 size) {
+    size_ = Full ? Policy.size() : size;
+    // A short tile is shared out evenly, which shortens each thread's chain of steps.
+    const u32 most = divide_up(size_, Policy.threads * kStep) * kStep * kLanes, begin = subgroup_id() * most;
+    first_place_ = begin + lane_id();
+    held_ = Full ? most : uniform(lesser(greater(size_, begin) - begin, most));
+    const Key* source = tile + first_place_;
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) keys_[item] = holds(item) ? source[item * kLanes] : 0;
+    for (u32 item = 0; item < kItems; ++item) keys_[item] = holds(item) ? source[item * kLanes] : 0;
   }
 
-  // Digits are found a few at a time, since no search can start before an earlier count is issued.
-  DPSORT_INLINE void count_digits(const Tile& work) {
-    constexpr u32 kAtOnce = kSplits ? 4 : 1;
-    const typename Tile::Tree* tree = nullptr;
-    if constexpr (kSplits) {
-      work.split().template copy_tree<Threads>(local_.tree);
-      tree = &local_.tree;
-    }
-    local_.ranking.clear();
-    work.with_digits(tree, [&](auto digit_of) {
-      DPSORT_UNROLL
-      for (u32 first = 0; first < Items; first += kAtOnce) {
-        if (!some_lane_holds(first)) continue;
-        u32 found[kAtOnce];
-        DPSORT_ALWAYS_UNROLL
-        for (u32 step = 0; step < kAtOnce; ++step) found[step] = digit(lesser(first + step, Items - 1), digit_of);
-        DPSORT_ALWAYS_UNROLL
-        for (u32 step = 0; step < kAtOnce; ++step) {
-          if (first + step < Items && some_lane_holds(first + step)) count(first + step, found[step]);
-        }
+  // Digits that are kept are found a few at a time, since no search can start before an earlier count is issued.
+  template <class Ranking, class DigitOf>
+  DPSORT_INLINE void count_digits(Ranking& ranking, DigitOf digit_of) {
+    constexpr u32 kAtOnce = KeepsDigits ? 4 : 1;
+    ranking.clear();
+    DPSORT_UNROLL
+    for (u32 first = 0; first < kItems; first += kAtOnce) {
+      if (!takes_step(first)) continue;
+      u32 found[kAtOnce];
+      DPSORT_ALWAYS_UNROLL
+      for (u32 step = 0; step < kAtOnce; ++step) found[step] = digit(lesser(first + step, kItems - 1), digit_of);
+      DPSORT_ALWAYS_UNROLL
+      for (u32 step = 0; step < kAtOnce; ++step) {
+        if (first + step >= kItems || !takes_step(first + step)) continue;
+        DPSORT_ASSERT(found[step] <= kLastBin);
+        ranking.count(found[step]);
+        if constexpr (KeepsDigits) keep_digit(first + step, found[step]);
       }
-    });
+    }
   }
 
-  DPSORT_INLINE void load_values(const Tile& work) {
+  // After the counting, whose wait for the keys would be a wait for these too. A null `tile` stands for indices.
+  DPSORT_INLINE void load_values(const Value* tile, u64 first_index) {
     if constexpr (kMayBeIndex<Value>) {
-      if (work.makes_indices()) {
+      if (!tile) {
         DPSORT_UNROLL
-        for (u32 item = 0; item < Items; ++item) values_[item] = work.first_index() + first_place() + item * kLanes;
+        for (u32 item = 0; item < kItems; ++item) values_[item] = first_index + first_place_ + item * kLanes;
         return;
       }
     }
-    if constexpr (Tile::kHasValues) {
-      const Value* source = work.values_in() + work.begin() + first_place();
+    if constexpr (!kIsNothing<Value>) {
+      const Value* source = tile + first_place_;
       DPSORT_UNROLL
-      for (u32 item = 0; item < Items; ++item) values_[item] = holds(item) ? source[item * kLanes] : Value{};
+      for (u32 item = 0; item < kItems; ++item) values_[item] = holds(item) ? source[item * kLanes] : Value{};
     }
   }
 
-  // The bins must be open.
-  template <bool AtomicRanking>
-  DPSORT_INLINE void reorder() {
-    const bool ignores_order = AtomicRanking && kMayIgnoreOrder && !any_lane(needs_order_);
-    if (ignores_order && local_.ranking.come_in_runs(kept_digit(0))) {
-      reorder_by([&](u32 digit) { return local_.ranking.claim_by_runs(digit); });
-    } else if (!AtomicRanking || local_.ranking.is_crowded()) {
-      reorder_by([&](u32 digit) { return local_.ranking.claim_by_ballots(digit); });
-    } else if (ignores_order) {
-      reorder_by([&](u32 digit) { return local_.ranking.claim_in_any_order(digit); });
-    } else {
-      reorder_by([&](u32 digit) { return local_.ranking.claim_by_atomics(digit); });
-    }
-  }
-
-  // Of this thread's digit's bin, without what fills up a short tile.
+  // Of this thread's digit's bin, without the padding of a short tile.
   u32 keys_in(u32 bin_size) const {
-    return Full || thread_id() < kDigits - 1 ? bin_size : bin_size - (0 - size_) % kLanes;
+    return Full || thread_id() < kLastBin ? bin_size : bin_size - (0 - size_) % (kStep * kLanes);
+  }
+
+  // Whether this sub-group holds that padding.
+  bool has_padding() const { return held_ % (kStep * kLanes) != 0; }
+
+  // The cursors must be set. `opaque_zero` stops the compiler from holding each counted digit in a register of its own.
+  template <class Memory, class DigitOf = Nothing>
+  DPSORT_INLINE void scatter(Memory& local, u32 opaque_zero, DigitOf digit_of = {}) {
+    if (Policy.ranks_by_atomics && !local.ranking.is_skewed()) {
+      scatter_by(local, opaque_zero, digit_of, [&](u32 digit) { return local.ranking.claim_by_atomics(digit); });
+    } else {
+      scatter_by(local, opaque_zero, digit_of, [&](u32 digit) { return local.ranking.claim_by_ballots(digit); });
+    }
+  }
+
+  // The same with no care for the order within a bin, if that is quicker. Returns whether it was.
+  template <class Memory>
+  DPSORT_INLINE bool scatter_in_any_order(Memory& local, u32 opaque_zero) {
+    if (local.ranking.come_in_runs(kept_digit(0))) {
+      scatter_by(local, opaque_zero, Nothing{}, [&](u32 digit) { return local.ranking.claim_by_runs(digit); });
+    } else if (!local.ranking.is_skewed()) {
+      scatter_by(local, opaque_zero, Nothing{}, [&](u32 digit) { return local.ranking.claim_in_any_order(digit); });
+    } else {
+      return false;
+    }
+    return true;
   }
 
  private:
-  // Between keys that carry nothing, a partition need keep only the order of equal ones with different bits.
-  static constexpr bool kMayIgnoreOrder = Full && kSplits && !Tile::kHasValues && Tile::Order::kInvertible;
+  // A short tile's sub-group skips its items in steps of so many, within which their latencies overlap.
+  static constexpr u32 kStep = kItems % 4 == 0 ? 4 : 1;
   static constexpr u32 kKeptPerWord = 32 / kBits;
 
-  u32 first_of_subgroup() const { return subgroup_id() * kLanes * items_; }
-  u32 first_place() const { return first_of_subgroup() + lane_id(); }
-  // How many keys the sub-group holds. A short tile is shared out evenly, which shortens each thread's chain of steps.
-  u32 own_share() const { return lesser(greater(size_, first_of_subgroup()) - first_of_subgroup(), kLanes * items_); }
-  bool holds(u32 item) const { return Full || item * kLanes + lane_id() < share_; }
-  bool some_lane_holds(u32 item) const { return Full || item * kLanes < share_; }
+  bool holds(u32 item) const { return Full || i32(item * kLanes) < i32(held_ - lane_id()); }
+  bool takes_step(u32 item) const { return Full || item / kStep * kStep * kLanes < held_; }
 
-  // What a short tile's last 32 places lack counts as the last digit, and so lands behind all its keys.
+  // The padding of a short tile's last step counts as the last digit, and so lands behind all the keys.
   template <class DigitOf>
   u32 digit(u32 item, DigitOf digit_of) const {
-    return holds(item) ? digit_of(keys_[item]) : kDigits - 1;
+    const u32 own = digit_of(keys_[item]);
+    return holds(item) ? own : kLastBin;
   }
 
-  u32 plain_digit(WordFor<Key> key) const { return digit_at(p_.order.radix_key(key), p_.shift); }
+  void keep_digit(u32 item, u32 digit) {
+    u32& word = kept_digits_[item / kKeptPerWord];
+    word = (item % kKeptPerWord ? word : 0) + (digit << item % kKeptPerWord * kBits);
+  }
   u32 kept_digit(u32 item) const {
-    return opaque(kept_digits_[item / kKeptPerWord] >> item % kKeptPerWord * kBits & (kDigits - 1));
+    return opaque(kept_digits_[item / kKeptPerWord] >> item % kKeptPerWord * kBits & kLastBin);
   }
 
-  // The opaque zero stops the compiler from keeping each digit from the counting in a register of its own.
-  DPSORT_INLINE u32 digit_again(u32 item) {
-    if constexpr (kSplits) {
-      if (item % kKeptPerWord == 0) kept_digits_[item / kKeptPerWord] ^= p_.opaque_zero;
+  template <class DigitOf>
+  DPSORT_INLINE u32 digit_again(u32 item, u32 opaque_zero, DigitOf digit_of) {
+    if constexpr (KeepsDigits) {
+      if (item % kKeptPerWord == 0) kept_digits_[item / kKeptPerWord] ^= opaque_zero;
       return kept_digit(item);
     } else {
-      keys_[item] ^= p_.opaque_zero;
-      return digit(item, [&](WordFor<Key> key) { return plain_digit(key); });
+      keys_[item] ^= opaque_zero;
+      return digit(item, digit_of);
     }
   }
 
-  DPSORT_INLINE void count(u32 item, u32 digit) {
-    DPSORT_ASSERT(digit < kDigits);
-    local_.ranking.count(digit);
-    const auto rank = p_.order.radix_key(keys_[item]);
-    if constexpr (kMayIgnoreOrder) needs_order_ |= !p_.order.is_one_to_one(rank, rank);
-    if constexpr (kSplits) kept_digits_[item / kKeptPerWord] += digit << item % kKeptPerWord * kBits;
-  }
-
-  template <class Claim>
-  DPSORT_INLINE void reorder_by(Claim claim) {
+  template <class Memory, class DigitOf, class Claim>
+  DPSORT_INLINE void scatter_by(Memory& local, u32 opaque_zero, DigitOf digit_of, Claim claim) {
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (!some_lane_holds(item)) continue;
-      const u32 slot = claim(digit_again(item));
-      DPSORT_ASSERT(slot < Threads * Items);
-      local_.keys[slot] = keys_[item];
-      if constexpr (Tile::kHasValues) local_.values[slot] = values_[item];
+    for (u32 item = 0; item < kItems; ++item) {
+      if (!takes_step(item)) continue;
+      const u32 slot = claim(digit_again(item, opaque_zero, digit_of));
+      DPSORT_ASSERT(slot < sizeof(local.keys) / sizeof(Key));
+      local.keys[slot] = keys_[item];
+      if constexpr (!kIsNothing<Value>) local.values[slot] = values_[item];
     }
   }
 
-  const typename Tile::Params& p_;
-  TileMemory<Tile, Threads, Items>& local_;
-  const u32 size_;
-  const u32 items_;
-  const u32 share_;
-  WordFor<Key> keys_[Items];
-  Value values_[Items];
-  bool needs_order_ = false;
-  u32 kept_digits_[kSplits ? divide_up(Items, kKeptPerWord) : 1] = {};  // Fitted ones cost too much to find again.
+  u32 size_;
+  u32 first_place_;
+  u32 held_;  // By the whole sub-group.
+  WordFor<Key> keys_[kItems];
+  Value values_[kItems];
+  u32 kept_digits_[KeepsDigits ? divide_up(kItems, kKeptPerWord) : 1] = {};
 };
 
 }  // namespace dpsort

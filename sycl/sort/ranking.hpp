@@ -1,4 +1,4 @@
-// Stable ranking of a tile by one digit: count, open the bins, claim a slot for each key.
+// Stable ranking of a tile by one digit: count, scan the counts, claim a slot for each key.
 //
 // Each sub-group owns a consecutive part of the tile, and takes it 32 adjacent keys at a time.
 #pragma once
@@ -41,37 +41,30 @@ class DigitRanking {
     return size;
   }
 
-  // Points each sub-group's cursors at its share of each bin, and returns the start of this thread's bin.
-  u32 open_bins(u32 bin_size, u32 tile_size) {
-    return open_bins(bin_size, tile_size, [](u32, u32) {});
+  // An exclusive scan of the `slots` that each digit's thread wants for its bin. Holds a barrier.
+  DPSORT_INLINE u32 scan_bins(u32 bin_size, u32 tile_size, u32 slots) {
+    if (owns_digit()) {
+      const bool is_large = any_lane(bin_size > tile_size / kLargeShare);
+      if (lane_id() == 0) has_large_bin_[subgroup_id()] = is_large;
+    }
+    return scan_.exclusive_sum(slots);
   }
 
-  // Before its last barrier, calls enter(number, start) for each bin that has keys, numbering only those.
-  template <class Enter>
-  DPSORT_INLINE u32 open_bins(u32 bin_size, u32 tile_size, Enter enter) {
-    if (owns_digit()) {
-      const bool crowded = any_lane(bin_size > tile_size / kCrowdedShare);
-      if (lane_id() == 0) crowded_[subgroup_id()] = crowded;
-    }
-    const u32 before = scan_.exclusive_sum(bin_size + (bin_size ? kSlot : 0)), bin_start = before % kSlot;
-    if (bin_size) enter(before / kSlot, bin_start);
-    if (owns_digit()) {
-      u32 start = bin_start;
-      DPSORT_UNROLL
-      for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup) {
-        const u32 count = cursors_[subgroup][thread_id()];
-        cursors_[subgroup][thread_id()] = start * kSlot;
-        start += count;
-      }
-    }
-    barrier();
-    return bin_start;
-  }
+  u32 scanned_slots() const { return scan_.total(); }
 
-  u32 bins_with_keys() const { return scan_.total() / kSlot; }
+  // Points each sub-group's cursor at its part of this thread's bin. A barrier must follow.
+  DPSORT_INLINE void set_cursors(u32 first_slot) {
+    if (!owns_digit()) return;
+    DPSORT_UNROLL
+    for (u32 subgroup = 0; subgroup < kSubgroups; ++subgroup) {
+      const u32 count = cursors_[subgroup][thread_id()];
+      cursors_[subgroup][thread_id()] = first_slot * kSlot;
+      first_slot += count;
+    }
+  }
 
   // Whether lanes would often meet in one bin, which makes claim_by_ballots the faster claim.
-  bool is_crowded() const { return any_lane(crowded_[lane_id() % kDigitSubgroups]); }
+  bool is_skewed() const { return any_lane(has_large_bin_[lane_id() % kDigitSubgroups]); }
 
   u32 claim_in_any_order(u32 digit) { return local_add(cursor(digit), kSlot) / kSlot; }
 
@@ -112,7 +105,7 @@ class DigitRanking {
  private:
   static constexpr u32 kSubgroups = Threads / kLanes;
   static constexpr u32 kDigitSubgroups = kValues / kLanes;
-  static constexpr u32 kCrowdedShare = 32;
+  static constexpr u32 kLargeShare = 32;
   static constexpr u32 kMostRuns = 8;
   // A cursor counts slots in its high half and sums marks in its low half: tiles stay under 2^16 keys, 128 a thread.
   static constexpr u32 kSlot = 1 << 16;
@@ -125,7 +118,7 @@ class DigitRanking {
 
   alignas(16) u32 cursors_[kSubgroups][kValues];
   GroupScan<u32, kValues> scan_;
-  u32 crowded_[kDigitSubgroups];
+  u32 has_large_bin_[kDigitSubgroups];
 };
 
 }  // namespace dpsort

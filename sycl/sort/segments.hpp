@@ -1,4 +1,4 @@
-// Descriptors of the runs that a onesweep sorts. Kernels write them, so their number and sizes may depend on the data.
+// Descriptors of the segments that many groups sort together. Kernels write them, so their number and sizes may depend on the data.
 #pragma once
 
 #include "core/digits.hpp"
@@ -33,6 +33,20 @@ void deliver_value(u64 home, u64 place, Value value, bool widens) {
   global_pointer<Value>(home)[place] = value;
 }
 
+// What one pass over a segment reads and writes.
+struct PassBuffers {
+  u64 keys_in;
+  u64 values_in;  // 0 for indices that are yet to be made.
+  u64 keys_out;
+  u64 values_out;
+  bool is_last;
+
+  template <class Value>
+  const Value* values_from(u64 place) const {
+    return values_in ? global_pointer<const Value>(values_in) + place : nullptr;
+  }
+};
+
 // Segments have at least one tile each, and number their tiles consecutively.
 struct alignas(16) Segment {
   Buffers keys;
@@ -43,6 +57,24 @@ struct alignas(16) Segment {
   u32 first_status;   // Its first row of status words.
   u16 ranked_passes;  // A bit for each pass that orders by its digit.
   u16 copied_passes;  // A bit for each pass that only moves the data. All other passes are skipped.
+
+  PassBuffers buffers_of(u32 pass) const {
+    const u32 running = ranked_passes | copied_passes, after = count_ones(running >> pass >> 1);
+    const bool is_first = (running & ((1u << pass) - 1)) == 0;
+    return {keys.read_by(is_first, after), values.read_by(is_first, after), keys.written_by(after),
+            values.written_by(after), after == 0};
+  }
+
+  // The passes that must run beside the `ranked` ones. Each goes from one buffer to the other, the last must write
+  // the output, and the first must not write the buffer that it reads.
+  u32 copies_needed(u32 ranked, bool in_place, bool widens_values) const {
+    const u32 first_skipped = ~ranked & (ranked + 1);
+    const bool is_odd = count_ones(ranked) % 2, keys_are_home = keys.source == keys.home;
+    if (keys.source == keys.spare) return is_odd ? 0 : first_skipped;
+    if (!in_place && !keys_are_home) return ranked ? 0 : 0b1;
+    if (ranked) return is_odd ? first_skipped : 0;
+    return keys_are_home && values.source == values.home && !widens_values ? 0 : 0b11;
+  }
 };
 
 inline constexpr u32 kNoSegment = ~0u;

@@ -1,15 +1,15 @@
 // One pass of onesweep on a CPU: a single work-item counts a long tile, which stays in its cache, then scatters it.
 #pragma once
 
+#include "sort/partition/partition_tile.hpp"
 #include "sort/partition/serial_digits.hpp"
-#include "sort/sweep_tile.hpp"
 
 namespace dpsort {
 
-template <class Order, class Value, class Count, u32 TileSize, u32 FittedBits, Turns Taken>
+template <class Order, class Value, class Count, u32 TileSize, bool Partitions, Turns Taken>
 struct SerialSweep {
   using Key = typename Order::Key;
-  using Tile = SweepTile<Order, Value, Count, TileSize, FittedBits>;
+  using Tile = Choose<Partitions, PartitionTile<Order, Value, kDigitBits>, SweepTile<Order, Value, Count>>;
   using Params = typename Tile::Params;
   struct Local {};
 
@@ -30,13 +30,14 @@ struct SerialSweep {
     const u32 index = p.tables.segment_index(number);
     if (index == kNoSegment) return;
     const Segment segment = p.tables.segments[index];
-    const Tile tile{p, segment, index, number - segment.first_tile};
-    if (tile.is_copied()) {
+    const Tile tile{{p, segment, index, number - segment.first_tile}};
+    if (tile.is_ranked()) {
+      partition(tile);
+    } else if constexpr (!Partitions) {
+      if (!tile.is_copied()) return;
       for (Count place = tile.begin(); place < tile.begin() + tile.size(); ++place) {
         tile.write(place, tile.keys_in()[place], tile.value_at(place));
       }
-    } else if (tile.is_ranked()) {
-      partition(tile);
     }
   }
 
@@ -46,7 +47,7 @@ struct SerialSweep {
     const u32 size = tile.size();
 
     u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
-    if constexpr (Tile::kSplits) {
+    if constexpr (Partitions) {
       SerialDigits<Order, TileSize>(tile.p.order, tile.split(), size).find(keys, size, digits);
     } else {
       for (u32 place = 0; place < size; ++place)
@@ -60,7 +61,7 @@ struct SerialSweep {
     for (u32 digit = 0; digit < kDigitValues; ++digit) {
       bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
     }
-    if (tile.has_routes()) {
+    if constexpr (Partitions) {
       const auto routed = tile.routed();
       for (u32 place = 0; place < size; ++place) {
         routed.write(bins[digits[place]]++, tile.route_of(digits[place]), keys[place], tile.value_at(begin + place));

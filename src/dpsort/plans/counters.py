@@ -13,7 +13,7 @@ _GROUPS_PER_UNIT = 4
 class Counters:
     """One block of 32-bit words, so that the first launch of a plan can zero those of all the later ones."""
 
-    WORDS = 64
+    WORDS = 128
 
     def __init__(self, builder: PlanBuilder) -> None:
         self.address = builder.scratch(4 * self.WORDS)

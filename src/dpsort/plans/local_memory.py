@@ -107,15 +107,15 @@ def _counters(size: int, copies: int) -> CType:
 
 def _digit_ranking(threads: int, bits: int) -> CType:
     cursors = aligned(16, array(U32, threads // LANES << bits))
-    return struct(cursors=cursors, scan=_group_scan(U32, 1 << bits), crowded=array(U32, (1 << bits) // LANES))
+    return struct(cursors=cursors, scan=_group_scan(U32, 1 << bits), has_large_bin=array(U32, (1 << bits) // LANES))
 
 
-def _tile_memory(order: str, value: str, threads: int, items: int, fitted_bits: int) -> CType:
+def _tile_memory(order: str, value: str, tile: Any, further_slots: int = 0) -> CType:
+    slots = tile.threads * tile.items + further_slots
     return struct(
-        keys=aligned(16, array(key_of(order), threads * items)),
-        values=aligned(16, array(named(value), 1 if value == "Nothing" else threads * items)),
-        ranking=_digit_ranking(threads, fitted_bits or DIGIT_BITS),
-        tree=splitter_tree(radix_key_of(order), fitted_bits) if fitted_bits else NOTHING,
+        keys=aligned(16, array(key_of(order), slots)),
+        values=aligned(16, array(named(value), 1 if value == "Nothing" else slots)),
+        ranking=_digit_ranking(tile.threads, tile.digit_bits),
     )
 
 
@@ -135,37 +135,34 @@ def _digit_histogram(order: str, count: str, threads: int, copies: int) -> CType
     return _counters(key_of(order).size * DIGIT_VALUES, copies)
 
 
-@_local_of("CountTiles")
-def _count_tiles(order: str, threads: int, copies: int) -> CType:
-    return _counters(DIGIT_VALUES, copies)
-
-
 @_local_of("ChoosePasses")
 def _choose_passes(count: str, passes: int) -> CType:
     return struct(scans=array(_group_scan(named(count), DIGIT_VALUES), passes), constant_passes=U32)
 
 
 @_local_of("Sweep")
-def _sweep(
-    order: str, value: str, count: str, threads: int, items: int, window: int, atomic: bool, bits: int, turns: str
-) -> CType:
-    digits = 1 << (bits or DIGIT_BITS)
-    slot_row = struct(8, first_bin=U32, boundaries=U32)
-    fitted = struct(
-        routes_by_digit=array(U32, digits),
-        routes=array(U32, digits),
-        has_routes=BOOL,
-        has_settled=BOOL,
-        slots=struct(rows=array(slot_row, threads * items // LANES), starts=array(U16, digits)),
-    )
-    tile_count_sums = struct(sums=array(U32, 2 * DIGIT_VALUES), scan=_group_scan(U32, DIGIT_VALUES))
+def _sweep(order: str, value: str, count: str, policy: Any) -> CType:
+    tile = _tile_memory(order, value, policy.tile)
+    return struct(base=tile, slot_to_place=array(named(count), DIGIT_VALUES), segment=SEGMENT, ticket=U32)
+
+
+@_local_of("ReduceThenScan")
+def _reduce_then_scan(order: str, value: str, policy: Any) -> CType:
+    sums = aligned(16, array(U32, 4 * policy.tile.threads))
+    buffers = struct(keys_in=U64, values_in=U64, keys_out=U64, values_out=U64, is_last=BOOL)
     return struct(
-        base=_tile_memory(order, value, threads, items, bits),
-        slot_to_place=array(named(count), digits),
-        segment=SEGMENT,
-        fitted=fitted if bits else NOTHING,
-        sums=NOTHING if window else tile_count_sums,
-        turn=U32,
+        either=union(
+            counter=struct(counters=_counters(DIGIT_VALUES, 16), varying_digits=U32),
+            table=struct(all=sums, earlier=sums),
+            scatter=struct(
+                tile=_tile_memory(order, value, policy.tile, DIGIT_VALUES * 2 * (policy.sector_items - 1)),
+                written=array(struct(8, slot_to_place=U32, first_slot=U16, slots=U16), DIGIT_VALUES),
+                carried=array(struct(4, end_of_old=U16, start_of_new=U16), DIGIT_VALUES),
+            ),
+        ),
+        scan=_group_scan(U32, DIGIT_VALUES),
+        share=struct(buffers=buffers, first_index=U64, range_and_shift=array(U32, 3), flags=array(BOOL, 2)),
+        ticket=U32,
     )
 
 
@@ -236,30 +233,35 @@ def _serial_count(order: str, tile_size: int) -> CType:
     return _counters(DIGIT_VALUES, 1)
 
 
-@_local_of("ReserveRoom")
-def _reserve_room(rank: str, bits: int, threads: int) -> CType:
-    return _group_scan(U32, threads)
-
-
 @_local_of("ListBuckets")
 def _list_buckets(rank: str, bits: int, threads: int) -> CType:
     return struct(scan=_group_scan(U64, 1 << bits), before=array(U64, (1 << bits) + 1))
 
 
-@_local_of("PartitionTiles")
-def _partition_tiles(order: str, value: str, threads: int, items: int, atomic: bool, bits: int, turns: str) -> CType:
-    return struct(base=_tile_memory(order, value, threads, items, bits), segment=SEGMENT)
+def _bucket_memory(order: str, value: str, tile: Any) -> CType:
+    tree = splitter_tree(radix_key_of(order), tile.digit_bits)
+    return struct(base=_tile_memory(order, value, tile), tree=tree, segment=SEGMENT)
 
 
-@_local_of("LoneSort")
-def _lone_sort(order: str, value: str, threads: int, items: int) -> CType:
+@_local_of("PartitionSweep")
+def _partition_sweep(order: str, value: str, policy: Any) -> CType:
+    tile, slot_row = policy.tile, struct(8, first_bin=U32, boundaries=U32)
+    digits = 1 << tile.digit_bits
     return struct(
-        ranking=_digit_ranking(threads, DIGIT_BITS),
-        scan=_group_scan(U32, DIGIT_VALUES),
-        counts=array(U32, DIGIT_VALUES),
-        slot_to_place=array(U32, DIGIT_VALUES),
-        varying_passes=U32,
+        base=_bucket_memory(order, value, tile),
+        slot_to_place=array(U32, digits),
+        routes=array(U32, digits),
+        routes_by_digit=array(U32, digits),
+        slots=struct(rows=array(slot_row, tile.threads * tile.items // LANES), starts=array(U16, digits)),
+        ticket=U32,
+        has_routes=BOOL,
+        has_settled=BOOL,
     )
+
+
+@_local_of("PartitionTiles")
+def _partition_tiles(order: str, value: str, policy: Any) -> CType:
+    return struct(base=_bucket_memory(order, value, policy.tile), ticket=U32)
 
 
 # sycl/esimd/

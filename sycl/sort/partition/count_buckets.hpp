@@ -34,7 +34,7 @@ struct CountBuckets {
       barrier();
       split.with_digits(p.order, local.tree, [&](auto digit_of) {
         if (p.round.stride) {
-          for_each_sample(share, p.round.stride, [&](WordFor<Key> key) { local.counters.count(digit_of(key)); });
+          for_each_sample(share, p.round.stride, salt_of(share.keys, p.round.salts_samples), [&](WordFor<Key> key) { local.counters.count(digit_of(key)); });
         } else {
           for_each_key<Threads, kLoadsInFlight>(share.keys, share.size, digit_of,
                                                 [&](u32 digit, u32) { local.counters.count(digit); });
@@ -49,9 +49,9 @@ struct CountBuckets {
  private:
   // In pairs, which halves the memory accesses. Longer runs would mislead too often, since neighbours may be alike.
   template <class Visit>
-  static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, Visit visit) {
+  static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, u32 salt, Visit visit) {
     const u32 samples = share.size / (2 * stride) * 2;
-    const u32 own_hashes = group_id() * samples;  // Or on keys with a period, all groups would err alike.
+    const u32 own_hashes = salt + group_id() * samples;  // Or on keys with a period, all groups would err alike.
     for (u32 first = thread_id(); first < samples; first += kLoadsInFlight * Threads) {
       WordFor<Key> keys[kLoadsInFlight];
       DPSORT_UNROLL

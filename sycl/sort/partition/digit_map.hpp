@@ -83,6 +83,8 @@ struct alignas(16) Split {
   u32 has_tree;
   u32 has_settled;
 
+  u32 digit(RadixKey radix_key) const { return has_tree ? tree.digit(radix_key) : line.digit(radix_key); }
+
   // Calls visit(digit_of), with a function from a key to its digit. `near` is a copy of the tree.
   template <class Order, class Visit>
   DPSORT_INLINE void with_digits(const Order order, const Tree& near, Visit visit) const {

@@ -37,8 +37,6 @@ class FitDigits {
       if (part == 0 && is_fitted) {
         if (thread_id() == 0) p.round.accept(index);
         fill<Threads>(tables.counts_of(index, 0), kDigits);
-      } else if (part == 0) {
-        p.round.leave_to_onesweep(index);
       }
       barrier();
     }
@@ -55,7 +53,7 @@ class FitDigits {
 
   DPSORT_INLINE bool fit(Split<RadixKey, Bits>& split, u32 part) {
     const KeyRange<RadixKey> range = take_sample();
-    const u32 passes = p_.has_onesweep ? varying_passes(range.low) : 0;
+    const u32 passes = p_.may_decline ? varying_passes(range.low) : 0;
     if (sample_.is_quicker_by_onesweep(passes)) return false;
     const auto line = DigitLine<RadixKey>::through(range.low, range.high, kDigits);
     const bool needs_tree = crowds_on(line);

@@ -23,17 +23,18 @@ struct FitParams {
   PartitionCosts costs;
   u32 uncounted_rounds;
   u32 groups_per_segment;
-  bool has_onesweep;
+  bool may_decline;  // Whether a segment may be left to the radix sort just because that looks quicker.
   u32 first_bit;
   u32 harmless_length;  // Buckets up to this are as good as even.
   u32 keys_per_sample;
   u64 one_round_length;
 };
 
-// Up to `Most` keys, in pairs of neighbours, from a hashed place in each of equal strata.
+// Up to `Most` keys, one from a hashed place in each of equal strata. Pairs of neighbours would load more quickly, but
+// where neighbours are alike they tell no more than one key, and buckets overflow.
 template <class Order, u32 Bits, u32 Most>
 class SegmentSample {
-  static_assert(Most >= 2 << Bits, "each digit gets a pair");
+  static_assert(Most >= 2 << Bits, "each digit gets two keys");
 
  public:
   using RadixKey = typename Order::RadixKey;
@@ -42,15 +43,16 @@ class SegmentSample {
       : p_(p),
         keys_(global_pointer<const typename Order::Key>(segment.keys.source)),
         length_(segment.length),
-        per_digit_(2 * clamped(length_ / p.keys_per_sample >> (Bits + 1), 1u, Most >> (Bits + 1))),
-        stratum_(~0u / (size() / 2)) {}
+        per_digit_(clamped(length_ / p.keys_per_sample >> Bits, 2u, Most >> Bits)),
+        stratum_(~0u / size()),
+        salt_(salt_of(keys_, p.round.salts_samples)) {}
 
   u32 end_of(u32 share) const { return (share + 1) * per_digit_; }
   u32 size() const { return per_digit_ << Bits; }
 
   RadixKey key(u32 slot) const {
-    const u32 fraction = slot / 2 * stratum_ + multiply_high(jitter(slot / 2), stratum_);
-    return keys_[lesser(multiply_high(fraction, length_) ^ slot % 2, length_ - 1)];
+    const u32 fraction = slot * stratum_ + multiply_high(jitter(slot + salt_), stratum_);
+    return keys_[multiply_high(fraction, length_)];
   }
 
   // A bit for each pass that onesweep would need to tell such ranks apart.
@@ -62,7 +64,7 @@ class SegmentSample {
     const PartitionCosts& costs = p_.costs;
     const float rounds = needs_two_rounds() ? 2 : 1, counts = greater(rounds - p_.uncounted_rounds, 0.f);
     const float partition = rounds * costs.round + counts * costs.histogram + finishes * costs.finish;
-    return p_.has_onesweep && count_ones(passes) + costs.histogram <= partition;
+    return p_.may_decline && count_ones(passes) + costs.histogram <= partition;
   }
 
   // Whether so many samples in one of a line's digits are more than chance, in a bucket long enough to matter. It takes
@@ -80,6 +82,7 @@ class SegmentSample {
   u32 length_;
   u32 per_digit_;
   u32 stratum_;  // In units of 2^-32 of the segment.
+  u32 salt_;
 };
 
 }  // namespace dpsort

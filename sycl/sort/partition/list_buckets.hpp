@@ -9,23 +9,13 @@
 
 namespace dpsort {
 
-template <class RadixKey, u32 Bits, u32 Threads>
-struct ReserveRoom {
-  static_assert(Threads == 1 << Bits);
+// The alternate buffer's room for buckets whose counts are estimates.
+struct Room {
+  u32 keys;  // In all.
+  u32 spare_share;
+  u32 spare_keys;
 
-  struct Params {
-    Round<RadixKey, Bits> round;
-    u32 spare_share;
-    u32 spare_keys;
-  };
-  using Local = GroupScan<u32, Threads>;
-
-  static void run(const Params& p, Local& scan) {
-    if (!p.round.is_accepted(group_id())) return;
-    u32& entry = p.round.tables.counts_of(group_id(), 0)[thread_id()];
-    const u32 estimate = entry * p.round.stride;
-    entry = scan.exclusive_sum(estimate + estimate / p.spare_share + p.spare_keys);
-  }
+  u32 for_bucket(u32 estimate) const { return estimate + estimate / spare_share + spare_keys; }
 };
 
 // `Threads` is the number of digits, or 1 for a CPU, whose compiler takes seconds over the sub-groups' form.
@@ -42,7 +32,8 @@ struct ListBuckets {
     u32 keys_per_oversized;  // Bounds that list. A segment with more such buckets is left to onesweep whole.
     u32 merged_length;
     u32 first_parent;
-    u32 room;
+    Room room;
+    bool only_reserves;
     bool are_scattered;
     bool may_settle;  // Whether the sweep may write keys to their final places, since it reads none of those.
   };
@@ -57,9 +48,12 @@ struct ListBuckets {
     for (u32 index = group; index < p.round.tables.segment_count(); index += groups) {
       const Segment segment = p.round.tables.segments[index];
       if constexpr (Threads == 1) {
-        if (segment.ranked_passes && !list_alone(p, local, segment, index)) p.round.leave_to_onesweep_alone(index);
+        if (!segment.ranked_passes || !list_alone(p, local, segment, index)) p.round.leave_to_onesweep_alone(index);
+      } else if (p.only_reserves) {
+        if (segment.ranked_passes) reserve_room(p, local, index);
+        barrier();
       } else {
-        if (segment.ranked_passes && !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
+        if (!segment.ranked_passes || !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
         barrier();
       }
     }
@@ -85,6 +79,11 @@ struct ListBuckets {
     bool is_listed_whole;
     bool is_listed_in_pieces;
   };
+
+  static DPSORT_INLINE void reserve_room(const Params& p, Local& local, u32 index) {
+    u32& entry = p.round.tables.counts_of(index, 0)[thread_id()];
+    entry = local.scan.exclusive_sum(p.room.for_bucket(entry * p.round.stride));
+  }
 
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
     const bool has_digit = thread_id() < kDigits;
@@ -139,7 +138,7 @@ struct ListBuckets {
 
   static DPSORT_INLINE bool has_overflowed(const Params& p, u32 index, u32 digit, const Count& count) {
     const u32* starts = p.round.tables.counts_of(index, 0);
-    return has_gaps(p) && starts[digit] + count.length > (digit + 1 < kDigits ? starts[digit + 1] : p.room);
+    return has_gaps(p) && starts[digit] + count.length > (digit + 1 < kDigits ? starts[digit + 1] : p.room.keys);
   }
 
   // Also tells a sweep that is still to come where the digit's keys go.

@@ -10,13 +10,13 @@ namespace dpsort {
 // What such keys cost the finish, beside even ones.
 inline constexpr float kFinishesForNestedClusters = 2.5f;
 
-// The ranks come in pairs of neighbours in memory, of which one is enough. `size` is a multiple of 256, and *lopsided
+// `size` is a multiple of 256, and *lopsided
 // is a zero in local memory. Holds a barrier.
 template <u32 Threads, class RadixKey>
 DPSORT_INLINE bool has_nested_clusters(const RadixKey* ranks, u32 size, u32* lopsided) {
   constexpr u32 kProbes = 128, kSquad = Threads / kProbes, kMostCompared = 1024, kLopsidedRatio = 64,
                 kCommonShare = 128;
-  const u32 stride = 2 * greater(size / (2 * kMostCompared), 1u), compared = size / stride;
+  const u32 stride = greater(size / kMostCompared, 1u), compared = size / stride;
   const RadixKey own = ranks[thread_id() / kSquad * (compared / kProbes) * stride];
   RadixKey below = ~RadixKey(0), above = ~RadixKey(0);  // The least gaps, less one. Equal ranks wrap around.
   u32 copies = 0;

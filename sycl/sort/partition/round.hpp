@@ -11,10 +11,11 @@ template <class RadixKey, u32 Bits>
 struct Round {
   SegmentTables<u32> tables;
   Split<RadixKey, Bits>* splits;
-  SegmentList leftovers;  // For onesweep, or for LoneSort.
+  SegmentList leftovers;  // For the radix sort.
   u32 longest_run;        // That one group sorts.
   u32 stride;             // If not 0, counts are of one key in so many, and buckets get room to spare.
   bool writes_spare;
+  bool salts_samples;
 
   // A round is the first pass of a onesweep, of one pass if it writes home, and of two if it writes the spare.
   void accept(u32 index) const { tables.segments[index].ranked_passes = writes_spare ? 0b11 : 0b1; }

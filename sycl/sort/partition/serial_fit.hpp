@@ -21,8 +21,6 @@ class SerialFit {
       if (fit(p, Sample(p, segment), local.ranks, p.round.splits[index])) {
         p.round.accept(index);
         fill<1>(p.round.tables.counts_of(index, 0), kDigitValues);
-      } else {
-        p.round.leftovers.append_alone(segment);
       }
     }
   }

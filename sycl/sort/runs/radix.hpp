@@ -51,7 +51,9 @@ class LocalRadixSort {
       entries[item] = place << kBits | digit;
     }
     barrier();
-    ranking_.open_bins(ranking_.bin_size(), items * Threads);
+    const u32 bin_size = ranking_.bin_size();
+    ranking_.set_cursors(ranking_.scan_bins(bin_size, items * Threads, bin_size));
+    barrier();
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       if (item < items) places[ranking_.claim_by_ballots(entries[item] & kLast)] = entries[item] >> kBits;

@@ -8,6 +8,7 @@ from dpsort.plans.arguments import UNUSED, u64, unused
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel, divide_up, round_up
+from dpsort.plans.policies import as_initializer
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.tuning.select import RowTile, SelectTuning
 
@@ -42,8 +43,7 @@ class RowPolicy(NamedTuple):
     stage: str = "kAll"
 
     def __str__(self) -> str:
-        fields = self._replace(stage=f"Stage::{self.stage}")._asdict()
-        return f"RowPolicy{{{', '.join(f'.{name} = {value}' for name, value in fields.items())}}}"
+        return as_initializer(self._replace(stage=f"Stage::{self.stage}"))
 
 
 def tile_for(tuning: SelectTuning, facts: DeviceFacts, task: RowSelect, path: str) -> RowTile:

@@ -6,7 +6,7 @@ from functools import partial
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
-from dpsort.plans.sort import counting, esimd, lexical, merge, onesweep, partition, runs, segments
+from dpsort.plans.sort import counting, esimd, lexical, merge, onesweep, partition, reduce_then_scan, runs, segments
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.tuning import row_for
@@ -14,6 +14,7 @@ from dpsort.plans.tuning.sort import TABLE, SortTuning
 
 _PLANS = {
     "onesweep": onesweep.plan,
+    "reduce_then_scan": reduce_then_scan.plan,
     "partition": partition.plan,
     "on_chip": runs.plan,
     "merge": merge.plan,
@@ -47,6 +48,8 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
     """What the method sorts, if the job goes beyond it."""
     if method == "counting":
         return counting.objection(facts, job)
+    if method == "reduce_then_scan":
+        return reduce_then_scan.objection(tuning, job)
     if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
         return f"up to {merge.MOST_KEYS} keys in all, with no segments"
     limits = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}
@@ -65,6 +68,7 @@ def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Choice:
     too_long = f"{job.length} keys exceed the {capacity} that one work-group sorts"
     if job.length > tuning.narrow_count_limit:
         return Choice("onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has")
-    if partition.pays(tuning, facts, job):
-        return Choice("partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker")
-    return Choice("onesweep", f"{too_long}, and partitions would save too little")
+    if partition.shape.pays(tuning, facts, job):
+        return Choice("partition", f"{too_long}; the device turns to a radix sort where a sample shows that to be quicker")
+    radix_sort = "reduce_then_scan" if reduce_then_scan.pays(tuning, facts, job) else "onesweep"
+    return Choice(radix_sort, f"{too_long}, and partitions would save too little")

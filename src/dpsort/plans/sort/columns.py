@@ -8,9 +8,10 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Rows
 from dpsort.plans.offsets import Offsets
-from dpsort.plans.plan import Choice
+from dpsort.plans.plan import Choice, bits_type, divide_up, round_up
 from dpsort.plans.sort.gather import launch_gather, prepare_gather
 from dpsort.plans.sort.task import RowSort
+from dpsort.plans.structs import DIGIT_BITS
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.sort import TABLE
 
@@ -44,6 +45,20 @@ class ColumnSort(NamedTuple):
         return self.rows * self.length
 
     @property
+    def type_names(self) -> tuple[str, str]:
+        """The first two parameters of most kernels: the order and the value."""
+        return self.order.type_name, bits_type(self.values.size)
+
+    @property
+    def digit_passes(self) -> int:
+        return max(divide_up(self.order.bit_count, DIGIT_BITS), 1)
+
+    @property
+    def passes(self) -> int:
+        """The most that a radix sort makes. In place, it must end in the buffer where it started."""
+        return round_up(self.digit_passes, 2) if self.in_place else self.digit_passes
+
+    @property
     def register_bytes(self) -> int:
         """What a key and its value take in registers, where nothing is narrower than 4."""
         return max(self.keys.size, 4) + (self.values.size and max(self.values.size, 4))
@@ -69,6 +84,10 @@ class ColumnSort(NamedTuple):
             keys=keys._replace(spare=scratch(keys, spare_length)),
             values=self.values._replace(spare=scratch(self.values, spare_length)),
         )
+
+    def with_buffers_for_passes(self, builder: PlanBuilder) -> "ColumnSort":
+        """Keys that nobody asked for are written only by a radix sort's passes before the last."""
+        return self.with_buffers(builder, home=self.passes > 2, spare_length=self.length * (self.passes > 1))
 
 
 def scratch_indices(builder: PlanBuilder, task: RowSort) -> IndexRows:

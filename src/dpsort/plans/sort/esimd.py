@@ -2,14 +2,15 @@
 
 from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.counters import Counters
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import IndexRows, Rows
 from dpsort.plans.local_memory import ESIMD_THREADS
 from dpsort.plans.plan import Choice, Kernel, bits_type
-from dpsort.plans.sort import onesweep
 from dpsort.plans.sort.columns import ColumnSort, sort_columns
 from dpsort.plans.sort.gather import Gather, launch_gather, prepare_gather
-from dpsort.plans.sort.sweeps import SegmentedSweeps, histogram_copies
+from dpsort.plans.sort.onesweep import Onesweep
+from dpsort.plans.sort.sweeps import histogram_copies
 from dpsort.plans.sort.task import RowSort
 from dpsort.plans.structs import DIGIT_VALUES
 from dpsort.plans.tuning import row_for
@@ -31,7 +32,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
         raise ValueError("method 'esimd' sorts real keys, with no segments")
 
     def sweep(job: ColumnSort) -> Choice:
-        onesweep.plan(builder, tuning, job, _EsimdSweeps)
+        _EsimdOnesweep(builder, tuning, job, Counters(builder)).launch_rows()
         return _CHOICE
 
     items = _tuning(facts).on_chip_items
@@ -68,7 +69,7 @@ def _tuning(facts: DeviceFacts) -> EsimdTuning:
     return row_for(TABLE, facts)
 
 
-class _EsimdSweeps(SegmentedSweeps):
+class _EsimdOnesweep(Onesweep):
     def _strides(self) -> bool:
         return False
 
@@ -79,10 +80,9 @@ class _EsimdSweeps(SegmentedSweeps):
     def _histogram_kernel(self) -> Kernel:
         order, budget = self._job.order, _tuning(self._builder.facts).histogram_bytes
         copies = histogram_copies(order.key_size * DIGIT_VALUES, budget)
-        parameters = (order.type_name, self.count_type, copies)
+        parameters = (order.type_name, bits_type(self.count_size), copies)
         return Kernel("esimd/histogram.hpp", "EsimdHistogram", parameters, ESIMD_THREADS, explicit_simd=True)
 
-    def _sweep_kernel(self, turns: str) -> Kernel:
-        job = self._job
-        parameters = (job.order.type_name, bits_type(job.values.size), self.count_type, self.shape.items)
+    def _kernel(self, turns: str) -> Kernel:
+        parameters = (*self._job.type_names, bits_type(self.count_size), self.shape.items)
         return Kernel("esimd/sweep.hpp", "EsimdSweep", parameters, ESIMD_THREADS, explicit_simd=True)

@@ -6,7 +6,6 @@ from dpsort.plans.layout import Rows
 from dpsort.plans.plan import Kernel, bits_type, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import Column, ColumnSort
-from dpsort.plans.sort.ranking import digit_passes
 from dpsort.plans.tuning.sort import SortTuning
 
 MOST_KEYS = 2**26
@@ -16,7 +15,7 @@ _THREADS = 128
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     is_short = job.total <= tuning.most_merged_keys and job.length <= tuning.longest_merged_row and not job.segments
-    is_narrow = digit_passes(job.order) <= tuning.narrow_passes and job.length > runs.capacity(tuning, facts, job)
+    is_narrow = job.digit_passes <= tuning.narrow_passes and job.length > runs.capacity(tuning, facts, job)
     return (
         is_short
         and not is_narrow

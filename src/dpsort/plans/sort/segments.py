@@ -7,10 +7,9 @@ from dpsort.plans.offsets import Offsets
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
+from dpsort.plans.sort.listed import listed_sort
 from dpsort.plans.sort.partition import Partition
-from dpsort.plans.sort.rounds import with_moved_values
-from dpsort.plans.sort.sweeps import SegmentedSweeps
-from dpsort.plans.sort.tables import SegmentTables
+from dpsort.plans.sort.partition.shape import with_moved_values
 from dpsort.plans.tuning.sort import SortTuning
 
 _THREADS = 256
@@ -25,14 +24,16 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     longest_run = runs.capacity(tuning, builder.facts, with_moved_values(job))
     most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run + 1))
     partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
-    tables: SegmentTables | None
+    radix_sort, long_segments = None, _NO_LIST
     if partition:
-        job, lists, tables = partition.job, partition.lists, partition.first
+        job, lists, long_segments = partition.job, partition.runs, partition.first.as_list
     else:
         if most_long or tuning.on_chip_tiles[0].threads == 1:
             job = job.with_buffers(builder, spare_length=job.length)
-        lists, sweeps = runs.RunLists(builder, tuning, job, counters), SegmentedSweeps(builder, tuning, job, counters)
-        tables = sweeps.allocate(most_long) if most_long else None
+        lists = runs.RunLists(builder, tuning, job, counters)
+        if most_long:
+            radix_sort = listed_sort(builder, tuning, job, counters, path)
+            long_segments = radix_sort.list_for(most_long, builder.scratch(radix_sort.listed_bytes(most_long)))
 
     def groups(items: int) -> int:
         return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)
@@ -44,7 +45,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
         columns=job.arguments,
         offsets=offsets,
         runs=lists.for_segments(tuning.tiny_length + 1, count),
-        long_segments=tables.as_list if tables else _NO_LIST,
+        long_segments=long_segments,
         longest_unlisted=tuning.tiny_length,
         longest_run=lists.tiles[-1].size,
     )
@@ -53,6 +54,5 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     if partition:
         return partition.launch(offsets=offsets)
     lists.launch(job, offsets=offsets)
-    if tables:
-        sweeps.zero_counts(tables)
-        sweeps.launch(tables, sweeps.passes)
+    if radix_sort:
+        radix_sort.launch_listed(job.passes)

@@ -36,16 +36,22 @@ class PartitionTuning:
     """In place of the sort's tile for `merged_length`, where it holds as many even buckets."""
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide round is better."""
-    round_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For the rounds of keys that carry nothing, in place of the sort's own."""
     wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For a first round of 512 buckets, where that spares a second. Keyed as `SortTuning.sweep_tiles` is."""
     long_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """In place of the sort's `long_sweep_tiles`, from so many keys on: for counted rounds, and for the last."""
-    long_tiles_from: tuple[int, int] = (1 << 27, 1 << 40)
+    """For the sweeps of keys with values, from so many keys on."""
+    long_tiles_from: int = 1 << 27
+    short_tiles: tuple[TileShape, ...] = ()
+    one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    least_tile: int = 2048
+    prefetched_waves: tuple[float, float] = (0, 0)
+    """How far ahead of its own tile a group prefetches another: for keys alone, and with values."""
+    salts_samples: bool = True
+    """Tests turn it off, to know where a sample is taken."""
     groups_per_sample: int = 64
     """The most that share the sorting of one. A power of two, up to 128."""
-    lone_tile: TileShape = TileShape(256, 4)
     counting_threads: int = 512
     counting_groups_per_unit: int = 2
     costs: Costs = _USUAL_COSTS
@@ -55,7 +61,7 @@ class PartitionTuning:
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
     least_saved_passes: tuple[float, float] = (1.0, 0.3)
     """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
-    onesweep_from: int = 1 << 24
+    long_from: int = 1 << 24
     """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
     host_bound_length: int = 1 << 18
     """Up to here the host takes longer than the device, so ListBuckets is joined too, which costs the device 1 us."""
@@ -63,8 +69,9 @@ class PartitionTuning:
     """Fewer would need more room to spare than the bound on scratch leaves."""
     least_stride_bytes: int = 64
     """The first round counts only a sample if that leaves this much between its keys."""
-    spare_samples: int = 200
-    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
+    spare_samples: int = 380
+    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size,
+    even if the keys of each sampled pair are equal."""
 
 
 _HOPPER = PartitionTuning(
@@ -82,7 +89,7 @@ _HOPPER = PartitionTuning(
         TileShape(1024, 20),
     ),
     short_merged_tile=TileShape(288, 12, 4),
-    round_tiles={8: TileShape(320, 28, 2)},
+    lone_key_tiles={8: TileShape(320, 28, 2)},
     wide_tiles={
         4: TileShape(512, 28, 2),
         8: TileShape(512, 16, 2),
@@ -90,10 +97,12 @@ _HOPPER = PartitionTuning(
         16: TileShape(512, 8, 2),
     },
     long_tiles={8: TileShape(1024, 20), 12: TileShape(1024, 14)},
-    lone_tile=TileShape(1024, 4),
+    short_tiles=(TileShape(512, 4), TileShape(1024, 4), TileShape(1024, 8)),
+    one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
+    prefetched_waves=(1, 0.5),
 )
 
-_CUDA = PartitionTuning(3072, TileShape(512, 9), lone_tile=TileShape(1024, 4))
+_CUDA = PartitionTuning(3072, TileShape(512, 9), prefetched_waves=(1, 0.5))
 
 # The costs are ratios of the instructions that Intel's machine code executes: see docs/intel.md.
 _XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(round=1.3, finish=1.15, histogram=0.28))
@@ -101,7 +110,7 @@ _XE_WIDE = PartitionTuning(
     3072,
     TileShape(512, 9),
     large_sample=TileShape(1024, 7),
-    round_tiles={4: TileShape(512, 19)},
+    lone_key_tiles={4: TileShape(512, 19)},
     costs=Costs(round=1.15, finish=3.1, histogram=0.57),
 )
 
@@ -125,6 +134,6 @@ TABLE = {
         groups_per_sample=1,
         counting_groups_per_unit=4,
         least_saved_bytes=(1 << 20, 1 << 20),
-        onesweep_from=0,
+        long_from=0,
     ),
 }

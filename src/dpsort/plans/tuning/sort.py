@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from dpsort.plans.plan import Kernel
 
@@ -17,14 +17,19 @@ class TileShape(NamedTuple):
     def size(self) -> int:
         return self.threads * self.items
 
-    def kernel(self, header: str, name: str, parameters: tuple[str | int, ...]) -> Kernel:
+    def kernel(self, header: str, name: str, parameters: tuple[Any, ...]) -> Kernel:
         return Kernel(header, name, parameters, self.threads, resident_groups=self.resident_groups)
+
+
+def tile_for(tiles: Mapping[int, TileShape], register_bytes: int) -> TileShape | None:
+    """From a table by the most bytes that a key and its value take in registers, where nothing is narrower than 4."""
+    return next((tiles[size] for size in sorted(tiles) if size >= register_bytes), None)
 
 
 @dataclass(frozen=True, eq=False)
 class SortTuning:
     sweep_tiles: Mapping[int, TileShape]
-    """By the most bytes that a key and its value take in registers, where nothing is narrower than 4."""
+    """For passes with lookback. See `tile_for`."""
     on_chip_tiles: tuple[TileShape, ...]
     """Smallest first, with 12, 20 or 28 items. Those that overflow local memory are passed over."""
     histogram_threads: int
@@ -36,8 +41,17 @@ class SortTuning:
     """In place of entries of `sweep_tiles`, for keys that carry nothing."""
     long_sweep_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """In place of them, for keys and values that are many enough to fill six waves of such tiles."""
-    short_sweep_tiles: tuple[TileShape, ...] = ()
-    """Smallest first, for inputs too short to give each compute unit a longer tile."""
+    scatter_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """For reduce-then-scan, with items in fours. A CPU has none."""
+    most_reduced_keys: int = 0
+    """Up to so many in all, reduce-then-scan beats onesweep."""
+    least_share: int = 2048
+    """The fewest keys that one of its groups takes."""
+    most_sector_items: int = 8
+    """A narrower array's sectors would take longer to carry than to write in parts."""
+    has_full: bool = True
+    depth: int = 2
+    prefetches: int = 0
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
@@ -53,16 +67,6 @@ class SortTuning:
     """How many earlier tiles a group looks back at in one step."""
     prefetched_waves: tuple[float, float] = (0, 0)
     """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
-    prefetched_round_waves: tuple[float, float] = (0, 0)
-    """The same in a partition's round."""
-    few_keys: int = 0
-    """Under so many, clearing and summing all of `histogram_bytes` would take longer than the counting."""
-    one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """Keyed as `sweep_tiles` is. For inputs that fit one for each compute unit, in sweeps that don't look back."""
-    short_wave_tiles: tuple[TileShape, ...] = ()
-    """Smallest first, in place of those where they are enough."""
-    one_wave_per_unit: int = 1
-    least_wave_tile: int = 2048
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
@@ -77,9 +81,9 @@ class SortTuning:
     narrow_index_limit: int = 1 << 32
     """Past this row length, indices travel as 64 bits."""
 
-    def with_sweep_tiles(self, tiles: Mapping[int, TileShape]) -> "SortTuning":
-        """With no others in their place."""
-        return replace(self, sweep_tiles=tiles, lone_key_tiles={}, long_sweep_tiles={}, short_sweep_tiles=())
+    def sweep_tile(self, register_bytes: int, *, has_values: bool) -> TileShape:
+        entry = min(size for size in self.sweep_tiles if size >= register_bytes)
+        return (not has_values and self.lone_key_tiles.get(entry)) or self.sweep_tiles[entry]
 
 
 _HOPPER = SortTuning(
@@ -103,15 +107,18 @@ _HOPPER = SortTuning(
         TileShape(608, 28),
         TileShape(1024, 20),
     ),
-    short_sweep_tiles=(TileShape(512, 8, 2), TileShape(512, 16, 2)),
+    scatter_tiles={
+        4: TileShape(1024, 28),
+        8: TileShape(1024, 16),
+        12: TileShape(512, 20),
+        16: TileShape(512, 12),
+        24: TileShape(512, 8),
+    },
+    most_reduced_keys=1 << 62,
     tiny_tile=TileShape(128, 4, 8),
     longest_merged_row=1 << 16,
     lookback_window=2,
-    one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
-    short_wave_tiles=(TileShape(512, 4), TileShape(1024, 4), TileShape(1024, 8)),
-    few_keys=1 << 22,
     prefetched_waves=(0.5, 0.5),
-    prefetched_round_waves=(1, 0.5),
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,
@@ -127,9 +134,8 @@ _CUDA = replace(
     on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
     lone_key_tiles={},
     long_sweep_tiles={},
-    short_wave_tiles=(TileShape(512, 4),),
-    one_wave_tiles={8: TileShape(1024, 7), 16: TileShape(1024, 3)},
-    short_sweep_tiles=(TileShape(256, 8, 2),),
+    scatter_tiles={size: TileShape(512, items) for size, items in {4: 24, 8: 12, 16: 8, 24: 4}.items()},
+    most_reduced_keys=1 << 22,
     histogram_bytes=64 << 10,
 )
 
@@ -145,7 +151,7 @@ _SYCL_GPU = SortTuning(
     histogram_threads=512,
     histogram_bytes=16 << 10,
     histogram_groups_per_unit=1,
-    one_wave_tiles={8: TileShape(512, 6)},
+    scatter_tiles={8: TileShape(256, 12), 24: TileShape(256, 4)},
 )
 
 # Two groups share an Xe-core's 128 KB of local memory. These are the longest tiles that fit and don't spill.
@@ -162,7 +168,7 @@ _XE_WIDE = SortTuning(
     histogram_bytes=32 << 10,
     histogram_groups_per_unit=2,
     wide_count_tile=12,
-    one_wave_tiles=_SYCL_GPU.one_wave_tiles,
+    scatter_tiles={8: TileShape(512, 8), 24: TileShape(512, 4)},
 )
 
 # Registers are half as wide here, so a thread holds fewer keys.
@@ -177,7 +183,7 @@ TABLE = {
         _CUDA,
         sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 16, 8: 8, 12: 5, 16: 4, 24: 2}.items()},
         on_chip_tiles=(*_CUDA.on_chip_tiles[:-1], TileShape(256, 20)),
-        one_wave_tiles={8: TileShape(512, 8), 16: TileShape(512, 4)},
+        scatter_tiles={4: TileShape(512, 12), 8: TileShape(512, 8), 24: TileShape(256, 8)},
     ),
     # All these are unmeasured: `python -m benchmarks.tune_sort` prints a measured row.
     "sycl-gpu": _SYCL_GPU,
@@ -191,6 +197,7 @@ TABLE = {
     "xe-integrated": SortTuning(
         sweep_tiles={size: TileShape(256, items) for size, items in _XE_NARROW_ITEMS.items()},
         on_chip_tiles=_SYCL_GPU.on_chip_tiles[:3],
+        scatter_tiles={24: TileShape(256, 4)},
         histogram_threads=256,
         histogram_bytes=8 << 10,
         histogram_groups_per_unit=4,

@@ -5,7 +5,6 @@ from typing import NamedTuple
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.ranking import digit_passes
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE, PartitionTuning
@@ -19,13 +18,14 @@ _EXACT_PASSES = 3
 _BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
 
 
-class Rounds(NamedTuple):
+class Shape(NamedTuple):
     bits: tuple[int, ...]
     """Each round's digit."""
     tiles: list[TileShape]
     """For the finish, shortest first."""
     merged_length: int
-    has_onesweep: bool
+    is_long: bool
+    """Whether the bucket sort has a launch for each size, and the device may prefer the radix sort."""
     last_is_reserve: bool
     """Most buckets should be short enough before the last round."""
 
@@ -54,15 +54,15 @@ def with_moved_values(job: ColumnSort) -> ColumnSort:
 
 def minds_repeats(job: ColumnSort) -> bool:
     """Narrow keys and their places fit one word of the finish, which parts equal ones at no cost."""
-    return job.values.size > 0 and digit_passes(job.order) > _EXACT_PASSES
+    return job.values.size > 0 and job.digit_passes > _EXACT_PASSES
 
 
-def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Rounds:
+def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Shape:
     tuning, job = row_for(TABLE, facts), with_moved_values(job)
-    has_onesweep = job.total >= tuning.onesweep_from or tuning.sample.threads == 1
+    is_long = job.total >= tuning.long_from or tuning.sample.threads == 1
     tiles = runs.size_classes(sorting, facts, job)
     # A launch for each size suits many buckets, and segments need them anyway. Few buckets are better off with one.
-    by_size = has_onesweep or job.segments is not None or tiles[-1].threads == 1
+    by_size = is_long or job.segments is not None or tiles[-1].threads == 1
     if not by_size:
         tiles = [tile for tile in tuning.bucket_tiles if runs.fits(tile, facts, job)] or tiles
     may_widen = not by_size and job.register_bytes <= max(tuning.wide_tiles, default=0)
@@ -87,7 +87,19 @@ def choose_rounds(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> R
         merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
         longest = tuning.spread * bucket_length
         tiles = [next((tile for tile in tiles if tile.size >= max(longest, merged_length)), tiles[-1])]
-    return Rounds(bits, tiles, min(merged_length, tiles[0].size), has_onesweep, last_is_reserve)
+    return Shape(bits, tiles, min(merged_length, tiles[0].size), is_long, last_is_reserve)
+
+
+def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
+    """Whether it beats a radix sort on keys whose digits all vary."""
+    tuning, shape = row_for(TABLE, facts), choose_shape(sorting, facts, job)
+    costs, rounds = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
+    # Repeats cost the long tiles behind a wide round as much as a second round would.
+    charged = rounds + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
+    partition = charged * costs.round + (charged - shape.gathers) * costs.histogram + costs.finish
+    sweeps = job.digit_passes + costs.histogram - partition
+    saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)
+    return sweeps > tuning.least_saved_passes[shape.is_long] and saved_bytes > tuning.least_saved_bytes[rounds > 1]
 
 
 def _merging_tile(tuning: PartitionTuning, bucket_length: int) -> TileShape | None:

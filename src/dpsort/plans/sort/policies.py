@@ -1,0 +1,31 @@
+"""The policies of the kernels that scatter keys. Each mirrors the struct of its name under sycl/sort/."""
+
+from typing import NamedTuple
+
+from dpsort.plans.policies import as_initializer
+
+
+class TilePolicy(NamedTuple):
+    threads: int
+    items: int
+    digit_bits: int
+    ranks_by_atomics: bool
+
+    __str__ = as_initializer
+
+
+class SweepPolicy(NamedTuple):
+    tile: TilePolicy
+    lookback_window: int
+    turns: str
+    has_full: bool
+
+    __str__ = as_initializer
+
+
+class ScatterPolicy(NamedTuple):
+    tile: TilePolicy
+    sector_items: int
+    depth: int
+
+    __str__ = as_initializer
