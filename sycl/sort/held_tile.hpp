@@ -27,8 +27,8 @@ struct TileMemory {
 };
 
 // Its steps are called in the order in which they stand. With `KeepsDigits` each digit is found once, which takes a
-// register for every few keys. With `Full`, the tile has all its keys.
-template <class Key, class Value, TilePolicy Policy, bool KeepsDigits, bool Full>
+// register for every few keys.
+template <class Key, class Value, TilePolicy Policy, bool KeepsDigits>
 class HeldTile {
   static constexpr u32 kItems = Policy.items;
   static constexpr u32 kBits = Policy.digit_bits;
@@ -36,12 +36,12 @@ class HeldTile {
 
  public:
   DPSORT_INLINE void load_keys(const Key* tile, u32 size) {
-    size_ = Full ? Policy.size() : size;
+    size_ = size;
     // A short tile is shared out evenly, which shortens each thread's chain of steps.
     const u32 most = divide_up(size_, Policy.threads * kStep) * kStep * kLanes, begin = subgroup_id() * most;
     first_place_ = begin + lane_id();
-    held_ = Full ? most : uniform(lesser(greater(size_, begin) - begin, most));
-    const Key* source = tile + first_place_;
+    held_ = uniform(lesser(greater(size_, begin) - begin, most));
+    const Key* source = own_start(tile);
     DPSORT_UNROLL
     for (u32 item = 0; item < kItems; ++item) keys_[item] = holds(item) ? source[item * kLanes] : 0;
   }
@@ -77,7 +77,7 @@ class HeldTile {
       }
     }
     if constexpr (!kIsNothing<Value>) {
-      const Value* source = tile + first_place_;
+      const Value* source = own_start(tile);
       DPSORT_UNROLL
       for (u32 item = 0; item < kItems; ++item) values_[item] = holds(item) ? source[item * kLanes] : Value{};
     }
@@ -85,7 +85,7 @@ class HeldTile {
 
   // Of this thread's digit's bin, without the padding of a short tile.
   u32 keys_in(u32 bin_size) const {
-    return Full || thread_id() < kLastBin ? bin_size : bin_size - (0 - size_) % (kStep * kLanes);
+    return thread_id() < kLastBin ? bin_size : bin_size - (0 - size_) % (kStep * kLanes);
   }
 
   // Whether this sub-group holds that padding.
@@ -119,8 +119,14 @@ class HeldTile {
   static constexpr u32 kStep = kItems % 4 == 0 ? 4 : 1;
   static constexpr u32 kKeptPerWord = 32 / kBits;
 
-  bool holds(u32 item) const { return Full || i32(item * kLanes) < i32(held_ - lane_id()); }
-  bool takes_step(u32 item) const { return Full || item / kStep * kStep * kLanes < held_; }
+  // By way of an integer, or NVIDIA's compiler works the address out again for each conditional load.
+  template <class T>
+  const T* own_start(const T* tile) const {
+    return global_pointer<const T>(reinterpret_cast<u64>(tile + first_place_));
+  }
+
+  bool holds(u32 item) const { return i32(item * kLanes) < i32(held_ - lane_id()); }
+  bool takes_step(u32 item) const { return item / kStep * kStep * kLanes < held_; }
 
   // The padding of a short tile's last step counts as the last digit, and so lands behind all the keys.
   template <class DigitOf>

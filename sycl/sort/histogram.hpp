@@ -14,8 +14,8 @@ struct DigitHistogram {
   using Params = HistogramParams<Order, Count>;
   using Local = Counters<sizeof(Key) * kDigitValues, Threads, Copies>;
 
-  static void run(const Params& p, Local& counters) {
-    for_each_share<Key>(p.tables, [&](const HistogramShare<Key, Count>& share) {
+  static void run(const Params& p, Local& counters, u32 group = group_id(), u32 groups = group_count()) {
+    const auto count_share = [&](const HistogramShare<Key, Count>& share) {
       fill<Threads>(share.status, share.status_words);
       counters.clear();
       barrier();
@@ -23,7 +23,8 @@ struct DigitHistogram {
       barrier();
       counters.add_to(share.totals, p.tables.digit_passes * kDigitValues);
       barrier();
-    });
+    };
+    for_each_share<Key>(p.tables, count_share, group, groups);
   }
 
  private:

@@ -25,9 +25,9 @@ struct HistogramShare {
 
 // The plan launches enough groups for a share to stay under 2^31 keys.
 template <class Key, u32 Digits = kDigitValues, class Count, class Visit>
-DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit) {
-  const u32 tiles_per_group = divide_up(tables.tile_count(), group_count());
-  u32 tile = group_id() * tiles_per_group;
+DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit, u32 group = group_id(), u32 groups = group_count()) {
+  const u32 tiles_per_group = divide_up(tables.tile_count(), groups);
+  u32 tile = group * tiles_per_group;
   const u32 end_tile = lesser(tile + tiles_per_group, tables.tile_count());
   while (tile < end_tile) {
     const u32 index = tables.segment_index(tile);

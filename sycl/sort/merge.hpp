@@ -6,7 +6,7 @@
 
 namespace dpsort {
 
-template <class Order, class Value, u32 Threads, u32 Ways>
+template <class Order, class Value, u32 Threads, u32 MostWays>
 struct MergePieces {
   using Key = typename Order::Key;
   using RadixKey = typename Order::RadixKey;
@@ -15,6 +15,7 @@ struct MergePieces {
     Columns columns;  // From the source to home.
     Order order;
     u32 piece_length;
+    u32 ways;  // How many pieces become one: a half of the most, three quarters, or all.
   };
   struct Local {};
 
@@ -27,14 +28,23 @@ struct MergePieces {
     Value value;
     if constexpr (!kIsNothing<Value>) value = global_pointer<const Value>(row.values.source)[place];
 
-    const u32 begin = place - place % (Ways * p.piece_length);
-    const u32 slot = begin + count_earlier(p, keys + begin, length - begin, place - begin, p.order.radix_key(key));
+    const u32 begin = place - place % (p.ways * p.piece_length);
+    const RadixKey rank = p.order.radix_key(key);
+    u32 slot = begin;
+    if (p.ways == MostWays) {
+      slot += count_earlier<MostWays>(p, keys + begin, length - begin, place - begin, rank);
+    } else if (p.ways == MostWays / 2) {
+      slot += count_earlier<MostWays / 2>(p, keys + begin, length - begin, place - begin, rank);
+    } else {
+      slot += count_earlier<MostWays / 4 * 3>(p, keys + begin, length - begin, place - begin, rank);
+    }
     if (p.columns.keep_keys) global_pointer<Key>(row.keys.home)[slot] = key;
     if constexpr (!kIsNothing<Value>) deliver_value(row.values.home, slot, value, p.columns.widens_values());
   }
 
  private:
   // The searches go in step, so that their loads overlap. Equal keys count in the earlier pieces alone.
+  template <u32 Ways>
   static DPSORT_INLINE u32 count_earlier(const Params& p, const Key* keys, u32 length, u32 place, RadixKey rank) {
     const u32 own = place / p.piece_length;
     u32 cursors[Ways - 1], ends[Ways - 1], earlier = place % p.piece_length;

@@ -23,23 +23,22 @@ class Sweep {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_turn<Tile, Policy.turns>(p, local.ticket, [&](const Tile& tile) {
+    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) { take_tile(p, local, number); });
+  }
+
+  static DPSORT_INLINE void take_tile(const Params& p, Local& local, u32 number) {
+    with_tile<Tile>(p, number, [&](const Tile& tile) {
       if (tile.is_copied()) return copy(tile);
-      if (!tile.is_ranked()) return;
-      if constexpr (Policy.has_full) {
-        if (tile.size() == Policy.tile.size()) return sweep<true>(tile, local);
-      }
-      sweep<false>(tile, local);
+      if (tile.is_ranked()) sweep(tile, local);
     });
   }
 
  private:
-  template <bool Full>
   static DPSORT_INLINE void sweep(const Tile& work, Local& local) {
-    const u32 size = Full ? Policy.tile.size() : work.size();
+    const u32 size = work.size();
     const auto digit_of = [&](WordFor<Key> key) { return work.digit_of(key); };
     auto& ranking = local.ranking;
-    HeldTile<Key, Value, Policy.tile, false, Full> held;
+    HeldTile<Key, Value, Policy.tile, false> held;
     held.load_keys(work.keys_in() + work.begin(), size);
     if (thread_id() == 0) local.segment = work.segment;
     held.count_digits(ranking, digit_of);
@@ -76,7 +75,7 @@ class Sweep {
     DPSORT_UNROLL
     for (u32 item = 0; item < kItems; ++item) {
       const u32 slot = item * kThreads + thread_id();
-      if (size < Policy.tile.size() && slot >= size) break;
+      if (slot >= size) break;
       const Key key = local.keys[slot];
       const Count place = local.slot_to_place[tile.digit_of(key)] + slot;
       DPSORT_ASSERT(place < tile.segment.length);

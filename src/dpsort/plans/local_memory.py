@@ -146,23 +146,35 @@ def _sweep(order: str, value: str, count: str, policy: Any) -> CType:
     return struct(base=tile, slot_to_place=array(named(count), DIGIT_VALUES), segment=SEGMENT, ticket=U32)
 
 
-@_local_of("ReduceThenScan")
-def _reduce_then_scan(order: str, value: str, policy: Any) -> CType:
-    sums = aligned(16, array(U32, 4 * policy.tile.threads))
+@_local_of("OnesweepInPhases")
+def _onesweep_in_phases(order: str, value: str, count: str, policy: Any, copies: int) -> CType:
+    either = union(
+        histogram=_digit_histogram(order, count, policy.tile.threads, copies),
+        chooser=_choose_passes(count, key_of(order).size),
+        one_pass=_sweep(order, value, count, policy),
+    )
+    return struct(either=either, ticket=U32)
+
+
+@_local_of("CountShares")
+def _count_shares(order: str, threads: int) -> CType:
+    return struct(counters=aligned(16, array(U32, DIGIT_VALUES * 16)), varying_digits=U32)
+
+
+@_local_of("ScatterShares")
+def _scatter_shares(order: str, value: str, policy: Any) -> CType:
+    sums = aligned(16, array(U32, 4 * policy.tile.threads - DIGIT_VALUES))
+    scatter = struct(
+        tile=_tile_memory(order, value, policy.tile, DIGIT_VALUES * 2 * (policy.sector_items - 1)),
+        written=array(struct(8, slot_to_place=U32, first_slot=U16, slots=U16), DIGIT_VALUES),
+        carried=array(struct(4, end_of_old=U16, start_of_new=U16), DIGIT_VALUES),
+        places=array(struct(8, unwritten=U32, next=U32), DIGIT_VALUES),
+    )
     buffers = struct(keys_in=U64, values_in=U64, keys_out=U64, values_out=U64, is_last=BOOL)
     return struct(
-        either=union(
-            counter=struct(counters=_counters(DIGIT_VALUES, 16), varying_digits=U32),
-            table=struct(all=sums, earlier=sums),
-            scatter=struct(
-                tile=_tile_memory(order, value, policy.tile, DIGIT_VALUES * 2 * (policy.sector_items - 1)),
-                written=array(struct(8, slot_to_place=U32, first_slot=U16, slots=U16), DIGIT_VALUES),
-                carried=array(struct(4, end_of_old=U16, start_of_new=U16), DIGIT_VALUES),
-            ),
-        ),
+        either=union(sums=struct(of_all=sums, of_earlier=sums), scatter=scatter),
         scan=_group_scan(U32, DIGIT_VALUES),
-        share=struct(buffers=buffers, first_index=U64, range_and_shift=array(U32, 3), flags=array(BOOL, 2)),
-        ticket=U32,
+        share=struct(buffers=buffers, begin=U32, end=U32, skew=U32, writes_keys=BOOL, widens_values=BOOL),
     )
 
 

@@ -12,7 +12,7 @@ struct BucketMemory : TileMemory<typename Order::Key, Value, Policy> {
   Segment segment;  // A copy here frees registers.
 };
 
-template <class Order, class Value, TilePolicy Policy, bool Full>
+template <class Order, class Value, TilePolicy Policy>
 class HeldByBucket {
   using Key = typename Order::Key;
   using Memory = BucketMemory<Order, Value, Policy>;
@@ -50,7 +50,7 @@ class HeldByBucket {
   // Between keys that carry nothing, a partition need keep only the order of equal ones with different bits.
   static constexpr bool kMayIgnoreOrder = Policy.ranks_by_atomics && kIsNothing<Value> && Order::kInvertible;
 
-  HeldTile<Key, Value, Policy, true, Full> held_;
+  HeldTile<Key, Value, Policy, true> held_;
   bool ignores_order_ = false;
 };
 

@@ -29,23 +29,18 @@ class PartitionSweep {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_turn<Tile, Policy.turns>(p, local.ticket, [&](const Tile& tile) {
-      if (!tile.is_ranked()) return;
-      if constexpr (Policy.has_full) {
-        if (tile.size() == Policy.tile.size()) return sweep<true>(tile, local);
-      }
-      sweep<false>(tile, local);
-    });
+    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) { with_tile<Tile>(p, number, [&](const Tile& tile) {
+      if (tile.is_ranked()) sweep(tile, local);
+    }); });
   }
 
  private:
   static constexpr u32 kBin = 1 << 16;  // The scan sums slots in its low half, and bins with keys in its high half.
 
-  template <bool Full>
   static DPSORT_INLINE void sweep(const Tile& work, Local& local) {
-    const u32 size = Full ? Policy.tile.size() : work.size();
+    const u32 size = work.size();
     auto& ranking = local.ranking;
-    HeldByBucket<Order, Value, Policy.tile, Full> held;
+    HeldByBucket<Order, Value, Policy.tile> held;
     load_routes(work, local);
     held.load_and_count(work, local);
     barrier();
@@ -88,7 +83,7 @@ class PartitionSweep {
       DPSORT_UNROLL
       for (u32 item = 0; item < Policy.tile.items; ++item) {
         const u32 slot = item * kThreads + thread_id();
-        if (size < Policy.tile.size() && slot >= size) break;
+        if (slot >= size) break;
         const u32 bin = local.slots.bin_in(item * (kThreads / kLanes) + subgroup_id());
         DPSORT_ASSERT(bin < kDigits && local.slot_to_place[bin] + slot < tile.end_of_output());
         write(local.slot_to_place[bin] + slot, bin, local.keys[slot], local.values[Tile::kHasValues ? slot : 0]);

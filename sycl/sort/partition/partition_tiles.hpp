@@ -23,20 +23,15 @@ class PartitionTiles {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_turn<Tile, Policy.turns>(p, local.ticket, [&](const Tile& tile) {
-      if (!tile.is_ranked()) return;
-      if constexpr (Policy.has_full) {
-        if (tile.size() == Policy.tile.size()) return partition<true>(p, tile, local);
-      }
-      partition<false>(p, tile, local);
-    });
+    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) { with_tile<Tile>(p, number, [&](const Tile& tile) {
+      if (tile.is_ranked()) partition(p, tile, local);
+    }); });
   }
 
  private:
-  template <bool Full>
   static DPSORT_INLINE void partition(const Params& p, const Tile& work, Local& local) {
     auto& ranking = local.ranking;
-    HeldByBucket<Order, Value, Policy.tile, Full> held;
+    HeldByBucket<Order, Value, Policy.tile> held;
     held.load_and_count(work, local);
     barrier();
 
@@ -49,7 +44,7 @@ class PartitionTiles {
     held.scatter(tile, local);
     barrier();
 
-    write_out<Full>(local, tile);
+    write_out(local, tile);
   }
 
   static DPSORT_INLINE void record_bin(const Params& p, const Tile& tile, u32 start, u32 size) {
@@ -60,7 +55,6 @@ class PartitionTiles {
   }
 
   // Sub-groups take aligned stretches, so that each store fills whole cache lines. The first wraps round to the end.
-  template <bool Full>
   static DPSORT_INLINE void write_out(const Local& local, const Tile& tile) {
     Key* keys = tile.keys_out() + tile.begin();
     Value* values = tile.template values_out<Value>() + tile.begin();
@@ -68,7 +62,7 @@ class PartitionTiles {
     DPSORT_UNROLL
     for (u32 item = 0; item < Policy.tile.items; ++item) {
       const u32 slot = item == 0 && first >= kThreads ? first + Policy.tile.size() : first + item * kThreads;
-      if (!Full && slot >= size) continue;
+      if (slot >= size) continue;
       keys[slot] = local.keys[slot];
       if constexpr (Tile::kHasValues) values[slot] = local.values[slot];
     }

@@ -10,6 +10,7 @@
 // A slot is written if it lies in the written slots of its key's digit. Junk never does, whatever its digit.
 #pragma once
 
+#include "core/stream.hpp"
 #include "sort/held_tile.hpp"
 
 namespace dpsort {
@@ -17,16 +18,16 @@ namespace dpsort {
 struct ScatterPolicy {
   TilePolicy tile;
   u32 sector_items;  // A power of two. With 1 nothing is carried, which takes less local memory.
+  u32 summed_shares;  // How many shares' counts a group loads at once.
   u32 depth;
 };
 
 // One group's part of one pass.
 struct ScatterShare {
   PassBuffers buffers;
-  u64 first_index;
   u32 begin;
   u32 end;
-  u32 shift;
+  u32 skew;  // How many items the output's addresses have been moved back.
   bool writes_keys;
   bool widens_values;
 };
@@ -49,41 +50,57 @@ class SectorScatter {
     u16 end_of_old;  // A slot. The carry is what lies ahead of it in its sector.
     u16 start_of_new;
   };
+  // A digit's carry belongs between these two.
+  struct alignas(8) Places {
+    u32 unwritten;
+    u32 next;
+  };
   struct Local {
     TileMemory<Key, Value, Policy.tile, kSlots> tile;
     Written written[kDigitValues];
     Carried carried[kDigitValues];
+    Places places[kDigitValues];
   };
 
-  // The first tile's keys are under way while the caller finds the digits' places.
-  DPSORT_INLINE SectorScatter(const Order& order, Local& local, const ScatterShare& share)
-      : order_(order), local_(local), begin_(share.begin) {
-    load_keys(share);
+  // The first tile's keys are under way while the caller finds the digits' places, for which it may use `local`.
+  // `share` is aligned, and to free registers it is in local memory too.
+  DPSORT_INLINE SectorScatter(const Order& order, Local& local, const ScatterShare& share, u32 shift)
+      : order_(order), local_(local), share_(share), shift_(shift), begin_(uniform(share.begin)) {
+    load_keys();
   }
 
-  // `place` is where the share's keys of this thread's digit start. To free registers, `share` is in local memory.
-  DPSORT_INLINE void run(const ScatterShare& share, u32 place, u32 opaque_zero, u32 prefetches) {
-    next_place_ = unwritten_ = place + skew(share);
-    while (begin_ < share.end) {
-      const u32 size = tile_size(share), shift = share.shift;
-      const bool is_first = begin_ == share.begin, is_last = begin_ + size == share.end;
-      held_.count_digits(local_.tile.ranking, [&](WordFor<Key> key) { return digit_of(key, shift); });
-      held_.load_values(share.buffers.template values_from<Value>(begin_), share.first_index + begin_);
+  // Moves the output's addresses back to the start of a sector, so that places tell where sectors start.
+  static DPSORT_INLINE ScatterShare aligned(ScatterShare share) {
+    PassBuffers& buffers = share.buffers;
+    const u32 value_bits = log2_of(sizeof(Value)) + share.widens_values;
+    share.skew = (share.writes_keys ? buffers.keys_out / sizeof(Key) : buffers.values_out >> value_bits) % kSector;
+    buffers.keys_out -= share.skew * sizeof(Key);
+    buffers.values_out -= share.skew << value_bits;
+    return share;
+  }
+
+  // `place` is where the share's keys of this thread's digit start.
+  DPSORT_INLINE void run(u32 place, u32 opaque_zero) {
+    if (local_.tile.ranking.owns_digit()) local_.places[thread_id()] = {place + share_.skew, place + share_.skew};
+    const u32 tiles = uniform(divide_up(share_.end - begin_, Policy.tile.size()));
+    for (u32 tile = 0; tile < tiles; ++tile) {
+      const bool is_last = tile + 1 == tiles;
+      held_.count_digits(local_.tile.ranking, [&](WordFor<Key> key) { return digit_of(key); });
+      held_.load_values(share_.buffers.template values_from<Value>(begin_), begin_);
       barrier();
-      lay_out_bins(size, is_last);
+      lay_out_bins(is_last);
       barrier();
-      begin_ += size;
-      if (prefetches && !is_last && thread_id() == kThreads - 1) {
-        prefetch_items(global_pointer<const Key>(share.buffers.keys_in) + begin_, tile_size(share));
-        if (const Value* values = share.buffers.template values_from<Value>(begin_); values && prefetches > 1)
-          prefetch_items(values, tile_size(share));
+      if (tile > 0) put_carry();
+      begin_ += Policy.tile.size();
+      if (Policy.depth > 9 && !is_last && thread_id() == kThreads - 1) {
+        prefetch_items(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
+        if (const Value* values = share_.buffers.template values_from<Value>(begin_)) prefetch_items(values, tile_size());
       }
-      if (!is_first) put_carry();
       held_.scatter(local_.tile, opaque_zero);
-      if (!is_last) load_keys(share);
+      if (!is_last) load_keys();
       barrier();
-      if (!is_last) take_carry();
-      write_out(share);
+      write_out();
+      take_carry();
     }
   }
 
@@ -91,34 +108,26 @@ class SectorScatter {
   static constexpr u32 kCarriedItems = kSector > 1 ? kDigitValues * kSector : 0;
   static constexpr u32 kCarriedByThread = greater(divide_up(kCarriedItems, kThreads), 1u);
 
-  u32 digit_of(WordFor<Key> key, u32 shift) const { return digit_at(order_.radix_key(key), shift); }
-  u32 tile_size(const ScatterShare& share) const { return lesser(share.end - begin_, Policy.tile.size()); }
+  u32 digit_of(WordFor<Key> key) const { return digit_at(order_.radix_key(key), shift_); }
+  u32 tile_size() const { return lesser(share_.end - begin_, Policy.tile.size()); }
 
-  // Where the output starts in its sector. Places are counted from that sector's start.
-  static u32 skew(const ScatterShare& share) {
-    return (share.writes_keys ? share.buffers.keys_out / sizeof(Key)
-                              : share.buffers.values_out / sizeof(Value) >> share.widens_values) %
-           kSector;
-  }
-
-  DPSORT_INLINE void load_keys(const ScatterShare& share) {
-    held_.load_keys(global_pointer<const Key>(share.buffers.keys_in) + begin_, tile_size(share));
+  DPSORT_INLINE void load_keys() {
+    held_.load_keys(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
   }
 
   // Holds a barrier.
-  DPSORT_INLINE void lay_out_bins(u32 size, bool is_last) {
+  DPSORT_INLINE void lay_out_bins(bool is_last) {
     auto& ranking = local_.tile.ranking;
-    const u32 bin_size = ranking.bin_size(), ahead = next_place_ % kSector;
-    const u32 start = ranking.scan_bins(bin_size, size, divide_up(ahead + bin_size, kSector) * kSector);
+    const Places old = ranking.owns_digit() ? local_.places[thread_id()] : Places{};
+    const u32 bin_size = ranking.bin_size(), ahead = old.next % kSector;
+    const u32 start = ranking.scan_bins(bin_size, tile_size(), divide_up(ahead + bin_size, kSector) * kSector);
     if (!ranking.owns_digit()) return;
     ranking.set_cursors(start + ahead);
-    const u32 slot_to_place = next_place_ - ahead - start;
-    next_place_ += held_.keys_in(bin_size);
-    const u32 last_sector = next_place_ - next_place_ % kSector;
-    const u32 end = is_last ? next_place_ : greater(last_sector, unwritten_);
-    local_.written[thread_id()] = {slot_to_place, u16(unwritten_ - slot_to_place), u16(end - unwritten_)};
+    const u32 slot_to_place = old.next - ahead - start, next = old.next + held_.keys_in(bin_size);
+    const u32 last_sector = next - next % kSector, end = is_last ? next : greater(last_sector, old.unwritten);
+    local_.written[thread_id()] = {slot_to_place, u16(old.unwritten - slot_to_place), u16(end - old.unwritten)};
     local_.carried[thread_id()] = {u16(start + ahead), u16(last_sector - slot_to_place)};
-    unwritten_ = end;
+    local_.places[thread_id()] = {end, next};
   }
 
   // Calls visit(its number in this thread, its digit's entry, its place in the sector) for the items of the carries.
@@ -127,7 +136,8 @@ class SectorScatter {
     DPSORT_UNROLL
     for (u32 own = 0; own < kCarriedByThread; ++own) {
       const u32 item = own * kThreads + thread_id();
-      if (item < kCarriedItems) visit(own, local_.carried[item / kSector], item % kSector);
+      if ((own + 1) * kThreads <= kCarriedItems || item < kCarriedItems)
+        visit(own, local_.carried[item / kSector], item % kSector);
     }
   }
 
@@ -148,20 +158,20 @@ class SectorScatter {
     });
   }
 
-  DPSORT_INLINE void write_out(const ScatterShare& share) const {
+  DPSORT_INLINE void write_out() const {
     if constexpr (sizeof(Value) == 4) {
-      if (share.widens_values) return write_as<u64>(share);
+      if (share_.widens_values) return write_as<u64>();
     }
-    write_as<Value>(share);
+    write_as<Value>();
   }
 
   template <class Stored>
-  DPSORT_INLINE void write_as(const ScatterShare& share) const {
-    constexpr u32 kDepth = Policy.depth;
-    Key* keys_out = global_pointer<Key>(share.buffers.keys_out - skew(share) * sizeof(Key));
-    Stored* values_out = global_pointer<Stored>(share.buffers.values_out - skew(share) * sizeof(Stored));
-    const bool writes_keys = !kHasValues || share.writes_keys;
-    const u32 slots = local_.tile.ranking.scanned_slots(), shift = share.shift;
+  DPSORT_INLINE void write_as() const {
+    constexpr u32 kDepth = Policy.depth % 10;
+    Key* keys_out = global_pointer<Key>(share_.buffers.keys_out);
+    Stored* values_out = global_pointer<Stored>(share_.buffers.values_out);
+    const bool writes_keys = !kHasValues || share_.writes_keys;
+    const u32 slots = local_.tile.ranking.scanned_slots();
     DPSORT_NO_UNROLL
     for (u32 first = thread_id(); first < slots; first += kDepth * kThreads) {
       WordFor<Key> keys[kDepth];
@@ -172,7 +182,7 @@ class SectorScatter {
         const u32 slot = lesser(first + step * kThreads, kSlots - 1);
         keys[step] = local_.tile.keys[slot];
         if constexpr (kHasValues) values[step] = local_.tile.values[slot];
-        bins[step] = local_.written[digit_of(keys[step], shift)];
+        bins[step] = local_.written[digit_of(keys[step])];
       }
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step) {
@@ -188,10 +198,10 @@ class SectorScatter {
 
   const Order& order_;
   Local& local_;
-  u32 begin_;       // Of the tile, in the segment.
-  u32 next_place_;  // For this thread's digit. Its carry lies from `unwritten_` up to here.
-  u32 unwritten_;
-  HeldTile<Key, Value, Policy.tile, true, false> held_;
+  const ScatterShare& share_;
+  const u32 shift_;
+  u32 begin_;  // Of the tile, in the row.
+  HeldTile<Key, Value, Policy.tile, true> held_;
   WordFor<Key> carried_keys_[kCarriedByThread] = {};
   Value carried_values_[kCarriedByThread] = {};
 };

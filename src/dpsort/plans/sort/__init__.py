@@ -69,6 +69,6 @@ def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Choice:
     if job.length > tuning.narrow_count_limit:
         return Choice("onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has")
     if partition.shape.pays(tuning, facts, job):
-        return Choice("partition", f"{too_long}; the device turns to a radix sort where a sample shows that to be quicker")
+        return Choice("partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker")
     radix_sort = "reduce_then_scan" if reduce_then_scan.pays(tuning, facts, job) else "onesweep"
     return Choice(radix_sort, f"{too_long}, and partitions would save too little")

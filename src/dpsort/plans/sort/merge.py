@@ -3,7 +3,7 @@
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.layout import Rows
-from dpsort.plans.plan import Kernel, bits_type, divide_up
+from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import Column, ColumnSort
 from dpsort.plans.tuning.sort import SortTuning
@@ -26,7 +26,7 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
-    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways[-1] ** levels >= pieces)
+    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways** levels >= pieces)
     if job.in_place and job.widens_values:
         levels |= 1  # The pieces then go to the spare. At home, narrow indices would land on other pieces' keys.
     job = job.with_buffers(builder, home=levels > 1, spare_length=job.length)
@@ -46,13 +46,15 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
         builder, tuning.piece_tile, step(levels), job.rows * pieces, pieces=pieces, piece_length=piece_length
     )
     for levels_left in range(levels, 0, -1):
-        ways = next(ways for ways in tuning.merge_ways if ways**levels_left >= pieces)
-        parameters = (job.order.type_name, bits_type(job.values.size), _THREADS, ways)
+        choices = (tuning.merge_ways // 4 * quarters for quarters in (2, 3, 4))
+        ways = next(ways for ways in choices if ways**levels_left >= pieces)
+        parameters = (*job.type_names, _THREADS, tuning.merge_ways)
         builder.launch(
             Kernel("sort/merge.hpp", "MergePieces", parameters, _THREADS),
             divide_up(job.total, _THREADS),
             columns=step(levels_left - 1).arguments,
             order=job.order.arguments,
             piece_length=piece_length,
+            ways=ways,
         )
         piece_length, pieces = piece_length * ways, divide_up(pieces, ways)

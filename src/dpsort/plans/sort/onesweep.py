@@ -1,16 +1,22 @@
 """Onesweep: a histogram of all digits, a choice of the passes that must run, and a sweep for each."""
 
+from dataclasses import replace
 from typing import Any
 
+from dpsort.plans.arguments import UNUSED, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
+from dpsort.plans.local_memory import local_bytes
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up
+from dpsort.plans.residency import request_for_tickets, resident_groups
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.sweeps import Sweeps, histogram_copies
 from dpsort.plans.sort.tables import SegmentTables, describe_rows
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES, SEGMENT
 from dpsort.plans.tuning.sort import SortTuning, TileShape, tile_for
 
+_PHASES_BEFORE_PASSES = 3
+_PROGRESS_WORDS = 2  # For each phase.
 _LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
 _LEAST_WAVES = 6  # A unit holds just one, so the first wave and the last overlap nothing.
 
@@ -35,16 +41,18 @@ class Onesweep(Sweeps):
         self._launch(tables, self._job.passes)
 
     def listed_bytes(self, most: int) -> int:
+        """What it needs for up to `most` segments that kernels list, and only once it is launched."""
         return most * self.counts_bytes + self.status_bytes
 
-    def list_for(self, most: int, memory: Address) -> dict[str, Any]:
-        self._listed = self._allocate(most, memory)
-        return self._listed.as_list
+    def tables_for_listed(self, most: int, memory: Address) -> SegmentTables:
+        return self._allocate(most, memory)
 
-    def launch_listed(self, passes: int) -> None:
-        tables = self._listed
+    def launch_listed(self, tables: SegmentTables, passes: int) -> None:
+        """A GPU takes one launch. On a CPU, groups that spin between its phases would hold up those that work."""
+        if self.shape.threads > 1:
+            return self._launch_in_phases(tables, passes)
         launch_zero(self._builder, tables.digit_counts, self.counts_bytes, tables.in_use, tables.most_segments)
-        self._launch(tables, passes)
+        return self._launch(tables, passes)
 
     def _allocate(self, listed: int | None, counts: Address) -> SegmentTables:
         segments = listed or self._job.rows
@@ -71,10 +79,30 @@ class Onesweep(Sweeps):
                 tables,
                 () if tables.in_use else ("tables.in_use",),  # Known to be null, it costs PVC no registers.
                 may_be_empty=bool(tables.in_use),
-                shift=job.order.first_bit + number * DIGIT_BITS,
-                tiles_ahead=self._tiles_ahead(self._tuning.prefetched_waves),
-                **{"pass": number},
+                **self._pass_arguments(number),
             )
+
+    def _launch_in_phases(self, tables: SegmentTables, passes: int) -> None:
+        job, facts = self._job, self._builder.facts
+        sweep = self._kernel("Turns::kMany")
+        copies = histogram_copies(job.keys.size * DIGIT_VALUES, local_bytes(facts, sweep))
+        parameters = (*sweep.parameters, 1 << copies.bit_length() - 1)
+        kernel = self.shape.kernel("sort/onesweep_in_phases.hpp", "OnesweepInPhases", parameters)
+        progress = self._counters.take(_PROGRESS_WORDS * (_PHASES_BEFORE_PASSES + passes))
+        # The longest wait is for a histogram's share of the tiles.
+        patience = self._tuning.patience * divide_up(tables.most_tiles, facts.compute_units)
+        self._builder.launch(
+            replace(kernel, progress=request_for_tickets(facts)),
+            self.histogram_groups(tables, resident_groups(facts, kernel) // facts.compute_units),
+            first_pass={**self._shared_arguments(tables), **self._pass_arguments(0), "schedule": UNUSED},
+            phases={"progress": progress, "patience": u64(patience)},
+            passes=passes,
+            in_place=job.in_place,
+        )
+
+    def _pass_arguments(self, number: int) -> dict[str, Any]:
+        shift = self._job.order.first_bit + number * DIGIT_BITS
+        return {"pass": number, "shift": shift, "tiles_ahead": self._tiles_ahead(self._tuning.prefetched_waves)}
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
         job, units = self._job, self._builder.facts.compute_units

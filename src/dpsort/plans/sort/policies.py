@@ -18,7 +18,6 @@ class SweepPolicy(NamedTuple):
     tile: TilePolicy
     lookback_window: int
     turns: str
-    has_full: bool
 
     __str__ = as_initializer
 
@@ -26,6 +25,7 @@ class SweepPolicy(NamedTuple):
 class ScatterPolicy(NamedTuple):
     tile: TilePolicy
     sector_items: int
+    summed_shares: int
     depth: int
 
     __str__ = as_initializer

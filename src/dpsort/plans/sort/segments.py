@@ -7,7 +7,7 @@ from dpsort.plans.offsets import Offsets
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.listed import listed_sort
+from dpsort.plans.sort.onesweep import Onesweep
 from dpsort.plans.sort.partition import Partition
 from dpsort.plans.sort.partition.shape import with_moved_values
 from dpsort.plans.tuning.sort import SortTuning
@@ -24,16 +24,15 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     longest_run = runs.capacity(tuning, builder.facts, with_moved_values(job))
     most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run + 1))
     partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
-    radix_sort, long_segments = None, _NO_LIST
+    tables = None
     if partition:
-        job, lists, long_segments = partition.job, partition.runs, partition.first.as_list
+        job, lists, tables = partition.job, partition.runs, partition.first
     else:
         if most_long or tuning.on_chip_tiles[0].threads == 1:
             job = job.with_buffers(builder, spare_length=job.length)
-        lists = runs.RunLists(builder, tuning, job, counters)
+        lists, onesweep = runs.RunLists(builder, tuning, job, counters), Onesweep(builder, tuning, job, counters)
         if most_long:
-            radix_sort = listed_sort(builder, tuning, job, counters, path)
-            long_segments = radix_sort.list_for(most_long, builder.scratch(radix_sort.listed_bytes(most_long)))
+            tables = onesweep.tables_for_listed(most_long, builder.scratch(onesweep.listed_bytes(most_long)))
 
     def groups(items: int) -> int:
         return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)
@@ -45,7 +44,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
         columns=job.arguments,
         offsets=offsets,
         runs=lists.for_segments(tuning.tiny_length + 1, count),
-        long_segments=long_segments,
+        long_segments=tables.as_list if tables else _NO_LIST,
         longest_unlisted=tuning.tiny_length,
         longest_run=lists.tiles[-1].size,
     )
@@ -54,5 +53,5 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     if partition:
         return partition.launch(offsets=offsets)
     lists.launch(job, offsets=offsets)
-    if radix_sort:
-        radix_sort.launch_listed(job.passes)
+    if tables:
+        onesweep.launch_listed(tables, job.passes)

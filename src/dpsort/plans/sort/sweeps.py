@@ -82,7 +82,7 @@ class Sweeps:
 
     def _policy(self, turns: str) -> SweepPolicy:
         tile = TilePolicy(self.shape.threads, self.shape.items, self.digit_bits, self._tuning.atomic_ranking)
-        return SweepPolicy(tile, self._tuning.lookback_window, turns, self._tuning.has_full)
+        return SweepPolicy(tile, self._tuning.lookback_window, turns)
 
     def _serial_kernel(self, turns: str, *, partitions: bool) -> Kernel:
         parameters = (*self._job.type_names, bits_type(self.count_size), self.shape.size, partitions, turns)
@@ -104,15 +104,21 @@ class Sweeps:
             sweep,
             min(tables.most_tiles, resident_groups(facts, sweep)) if strides or may_be_empty else tables.most_tiles,
             compiled_in,
-            tables=tables,
             schedule={"ticket": self._counters.take(1) if has_tickets else NULL, "step": self._step(tables.most_tiles)},
-            order=self._job.order.arguments,
-            patience=u64(tuning.patience),
-            opaque_zero=0,
-            keep_keys=self._job.keep_keys,
-            widen_values=self._job.widens_values,
+            **self._shared_arguments(tables),
             **arguments,
         )
+
+    def _shared_arguments(self, tables: SegmentTables) -> dict[str, Any]:
+        """For a SweepParams of sycl/sort/sweep_tile.hpp."""
+        return {
+            "tables": tables,
+            "order": self._job.order.arguments,
+            "patience": u64(self._tuning.patience),
+            "opaque_zero": 0,
+            "keep_keys": self._job.keep_keys,
+            "widen_values": self._job.widens_values,
+        }
 
     def _strides(self) -> bool:
         wanted = self._tuning.persistent

@@ -49,16 +49,16 @@ class SortTuning:
     """The fewest keys that one of its groups takes."""
     most_sector_items: int = 8
     """A narrower array's sectors would take longer to carry than to write in parts."""
-    has_full: bool = True
+    summed_shares: int = 16
+    """How many shares' counts a group loads at once."""
     depth: int = 2
-    prefetches: int = 0
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
     piece_tile: TileShape = TileShape(256, 12)
     """Sorts the pieces that are then merged."""
-    merge_ways: tuple[int, ...] = (4, 6, 8)
-    """How many pieces a launch may merge. Each number is a kernel."""
+    merge_ways: int = 8
+    """The most pieces that a launch merges. A multiple of 4."""
     most_merged_keys: int = 1 << 17
     longest_merged_row: int = 1 << 17
     narrow_passes: int = 1
@@ -114,7 +114,8 @@ _HOPPER = SortTuning(
         16: TileShape(512, 12),
         24: TileShape(512, 8),
     },
-    most_reduced_keys=1 << 62,
+    most_reduced_keys=1 << 23,
+    summed_shares=132,
     tiny_tile=TileShape(128, 4, 8),
     longest_merged_row=1 << 16,
     lookback_window=2,

@@ -1,6 +1,6 @@
 """The partition sort: passes that cut segments into buckets, then a sort of each bucket on chip.
 
-Only the device knows which buckets are still too long after a pass. So each later pass, and the radix sort that is the
+Only the device knows which buckets are still too long after a pass. So each later pass, and the onesweep that is the
 fallback after the last, is sized for the most that there can be.
 """
 
@@ -10,7 +10,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.sort import runs
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.listed import listed_sort
+from dpsort.plans.sort.onesweep import Onesweep
 from dpsort.plans.sort.partition.lists import allocate_lists, sampled_counts
 from dpsort.plans.sort.partition.one_pass import PartitionPass
 from dpsort.plans.sort.partition.scatter import PartitionScatter
@@ -32,11 +32,10 @@ class Partition:
         sampled = sampled_counts(builder, shape, job)
         self.job = job = job.with_buffers(builder, spare_length=sampled.room or job.length)
         self.runs = runs.RunLists(builder, tuning, job, counters, None if listed else shape.tiles)
-        path = "reduce_then_scan" if tuning.scatter_tiles else "onesweep"
-        self._fallback = listed_sort(builder, tuning, job, counters, path)
+        self._fallback = Onesweep(builder, tuning, job, counters)
         scatters = [PartitionScatter(builder, tuning, job, counters, shape, each) for each in range(len(shape.bits))]
         lists = allocate_lists(builder, job, shape, sampled, scatters, self.runs, self._fallback, listed)
-        self.first = lists.passes[0]
+        self.first, self._oversized = lists.passes[0], lists.oversized
         self._last = scatters[-1].source_of_buckets(lists.passes[-1])
         self._passes = [
             PartitionPass(builder, tuning, job, counters, shape, sampled, lists, scatter, number)
@@ -48,4 +47,4 @@ class Partition:
             each.launch()
         self.runs.launch(self.job, parents=self.first.segments, **self._last, **source)
         # One pass more lets an even number of ranked ones end in the output, though they start in the alternate buffer.
-        self._fallback.launch_listed(self.job.digit_passes + 1)
+        self._fallback.launch_listed(self._oversized, self.job.digit_passes + 1)

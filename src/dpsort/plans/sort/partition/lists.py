@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.plan import Address
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.listed import ListedSort
+from dpsort.plans.sort.onesweep import Onesweep
 from dpsort.plans.sort.partition.scatter import PartitionScatter
 from dpsort.plans.sort.partition.shape import Shape
 from dpsort.plans.sort.runs import RunLists
@@ -35,7 +35,7 @@ class Lists(NamedTuple):
     passes: list[SegmentTables]
     splits: Address
     buckets: dict[str, Any]
-    oversized: dict[str, Any]
+    oversized: SegmentTables
     """The fallback's segments."""
     keys_per_oversized: int
     """The fallback needs counts for each bucket, so it takes a segment whole if that has more oversized ones."""
@@ -60,7 +60,7 @@ def allocate_lists(
     sampled: SampledCounts,
     scatters: Sequence[PartitionScatter],
     runs: RunLists,
-    fallback: ListedSort,
+    fallback: Onesweep,
     listed: int | None,
 ) -> Lists:
     """The passes share one block of memory. The fallback comes last, and takes that block over."""
@@ -84,7 +84,8 @@ def allocate_lists(
         own = parents.plus(sum(segments[:number]) * SEGMENT.size)
         tables.append(scatter.tables(most if number else listed, own, block, block.plus(status_start)))
     buckets = runs.for_buckets(shape.tiles, most_buckets, block.plus(buckets_start))
-    return Lists(tables, block.plus(splits_start), buckets, fallback.list_for(left_over, block), keys_per_oversized)
+    oversized = fallback.tables_for_listed(left_over, block)
+    return Lists(tables, block.plus(splits_start), buckets, oversized, keys_per_oversized)
 
 
 def _most_buckets(job: ColumnSort, shape: Shape, sampled: SampledCounts, segments: int) -> int:

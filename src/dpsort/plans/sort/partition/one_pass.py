@@ -67,7 +67,7 @@ class PartitionPass:
         return {
             "tables": self._tables,
             "splits": self.lists.splits,
-            "leftovers": self.lists.oversized,
+            "leftovers": self.lists.oversized.as_list,
             "longest_run": self.shape.longest_run,
             "stride": self.sampled.stride,
             "writes_spare": self._writes_spare,
@@ -130,7 +130,7 @@ class PartitionPass:
             round=self._arguments,
             columns=job.arguments,
             runs=lists.buckets,
-            oversized=lists.oversized if self._is_last else lists.passes[self.number + 1].as_list,
+            oversized=(lists.oversized if self._is_last else lists.passes[self.number + 1]).as_list,
             keys_per_oversized=lists.keys_per_oversized if self._is_last else 1,
             merged_length=self.shape.merged_length,
             first_parent=sum(each.most_segments for each in lists.passes[: self.number]),
