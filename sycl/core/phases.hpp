@@ -16,24 +16,29 @@ struct Phases {
     u32 ended;
   };
 
+  // In local memory, which spares the tasks two registers.
+  struct Local {
+    u32 ticket;
+    u32 taken;
+  };
+
   Progress* progress;  // Zeros, for each phase.
   u64 patience;        // How often a group looks whether a phase has ended.
 
-  // Calls work(task) in the whole group, for the tasks that it draws. `ticket` is in local memory. Returns whether the
+  // Calls work(task) in the whole group, for the tasks that it draws. Returns whether the
   // phase has ended, and the group sees all that it wrote. If not, the group must leave.
   template <class Work>
-  DPSORT_INLINE bool run(u32 phase, u32 tasks, u32& ticket, Work work) const {
-    const auto draw = [&] {
-      if (thread_id() == 0) ticket = global_add(&progress[phase].started, 1u);
+  DPSORT_INLINE bool run(u32 phase, u32 tasks, Local& local, Work work) const {
+    const auto draw = [&](bool is_first) {
+      if (thread_id() == 0) local = {global_add(&progress[phase].started, 1u), is_first ? 0 : local.taken + 1};
       barrier();
-      return uniform(ticket);
+      return uniform(local.ticket);
     };
-    u32 taken = 0;
-    for (u32 task = draw(); task < tasks; task = draw(), ++taken) {
+    for (u32 task = draw(true); task < tasks; task = draw(false)) {
       work(task);
       barrier();
     }
-    return barrier_and_any(thread_id() == 0 && report_and_wait(&progress[phase].ended, taken, tasks));
+    return barrier_and_any(thread_id() == 0 && report_and_wait(&progress[phase].ended, local.taken, tasks));
   }
 
  private:

@@ -30,7 +30,7 @@ class OnesweepInPhases {
       typename Chooser::Local chooser;
       typename Pass::Local pass;
     };
-    u32 ticket;
+    Phases::Local phases;
   };
 
   static void run(const Params& p, Local& local) {
@@ -38,7 +38,7 @@ class OnesweepInPhases {
     const u32 segments = uniform(tables.segment_count()), tiles = uniform(tables.tile_count());
     if (group_id() >= tiles) return;
     const auto run_phase = [&](u32 phase, u32 tasks, auto work) {
-      return p.phases.run(phase, tasks, local.ticket, [&](u32 task) { work(task, tasks); });
+      return p.phases.run(phase, tasks, local.phases, [&](u32 task) { work(task, tasks); });
     };
 
     const auto zero = [&](u32 segment, u32) {
@@ -54,11 +54,12 @@ class OnesweepInPhases {
     if (!run_phase(kCount, lesser(tiles, group_count()), count)) return;
     if (!run_phase(kChoose, segments, choose)) return;
 
-    const u32 running = uniform(tables.in_use->running_passes);
-    typename Pass::Params pass = p.first_pass;
-    for (; pass.pass < p.passes; ++pass.pass, pass.shift += kDigitBits) {
-      const auto sweep = [&](u32 tile, u32) { Pass::take_tile(pass, local.pass, tile); };
-      if (running >> pass.pass & 1 && !run_phase(kFirstPass + pass.pass, tiles, sweep)) return;
+    for (u32 number = 0; number < p.passes; ++number) {
+      if (tables.in_use && (uniform(tables.in_use->running_passes) >> number & 1) == 0) continue;
+      typename Pass::Params pass = p.first_pass;
+      pass.pass = number;
+      pass.shift += number * kDigitBits;
+      if (!run_phase(kFirstPass + number, tiles, [&](u32 tile, u32) { Pass::take_tile(pass, local.pass, tile); })) return;
     }
   }
 };

@@ -153,7 +153,7 @@ def _onesweep_in_phases(order: str, value: str, count: str, policy: Any, copies:
         chooser=_choose_passes(count, key_of(order).size),
         one_pass=_sweep(order, value, count, policy),
     )
-    return struct(either=either, ticket=U32)
+    return struct(either=either, phases=struct(ticket=U32, taken=U32))
 
 
 @_local_of("CountShares")

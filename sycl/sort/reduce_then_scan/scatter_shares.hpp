@@ -48,7 +48,7 @@ class ScatterShares {
         of_earlier += local.sums.of_earlier[row][thread_id()];
       }
     }
-    scatter.run(local.scan.exclusive_sum(of_all) + of_earlier, p.opaque_zero);
+    scatter.run(local.scan.exclusive_sum(of_all) + of_earlier, p.opaque_zero, p.prefetches);
   }
 
  private:

@@ -19,7 +19,6 @@ struct ScatterPolicy {
   TilePolicy tile;
   u32 sector_items;  // A power of two. With 1 nothing is carried, which takes less local memory.
   u32 summed_shares;  // How many shares' counts a group loads at once.
-  u32 depth;
 };
 
 // One group's part of one pass.
@@ -80,7 +79,7 @@ class SectorScatter {
   }
 
   // `place` is where the share's keys of this thread's digit start.
-  DPSORT_INLINE void run(u32 place, u32 opaque_zero) {
+  DPSORT_INLINE void run(u32 place, u32 opaque_zero, bool prefetches) {
     if (local_.tile.ranking.owns_digit()) local_.places[thread_id()] = {place + share_.skew, place + share_.skew};
     const u32 tiles = uniform(divide_up(share_.end - begin_, Policy.tile.size()));
     for (u32 tile = 0; tile < tiles; ++tile) {
@@ -92,15 +91,12 @@ class SectorScatter {
       barrier();
       if (tile > 0) put_carry();
       begin_ += Policy.tile.size();
-      if (Policy.depth > 9 && !is_last && thread_id() == kThreads - 1) {
-        prefetch_items(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
-        if (const Value* values = share_.buffers.template values_from<Value>(begin_)) prefetch_items(values, tile_size());
-      }
+      if (prefetches && !is_last && thread_id() == kThreads - 1) prefetch_tile();
       held_.scatter(local_.tile, opaque_zero);
       if (!is_last) load_keys();
       barrier();
       write_out();
-      take_carry();
+      if (!is_last) take_carry();
     }
   }
 
@@ -113,6 +109,11 @@ class SectorScatter {
 
   DPSORT_INLINE void load_keys() {
     held_.load_keys(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
+  }
+
+  DPSORT_INLINE void prefetch_tile() const {
+    prefetch_items(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
+    if (const Value* values = share_.buffers.template values_from<Value>(begin_)) prefetch_items(values, tile_size());
   }
 
   // Holds a barrier.
@@ -167,7 +168,7 @@ class SectorScatter {
 
   template <class Stored>
   DPSORT_INLINE void write_as() const {
-    constexpr u32 kDepth = Policy.depth % 10;
+    constexpr u32 kDepth = 2;
     Key* keys_out = global_pointer<Key>(share_.buffers.keys_out);
     Stored* values_out = global_pointer<Stored>(share_.buffers.values_out);
     const bool writes_keys = !kHasValues || share_.writes_keys;

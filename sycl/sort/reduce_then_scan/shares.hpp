@@ -25,6 +25,7 @@ struct ShareParams {
   u32 shift;
   u32 opaque_zero;  // A zero that the compiler can't see through.
   bool in_place;
+  bool prefetches;  // Whether a group prefetches its next tile.
 
   // One row is the usual case, and a short sort would notice the divisions.
   u32 row() const { return columns.rows == 1 ? 0 : group_id() / shares_per_row; }

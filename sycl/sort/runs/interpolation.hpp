@@ -58,10 +58,10 @@ class Interpolation {
   // Leaves the words sorted, unless it returns false. The bins must be clear. rank_at(place) gives a key's rank.
   template <class RankAt>
   DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words, RankAt rank_at) {
-    bool is_crowded = open_bins(kCrowd);
+    bool is_crowded = open_bins(format_.may_tie ? kOverfull : kOverfullIfExact);
     const bool has_repeats = is_crowded && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
-    for (u32 stretches = 0; is_crowded; is_crowded = open_bins(2 * kCrowd)) {
+    for (u32 stretches = 0; is_crowded; is_crowded = open_bins(2 * kOverfull)) {
       DPSORT_COUNT_IF(stretches == kStretches, kRadixSorted);
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
@@ -85,7 +85,10 @@ class Interpolation {
   static constexpr u32 kPlainStretches = sizeof(RadixKey) / 4;
   static constexpr u32 kStretches = kPlainStretches + 1;
   static constexpr u32 kKeysPerVoter = 8;  // More voters would queue up at a common key's bin.
-  static constexpr u32 kCrowd = 24;
+  // A fuller bin costs the networks more rounds. But a stretch costs more, since its words may tie, as those of long
+  // keys do in any case.
+  static constexpr u32 kOverfullIfExact = 96;
+  static constexpr u32 kOverfull = sizeof(RadixKey) == 4 ? kOverfullIfExact : 24;
   static constexpr u32 kHalf = 1 << 16;  // Runs are shorter than this, so two numbers share a word.
 
   // For each bin. The members of a union follow each other in time.

@@ -59,6 +59,7 @@ class Ties {
     for (u32 item = 0; item < Items - 1; ++item)
       set_bits_if(format_.ties(block[item], block[item + 1]), ties, 1u << item);
     ties &= (1u << (lesser(size_ - begin, Items) - 1)) - 1;
+    if (count_ones(ties) > kMostComparisons) return false;
 
     u32 suspects = ties;
     DPSORT_NO_UNROLL

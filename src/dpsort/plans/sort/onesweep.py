@@ -38,7 +38,7 @@ class Onesweep(Sweeps):
         tables = self._allocate(None, self._builder.scratch(self._job.rows * self.counts_bytes + self.status_bytes))
         self._job = self._job.with_buffers_for_passes(self._builder)
         describe_rows(self._builder, self._job, tables, self._counters, bits_type(self.count_size))
-        self._launch(tables, self._job.passes)
+        (self._launch_in_phases if self._tuning.in_phases else self._launch)(tables, self._job.passes)
 
     def listed_bytes(self, most: int) -> int:
         """What it needs for up to `most` segments that kernels list, and only once it is launched."""

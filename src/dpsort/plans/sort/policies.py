@@ -26,6 +26,5 @@ class ScatterPolicy(NamedTuple):
     tile: TilePolicy
     sector_items: int
     summed_shares: int
-    depth: int
 
     __str__ = as_initializer

@@ -25,11 +25,17 @@ def objection(tuning: SortTuning, job: ColumnSort) -> str:
 
 
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
-    """Whether it beats onesweep. One pass over a few tiles does so anywhere, in half the launches."""
+    """Whether it beats onesweep, though it reads the keys twice in each pass.
+
+    One pass over a few tiles does so anywhere, in half the launches. Otherwise the second read must come from the cache,
+    or be small beside the values.
+    """
     if objection(tuning, job):
         return False
-    is_short_pass = job.digit_passes == 1 and job.total <= facts.compute_units * _shape(tuning, job).size
-    return is_short_pass or job.total <= tuning.most_reduced_keys
+    if job.digit_passes == 1 and job.total <= facts.compute_units * _shape(tuning, job).size:
+        return True
+    has_small_keys = 2 * job.keys.size <= job.values.size and tuning.most_reduced_keys > 0
+    return has_small_keys or job.total <= tuning.most_reduced_keys
 
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
@@ -51,6 +57,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
                 shift=job.order.first_bit + min(number, job.digit_passes - 1) * DIGIT_BITS,
                 opaque_zero=0,
                 in_place=job.in_place,
+                prefetches=job.total <= tuning.most_reduced_keys,
                 **{"pass": number},
             )
 
@@ -77,7 +84,7 @@ def _scatter_kernel(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> 
     tile = TilePolicy(shape.threads, shape.items, DIGIT_BITS, tuning.atomic_ranking)
 
     def kernel(sector_items: int) -> Kernel:
-        parameters = (*job.type_names, ScatterPolicy(tile, sector_items, tuning.summed_shares, tuning.depth))
+        parameters = (*job.type_names, ScatterPolicy(tile, sector_items, tuning.summed_shares))
         return shape.kernel("sort/reduce_then_scan/scatter_shares.hpp", "ScatterShares", parameters)
 
     narrowest = min(job.keys.size, job.values.size or job.keys.size)

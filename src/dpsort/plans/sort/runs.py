@@ -16,7 +16,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
-_LEAST_GROWTH = 1.4  # From one size class to the next.
+_LEAST_GROWTH = 1.3  # From one size class to the next.
 _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
 _BALANCED_WAVES = 8
@@ -29,8 +29,12 @@ def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
     """The tiles that the device can hold, shortest first. Of two that are much alike, the longer stays."""
+    return fitting_classes(tuning.on_chip_tiles, facts, job)
+
+
+def fitting_classes(tiles: Sequence[TileShape], facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
     classes: list[TileShape] = []
-    for tile in reversed(tuning.on_chip_tiles):
+    for tile in reversed(tiles):
         if fits(tile, facts, job) and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
             classes.insert(0, tile)
     return classes[-_MOST_CLASSES:]
@@ -47,7 +51,8 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, **source: An
     tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
     if tile.threads == 1:
         job = job.with_buffers(builder, spare_length=job.length)
-    return launch_runs(builder, tile, job, job.rows, **source)
+    # Pieces are known at run time, so that the merge path shares a kernel with the rows.
+    return launch_runs(builder, tile, job, job.rows, pieces=0, piece_length=0, **source)
 
 
 def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:

@@ -31,9 +31,10 @@ class PartitionTuning:
     spread: float = 2.7
     """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
     bucket_tiles: tuple[TileShape, ...] = ()
-    """Smallest first, in place of the sort's own, where one launch finishes all buckets."""
-    short_merged_tile: TileShape | None = None
-    """In place of the sort's tile for `merged_length`, where it holds as many even buckets."""
+    """Smallest first, in place of the sort's own."""
+    longest_tile_for_repeats: int = 1 << 16
+    """In a longer one, repeated 32-bit keys with values hold up a short sort for more than the partition saves."""
+    single_passes: int = 1
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide round is better."""
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
@@ -75,20 +76,19 @@ class PartitionTuning:
 
 
 _HOPPER = PartitionTuning(
-    merged_length=4480,
+    merged_length=4608,
     sample=TileShape(512, 9, 2),
     large_sample=TileShape(1024, 11),
     bucket_tiles=(
-        TileShape(256, 12, 3),
+        TileShape(288, 12, 4),
         TileShape(384, 12, 3),
         TileShape(512, 12, 2),
-        TileShape(640, 12, 2),
         TileShape(768, 12),
         TileShape(1024, 12),
         TileShape(608, 28),
         TileShape(1024, 20),
     ),
-    short_merged_tile=TileShape(288, 12, 4),
+    longest_tile_for_repeats=6144,
     lone_key_tiles={8: TileShape(320, 28, 2)},
     wide_tiles={
         4: TileShape(512, 28, 2),
@@ -97,7 +97,7 @@ _HOPPER = PartitionTuning(
         16: TileShape(512, 8, 2),
     },
     long_tiles={8: TileShape(1024, 20), 12: TileShape(1024, 14)},
-    short_tiles=(TileShape(512, 4), TileShape(1024, 4), TileShape(1024, 8)),
+    short_tiles=(TileShape(512, 4), TileShape(1024, 8)),
     one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
     prefetched_waves=(1, 0.5),
 )

@@ -47,11 +47,11 @@ class SortTuning:
     """Up to so many in all, reduce-then-scan beats onesweep."""
     least_share: int = 2048
     """The fewest keys that one of its groups takes."""
-    most_sector_items: int = 8
+    most_sector_items: int = 16
     """A narrower array's sectors would take longer to carry than to write in parts."""
     summed_shares: int = 16
     """How many shares' counts a group loads at once."""
-    depth: int = 2
+    in_phases: bool = False
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
@@ -60,6 +60,7 @@ class SortTuning:
     merge_ways: int = 8
     """The most pieces that a launch merges. A multiple of 4."""
     most_merged_keys: int = 1 << 17
+    longest_unmerged_row: int = 6144
     longest_merged_row: int = 1 << 17
     narrow_passes: int = 1
     """Onesweep with so few passes beats merging."""
@@ -99,7 +100,7 @@ _HOPPER = SortTuning(
     on_chip_tiles=(
         TileShape(32, 12, 32),
         TileShape(64, 20, 12),
-        TileShape(128, 20, 6),
+        TileShape(256, 12, 4),
         TileShape(224, 20, 5),
         TileShape(320, 20, 3),
         TileShape(512, 20, 2),
@@ -109,14 +110,16 @@ _HOPPER = SortTuning(
     ),
     scatter_tiles={
         4: TileShape(1024, 28),
-        8: TileShape(1024, 16),
+        8: TileShape(1024, 12),
         12: TileShape(512, 20),
         16: TileShape(512, 12),
         24: TileShape(512, 8),
     },
     most_reduced_keys=1 << 23,
     summed_shares=132,
+    piece_tile=TileShape(256, 12, 4),
     tiny_tile=TileShape(128, 4, 8),
+    longest_unmerged_row=4480,
     longest_merged_row=1 << 16,
     lookback_window=2,
     prefetched_waves=(0.5, 0.5),

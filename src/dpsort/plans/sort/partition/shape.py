@@ -15,6 +15,7 @@ WIDE_BITS = 9
 _EVEN_FILL = 0.85  # Of the longest run, by the buckets of even keys.
 _MERGED_FILL = 0.93  # Leaves room for chance.
 _EXACT_PASSES = 3
+_WORD_PASSES = 4
 _BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
 
 
@@ -60,12 +61,10 @@ def minds_repeats(job: ColumnSort) -> bool:
 def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Shape:
     tuning, job = row_for(TABLE, facts), with_moved_values(job)
     is_long = job.total >= tuning.long_from or tuning.sample.threads == 1
-    tiles = runs.size_classes(sorting, facts, job)
-    # A launch for each size suits many buckets, and segments need them anyway. Few buckets are better off with one.
-    by_size = is_long or job.segments is not None or tiles[-1].threads == 1
-    if not by_size:
-        tiles = [tile for tile in tuning.bucket_tiles if runs.fits(tile, facts, job)] or tiles
-    may_widen = not by_size and job.register_bytes <= max(tuning.wide_tiles, default=0)
+    # Segments need the sort's own size classes anyway.
+    tiles = [] if job.segments else runs.fitting_classes(tuning.bucket_tiles, facts, job)
+    tiles = tiles or runs.size_classes(sorting, facts, job)
+    may_widen = not (is_long or job.segments) and job.register_bytes <= max(tuning.wide_tiles, default=0)
     # For keys alone, 256 buckets that nearly fill the chip beat twice as many, unless those spare the second round.
     capacity = tiles[-1].size
     if (
@@ -79,10 +78,12 @@ def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Sh
     bucket_length = job.length >> sum(bits[: len(bits) - last_is_reserve])
 
     merged_length = tuning.merged_length
-    if by_size:
+    # A launch for each size suits many buckets. Few buckets are better off with one.
+    if is_long or job.segments or len(bits) - last_is_reserve > tuning.single_passes:
+        shorter = [tile for tile in tiles if tile.size < merged_length and not job.segments]
         tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
-        if not job.segments and len(tiles) > 1:
-            tiles[0] = _merging_tile(tuning, bucket_length) or tiles[0]
+        if shorter and len(tiles) > 1 and _merges_as_many(shorter[-1], merged_length, bucket_length):
+            tiles[0] = shorter[-1]
     else:
         merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
         longest = tuning.spread * bucket_length
@@ -93,6 +94,9 @@ def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Sh
 def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats a radix sort on keys whose digits all vary."""
     tuning, shape = row_for(TABLE, facts), choose_shape(sorting, facts, job)
+    has_long_tile = not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
+    if has_long_tile and minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
+        return False
     costs, rounds = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
     # Repeats cost the long tiles behind a wide round as much as a second round would.
     charged = rounds + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
@@ -102,12 +106,10 @@ def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     return sweeps > tuning.least_saved_passes[shape.is_long] and saved_bytes > tuning.least_saved_bytes[rounds > 1]
 
 
-def _merging_tile(tuning: PartitionTuning, bucket_length: int) -> TileShape | None:
-    """The short one, if it holds as many such buckets. They merge in powers of two."""
-    short, fitting = tuning.short_merged_tile, tuning.merged_length // max(bucket_length, 1)
-    if not short or fitting == 0:
-        return None
-    return short if bucket_length << fitting.bit_length() - 1 <= _MERGED_FILL * short.size else None
+def _merges_as_many(shorter: TileShape, merged_length: int, bucket_length: int) -> bool:
+    """Whether a shorter tile holds as many such buckets. They merge in powers of two."""
+    fitting = merged_length // max(bucket_length, 1)
+    return fitting > 0 and bucket_length << fitting.bit_length() - 1 <= _MERGED_FILL * shorter.size
 
 
 def _digit_bits(
