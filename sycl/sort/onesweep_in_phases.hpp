@@ -55,7 +55,7 @@ class OnesweepInPhases {
     if (!run_phase(kChoose, segments, choose)) return;
 
     for (u32 number = 0; number < p.passes; ++number) {
-      if (tables.in_use && (uniform(tables.in_use->running_passes) >> number & 1) == 0) continue;
+      if ((uniform(tables.in_use->running_passes) >> number & 1) == 0) continue;
       typename Pass::Params pass = p.first_pass;
       pass.pass = number;
       pass.shift += number * kDigitBits;

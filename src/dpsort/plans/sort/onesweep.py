@@ -13,12 +13,10 @@ from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.sweeps import Sweeps, histogram_copies
 from dpsort.plans.sort.tables import SegmentTables, describe_rows
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES, SEGMENT
-from dpsort.plans.tuning.sort import SortTuning, TileShape, tile_for
+from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _PHASES_BEFORE_PASSES = 3
 _PROGRESS_WORDS = 2  # For each phase.
-_LEAST_FILL = 0.9  # Of the compute units, over all waves of long tiles.
-_LEAST_WAVES = 6  # A unit holds just one, so the first wave and the last overlap nothing.
 
 
 class Onesweep(Sweeps):
@@ -38,7 +36,7 @@ class Onesweep(Sweeps):
         tables = self._allocate(None, self._builder.scratch(self._job.rows * self.counts_bytes + self.status_bytes))
         self._job = self._job.with_buffers_for_passes(self._builder)
         describe_rows(self._builder, self._job, tables, self._counters, bits_type(self.count_size))
-        (self._launch_in_phases if self._tuning.in_phases else self._launch)(tables, self._job.passes)
+        self._launch(tables, self._job.passes)
 
     def listed_bytes(self, most: int) -> int:
         """What it needs for up to `most` segments that kernels list, and only once it is launched."""
@@ -105,12 +103,7 @@ class Onesweep(Sweeps):
         return {"pass": number, "shift": shift, "tiles_ahead": self._tiles_ahead(self._tuning.prefetched_waves)}
 
     def _tile_shape(self, register_bytes: int) -> TileShape:
-        job, units = self._job, self._builder.facts.compute_units
-        if job.values.size and (long := tile_for(self._tuning.long_sweep_tiles, register_bytes)):
-            waves = divide_up(job.rows * divide_up(job.length, long.size), units)
-            if waves >= _LEAST_WAVES and job.total >= _LEAST_FILL * waves * units * long.size:
-                return long
-        return self._tuning.sweep_tile(register_bytes, has_values=bool(job.values.size))
+        return self._tuning.sweep_tile(register_bytes, has_values=bool(self._job.values.size))
 
     def _histogram_kernel(self) -> Kernel:
         order, threads = self._job.order, self._tuning.histogram_threads

@@ -9,7 +9,7 @@ from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.policies import ScatterPolicy, TilePolicy
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
-from dpsort.plans.tuning.sort import SortTuning, TileShape, tile_for
+from dpsort.plans.tuning.sort import SortTuning, TileShape, for_size
 
 _SECTOR_BYTES = 32
 _SHARE_STEP = 4 * LANES  # A sub-group's step through a tile.
@@ -75,7 +75,7 @@ def _count_kernel(tuning: SortTuning, job: ColumnSort) -> Kernel:
 
 
 def _shape(tuning: SortTuning, job: ColumnSort) -> TileShape:
-    return tile_for(tuning.scatter_tiles, job.register_bytes) or tuning.scatter_tiles[max(tuning.scatter_tiles)]
+    return for_size(tuning.scatter_tiles, job.register_bytes) or tuning.scatter_tiles[max(tuning.scatter_tiles)]
 
 
 def _scatter_kernel(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Kernel:

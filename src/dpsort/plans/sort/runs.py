@@ -16,7 +16,7 @@ from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
-_LEAST_GROWTH = 1.3  # From one size class to the next.
+_LEAST_GROWTH = 1.4  # From one size class to the next.
 _SERIAL_GROUPS_PER_UNIT = 16
 _TINY_GROUPS_PER_UNIT = 64
 _BALANCED_WAVES = 8
@@ -28,16 +28,17 @@ def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 
 def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
-    """The tiles that the device can hold, shortest first. Of two that are much alike, the longer stays."""
-    return fitting_classes(tuning.on_chip_tiles, facts, job)
+    """The tiles that the device can hold, shortest first."""
+    return spaced([tile for tile in tuning.on_chip_tiles if fits(tile, facts, job)], _LEAST_GROWTH)[-_MOST_CLASSES:]
 
 
-def fitting_classes(tiles: Sequence[TileShape], facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
+def spaced(tiles: Sequence[TileShape], growth: float) -> list[TileShape]:
+    """Of two tiles that are less than `growth` apart, the longer stays."""
     classes: list[TileShape] = []
     for tile in reversed(tiles):
-        if fits(tile, facts, job) and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
+        if not classes or tile.size * growth <= classes[0].size:
             classes.insert(0, tile)
-    return classes[-_MOST_CLASSES:]
+    return classes
 
 
 def capacity(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:

@@ -30,20 +30,19 @@ class PartitionTuning:
     """The most. Samples lie closer where the chip holds only short runs."""
     spread: float = 2.7
     """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
-    bucket_tiles: tuple[TileShape, ...] = ()
+    bucket_tiles: Mapping[int, tuple[TileShape, ...]] = field(default_factory=dict)
     """Smallest first, in place of the sort's own."""
     longest_tile_for_repeats: int = 1 << 16
     """In a longer one, repeated 32-bit keys with values hold up a short sort for more than the partition saves."""
-    single_passes: int = 1
+    by_size_from: int = 1 << 23
+    """From so many keys on, the buckets of two passes get a launch for each size."""
+    class_growth: float = 1.6
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide round is better."""
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For the rounds of keys that carry nothing, in place of the sort's own."""
     wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For a first round of 512 buckets, where that spares a second. Keyed as `SortTuning.sweep_tiles` is."""
-    long_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """For the sweeps of keys with values, from so many keys on."""
-    long_tiles_from: int = 1 << 27
     short_tiles: tuple[TileShape, ...] = ()
     one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     least_tile: int = 2048
@@ -75,20 +74,16 @@ class PartitionTuning:
     even if the keys of each sampled pair are equal."""
 
 
+_LONGEST = TileShape(1024, 20)
 _HOPPER = PartitionTuning(
-    merged_length=4608,
+    merged_length=4480,
     sample=TileShape(512, 9, 2),
     large_sample=TileShape(1024, 11),
-    bucket_tiles=(
-        TileShape(288, 12, 4),
-        TileShape(384, 12, 3),
-        TileShape(512, 12, 2),
-        TileShape(768, 12),
-        TileShape(1024, 12),
-        TileShape(608, 28),
-        TileShape(1024, 20),
-    ),
-    longest_tile_for_repeats=6144,
+    bucket_tiles={
+        4: (TileShape(288, 12, 4), TileShape(224, 20, 5), TileShape(320, 20, 3), TileShape(512, 20, 2), _LONGEST),
+        24: (TileShape(384, 12, 3), TileShape(640, 12, 2), TileShape(1024, 12), TileShape(608, 28), _LONGEST),
+    },
+    longest_tile_for_repeats=7680,
     lone_key_tiles={8: TileShape(320, 28, 2)},
     wide_tiles={
         4: TileShape(512, 28, 2),
@@ -96,7 +91,6 @@ _HOPPER = PartitionTuning(
         12: TileShape(512, 10, 2),
         16: TileShape(512, 8, 2),
     },
-    long_tiles={8: TileShape(1024, 20), 12: TileShape(1024, 14)},
     short_tiles=(TileShape(512, 4), TileShape(1024, 8)),
     one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
     prefetched_waves=(1, 0.5),

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from dpsort.plans.plan import Kernel
+
+Entry = TypeVar("Entry")
 
 
 class TileShape(NamedTuple):
@@ -21,15 +23,15 @@ class TileShape(NamedTuple):
         return Kernel(header, name, parameters, self.threads, resident_groups=self.resident_groups)
 
 
-def tile_for(tiles: Mapping[int, TileShape], register_bytes: int) -> TileShape | None:
+def for_size(table: Mapping[int, Entry], register_bytes: int) -> Entry | None:
     """From a table by the most bytes that a key and its value take in registers, where nothing is narrower than 4."""
-    return next((tiles[size] for size in sorted(tiles) if size >= register_bytes), None)
+    return next((table[size] for size in sorted(table) if size >= register_bytes), None)
 
 
 @dataclass(frozen=True, eq=False)
 class SortTuning:
     sweep_tiles: Mapping[int, TileShape]
-    """For passes with lookback. See `tile_for`."""
+    """For passes with lookback. See `for_size`."""
     on_chip_tiles: tuple[TileShape, ...]
     """Smallest first, with 12, 20 or 28 items. Those that overflow local memory are passed over."""
     histogram_threads: int
@@ -39,8 +41,6 @@ class SortTuning:
     """Whether the small steps of one row's sort go into the launches before them. Those need 256 threads."""
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """In place of entries of `sweep_tiles`, for keys that carry nothing."""
-    long_sweep_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """In place of them, for keys and values that are many enough to fill six waves of such tiles."""
     scatter_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """For reduce-then-scan, with items in fours. A CPU has none."""
     most_reduced_keys: int = 0
@@ -51,7 +51,6 @@ class SortTuning:
     """A narrower array's sectors would take longer to carry than to write in parts."""
     summed_shares: int = 16
     """How many shares' counts a group loads at once."""
-    in_phases: bool = False
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
@@ -96,11 +95,10 @@ _HOPPER = SortTuning(
         24: TileShape(256, 14, 2),
     },
     lone_key_tiles={8: TileShape(512, 16, 2)},
-    long_sweep_tiles={8: TileShape(768, 28), 12: TileShape(512, 28), 16: TileShape(512, 24)},
     on_chip_tiles=(
         TileShape(32, 12, 32),
         TileShape(64, 20, 12),
-        TileShape(256, 12, 4),
+        TileShape(128, 20, 6),
         TileShape(224, 20, 5),
         TileShape(320, 20, 3),
         TileShape(512, 20, 2),
@@ -117,9 +115,9 @@ _HOPPER = SortTuning(
     },
     most_reduced_keys=1 << 23,
     summed_shares=132,
-    piece_tile=TileShape(256, 12, 4),
+    piece_tile=TileShape(224, 20, 5),
     tiny_tile=TileShape(128, 4, 8),
-    longest_unmerged_row=4480,
+    longest_unmerged_row=6400,
     longest_merged_row=1 << 16,
     lookback_window=2,
     prefetched_waves=(0.5, 0.5),
@@ -137,7 +135,7 @@ _CUDA = replace(
     sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 28, 8: 16, 12: 11, 16: 8, 24: 5}.items()},
     on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
     lone_key_tiles={},
-    long_sweep_tiles={},
+    piece_tile=TileShape(256, 12, 3),
     scatter_tiles={size: TileShape(512, items) for size, items in {4: 24, 8: 12, 16: 8, 24: 4}.items()},
     most_reduced_keys=1 << 22,
     histogram_bytes=64 << 10,

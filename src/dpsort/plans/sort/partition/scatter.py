@@ -15,7 +15,7 @@ from dpsort.plans.sort.tables import SegmentTables
 from dpsort.plans.structs import DIGIT_BITS
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
-from dpsort.plans.tuning.sort import SortTuning, TileShape, tile_for
+from dpsort.plans.tuning.sort import SortTuning, TileShape, for_size
 
 
 class PartitionScatter(Sweeps):
@@ -67,19 +67,16 @@ class PartitionScatter(Sweeps):
     def _tile_shape(self) -> TileShape:
         own, job = self._own, self._job
         if self.digit_bits > DIGIT_BITS:
-            special = tile_for(own.wide_tiles, job.register_bytes)
-        elif not job.values.size:
-            special = own.lone_key_tiles.get(job.register_bytes)
+            special = for_size(own.wide_tiles, job.register_bytes)
         else:
-            is_long = job.total >= own.long_tiles_from and not self.stays_in_tiles
-            special = own.long_tiles.get(job.register_bytes) if is_long else None
+            special = None if job.values.size else own.lone_key_tiles.get(job.register_bytes)
         return special or self._tuning.sweep_tile(job.register_bytes, has_values=bool(job.values.size))
 
     def _cut_to_one_wave(self) -> None:
         """A short input is cut evenly, into a tile for each compute unit."""
         job, own = self._job, self._own
         even = divide_up(job.length, max(self._builder.facts.compute_units // job.rows, 1))
-        shapes = [*own.short_tiles, *filter(None, [tile_for(own.one_wave_tiles, job.register_bytes)])]
+        shapes = [*own.short_tiles, *filter(None, [for_size(own.one_wave_tiles, job.register_bytes)])]
         fitting = (each for each in shapes if each.size >= even and each.threads >= 1 << self.digit_bits)
         self.shape = next(fitting, self.shape)
         waves = divide_up(even, self.shape.size)

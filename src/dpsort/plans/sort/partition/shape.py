@@ -8,7 +8,7 @@ from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE, PartitionTuning
-from dpsort.plans.tuning.sort import SortTuning, TileShape
+from dpsort.plans.tuning.sort import SortTuning, TileShape, for_size
 
 WIDE_BITS = 9
 
@@ -62,8 +62,8 @@ def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Sh
     tuning, job = row_for(TABLE, facts), with_moved_values(job)
     is_long = job.total >= tuning.long_from or tuning.sample.threads == 1
     # Segments need the sort's own size classes anyway.
-    tiles = [] if job.segments else runs.fitting_classes(tuning.bucket_tiles, facts, job)
-    tiles = tiles or runs.size_classes(sorting, facts, job)
+    own_tiles = () if job.segments else for_size(tuning.bucket_tiles, job.register_bytes) or ()
+    tiles = [tile for tile in own_tiles if runs.fits(tile, facts, job)] or runs.size_classes(sorting, facts, job)
     may_widen = not (is_long or job.segments) and job.register_bytes <= max(tuning.wide_tiles, default=0)
     # For keys alone, 256 buckets that nearly fill the chip beat twice as many, unless those spare the second round.
     capacity = tiles[-1].size
@@ -79,9 +79,11 @@ def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Sh
 
     merged_length = tuning.merged_length
     # A launch for each size suits many buckets. Few buckets are better off with one.
-    if is_long or job.segments or len(bits) - last_is_reserve > tuning.single_passes:
+    if is_long or job.segments or (len(bits) - last_is_reserve > 1 and job.total >= tuning.by_size_from):
         shorter = [tile for tile in tiles if tile.size < merged_length and not job.segments]
         tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
+        if own_tiles:
+            tiles = [tiles[0], *runs.spaced(tiles[1:], tuning.class_growth)]
         if shorter and len(tiles) > 1 and _merges_as_many(shorter[-1], merged_length, bucket_length):
             tiles[0] = shorter[-1]
     else:
@@ -94,7 +96,7 @@ def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Sh
 def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats a radix sort on keys whose digits all vary."""
     tuning, shape = row_for(TABLE, facts), choose_shape(sorting, facts, job)
-    has_long_tile = not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
+    has_long_tile = job.rows == 1 and not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
     if has_long_tile and minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
         return False
     costs, rounds = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
