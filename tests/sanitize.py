@@ -32,7 +32,7 @@ from tests.statistics.test_quantiles import spotted
 from tests.support import places
 from tests.support.tunings import (
     EAGER_PARTITION,
-    JOINING_GPU,
+    EPILOGUE_GPU,
     NEVER_COUNTING,
     ONE_WAVE_GPU,
     PREFILTERS,
@@ -84,7 +84,7 @@ def partitions(place):
     x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
     for spare in (0, 200):
         sampling = replace(
-            EAGER_PARTITION, rounds=(2,), counted_samples=2048, least_stride_bytes=8, spare_samples=spare
+            EAGER_PARTITION, rounds=(2,), counted_samples=2048, least_stride_bytes=8, slack_samples=spare
         )
         with forced(TWO_CLASS_GPU, sampling):
             check_sort_with_indices(place, x, method="partition")
@@ -95,7 +95,7 @@ def partitions(place):
     blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
     with forced(replace(ONE_WAVE_GPU, on_chip_tiles=TWO_CLASS_GPU.on_chip_tiles[:1], one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
-    with forced(JOINING_GPU, replace(blind, host_bound_length=1 << 20)):
+    with forced(EPILOGUE_GPU, replace(blind, host_bound_length=1 << 20)):
         check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")
 
 

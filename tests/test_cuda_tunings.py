@@ -193,7 +193,7 @@ def test_the_cases_reach_every_tile(architecture):
     assert not missing("OnChipSort", *sorting.on_chip_tiles)
     assert not missing("Sweep", *sorting.sweep_tiles.values(), *sorting.short_sweep_tiles)
     assert not missing("Sweep", *sorting.one_wave_tiles.values(), *sorting.short_wave_tiles)
-    assert not missing("FitDigits", row_for(partition.TABLE, facts).sample)
+    assert not missing("SelectSplitters", row_for(partition.TABLE, facts).sample)
     for name, tiles in (("RowSelect", selecting.row_tiles), ("Sample", selecting.sampling_tiles)):
         launched = {each.parameters[1][1:4] for each in kernels if each.name == name}
         assert {(tile.threads, tile.capacity, tile.sets) for tile in tiles} <= launched

@@ -8,7 +8,7 @@ namespace dpsort {
 
 template <u32 Threads>
 struct Block {
-  static constexpr u32 kWidth = lesser(Threads, kLanes), kSubgroups = Threads / kWidth;
+  static constexpr u32 kWidth = min(Threads, kLanes), kSubgroups = Threads / kWidth;
 
   static u32 lane() { return Threads == 1 ? 0 : lane_id(); }
 

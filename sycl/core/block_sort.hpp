@@ -22,7 +22,7 @@ DPSORT_INLINE void sort_by_counting(u32 thread, const Item* items, u32 count, It
 
   DPSORT_ASSERT(count <= Most);
   if (thread / kLanes * (kLanes / kGroup) >= count) return;
-  const Item own = items[lesser(thread / kGroup, count - 1)];
+  const Item own = items[min(thread / kGroup, count - 1)];
   u32 position = 0;
   _Pragma("unroll 4") for (u32 other = thread % kGroup; other < count; other += kGroup) {
     position += items[other].precedes(own);
@@ -53,7 +53,7 @@ class BlockSort {
     fill<Threads>(bins_, kBins);
     keys = range_.join(keys);
     const bool all_tie = keys.low == keys.high;
-    const u32 shift = greater(bit_width(all_tie ? row_length : keys.high - keys.low), kBinBits) - kBinBits;
+    const u32 shift = max(bit_width(all_tie ? row_length : keys.high - keys.low), kBinBits) - kBinBits;
     const auto bin_of = [=](Item item) { return u32((all_tie ? item.index : item.key - keys.low) >> shift); };
     for_each(count, [&](u32 slot) { local_add(bins_ + bin_of(items[slot]), 1); });
     barrier();
@@ -93,8 +93,7 @@ class BlockSort {
     u32* own = bins_ + thread_id() * kBinsPerThread;
     u32 counts[kBinsPerThread], total = 0, fullest = 0;
     DPSORT_UNROLL
-    for (u32 bin = 0; bin < kBinsPerThread; ++bin)
-      total += counts[bin] = own[bin], fullest = greater(fullest, own[bin]);
+    for (u32 bin = 0; bin < kBinsPerThread; ++bin) total += counts[bin] = own[bin], fullest = max(fullest, own[bin]);
     u32 start = scan_.exclusive_sum(total);
     DPSORT_UNROLL
     for (u32 bin = 0; bin < kBinsPerThread; ++bin) own[bin] = start, start += counts[bin];

@@ -36,7 +36,7 @@ inline float from_float64(u64 bits) {
   if (magnitude > kInfinity) return float_from_bits(0x7fc00000);
   if (magnitude < kRebias + (u64(1) << 52)) return float_from_bits(sign);
   const u64 rounded = (magnitude - kRebias + 0xfffffff + (magnitude >> 29 & 1)) >> 29;
-  return float_from_bits(sign | u32(lesser<u64>(rounded, 0x7f800000)));
+  return float_from_bits(sign | u32(min<u64>(rounded, 0x7f800000)));
 }
 
 // The other way, for a number that isn't subnormal.

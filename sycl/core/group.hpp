@@ -73,7 +73,7 @@ inline bool barrier_and_any(bool vote) {
 inline void subgroup_barrier() { sycl::group_barrier(sycl_detail::subgroup()); }
 
 // Bits.
-inline u32 count_ones(u32 bits) { return __builtin_popcount(bits); }
+inline u32 popcount(u32 bits) { return __builtin_popcount(bits); }
 inline u32 leading_zeros(u32 bits) { return bits ? __builtin_clz(bits) : 32; }
 inline u32 leading_zeros(u64 bits) { return bits ? __builtin_clzll(bits) : 64; }
 // By table, since DPC++ fails on its own built-in for this, and would turn a row of swaps into that.

@@ -92,10 +92,10 @@ struct FloatOrder {
     const RadixKey leading = flip & 1 ? 0 : kSign, trailing = leading ^ kSign, numbers = infinity + 1;
     const RadixKey nans = nan_key <= last ? kSign - numbers : 0;  // Of each sign.
     if (last < flip) {
-      const RadixKey least = lesser(flip - last, numbers);
+      const RadixKey least = min(flip - last, numbers);
       return {{leading + least, numbers - least + nans}, {trailing + numbers, nans}};
     }
-    return {{leading - nans, numbers + 2 * nans}, {trailing, lesser(last - flip, infinity) + 1}};
+    return {{leading - nans, numbers + 2 * nans}, {trailing, min(last - flip, infinity) + 1}};
   }
 };
 

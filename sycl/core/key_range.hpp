@@ -11,8 +11,8 @@ struct KeyRange {
   RadixKey high = 0;
 
   void include(RadixKey key) {
-    low = lesser(low, key);
-    high = greater(high, key);
+    low = min(low, key);
+    high = max(high, key);
   }
 };
 

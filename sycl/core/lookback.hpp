@@ -40,7 +40,7 @@ class TileStatus {
       Count seen[Window];
       DPSORT_UNROLL
       for (u32 back = 0; back < Window; ++back) {
-        seen[back] = load_relaxed(word(greater(tiles_left, back + 1) - (back + 1), digit));
+        seen[back] = load_relaxed(word(max(tiles_left, back + 1) - (back + 1), digit));
       }
       bool stalled = false;
       DPSORT_UNROLL

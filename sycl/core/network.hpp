@@ -7,8 +7,8 @@ namespace dpsort {
 
 template <class Word>
 void order_pair(Word& first, Word& second) {
-  const Word low = lesser(first, second);
-  second = greater(first, second);
+  const Word low = min(first, second);
+  second = max(first, second);
   first = low;
 }
 
@@ -16,7 +16,7 @@ void order_pair(Word& first, Word& second) {
 // of two, less the comparisons with their padding, which would lie at the outer ends and never move.
 template <u32 Begin, u32 Middle, u32 End, class Word>
 DPSORT_INLINE void merge_words(Word* words) {
-  constexpr u32 kLevels = log2_of(2 * greater(Middle - Begin, End - Middle) - 1);
+  constexpr u32 kLevels = log2_of(2 * max(Middle - Begin, End - Middle) - 1);
   constexpr i32 kRun = 1 << kLevels, kOrigin = i32(Middle) - kRun;
   DPSORT_UNROLL
   for (u32 level = 0; level <= kLevels; ++level) {

@@ -23,7 +23,7 @@ struct Sampler {
   Index place(u32 stratum) const {
     const u32 fraction = stratum << (32 - stratum_bits);
     const Index first = (u64(length) >> 32) * fraction + multiply_high(fraction, length);
-    return first + multiply_high(hash(stratum), lesser<Index>(length >> stratum_bits, ~0u));
+    return first + multiply_high(hash(stratum), min<Index>(length >> stratum_bits, ~0u));
   }
 };
 

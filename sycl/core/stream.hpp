@@ -33,7 +33,7 @@ template <class T>
 void prefetch_few(const T* first, u32 count) {
   constexpr u32 kLine = kCacheLineBytes, kMost = 8;
   const u64 address = reinterpret_cast<u64>(first);
-  const u32 end = count ? lesser<u32>(address % kLine + count * sizeof(T), kMost * kLine) : 0;
+  const u32 end = count ? min<u32>(address % kLine + count * sizeof(T), kMost * kLine) : 0;
   DPSORT_NO_UNROLL
   for (u32 offset = 0; offset < end; offset += kLine)
     prefetch_line(global_pointer<u8>(address - address % kLine + offset));
@@ -48,7 +48,7 @@ struct VectorRun {
   u32 vectors;
 
   VectorRun(const Key* first, u32 count) : keys(first), size(count) {
-    head = lesser<u32>(count, (0 - reinterpret_cast<u64>(first)) % sizeof(Bytes16) / sizeof(Key));
+    head = min<u32>(count, (0 - reinterpret_cast<u64>(first)) % sizeof(Bytes16) / sizeof(Key));
     vectors = (count - head) / kKeysPerVector<Key>;
   }
 

@@ -33,7 +33,7 @@ template <class Row>
 DPSORT_INLINE typename Row::RadixKey best_in_lane(const Row& row) {
   using RadixKey = typename Row::RadixKey;
   RadixKey best = kWorstKey<RadixKey>;
-  row.for_each([&](RadixKey key, u32) { best = lesser(best, key); });
+  row.for_each([&](RadixKey key, u32) { best = min(best, key); });
   return best;
 }
 
@@ -109,7 +109,7 @@ template <class RadixKey>
 DPSORT_INLINE RadixKey first_probe(RadixKey lane_best, u32 k) {
   DPSORT_UNROLL
   for (u32 groups = kLanes / 2; groups >= 4; groups /= 2) {
-    if (k <= groups) lane_best = lesser(lane_best, shuffle_xor(lane_best, groups));
+    if (k <= groups) lane_best = min(lane_best, shuffle_xor(lane_best, groups));
   }
   return subgroup_max(lane_best == kWorstKey<RadixKey> ? RadixKey(0) : lane_best);
 }
@@ -119,8 +119,8 @@ template <class Row, class RadixKey>
 DPSORT_INLINE void shrink_to_keys(const Row& row, RadixKey& low, RadixKey& high) {
   RadixKey above_low = kWorstKey<RadixKey>, below_high = kWorstKey<RadixKey>;
   row.for_each([&](RadixKey key, u32) {
-    above_low = lesser<RadixKey>(above_low, key - low);
-    below_high = lesser<RadixKey>(below_high, high - key);
+    above_low = min<RadixKey>(above_low, key - low);
+    below_high = min<RadixKey>(below_high, high - key);
   });
   low += subgroup_min(above_low);
   high -= subgroup_min(below_high);
@@ -130,7 +130,7 @@ DPSORT_INLINE void shrink_to_keys(const Row& row, RadixKey& low, RadixKey& high)
 template <class RadixKey>
 DPSORT_INLINE RadixKey interpolate(RadixKey range, u32 part, u32 whole) {
   if (range < 2 * kLanes) return range / 2;
-  const u32 shares = count_ones(ballot((2 * lane_id() + 1) * whole <= 2 * kLanes * part));  // Spares a division.
+  const u32 shares = popcount(ballot((2 * lane_id() + 1) * whole <= 2 * kLanes * part));  // Spares a division.
   return range / kLanes * clamped(shares, 2u, kLanes - 2);
 }
 
@@ -147,7 +147,7 @@ DPSORT_INLINE Cut<typename Row::RadixKey> find_cut(const Row& row, u32 k, u32 mo
   constexpr u32 kUncounted = ~0u;
   const u32 aim = (k + most) / 2;
   u32 before_low = 0, through_high = kUncounted;
-  RadixKey probe = greater(low, select_detail::first_probe(lane_best, k));
+  RadixKey probe = max(low, select_detail::first_probe(lane_best, k));
   // Should that probe fall short, steps double from the scale of the best keys: half of all radix keys is much too far.
   RadixKey reach = (probe - low) / 2;
   while (true) {
@@ -163,7 +163,7 @@ DPSORT_INLINE Cut<typename Row::RadixKey> find_cut(const Row& row, u32 k, u32 mo
     }
     if (split_nothing) select_detail::shrink_to_keys(row, low, high);
     if (low == high) return select_detail::cut_among_ties(row, low, k, most);
-    const RadixKey step = through_high == kUncounted ? lesser<RadixKey>((high - low) / 2, reach)
+    const RadixKey step = through_high == kUncounted ? min<RadixKey>((high - low) / 2, reach)
                                                      : select_detail::interpolate<RadixKey>(
                                                            high - low, aim - before_low, through_high - before_low);
     probe = low + step;
@@ -198,7 +198,7 @@ template <u32 Most>
 DPSORT_INLINE u32 sum_of_lower_lanes(u32 own) {
   u32 sum = 0;
   DPSORT_UNROLL
-  for (u32 bit = 0; bit <= log2_of(Most); ++bit) sum += count_ones(ballot(own >> bit & 1) & lanes_below()) << bit;
+  for (u32 bit = 0; bit <= log2_of(Most); ++bit) sum += popcount(ballot(own >> bit & 1) & lanes_below()) << bit;
   return sum;
 }
 
@@ -210,14 +210,14 @@ DPSORT_INLINE void place_admitted(const Row& row, const Cut<u32>& cut, IndexedKe
     IndexedKey<u32> items[4];
   };
   if (lane_id() >= cut.total) staging[lane_id()] = IndexedKey<u32>::last();
-  IndexedKey<u32>* next = staging + sum_of_lower_lanes<lesser(Row::kMostInLane, kLanes)>(cut.in_lane);
+  IndexedKey<u32>* next = staging + sum_of_lower_lanes<min(Row::kMostInLane, kLanes)>(cut.in_lane);
   for_each_admitted(row, cut, [&](IndexedKey<u32> item) { *next++ = item; });
   subgroup_barrier();
   const IndexedKey<u32> own = staging[lane_id()];
   u32 place = 0;
   DPSORT_UNROLL
   for (u32 first = 0; first < kLanes; first += 4) {
-    if (first % 8 == 0 && first >= greater(cut.total, 16u)) break;
+    if (first % 8 == 0 && first >= max(cut.total, 16u)) break;
     const Four others = *reinterpret_cast<const Four*>(staging + first);
     DPSORT_ALWAYS_UNROLL
     for (const IndexedKey<u32>& other : others.items) place += other.precedes(own);

@@ -55,18 +55,18 @@ inline constexpr bool kIsWholeSubgroups = Threads % kLanes == 0 && Threads >= kL
 constexpr bool is_power_of_two(u32 value) { return value > 0 && (value & (value - 1)) == 0; }
 
 template <class T>
-constexpr T lesser(T a, T b) {
+constexpr T min(T a, T b) {
   return b < a ? b : a;
 }
 
 template <class T>
-constexpr T greater(T a, T b) {
+constexpr T max(T a, T b) {
   return a < b ? b : a;
 }
 
 template <class T>
 constexpr T clamped(T value, T low, T high) {
-  return lesser(greater(value, low), high);
+  return min(max(value, low), high);
 }
 
 template <class T>

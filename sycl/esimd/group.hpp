@@ -34,8 +34,8 @@ DPSORT_INLINE void barrier() { esimd::barrier(); }
 
 // Bits and votes.
 DPSORT_INLINE u32 opaque(u32 value) { return value; }
-DPSORT_INLINE u32 count_ones(u32 bits) { return esimd::cbit(bits); }
-DPSORT_INLINE Lanes<u32> count_ones(Lanes<u32> bits) { return esimd::cbit(bits); }
+DPSORT_INLINE u32 popcount(u32 bits) { return esimd::cbit(bits); }
+DPSORT_INLINE Lanes<u32> popcount(Lanes<u32> bits) { return esimd::cbit(bits); }
 DPSORT_INLINE float float_from_bits(u32 bits) { return __builtin_bit_cast(float, bits); }
 DPSORT_INLINE u32 ballot(LaneMask votes) { return esimd::pack_mask(votes); }
 DPSORT_INLINE bool any_lane(LaneMask votes) { return ballot(votes) != 0; }

@@ -49,7 +49,7 @@ class EsimdOnChipSort {
     if (thread_id() == 0) varying_passes().store(0, 0);
     barrier();
     const Key* source = p.keys.template row<Key>(row);
-    const Widened<Key> first_rank = p.order.radix_keys(load_each(source, 0, 1));
+    const Widened<Key> first_value = p.order.radix_keys(load_each(source, 0, 1));
     Widened<Key> varying_bits = 0;
     for (u32 first = thread_id() * kLanes; first < chunks_in_use(p) * kGroupLanes; first += kGroupLanes) {
       Stretch<Key, 1> loaded;
@@ -57,7 +57,7 @@ class EsimdOnChipSort {
       keys().store(first, loaded.chunks[0]);
       places().store(first, lane_ids() + first);
       varying_bits |=
-          pick(lane_ids() + first < p.length, p.order.radix_keys(loaded.chunks[0]), first_rank) ^ first_rank;
+          pick(lane_ids() + first < p.length, p.order.radix_keys(loaded.chunks[0]), first_value) ^ first_value;
     }
     varying_bits = varying_bits >> p.first_bit;
     Lanes<u32> passes = 0;
@@ -84,7 +84,7 @@ class EsimdOnChipSort {
       earlier[chunk] = EsimdRanking::count(digits);
       entries[chunk] = mine << kDigitBits | digits;
     }
-    EsimdRanking::open_bins();
+    EsimdRanking::count_and_scan();
     DPSORT_UNROLL
     for (u32 chunk = 0; chunk < kChunks; ++chunk) {
       if (chunk >= chunks) continue;

@@ -53,14 +53,14 @@ class EsimdRanking {
   static DPSORT_INLINE Lanes<u32> count(Lanes<u32> digits) {
     const Lanes<u32> peers = lanes_holding(digits, digits);
     // A mask in place of the shift would make the compiler combine the ballots twice.
-    const Lanes<u32> so_far = row(thread_id()).gather(digits) + count_ones(peers << (kLanes - 1 - lane_ids()));
+    const Lanes<u32> so_far = row(thread_id()).gather(digits) + popcount(peers << (kLanes - 1 - lane_ids()));
     const LaneMask is_last_peer = (peers >> lane_ids()) == 1;
     row(thread_id()).scatter(digits, so_far, is_last_peer);
     return so_far - 1;
   }
 
   // Turns the counters into cursors, and returns the bins of this thread's slice. It holds the barriers it needs.
-  static DPSORT_INLINE Bins open_bins() {
+  static DPSORT_INLINE Bins count_and_scan() {
     barrier();
     sum_patch();
     barrier();

@@ -56,7 +56,7 @@ class EsimdSweep {
     load_keys();
     count_digits();
     load_values();
-    const EsimdRanking::Bins bins = EsimdRanking::open_bins();
+    const EsimdRanking::Bins bins = EsimdRanking::count_and_scan();
     if (EsimdRanking::owns_digits()) status().publish_own(bins.sizes);
     reorder();
     if (EsimdRanking::owns_digits()) look_back(bins);
@@ -141,7 +141,7 @@ class EsimdSweep {
     for (u32 first = 0; first < kTileSize; first += kLanes) {
       Stretch<Key, 1> keys;
       keys.load(tile_.keys_in() + u64(other_tile) * kTileSize, first, kTileSize);
-      found += count_ones(lanes_holding(wanted, digits(keys.chunks[0])));
+      found += popcount(lanes_holding(wanted, digits(keys.chunks[0])));
     }
     return found;
   }

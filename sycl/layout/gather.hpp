@@ -21,7 +21,7 @@ struct Gather {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    const u64 pieces = greater(p.pieces, 1u), size = pieces * p.items.size;
+    const u64 pieces = max(p.pieces, 1u), size = pieces * p.items.size;
     for_each_item<Threads>(p.rows * p.length * pieces, [&](u64 piece) {
       const u64 item = piece / pieces, offset = piece % pieces * p.items.size;
       const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;

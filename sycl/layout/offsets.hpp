@@ -26,10 +26,10 @@ class RaiseOffsets {
 
   static void run(const Params& p, Local& local) {
     const bool writes = p.raised != nullptr;
-    const u32 begin = group_id() * p.share, end = lesser(begin + p.share, p.count);
+    const u32 begin = group_id() * p.share, end = min(begin + p.share, p.count);
     Offset own = 0;
     for (u32 group = thread_id(); group < (writes ? group_id() : 0); group += Threads) {
-      own = greater(own, p.share_maxima[group]);
+      own = max(own, p.share_maxima[group]);
     }
     Offset highest = scan(local, own).total;
 
@@ -39,16 +39,16 @@ class RaiseOffsets {
       own = 0;
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        const i64 given = p.given.load(p.given.rows.base, lesser(first + item, end - 1));
-        offsets[item] = own = greater<Offset>(own, clamped<i64>(given, 0, p.length));
+        const i64 given = p.given.load(p.given.rows.base, min(first + item, end - 1));
+        offsets[item] = own = max<Offset>(own, clamped<i64>(given, 0, p.length));
       }
       const Maxima maxima = scan(local, own);
-      const Offset before = greater(highest, maxima.before);
+      const Offset before = max(highest, maxima.before);
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        if (writes && first + item < end) p.raised[first + item] = greater(before, offsets[item]);
+        if (writes && first + item < end) p.raised[first + item] = max(before, offsets[item]);
       }
-      highest = greater(highest, maxima.total);
+      highest = max(highest, maxima.total);
     }
     if (!writes && thread_id() == 0) p.share_maxima[group_id()] = highest;
   }
@@ -62,15 +62,15 @@ class RaiseOffsets {
   static DPSORT_INLINE Maxima scan(Local& local, Offset own) {
     const u32 lane = lane_id();
     DPSORT_UNROLL
-    for (u32 step = 1; step < kLanes; step *= 2) own = greater(own, shuffle(own, lane - lesser(lane, step)));
+    for (u32 step = 1; step < kLanes; step *= 2) own = max(own, shuffle(own, lane - min(lane, step)));
     if (lane == kLanes - 1) local.subgroup_maxima[subgroup_id()] = own;
-    const Offset previous = shuffle(own, lane - lesser(lane, 1u));
+    const Offset previous = shuffle(own, lane - min(lane, 1u));
     Maxima maxima{lane == 0 ? 0 : previous, 0};
     barrier();
     DPSORT_UNROLL
     for (u32 subgroup = 0; subgroup < Threads / kLanes; ++subgroup) {
-      if (subgroup == subgroup_id()) maxima.before = greater(maxima.before, maxima.total);
-      maxima.total = greater(maxima.total, local.subgroup_maxima[subgroup]);
+      if (subgroup == subgroup_id()) maxima.before = max(maxima.before, maxima.total);
+      maxima.total = max(maxima.total, local.subgroup_maxima[subgroup]);
     }
     barrier();
     return maxima;

@@ -14,7 +14,7 @@ struct Patches {
 
   u32 first_expert(u32 patch) const { return patch % stripes * kStripe; }
   u64 first_token(u32 patch) const { return patch / stripes * tokens_per_patch; }
-  u64 end_token(u32 patch) const { return lesser(first_token(patch) + tokens_per_patch, tokens); }
+  u64 end_token(u32 patch) const { return min(first_token(patch) + tokens_per_patch, tokens); }
 };
 
 // One of the two is present.
@@ -26,7 +26,7 @@ struct TokenCounts {
     if (floats.present()) return floats.row(0).load_tile(first, counts);
     DPSORT_UNROLL
     for (u32 item = 0; item < kQuad; ++item) {
-      counts[item] = float(integers.row(0).load(lesser(first + place_in_tile(item), experts - 1)));
+      counts[item] = float(integers.row(0).load(min(first + place_in_tile(item), experts - 1)));
     }
   }
 };
@@ -86,7 +86,7 @@ struct SumPatches {
       float quads[kRowsInFlight][kQuad];
       DPSORT_UNROLL
       for (u32 row = 0; row < kRowsInFlight; ++row)
-        p.scores.row(lesser(token + row, end - 1)).load_tile(first, quads[row]);
+        p.scores.row(min(token + row, end - 1)).load_tile(first, quads[row]);
       DPSORT_UNROLL
       for (u32 row = 0; row < kRowsInFlight; ++row) {
         DPSORT_UNROLL

@@ -65,8 +65,8 @@ class GroupByExpert {
   // Calls visit(expert of the slice, position) on all lanes together, in the order of the positions.
   template <class Visit>
   static DPSORT_INLINE void for_each_id(const Params& p, Visit visit) {
-    const u32 begin = lesser<u64>(u64((only_pads(p) ? 0 : part(p)) * kSubgroups + subgroup_id()) * p.stretch, p.size);
-    const u32 end = lesser(begin + p.stretch, p.size);
+    const u32 begin = min<u64>(u64((only_pads(p) ? 0 : part(p)) * kSubgroups + subgroup_id()) * p.stretch, p.size);
+    const u32 end = min(begin + p.stretch, p.size);
     for (u32 first = begin; first < end; first += kLoadsInFlight * kLanes) {
       u32 digits[kLoadsInFlight];
       DPSORT_UNROLL
@@ -138,7 +138,7 @@ class GroupByExpert {
     u32* cursors = local.cursors[subgroup_id()];
     for_each_id(p, [&](u32 digit, u32 position) {
       const u32 peers = lanes_with_same_digit<kDigitBits + 1>(digit);
-      const u32 in_part = cursors[digit % kDigitValues] + count_ones(peers & lanes_below());
+      const u32 in_part = cursors[digit % kDigitValues] + popcount(peers & lanes_below());
       const u32 slot = local.part_starts[digit % kDigitValues] + in_part;
       subgroup_barrier();
       if (digit != kOtherSlice) {

@@ -14,7 +14,7 @@ struct GroupLimit {
   u32 squad_bits;       // A squad of 2^squad_bits lanes scores each group.
   bool sums_logits;     // In place of their scores. There is no bias then.
 
-  u32 group_of(u32 expert) const { return lesser<u32>(u64(2 * expert) * size_reciprocal >> 32, count - 1); }
+  u32 group_of(u32 expert) const { return min<u32>(u64(2 * expert) * size_reciprocal >> 32, count - 1); }
 };
 
 // The lanes that share one group's ranks.
@@ -52,8 +52,8 @@ struct GroupSquad {
     u32 best[Depth], others[Depth];
     const auto insert = [&](u32 rank) {
       DPSORT_ALWAYS_UNROLL
-      for (u32 place = Depth - 1; place > 0; --place) best[place] = lesser(best[place], greater(best[place - 1], rank));
-      best[0] = lesser(best[0], rank);
+      for (u32 place = Depth - 1; place > 0; --place) best[place] = min(best[place], max(best[place - 1], rank));
+      best[0] = min(best[0], rank);
     };
     DPSORT_ALWAYS_UNROLL
     for (u32 place = 0; place < Depth; ++place) best[place] = kWorstKey<u32>;
@@ -105,7 +105,7 @@ namespace groups_detail {
 // The rank of the group that this lane's squad scores. Squads past the last group repeat it.
 template <class ToScores>
 DPSORT_INLINE u32 rank_group(const GroupLimit& limit, const u32* ranks, u32 group, ToScores to_scores) {
-  const GroupSquad squad{ranks + lesser(group, limit.count - 1) * limit.size, limit.size, 1u << limit.squad_bits};
+  const GroupSquad squad{ranks + min(group, limit.count - 1) * limit.size, limit.size, 1u << limit.squad_bits};
   const u32 summed = limit.summed;
   return rank_of(summed <= 2   ? squad.sum_of_few_best<2>(summed, to_scores)
                  : summed <= 4 ? squad.sum_of_few_best<4>(summed, to_scores)

@@ -26,7 +26,7 @@ struct MaskRow {
     for (u32 first = 0; first < length; first += kQuadsPerTile * kStripe) {
       const u32 mine = first + place_in_tile(0);
       const u32 marks = load_marks(mine);
-      const u32 through_me = subgroup_inclusive_sum(count_ones(marks));
+      const u32 through_me = subgroup_inclusive_sum(popcount(marks));
       u32 slot = listed + through_me;
       for_each_set_bit(marks,
                        [&](u32 bit) { experts[--slot] = mine + bit % kQuadsPerTile * kStripe + bit / kQuadsPerTile; });

@@ -65,7 +65,7 @@ struct LocalRanks {
   DPSORT_INLINE void get_tile(u32 first, u32 (&words)[Items]) const {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; item += kQuad) {
-      const Quad<u32> quad = quads[lesser(first + item * kLanes, places() - kStripe) / kQuad + lane_id()];
+      const Quad<u32> quad = quads[min(first + item * kLanes, places() - kStripe) / kQuad + lane_id()];
       DPSORT_ALWAYS_UNROLL
       for (u32 place = 0; place < kQuad; ++place) words[item + place] = quad.items[place];
     }

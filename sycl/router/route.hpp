@@ -45,7 +45,7 @@ struct Route {
   };
   struct Local {};
 
-  static void ask_ahead(const Params& p) {
+  static void prefetch_input(const Params& p) {
     if (p.asks_ahead) p.tasks.template run_mine<Subgroups>([&](u64 token) { p.logits.row(token).prefetch(); });
   }
 
@@ -143,7 +143,7 @@ struct Route {
   // Sorts a batch of the best, and if k is larger, retires them and goes on with the next.
   static DPSORT_INLINE void choose_in_order(const Params& p, Ranks& ranks, IndexedKey<u32>* staging, u16* chosen) {
     for (u32 listed = 0;;) {
-      const Cut<u32> cut = find_cut(ranks, lesser(p.k - listed, kBatch), kBatch);
+      const Cut<u32> cut = find_cut(ranks, min(p.k - listed, kBatch), kBatch);
       if constexpr (Slots == 1) {
         place_admitted(ranks, cut, staging,
                        [&](u32 place, IndexedKey<u32> item) { chosen[listed + place] = item.index; });

@@ -62,11 +62,11 @@ class ColumnMasses {
     DPSORT_NO_UNROLL
     for (u32 first = column; first < row.length; first += kThreads * kColumns) {
       const u32 index = first + thread_id() * kColumns;
-      const Logit logit = tokens_.logits.at(row.keys[lesser(index, row.length - 1)], index);
+      const Logit logit = tokens_.logits.at(row.keys[min(index, row.length - 1)], index);
       const u64 mass = index < row.length ? mass_of(logit.value) : 0;
       const u64 own_before = before + memory.scan.exclusive_sum(mass);
       before += memory.scan.total();
-      const u64 reached = lesser(wanted, before);  // So the last token stands in, should these masses round otherwise.
+      const u64 reached = min(wanted, before);  // So the last token stands in, should these masses round otherwise.
       if (own_before < reached && reached <= own_before + mass) memory.drawn = logit;
       barrier();
     }

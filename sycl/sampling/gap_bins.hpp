@@ -22,7 +22,7 @@ class GapBins {
   }
 
   // Less than any gap of the bin.
-  float gap_before(u32 bin) const { return (greater(bin, 1u) - 1) * reciprocal(per_gap_); }
+  float gap_before(u32 bin) const { return (max(bin, 1u) - 1) * reciprocal(per_gap_); }
 
   // The bin's tokens among `all`. Each half of a sub-group finds one end, by probing 16 radix keys at a time.
   template <class Key, class GapOf>
@@ -33,8 +33,8 @@ class GapBins {
     while (any_lane(low < high)) {
       const u32 step = divide_up(high - low, kHalf), probe = low + (lane_id() % kHalf + 1) * step - 1;
       const u32 lanes_before = ballot(low < high && probe < high && bin_of(gap_of(probe)) < bin + half);
-      low += step * count_ones(lanes_before >> half * kHalf & 0xFFFF);
-      if (step > 0) high = lesser(high, low + step - 1);
+      low += step * popcount(lanes_before >> half * kHalf & 0xFFFF);
+      if (step > 0) high = min(high, low + step - 1);
     }
     return Interval<Key>{{0, shuffle(low, 0)}, {length - 1, shuffle(low, kHalf) - 1}}.within(all);
   }
@@ -50,7 +50,7 @@ class GapBins {
 // make all 32 lanes wait for one address.
 template <class Cluster, u32 Bytes>
 class ReplicatedBins {
-  static constexpr u32 kCopies = lesser(8u, 1u << log2_of(Bytes / (kHistogramBins * sizeof(u64))));
+  static constexpr u32 kCopies = min(8u, 1u << log2_of(Bytes / (kHistogramBins * sizeof(u64))));
   static constexpr u32 kHalves = kHistogramBins * kCopies;
 
  public:

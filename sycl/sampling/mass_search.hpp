@@ -87,7 +87,7 @@ class MassSearch {
     memory.by_gap.publish();
     const u64 likely = total_of(memory.by_gap);
     total_ = likely + (settings.has_min_p() ? all_reduce_(memory.by_gap, GapBins::kUnlikely).all : 0);
-    limit_ = lesser(settings.nucleus_of(total_), likely);
+    limit_ = min(settings.nucleus_of(total_), likely);
     cut_ = crossing_in(memory.by_gap, limit_);
   }
 
@@ -97,7 +97,7 @@ class MassSearch {
   // At least the mass that is kept, and hardly more: the last token kept passes the limit by less than its own mass.
   DPSORT_INLINE u64 kept_at_most() const {
     const u64 heaviest = weights_.mass(bins_.gap_before(cut_.bin));
-    return lesser(cut_.through(), limit_ + 2 * heaviest);
+    return min(cut_.through(), limit_ + 2 * heaviest);
   }
 
   // Draws from all the tokens, a few times at most, until one is not known to be dropped. That pays where few are, and
@@ -147,7 +147,7 @@ class MassSearch {
       count = all_reduce_(memory_.other, kExtraWord);
       if (count.all <= kMostSorted) break;
       // The bound holds the search inside the interval, should these masses round otherwise than the last ones.
-      crossing = crossing_in(memory_.other, lesser(wanted - before, total_of(memory_.other)));
+      crossing = crossing_in(memory_.other, min(wanted - before, total_of(memory_.other)));
       interval = bins.interval_of(crossing.bin);
     }
 

@@ -56,7 +56,7 @@ struct Tokens {
     // Only the threads that met the best logit read their share again.
     u32 first = kLastIndex;
     if (own.first.key == all.first.key)
-      for_each_logit([&](float logit, u32 index) { first = logit == best ? lesser(first, index) : first; });
+      for_each_logit([&](float logit, u32 index) { first = logit == best ? min(first, index) : first; });
     return joined({{first, all.first.key}, all.last}, 1);
   }
 
@@ -104,8 +104,8 @@ struct Tokens {
     return from_first_subgroup<Cluster>(memory.own().joined, [&] {
       KeyRange<u64> all;
       _Pragma("unroll 4") for (u32 slot = lane_id(); slot < Cluster::size() * kSubgroups; slot += kLanes) {
-        all.low = lesser(all.low, memory.read(slot / kSubgroups, slots[slot % kSubgroups][0]));
-        all.high = greater(all.high, memory.read(slot / kSubgroups, slots[slot % kSubgroups][1]));
+        all.low = min(all.low, memory.read(slot / kSubgroups, slots[slot % kSubgroups][0]));
+        all.high = max(all.high, memory.read(slot / kSubgroups, slots[slot % kSubgroups][1]));
       }
       return Ends{token_of(subgroup_min(all.low)), token_of(subgroup_max(all.high))};
     });

@@ -47,7 +47,7 @@ class Sample {
     typename MassSearch::Memory masses;
   };
 
-  static void ask_ahead(const Params& p) { Search::prefetch(p.task, p.search, p.first_group); }
+  static void prefetch_input(const Params& p) { Search::prefetch(p.task, p.search, p.first_group); }
 
   static void run(const Params& p, Local& local) {
     Search::for_each_job(p.task, p.search, local.search, p.first_group, 1,

@@ -80,8 +80,8 @@ struct RowSettings {
       return is_nan(value) ? for_nan : clamped(value, 0.0f, highest);
     };
     temperature = within(temperature, kLargest, 1), top_p = within(top_p, 1, 1), min_p = within(min_p, 1, 0);
-    inverse_temperature = reciprocal(greater(temperature, kSmallest));
-    widest_gap = min_p > 0 ? greater(-logarithm(greater(min_p, kSmallest)), 0.0f) : -minus_infinity();
+    inverse_temperature = reciprocal(max(temperature, kSmallest));
+    widest_gap = min_p > 0 ? max(-logarithm(max(min_p, kSmallest)), 0.0f) : -minus_infinity();
     top_k = k - 1 < length ? k : length;
     is_greedy = temperature == 0 || top_p == 0 || top_k == 1;
     has_top_k = top_k < length && !is_greedy;
@@ -96,7 +96,7 @@ struct RowSettings {
     if (!has_top_p()) return total;
     const u32 bits = bits_of_float(top_p), halvings = 126 - (bits >> 23);
     const u64 significand = (u64(bits & 0x7fffff | 0x800000) * 2 - 1) << 39;
-    return multiply_wide(total, significand >> lesser(halvings, 63u)).high + 1;
+    return multiply_wide(total, significand >> min(halvings, 63u)).high + 1;
   }
 };
 

@@ -35,7 +35,7 @@ class ShortRowSample {
 
   static void run(const Params& p, Local&) {
     const u64 number = ((p.first_group + group_id()) * Threads + thread_id()) >> p.lane_bits;
-    const u64 row_number = lesser(number, p.rows - 1);
+    const u64 row_number = min(number, p.rows - 1);
     const RowSettings settings(p.settings, row_number, p.length);
     Row row(p, row_number, number < p.rows ? p.length : 0);
 
@@ -55,12 +55,12 @@ class ShortRowSample {
       const u32 key = row.keys[item];
       const float gap = weights.gap(logit_of(key));
       masses[item] = weights.mass(gap);
-      if ((gap <= settings.widest_gap) & (key < dropped_key)) last_likely = greater(last_likely, key);
+      if ((gap <= settings.widest_gap) & (key < dropped_key)) last_likely = max(last_likely, key);
     }
     const auto mass_of = [&](u32 item) { return masses[item]; };
     if (const bool has_top_p = has_tokens && settings.has_top_p() && !settings.is_greedy; any_lane(has_top_p))
       cutoff = row.cut(has_top_p, best, cutoff, settings.nucleus_of(row.sum_through(cutoff, mass_of)), mass_of);
-    if (any_lane(settings.has_min_p())) cutoff = lesser(cutoff, code_of(~row.least(~last_likely), kLastIndex));
+    if (any_lane(settings.has_min_p())) cutoff = min(cutoff, code_of(~row.least(~last_likely), kLastIndex));
     const u64 kept = row.sum_through(cutoff, mass_of);
 
     if (p.tokens.present()) {
@@ -104,7 +104,7 @@ class ShortRowSample {
     }
 
     u32 index(u32 item) const { return item * lanes + lane; }
-    u32 items_before(u64 end) const { return lesser<u64>((end + lanes - 1 - lane) >> lane_bits, Items); }
+    u32 items_before(u64 end) const { return min<u64>((end + lanes - 1 - lane) >> lane_bits, Items); }
 
     // Comparing items' numbers, which are constants, keeps their indices out of registers.
     bool admits(u64 cutoff, u32 item) const {
@@ -114,7 +114,7 @@ class ShortRowSample {
     template <class T>
     DPSORT_INLINE T least(T value) const {
       DPSORT_NO_UNROLL
-      for (u32 distance = 1; distance < lanes; distance *= 2) value = lesser(value, shuffle_xor(value, distance));
+      for (u32 distance = 1; distance < lanes; distance *= 2) value = min(value, shuffle_xor(value, distance));
       return value;
     }
 
@@ -129,7 +129,7 @@ class ShortRowSample {
     DPSORT_INLINE u64 best() const {
       u64 own = code_of(keys[0], 0);
       DPSORT_UNROLL
-      for (u32 item = 1; item < Items; ++item) own = lesser(own, code_of(keys[item], item));
+      for (u32 item = 1; item < Items; ++item) own = min(own, code_of(keys[item], item));
       return least(code_of(own >> 32, index(own)));
     }
 
@@ -174,7 +174,7 @@ class ShortRowSample {
         const u32 tie = reaching(missing, [&](u32 item) { return keys[item] == high ? weight_of(item) : 0; });
         if (has_several()) index = tie;
       }
-      return lesser(last, code_of(high, index));
+      return min(last, code_of(high, index));
     }
 
     // The first index at which the running weight is at least `wanted`: first its item, by bisection, then its lane.

@@ -31,7 +31,7 @@ class SortedTokens {
   // Drops all from the first token that fails the test.
   template <class Test>
   DPSORT_INLINE void keep_while(u32 most, Test test) {
-    count_ = lesser(count_, most);
+    count_ = min(count_, most);
     if (count_ > 0 && !test(tokens_[count_ - 1]))
       count_ = first_failing([&](u32 position) { return test(tokens_[position]); });
   }
@@ -39,7 +39,7 @@ class SortedTokens {
   // Ends with a barrier.
   template <class MassOf>
   DPSORT_INLINE void weigh(MassOf mass_of) {
-    const u32 share = divide_up(count_, Threads), begin = thread_id() * share, end = lesser(begin + share, count_);
+    const u32 share = divide_up(count_, Threads), begin = thread_id() * share, end = min(begin + share, count_);
     u64 own = 0;
     DPSORT_NO_UNROLL
     for (u32 position = begin; position < end; ++position) sums_[position] = own += mass_of(tokens_[position]);
@@ -51,7 +51,7 @@ class SortedTokens {
 
   // The position at which the running mass reaches `wanted`, or else the last.
   DPSORT_INLINE u32 reaching(u64 wanted) const {
-    return lesser(first_failing([&](u32 position) { return sums_[position] < wanted; }), count_ - 1);
+    return min(first_failing([&](u32 position) { return sums_[position] < wanted; }), count_ - 1);
   }
 
  private:
@@ -62,7 +62,7 @@ class SortedTokens {
     DPSORT_NO_UNROLL
     for (u32 step = count_ < kLanes * kLanes ? kLanes : kLanes * kLanes; step > 0; step /= kLanes) {
       const u32 probe = passed + (lane_id() + 1) * step - 1;
-      passed += step * count_ones(ballot(probe < count_ && test(probe)));
+      passed += step * popcount(ballot(probe < count_ && test(probe)));
     }
     return passed;
   }

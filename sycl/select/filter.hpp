@@ -20,8 +20,8 @@ struct RowPart {
 
   // Even parts of at least `each` keys, which begin at multiples of 32.
   static RowPart of(Index length, Index each, u32 part) {
-    const Index even = divide_up<Index>(each, kLanes) * kLanes, begin = lesser<Index>(part * even, length);
-    return {begin, u32(lesser(even, length - begin))};
+    const Index even = divide_up<Index>(each, kLanes) * kLanes, begin = min<Index>(part * even, length);
+    return {begin, u32(min(even, length - begin))};
   }
 };
 
@@ -49,7 +49,7 @@ class IntervalMarker {
     const u32 admitted = up_to(tile, back_, interval_.last.key, begin > interval_.last.index);
     if (interval_.first.key == 0 && interval_.first.index == 0) return admitted;
     const u32 passed = up_to(tile, front_, interval_.first.key, begin + tile.span() > interval_.first.index);
-    ahead += count_ones(passed);
+    ahead += popcount(passed);
     return admitted & ~passed;
   }
 
@@ -125,13 +125,13 @@ struct CachedPart {
     for (; tile.has_keys(); tile.load_next()) {
       const u32 admitted = marker(tile, part.begin + tile.begin());
       if constexpr (CountsNans && kIsFloatOrder<Order>)
-        nans += count_ones(tile.marks(NanKeys<Key>{order.infinity}) & tile.real_keys());
+        nans += popcount(tile.marks(NanKeys<Key>{order.infinity}) & tile.real_keys());
       if (admitted == 0) continue;
 
       // Each key is read again, from the L1, since registers can't be picked at run time.
       const auto raw = [&](u32 mark) { return Item{part.begin + tile.place_of(mark), tile.read_again(mark)}; };
-      u32 slot = Block::add(counts.admitted, count_ones(admitted));
-      if (slot + count_ones(admitted) <= capacity) {
+      u32 slot = Block::add(counts.admitted, popcount(admitted));
+      if (slot + popcount(admitted) <= capacity) {
         for_each_set_bit(admitted, [&](u32 mark) { cache[slot++] = raw(mark); });
       } else {
         for_each_set_bit(admitted, [&](u32 mark) {
@@ -167,12 +167,12 @@ struct CachedPart {
 
   template <class Visit>
   DPSORT_INLINE void for_each_cached(Visit visit) const {
-    const u32 size = lesser(counts.admitted, capacity);
+    const u32 size = min(counts.admitted, capacity);
     DPSORT_NO_UNROLL
     for (u32 first = Cluster::thread(); first < size; first += Batch * Cluster::kThreads) {
       Item batch[Batch];
       DPSORT_ALWAYS_UNROLL
-      for (u32 each = 0; each < Batch; ++each) batch[each] = cache[lesser(first + each * Cluster::kThreads, size - 1)];
+      for (u32 each = 0; each < Batch; ++each) batch[each] = cache[min(first + each * Cluster::kThreads, size - 1)];
       DPSORT_ALWAYS_UNROLL
       for (u32 each = 0; each < Batch; ++each) {
         if (first + each * Cluster::kThreads < size) visit_key(visit, batch[each]);

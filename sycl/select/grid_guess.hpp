@@ -41,7 +41,7 @@ class GridGuess {
       fill<Threads>(share.round_state(round).histogram.words, kExtraWord + 1);
 
     const Interval whole = Interval::whole(share.row.length);
-    const u32 bits = lesser(p.sample_bits, bit_width(share.row.length) - 1);
+    const u32 bits = min(p.sample_bits, bit_width(share.row.length) - 1);
     const Sampled found = bits > 0 ? from_sample(p, share, bits, local) : Sampled{{whole, whole}};
     if (Cluster::thread() > 0) return;
     share.state() = {found.guess.filtered, {}, ~0u, {found.ends.first.key, found.ends.last.key, found.likeliest}};
@@ -64,7 +64,7 @@ class GridGuess {
     for (u32 first = Cluster::thread(); first < size; first += kBatch * Threads) {
       Item batch[kBatch];
       DPSORT_UNROLL
-      for (u32 each = 0; each < kBatch; ++each) batch[each] = load(lesser(first + each * Threads, size - 1));
+      for (u32 each = 0; each < kBatch; ++each) batch[each] = load(min(first + each * Threads, size - 1));
       DPSORT_UNROLL
       for (u32 each = 0; each < kBatch; ++each) {
         if (first + each * Threads < size) visit(first + each * Threads, batch[each]);

@@ -23,7 +23,7 @@ struct Histogram {
   template <u32 Threads>
   DPSORT_INLINE void sum_groups(u32 thread) {
     DPSORT_UNROLL
-    for (u32 first = 0; first < kHistogramBins; first += greater(Threads, kLanes)) {
+    for (u32 first = 0; first < kHistogramBins; first += max(Threads, kLanes)) {
       const u32 bin = first + thread;
       Weight sum = 0;
       if constexpr (Threads == 1) {
@@ -70,9 +70,9 @@ DPSORT_INLINE Crossing<Weight> find_crossing(Weight wanted, Read read) {
     } else {
       const Tally<Weight> own = read(first_word + lane_id());
       const Weight through = found.before.all + subgroup_inclusive_sum(own.all);
-      passed = count_ones(ballot(through < wanted));
+      passed = popcount(ballot(through < wanted));
       found.inside = {shuffle(own.all, passed % kLanes), shuffle(own.earlier, passed % kLanes)};
-      found.before.all = shuffle(passed < kLanes ? through - own.all : through, lesser(passed, kLanes - 1));
+      found.before.all = shuffle(passed < kLanes ? through - own.all : through, min(passed, kLanes - 1));
       found.before.earlier += sum_of_lanes(through < wanted ? own.earlier : 0);
     }
     if (passed == kLanes) return {kHistogramBins - 1, found.before, {~found.before.all, 0}};

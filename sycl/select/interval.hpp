@@ -65,7 +65,7 @@ class Bins {
 
   // With no key as a pivot, so that an item's key alone gives its bin.
   static DPSORT_INLINE Bins by_key(const Interval& interval, Index length) {
-    const RadixKey last = lesser(interval.last.key, kHighestKey<Key> - 1);
+    const RadixKey last = min(interval.last.key, kHighestKey<Key> - 1);
     return {{{0, interval.first.key}, {length - 1, last}}, last + 1, length};
   }
 
@@ -97,14 +97,14 @@ class Bins {
     const bool is_better = bin <= key_bin(pivot_);
     RadixKey low = first.key + (RadixKey(is_better ? bin - 1 : bin - index_bins_ - 2) << key_shift_);
     const RadixKey high = end_of_bin<RadixKey>(low, is_better ? pivot_ - 1 : last.key, key_shift_);
-    if (!is_better) low = greater<RadixKey>(low, pivot_ + 1);
+    if (!is_better) low = max<RadixKey>(low, pivot_ + 1);
     return {{low == first.key ? first.index : 0, low}, {high == last.key ? last.index : length_ - 1, high}};
   }
 
  private:
   template <class T>
   static T end_of_bin(T begin, T limit, u32 shift) {
-    return begin + lesser<T>(limit - begin, (T(1) << shift) - 1);
+    return begin + min<T>(limit - begin, (T(1) << shift) - 1);
   }
 
   Interval interval_;

@@ -20,7 +20,7 @@ class KeyTile {
   WordFor<Key> loose_key = 0;  // One of those ahead of the first whole vector, or behind the last.
 
   DPSORT_INLINE KeyTile(const Key* keys, u32 size) : run_(keys, size) {
-    width_ = lesser(divide_up(run_.vectors, Cluster::kThreads), kDepth) * kLanes;
+    width_ = min(divide_up(run_.vectors, Cluster::kThreads), kDepth) * kLanes;
     first_ = Cluster::subgroup() * width_ + lane_id();
     load();
     if (Cluster::thread() < loose_keys()) loose_key = keys[loose_place()];
@@ -61,11 +61,11 @@ class KeyTile {
   }
 
  private:
-  static constexpr u32 kPerVector = kKeysPerVector<Key>, kDepth = lesser(kLoadsInFlight, kBitsIn<u32> / kPerVector);
+  static constexpr u32 kPerVector = kKeysPerVector<Key>, kDepth = min(kLoadsInFlight, kBitsIn<u32> / kPerVector);
 
   // `opaque` keeps the compiler from working the numbers out again at each use.
   DPSORT_INLINE void load() {
-    reach_ = opaque(lesser<i32>(run_.vectors - first_, width_));
+    reach_ = opaque(min<i32>(run_.vectors - first_, width_));
     address_ = reinterpret_cast<const Bytes16*>(run_.keys + run_.head) + opaque(first_);
     DPSORT_UNROLL
     for (u32 step = 0; step < kDepth; ++step) {

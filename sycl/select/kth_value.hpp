@@ -22,7 +22,7 @@ struct KthValue {
 
   static u32 requests() { return 1; }
   static bool needs_indices() { return true; }
-  Request request(u32 /*number*/, u64 numbers) const { return {lesser(rank, numbers - 1), false}; }
+  Request request(u32 /*number*/, u64 numbers) const { return {min(rank, numbers - 1), false}; }
 
   template <class Row, class Item>
   DPSORT_INLINE void put(const Row& row, u32 /*number*/, u64 /*numbers*/, Item item, Item /*next*/) const {

@@ -32,7 +32,7 @@ struct ListRows {
     u64 offsets[kItems + 1];
     DPSORT_ALWAYS_UNROLL
     for (u32 item = 0; item <= kItems; ++item)
-      offsets[item] = p.offsets.load(p.offsets.rows.base, lesser<u64>(first + item, p.segments));
+      offsets[item] = p.offsets.load(p.offsets.rows.base, min<u64>(first + item, p.segments));
 
     DPSORT_ALWAYS_UNROLL
     for (const LengthClass& each : p.classes) {
@@ -44,7 +44,7 @@ struct ListRows {
         set_bits_if(first + item < p.segments && each.shortest <= length && length <= each.longest, members,
                     1u << item);
       }
-      const Sums<u32> sums = local.sums.of(count_ones(members));
+      const Sums<u32> sums = local.sums.of(popcount(members));
       if (thread_id() == 0 && sums.total > 0) local.first_slot = global_add(each.count, sums.total);
       barrier_of<Threads>();
       for (u32 item = 0, slot = sums.before; members >> item; ++item) {

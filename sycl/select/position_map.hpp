@@ -34,7 +34,7 @@ struct PositionMap {
     DPSORT_INLINE void start_copying_pages(i32* copy, u32 capacity, u32 length) {
       near_pages = copy, near_count = capacity;
       DPSORT_NO_UNROLL
-      for (u32 page = thread_id(); page < lesser(divide_up(length, map.page_size), capacity); page += Threads)
+      for (u32 page = thread_id(); page < min(divide_up(length, map.page_size), capacity); page += Threads)
         start_copy(copy + page, global_pointer<i32>(table) + page);
     }
   };

@@ -20,7 +20,7 @@ struct Prefiltered {
   DPSORT_INLINE void store(u32 block, const Sample& own_sample, const Part& part) {
     if (block == 0) copy<Threads>(own_sample, sample);
     if (thread_id() == 0) counts[block] = part.counts;
-    for (u32 slot = thread_id(); slot < lesser(part.counts.admitted, part.capacity); slot += Threads) {
+    for (u32 slot = thread_id(); slot < min(part.counts.admitted, part.capacity); slot += Threads) {
       items[block][slot] = part.cache[slot];
     }
   }

@@ -77,7 +77,7 @@ class RowSearch {
     const u64 row = (first_group + group_id()) >> Cluster::group_bits();
     const u32 begin = Cluster::block() * p.first_keys;
     if (Policy.stage != Stage::kAll || Cluster::thread() > 0 || begin >= task.columns) return;
-    prefetch_items(task.keys.template row<Key>(row) + begin, lesser<u32>(p.first_keys, task.columns - begin));
+    prefetch_items(task.keys.template row<Key>(row) + begin, min<u32>(p.first_keys, task.columns - begin));
   }
 
   // Calls visit(launch, row, request) for this cluster's job, or for each of its share of a list.
@@ -117,8 +117,7 @@ class RowSearch {
     const bool takes_sample = has_sample_ && Policy.stage != Stage::kAfterPrefilter;
     const auto loads = takes_sample ? threshold_.start_loads(salt()) : typename Threshold::Loads{};
     const auto tile = part.start_reading();
-    if (Cluster::thread() == 0)
-      prefetch_items(row_.keys + part.part.begin, lesser(part.part.size, launch_.p.prefetched));
+    if (Cluster::thread() == 0) prefetch_items(row_.keys + part.part.begin, min(part.part.size, launch_.p.prefetched));
     Rounds rounds(launch_.memory.rounds);
     part.clear_counts(tile);
     prepare_gather();

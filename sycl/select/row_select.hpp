@@ -24,10 +24,10 @@ class RowSelect {
     typename Search::Memory search;
     BlockSort<typename Order::RadixKey, Cluster::kGroupThreads> sort;
     typename Cluster::template Distributed<InOrderWriter<Cluster>> in_order;
-    i32 pages[greater(NearPages, 1u)];
+    i32 pages[max(NearPages, 1u)];
   };
 
-  static void ask_ahead(const Params& p) { Search::prefetch(p.task, p.search, p.first_group); }
+  static void prefetch_input(const Params& p) { Search::prefetch(p.task, p.search, p.first_group); }
 
   static void run(const Params& p, Local& local) {
     Search::for_each_job(p.task, p.search, local.search, p.first_group, 1, [&](auto& launch, const Row& row, u32) {
@@ -119,7 +119,7 @@ class RowStatistics {
   }
 
  private:
-  static constexpr u32 kSubgroups = Policy.threads / kLanes, kInbox = 2 * greater(kFewItems, Policy.blocks* kSubgroups);
+  static constexpr u32 kSubgroups = Policy.threads / kLanes, kInbox = 2 * max(kFewItems, Policy.blocks* kSubgroups);
 
   static DPSORT_INLINE void select(typename Search::Launch& launch, const Row& row, const Goal<Client>& goal) {
     Search search(launch, row, goal.without_nans.rank + 1, kInbox);

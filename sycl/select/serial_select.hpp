@@ -49,7 +49,7 @@ class SerialSelect {
   };
 
   static DPSORT_INLINE void select(const Row& row, Local& local) {
-    const u32 room = lesser(Capacity, 3 * row.k + kLeastRoom);
+    const u32 room = min(Capacity, 3 * row.k + kLeastRoom);
     DPSORT_ASSERT(row.k < room);
     Kept kept{local, 0};
     for (u32 index = filter(row, kept, 0, kHighestKey<Key>, room); index < row.length;) {

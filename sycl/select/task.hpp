@@ -67,11 +67,11 @@ class RowTask {
     i64 start = 0, end = task.columns;
     if (task.ends.present()) end = clamped<i64>(given_end(), 0, end);
     if (task.starts.present()) start = clamped<i64>(task.starts.load(task.starts.address(row), 0), 0, end);
-    if (task.map.page_size) end = start + lesser<u64>(end - start, task.map.longest(row));
+    if (task.map.page_size) end = start + min<u64>(end - start, task.map.longest(row));
     keys = task.keys.template row<Key>(row) + start;
     first_index = task.counts_from_first ? start : 0;
     length = end - start;
-    k = lesser<u64>(task.k, length);
+    k = min<u64>(task.k, length);
   }
 
   RadixKey key_at(Index index) const { return keys[index + index * task.gaps.keys]; }

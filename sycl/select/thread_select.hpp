@@ -75,7 +75,7 @@ class ThreadSelect {
     const u32 above = thread_id() >> sharing.neighbour_bits, sharer = above % (1u << sharing.sharer_bits);
     const u32 own_row = thread_id() - ((above - (above >> sharing.sharer_bits)) << sharing.neighbour_bits);
 
-    const Row row(p.task, lesser(first_row + own_row, p.task.rows - 1));
+    const Row row(p.task, min(first_row + own_row, p.task.rows - 1));
     const bool is_taken = takes(row, first_row + own_row);
     const u32 k = is_taken && !row.needs_no_choice() ? row.k : 0;
     if (is_taken && !takes_part && !p.stages) row.write_padding_or_whole_row(sharer, 1u << sharing.sharer_bits);
@@ -89,7 +89,7 @@ class ThreadSelect {
       };
       if (first < k) read(p, row, part, sharer, offer);
       DPSORT_NO_UNROLL
-      for (u32 slot = first; slot < (Slots > 1 ? lesser(first + Slots, p.winners) : 1); ++slot) {
+      for (u32 slot = first; slot < (Slots > 1 ? min(first + Slots, p.winners) : 1); ++slot) {
         winner = best_of_sharers(sharing, best.items[0], local);
         best.pop_if(winner.index == best.items[0].index);
         if (sharer != 0 || k == 0) continue;
@@ -128,17 +128,17 @@ class ThreadSelect {
     }
     // Parts have at least 32 keys, up to the row's end. So no part's free slots lie before another's real winners.
     const u32 size = sharing.parts ? divide_up(row.length, sharing.parts * kLanes) * kLanes : row.length;
-    const u32 begin = part * size, end = lesser(begin + size, row.length);
+    const u32 begin = part * size, end = min(begin + size, row.length);
     const auto read_keys = [&](u32 from, u32 to, auto visit) {
       stream<kKeysInFlight>(row.keys, 1 + p.task.gaps.keys, from + sharer, to, sharing.sharer_bits, visit);
     };
     if constexpr (Slots == 1 && sizeof(*row.keys) <= 2) {
       // Arithmetic bounds such narrow keys. Packed with an offset, the best takes one step for each key, not three.
-      for (u32 left = end - lesser(begin, end), from; left > 0; left = from - begin) {
+      for (u32 left = end - min(begin, end), from; left > 0; left = from - begin) {
         u32 packed = ~0u;
         from = begin + (left - 1) / kPackedKeys * kPackedKeys;
         read_keys(from, begin + left,
-                  [&](u32 key, u32 index) { packed = lesser(packed, (row.radix_key(key) << 16) + (index - from)); });
+                  [&](u32 key, u32 index) { packed = min(packed, (row.radix_key(key) << 16) + (index - from)); });
         if (packed != ~0u) offer({from + packed % kPackedKeys, packed >> 16});
       }
     } else {
@@ -149,7 +149,7 @@ class ThreadSelect {
   // Calls visit(items[index * stride], index) for each 2^step_bits-th index from `begin` up to `end`, the last first.
   template <u32 Batch, class T, class Visit>
   static DPSORT_INLINE void stream(const T* items, i64 stride, u32 begin, u32 end, u32 step_bits, Visit visit) {
-    const u32 step = 1u << step_bits, count = (end + step - 1 - lesser(begin, end)) >> step_bits;
+    const u32 step = 1u << step_bits, count = (end + step - 1 - min(begin, end)) >> step_bits;
     u32 index = begin + (count - 1) * step;
     u64 address = reinterpret_cast<u64>(items + index * stride);
     const auto take = [&](u32 taken) {
@@ -172,7 +172,7 @@ class ThreadSelect {
     const u32 nearest = 1u << sharing.neighbour_bits, span = nearest << sharing.sharer_bits;
     const auto include = [&](Item other) { best = Best::either(other.precedes(best), other, best); };
     DPSORT_NO_UNROLL
-    for (u32 distance = nearest; distance < lesser(span, kLanes); distance *= 2)
+    for (u32 distance = nearest; distance < min(span, kLanes); distance *= 2)
       include({shuffle_xor(best.index, distance), shuffle_xor(best.key, distance)});
     if (span <= kLanes) return best;
     local.heads[thread_id()] = best;
@@ -199,7 +199,7 @@ class ThreadSelect {
     const u32 slot = thread_id() % Slots;
     DPSORT_NO_UNROLL
     for (u32 number = thread_id() / Slots; number < rows; number += Threads / Slots) {
-      const Row row(task, lesser(first_row + number, task.rows - 1));
+      const Row row(task, min(first_row + number, task.rows - 1));
       if (!takes(row, first_row + number)) continue;
       if (first == 0) row.write_padding_or_whole_row(slot, Slots);
       if (first + slot < row.k && !row.needs_no_choice())

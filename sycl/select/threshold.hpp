@@ -24,11 +24,11 @@ struct Guess {
   static Guess between(Interval<Key, Index> sampled, bool has_front, bool has_back, Index length) {
     Guess guess{Interval<Key, Index>::whole(length), sampled};
     const WordFor<Key> low = sampled.first.key, high = sampled.last.key;
-    const WordFor<Key> reach = lesser(high - low, kHighestKey<Key> >> kReachBits) << kReachBits;
+    const WordFor<Key> reach = min(high - low, kHighestKey<Key> >> kReachBits) << kReachBits;
     if (has_front) guess.filtered.first = sampled.first;
     if (has_back) guess.filtered.last = sampled.last;
-    if (!has_front) guess.binned.first = {0, low - lesser(low, reach)};
-    if (!has_back) guess.binned.last = {length - 1, high + lesser(kHighestKey<Key> - high, reach)};
+    if (!has_front) guess.binned.first = {0, low - min(low, reach)};
+    if (!has_back) guess.binned.last = {length - 1, high + min(kHighestKey<Key> - high, reach)};
     return guess;
   }
 };
@@ -57,7 +57,7 @@ class Threshold {
 
   // For a second guess. Where neighbouring keys are alike, the sample is worth less than it seems.
   static SampleEnds widened(SampleEnds ends) {
-    return {ends.front / 2 - 1, lesser<i32>(2 * ends.back, (ends.back + Sets + 1) / 2)};
+    return {ends.front / 2 - 1, min<i32>(2 * ends.back, (ends.back + Sets + 1) / 2)};
   }
 
   // The keys that a thread reads.
@@ -67,7 +67,7 @@ class Threshold {
 
   // The sets are sized for item number k. Floats' bits give the logarithm of length / k with no division.
   DPSORT_INLINE Threshold(const Row& row, Memory& memory, u32 k) : row_(row), memory_(memory) {
-    const i32 sparseness_bits = i32(bits_of_float(row.length) - bits_of_float(greater(2 * k, Sets))) >> 23;
+    const i32 sparseness_bits = i32(bits_of_float(row.length) - bits_of_float(max(2 * k, Sets))) >> 23;
     set_bits_ = clamped<i32>(sparseness_bits, 0, kMostSetBits);
   }
 
@@ -107,13 +107,12 @@ class Threshold {
     for (u32 bit = 0; bit < kMostSetBits; ++bit) misses *= bit < set_bits_ ? misses : 1;
     const float expected = Sets * (1 - misses), margin = kDeviations * square_root(expected * misses + 0.5f) + 1;
     // In an ordered row the winners lie together, so each that is sampled is its set's best, a whole run at a time.
-    return {i32(expected - margin) - 1,
-            i32(greater(expected + margin, share * set_size * Sets + (1u << run_bits()) + 1))};
+    return {i32(expected - margin) - 1, i32(max(expected + margin, share * set_size * Sets + (1u << run_bits()) + 1))};
   }
 
   DPSORT_INLINE Guess<Key> guess(SampleEnds ends) const {
     const Interval<Key> sampled{memory_.sorted[clamped<i32>(ends.front, 0, Sets - 1)],
-                                memory_.sorted[lesser<i32>(ends.back, Sets - 1)]};
+                                memory_.sorted[min<i32>(ends.back, Sets - 1)]};
     return Guess<Key>::between(sampled, ends.front >= 0, ends.back < i32(Sets), row_.length);
   }
 
@@ -135,14 +134,14 @@ class Threshold {
     u32 sets = 0;
     DPSORT_UNROLL
     for (u32 first = 0; first < Sets; first += kLanes)
-      sets += count_ones(ballot(test(memory_.sorted[first + lane_id()])));
+      sets += popcount(ballot(test(memory_.sorted[first + lane_id()])));
     return sets;
   }
 
   // A sampled key of the interval, which is likely one that many items share. Or else its last.
   DPSORT_INLINE RadixKey pivot_in(const Interval<Key>& interval) const {
     const u32 ahead = sets_where([&](Item item) { return item.key < interval.first.key; });
-    return ahead < Sets ? lesser(memory_.sorted[ahead].key, interval.last.key) : interval.last.key;
+    return ahead < Sets ? min(memory_.sorted[ahead].key, interval.last.key) : interval.last.key;
   }
 
  private:
@@ -152,7 +151,7 @@ class Threshold {
   static constexpr float kDeviations = 4;
 
   // A large sample is read in runs of adjacent keys, which cost one memory access each.
-  u32 run_bits() const { return greater(log2_of(Sets) + set_bits_, kMostStratumBits) - kMostStratumBits; }
+  u32 run_bits() const { return max(log2_of(Sets) + set_bits_, kMostStratumBits) - kMostStratumBits; }
 
   DPSORT_INLINE Item best_of_set(const Loads& loads) const {
     Item best;
@@ -169,17 +168,17 @@ class Threshold {
     return best;
   }
 
-  bool has_hints() const { return row_.task.hint_count > 0 && lesser(row_.task.hint_count, kMostHints) >= row_.k; }
+  bool has_hints() const { return row_.task.hint_count > 0 && min(row_.task.hint_count, kMostHints) >= row_.k; }
 
   DPSORT_INLINE void read_hints() const {
     const IntegerRows& hints = row_.task.hints;
     RadixKey worst = 0;
     // With no branch in it, several turns' loads are in flight.
-    _Pragma("unroll 4") for (u32 hint = Cluster::thread(); hint < lesser(row_.task.hint_count, kMostHints);
+    _Pragma("unroll 4") for (u32 hint = Cluster::thread(); hint < min(row_.task.hint_count, kMostHints);
                              hint += Cluster::kThreads) {
       const u64 index = hints.load(hints.address(row_.number), hint);
       const RadixKey key = row_.radix_key(row_.keys[index < row_.length ? index : 0]);
-      worst = greater(worst, index < row_.length ? key : 0);
+      worst = max(worst, index < row_.length ? key : 0);
     }
     worst = subgroup_max(worst);
     if (lane_id() == 0) memory_.worst_hints[Cluster::subgroup()] = worst;

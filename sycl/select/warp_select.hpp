@@ -31,7 +31,7 @@ class SubgroupRows {
   DPSORT_INLINE void take(const SelectTask<Order>& task, u64 first, Visit visit) {
     Keys keys;
     if (task.gaps.keys) {
-      const Row loaded(task, task.row_at(lesser(first + thread_id() % kSubgroups, task.row_count() - 1)));
+      const Row loaded(task, task.row_at(min(first + thread_id() % kSubgroups, task.row_count() - 1)));
       keys = transposed(load<false>(loaded, thread_id() / kSubgroups));
     }
     if (first + subgroup_id() >= task.row_count()) return;
@@ -133,8 +133,8 @@ struct WarpOrderStatistics {
       keys.for_each([&](RadixKey key, u32 index) { nans += is_nan_key(p.task.order, key) & (index < row.length); });
       const u32 numbers = row.length - (Client::kCountsNans ? subgroup_sum(nans) : 0);
       for (u32 first = 0; first < p.client.requests() && row.length > 0; first += kLanes) {
-        const u32 requests = lesser(p.client.requests() - first, kLanes);
-        const Request own = p.client.request(first + lesser(lane_id(), requests - 1), numbers);
+        const u32 requests = min(p.client.requests() - first, kLanes);
+        const Request own = p.client.request(first + min(lane_id(), requests - 1), numbers);
         Item item{}, next{};
         for (u32 lane = 0; lane < requests; ++lane) {
           const u32 count = shuffle(u32(own.rank), lane) + 1;

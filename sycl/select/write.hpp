@@ -25,7 +25,7 @@ class InOrderWriter {
     for (u32 tile = 0; tile < divide_up(longest_part, kTile); ++tile) {
       const u32 first = tile * kTile + Cluster::subgroup() * kItems * Block::kWidth + Block::lane();
       if (const u32 next = (tile + 1) * kTile; Cluster::thread() == 0 && next < part.size)
-        prefetch_items(keys + next, lesser(part.size - next, kTile));
+        prefetch_items(keys + next, min(part.size - next, kTile));
       typename Row::RadixKey held[kItems];
       u32 wins = 0;
       DPSORT_UNROLL
@@ -38,14 +38,14 @@ class InOrderWriter {
                     1u << item);
       }
 
-      Index own_slot = reserve(count_ones(wins), tile, slot);
+      Index own_slot = reserve(popcount(wins), tile, slot);
       DPSORT_UNROLL
       for (u32 item = 0; item < kItems; ++item) {
         const u32 winning_lanes = Block::votes(wins >> item & 1);
         if (wins >> item & 1)
-          out.put(own_slot + count_ones(winning_lanes & lanes_below()), held[item],
+          out.put(own_slot + popcount(winning_lanes & lanes_below()), held[item],
                   part.begin + first + item * Block::kWidth);
-        own_slot += count_ones(winning_lanes);
+        own_slot += popcount(winning_lanes);
       }
     }
   }

@@ -40,8 +40,8 @@ struct BinSegments {
       const Bytes16 key = load_item(keys.source.base, place, keys.size);
       const Bytes16 index = {{u32(place), u32(place >> 32)}};
       const Bytes16 value = values.source.present() ? load_item(values.source.base, place, values.size) : index;
-      if (columns.keep_keys) store_item(keys.home.base, place, keys.size, key);
-      store_item(values.home.base, place, values.size_at_home, value);
+      if (columns.keep_keys) store_item(keys.output.base, place, keys.size, key);
+      store_item(values.output.base, place, values.output_size, value);
     }
   }
 };

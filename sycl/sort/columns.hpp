@@ -9,16 +9,16 @@ namespace dpsort {
 // The keys, or what travels with them.
 struct Column {
   Rows source;
-  Rows home;
-  Rows spare;
+  Rows output;
+  Rows alternate;
   u32 size;
-  u32 size_at_home;  // Twice `size` for 32-bit indices that end as 64-bit ones. Until then they lie packed.
+  u32 output_size;  // Twice `size` for 32-bit indices that end as 64-bit ones. Until then they lie packed.
 
-  Buffers row(u64 number) const { return {source.address(number), home.address(number), spare.address(number)}; }
+  Buffers row(u64 number) const { return {source.address(number), output.address(number), alternate.address(number)}; }
 
-  Buffers from(const Buffers& whole, u64 begin, u64 spare_begin) const {
-    return {whole.source ? whole.source + begin * size : 0, whole.home + begin * size_at_home,
-            whole.spare + spare_begin * size};
+  Buffers from(const Buffers& whole, u64 begin, u64 alternate_begin) const {
+    return {whole.source ? whole.source + begin * size : 0, whole.output + begin * output_size,
+            whole.alternate + alternate_begin * size};
   }
 };
 
@@ -27,17 +27,17 @@ struct alignas(16) Bucket {
   u32 parent;
   u32 length;
   u32 begin;
-  u32 spare_begin;  // Beyond `begin` if the partition left gaps.
-  u32 skipped;      // For a piece of a long bucket: the keys of the earlier pieces.
+  u32 alternate_begin;  // Beyond `begin` if the partition left gaps.
+  u32 skipped;          // For a piece of a long bucket: the keys of the earlier pieces.
   u16 first_bin;
   u16 end_bin;        // If not 0, the keys lie in these bins of each of the parent's tiles.
-  bool is_left_over;  // Such a bucket is too long for the finish, which only brings it home for a later sort.
+  bool is_oversized;  // Such a bucket is too long for the finish, which only brings it home for a later sort.
   bool is_piece;
 
   bool is_scattered() const { return end_bin != 0; }
   Bucket piece(u32 from, u32 most) const {
     return {
-        parent, lesser(length - from, most), begin + from, spare_begin + from, from, first_bin, end_bin, is_left_over,
+        parent, min(length - from, most), begin + from, alternate_begin + from, from, first_bin, end_bin, is_oversized,
         true};
   }
 };
@@ -49,7 +49,7 @@ struct Columns {
   u64 length;
   bool keep_keys;  // Whether the sorted keys are wanted.
 
-  bool widens_values() const { return values.size_at_home > values.size; }
+  bool widens_values() const { return values.output_size > values.size; }
 
   Segment row(u64 number) const { return {keys.row(number), values.row(number), length}; }
 
@@ -58,10 +58,10 @@ struct Columns {
   }
 
   Segment child(const Segment& parent, const Bucket& bucket) const {
-    const u32 passes_after = count_ones(parent.ranked_passes) - 1;
+    const u32 passes_after = popcount(parent.ranked_passes) - 1;
     const auto moved = [&](const Column& column, const Buffers& whole) {
-      Buffers buffers = column.from(whole, bucket.begin, bucket.spare_begin);
-      buffers.source = bucket.is_scattered() ? buffers.home : buffers.written_by(passes_after);
+      Buffers buffers = column.from(whole, bucket.begin, bucket.alternate_begin);
+      buffers.source = bucket.is_scattered() ? buffers.output : buffers.written_by(passes_after);
       return buffers;
     };
     return {moved(keys, parent.keys), moved(values, parent.values), bucket.length};

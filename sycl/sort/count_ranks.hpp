@@ -60,8 +60,8 @@ struct CountRanks {
   }
 
   static u64 count_up_to(const Params& p, u64 row, const Bucket& bucket, RankWords probe) {
-    const u64 begin = lesser(bucket.begin, p.length);
-    u64 low = begin, high = begin + lesser(bucket.size, p.length - begin);
+    const u64 begin = min(bucket.begin, p.length);
+    u64 low = begin, high = begin + min(bucket.size, p.length - begin);
     while (low < high) {
       const u64 middle = (low + high) / 2;
       const RankWords key = rank_words(p.order, row, middle);

@@ -36,16 +36,16 @@ struct CountValues {
   using Local = Counters<Slice + (kSlices > 1), Threads, Copies>;  // The last takes the other slices' keys.
 
   static void run(const Params& p, Local& counters) {
-    const u32 first_rank = group_id() % kSlices * Slice, part = group_id() / kSlices, row = part / p.parts;
+    const u32 first_value = group_id() % kSlices * Slice, part = group_id() / kSlices, row = part / p.parts;
     const u64 begin = u64(part % p.parts) * p.part_size;
-    const u32 flip = p.order.flip ^ first_rank;
+    const u32 flip = p.order.flip ^ first_value;
     counters.clear();
     barrier();
     for_each_key<Threads, kLoadsInFlight>(
-        p.keys.template row<Key>(row) + begin, lesser<u64>(p.length - begin, p.part_size),
-        [&](u32 key, u32) { counters.count(kSlices > 1 ? lesser(key ^ flip, Slice) : key ^ flip); });
+        p.keys.template row<Key>(row) + begin, min<u64>(p.length - begin, p.part_size),
+        [&](u32 key, u32) { counters.count(kSlices > 1 ? min(key ^ flip, Slice) : key ^ flip); });
     barrier();
-    counters.add_to(p.counts_of(row) + first_rank, Slice);
+    counters.add_to(p.counts_of(row) + first_value, Slice);
   }
 };
 
@@ -80,15 +80,15 @@ class WriteValues {
     const u32 row = group_id() / p.parts;
     const u64 begin = u64(group_id() % p.parts) * p.part_size;
     Key* keys = p.sorted_keys.template row<Key>(row) + begin;
-    const VectorRun<Key> run(keys, lesser<u64>(p.length - begin, p.part_size));
+    const VectorRun<Key> run(keys, min<u64>(p.length - begin, p.part_size));
     for (u32 loose = thread_id(); loose < run.loose_keys(); loose += Threads) {
       keys[run.loose_index(loose)] = WriteValues(p, row).key_at(begin + run.loose_index(loose));
     }
     // A sub-group stays in one stretch, where the key seldom changes.
-    constexpr u32 kWidth = lesser(Threads, kLanes);
+    constexpr u32 kWidth = min(Threads, kLanes);
     const u32 stretch = divide_up(run.vectors, Threads) * kWidth, first = subgroup_id() * stretch;
     WriteValues cursor(p, row);
-    for (u32 vector = first + lane_id(); vector < lesser(first + stretch, run.vectors); vector += kWidth) {
+    for (u32 vector = first + lane_id(); vector < min(first + stretch, run.vectors); vector += kWidth) {
       reinterpret_cast<Bytes16*>(keys + run.head)[vector] = cursor.vector_at(begin + run.index_of(vector));
     }
   }
@@ -96,7 +96,7 @@ class WriteValues {
  private:
   const Count* ends_;
   u32 flip_;
-  u32 rank_ = 0;
+  u32 radix_key_ = 0;
   Count end_;
 
   WriteValues(const Params& p, u32 row) : ends_(p.counts_of(row)), flip_(p.order.flip), end_(ends_[0]) {}
@@ -104,13 +104,13 @@ class WriteValues {
   // Places must not decrease. The steps double until they pass the rank, then halve.
   DPSORT_INLINE u32 key_at(Count place) {
     if (place >= end_) {
-      const auto passes = [&](u32 step) { return ends_[lesser(rank_ + step, kKeyValues<Key> - 1)] > place; };
+      const auto passes = [&](u32 step) { return ends_[min(radix_key_ + step, kKeyValues<Key> - 1)] > place; };
       u32 step = 1;
-      for (; !passes(step); step *= 2) rank_ += step;
-      while (step /= 2) rank_ += passes(step) ? 0 : step;
-      end_ = ends_[++rank_];
+      for (; !passes(step); step *= 2) radix_key_ += step;
+      while (step /= 2) radix_key_ += passes(step) ? 0 : step;
+      end_ = ends_[++radix_key_];
     }
-    return rank_ ^ flip_;
+    return radix_key_ ^ flip_;
   }
 
   DPSORT_INLINE Bytes16 vector_at(Count place) {

@@ -40,7 +40,7 @@ class HeldTile {
     // A short tile is shared out evenly, which shortens each thread's chain of steps.
     const u32 most = divide_up(size_, Policy.threads * kStep) * kStep * kLanes, begin = subgroup_id() * most;
     first_place_ = begin + lane_id();
-    held_ = uniform(lesser(greater(size_, begin) - begin, most));
+    held_ = uniform(min(max(size_, begin) - begin, most));
     const Key* source = own_start(tile);
     DPSORT_UNROLL
     for (u32 item = 0; item < kItems; ++item) keys_[item] = holds(item) ? source[item * kLanes] : 0;
@@ -56,7 +56,7 @@ class HeldTile {
       if (!takes_step(first)) continue;
       u32 found[kAtOnce];
       DPSORT_ALWAYS_UNROLL
-      for (u32 step = 0; step < kAtOnce; ++step) found[step] = digit(lesser(first + step, kItems - 1), digit_of);
+      for (u32 step = 0; step < kAtOnce; ++step) found[step] = digit(min(first + step, kItems - 1), digit_of);
       DPSORT_ALWAYS_UNROLL
       for (u32 step = 0; step < kAtOnce; ++step) {
         if (first + step >= kItems || !takes_step(first + step)) continue;

@@ -32,10 +32,10 @@ struct DigitHistogram {
     const Order order = p.order;
     const u32 first_bit = p.first_bit;
     for_each_key<Threads, kLoadsInFlight>(keys, size, [=, &counters](WordFor<Key> key, u32) {
-      const auto rank = order.radix_key(key) >> first_bit;
+      const auto radix_key = order.radix_key(key) >> first_bit;
       DPSORT_ALWAYS_UNROLL
       for (u32 pass = 0; pass < sizeof(Key); ++pass)
-        counters.count(pass * kDigitValues + digit_at(rank, pass * kDigitBits));
+        counters.count(pass * kDigitValues + digit_at(radix_key, pass * kDigitBits));
     });
   }
 };

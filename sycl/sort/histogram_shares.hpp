@@ -25,15 +25,16 @@ struct HistogramShare {
 
 // The plan launches enough groups for a share to stay under 2^31 keys.
 template <class Key, u32 Digits = kDigitValues, class Count, class Visit>
-DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit, u32 group = group_id(), u32 groups = group_count()) {
+DPSORT_INLINE void for_each_share(const SegmentTables<Count>& tables, Visit visit, u32 group = group_id(),
+                                  u32 groups = group_count()) {
   const u32 tiles_per_group = divide_up(tables.tile_count(), groups);
   u32 tile = group * tiles_per_group;
-  const u32 end_tile = lesser(tile + tiles_per_group, tables.tile_count());
+  const u32 end_tile = min(tile + tiles_per_group, tables.tile_count());
   while (tile < end_tile) {
     const u32 index = tables.segment_index(tile);
     const Segment& segment = tables.segments[index];
     const u64 begin = u64(tile - segment.first_tile) * tables.tile_size;
-    const u32 size = lesser(segment.length - begin, u64(end_tile - tile) * tables.tile_size);
+    const u32 size = min(segment.length - begin, u64(end_tile - tile) * tables.tile_size);
     const u32 tiles = divide_up(size, tables.tile_size);
     const bool reaches_end = begin + size == segment.length;
     visit(HistogramShare<Key, Count>{

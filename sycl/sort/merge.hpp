@@ -29,23 +29,23 @@ struct MergePieces {
     if constexpr (!kIsNothing<Value>) value = global_pointer<const Value>(row.values.source)[place];
 
     const u32 begin = place - place % (p.ways * p.piece_length);
-    const RadixKey rank = p.order.radix_key(key);
+    const RadixKey radix_key = p.order.radix_key(key);
     u32 slot = begin;
     if (p.ways == MostWays) {
-      slot += count_earlier<MostWays>(p, keys + begin, length - begin, place - begin, rank);
+      slot += count_earlier<MostWays>(p, keys + begin, length - begin, place - begin, radix_key);
     } else if (p.ways == MostWays / 2) {
-      slot += count_earlier<MostWays / 2>(p, keys + begin, length - begin, place - begin, rank);
+      slot += count_earlier<MostWays / 2>(p, keys + begin, length - begin, place - begin, radix_key);
     } else {
-      slot += count_earlier<MostWays / 4 * 3>(p, keys + begin, length - begin, place - begin, rank);
+      slot += count_earlier<MostWays / 4 * 3>(p, keys + begin, length - begin, place - begin, radix_key);
     }
-    if (p.columns.keep_keys) global_pointer<Key>(row.keys.home)[slot] = key;
-    if constexpr (!kIsNothing<Value>) deliver_value(row.values.home, slot, value, p.columns.widens_values());
+    if (p.columns.keep_keys) global_pointer<Key>(row.keys.output)[slot] = key;
+    if constexpr (!kIsNothing<Value>) deliver_value(row.values.output, slot, value, p.columns.widens_values());
   }
 
  private:
   // The searches go in step, so that their loads overlap. Equal keys count in the earlier pieces alone.
   template <u32 Ways>
-  static DPSORT_INLINE u32 count_earlier(const Params& p, const Key* keys, u32 length, u32 place, RadixKey rank) {
+  static DPSORT_INLINE u32 count_earlier(const Params& p, const Key* keys, u32 length, u32 place, RadixKey radix_key) {
     const u32 own = place / p.piece_length;
     u32 cursors[Ways - 1], ends[Ways - 1], earlier = place % p.piece_length;
     RadixKey limits[Ways - 1];
@@ -53,15 +53,15 @@ struct MergePieces {
     for (u32 other = 0; other < Ways - 1; ++other) {
       const bool is_later = other >= own;
       cursors[other] = (other + is_later) * p.piece_length;
-      ends[other] = is_later && rank == 0 ? 0 : lesser(cursors[other] + p.piece_length, length);
-      limits[other] = rank - is_later;
+      ends[other] = is_later && radix_key == 0 ? 0 : min(cursors[other] + p.piece_length, length);
+      limits[other] = radix_key - is_later;
       earlier -= cursors[other];
     }
     DPSORT_NO_UNROLL
     for (u32 step = 1u << (31 - leading_zeros(p.piece_length)); step > 0; step /= 2) {
       Key probes[Ways - 1];
       DPSORT_UNROLL
-      for (u32 other = 0; other < Ways - 1; ++other) probes[other] = keys[lesser(cursors[other] + step, length) - 1];
+      for (u32 other = 0; other < Ways - 1; ++other) probes[other] = keys[min(cursors[other] + step, length) - 1];
       DPSORT_UNROLL
       for (u32 other = 0; other < Ways - 1; ++other) {
         const bool passes =

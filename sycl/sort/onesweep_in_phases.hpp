@@ -51,7 +51,7 @@ class OnesweepInPhases {
       Chooser::run({tables, p.in_place, p.first_pass.widen_values}, local.chooser, task, tasks);
     };
     if (!run_phase(kZero, segments, zero)) return;
-    if (!run_phase(kCount, lesser(tiles, group_count()), count)) return;
+    if (!run_phase(kCount, min(tiles, group_count()), count)) return;
     if (!run_phase(kChoose, segments, choose)) return;
 
     for (u32 number = 0; number < p.passes; ++number) {
@@ -59,7 +59,8 @@ class OnesweepInPhases {
       typename Pass::Params pass = p.first_pass;
       pass.pass = number;
       pass.shift += number * kDigitBits;
-      if (!run_phase(kFirstPass + number, tiles, [&](u32 tile, u32) { Pass::take_tile(pass, local.pass, tile); })) return;
+      if (!run_phase(kFirstPass + number, tiles, [&](u32 tile, u32) { Pass::take_tile(pass, local.pass, tile); }))
+        return;
     }
   }
 };

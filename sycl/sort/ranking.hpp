@@ -10,7 +10,7 @@ namespace dpsort {
 
 // Lives in local memory.
 // A thread looks after each digit, so a small group takes narrower ones.
-template <u32 Threads, u32 Bits = lesser(log2_of(Threads), kDigitBits)>
+template <u32 Threads, u32 Bits = min(log2_of(Threads), kDigitBits)>
 class DigitRanking {
   static_assert(Threads >= 1 << Bits);
 
@@ -69,19 +69,19 @@ class DigitRanking {
   u32 claim_in_any_order(u32 digit) { return local_add(cursor(digit), kSlot) / kSlot; }
 
   // Whether the lanes' digits come in long runs, as those of sorted stretches do.
-  static bool come_in_runs(u32 digit) { return count_ones(ends_of_runs(digit)) <= kMostRuns; }
+  static bool come_in_runs(u32 digit) { return popcount(ends_of_runs(digit)) <= kMostRuns; }
 
   // In any order too. The last lane of each run claims for all of it.
   u32 claim_by_runs(u32 digit) {
     const u32 ends = ends_of_runs(digit), in_run = lane_id() + leading_zeros(ends & lanes_below()) - kLanes;
-    const u32 from_here = ends >> lane_id(), last = lane_id() + count_ones(~from_here & (from_here - 1));
+    const u32 from_here = ends >> lane_id(), last = lane_id() + popcount(~from_here & (from_here - 1));
     const u32 first_slot = last == lane_id() ? local_add(cursor(digit), (in_run + 1) * kSlot) : 0;
     return shuffle(first_slot, last) / kSlot + in_run;
   }
 
   u32 claim_by_ballots(u32 digit) {
     const u32 peers = lanes_with_same_digit<Bits>(digit);
-    const u32 slot = *cursor(digit) / kSlot + count_ones(peers & lanes_below());
+    const u32 slot = *cursor(digit) / kSlot + popcount(peers & lanes_below());
     subgroup_barrier();
     const bool is_last_peer = peers >> lane_id() == 1;
     if (is_last_peer) *cursor(digit) = (slot + 1) * kSlot;
@@ -99,7 +99,7 @@ class DigitRanking {
     const u32 after = *cursor(digit);
     subgroup_barrier();
     if (!any_lane(after - before >= 2 * mine)) return before / kSlot;
-    return after / kSlot - count_ones(lanes_with_same_digit<Bits>(digit) & ~lanes_below());
+    return after / kSlot - popcount(lanes_with_same_digit<Bits>(digit) & ~lanes_below());
   }
 
  private:

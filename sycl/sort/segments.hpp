@@ -1,4 +1,5 @@
-// Descriptors of the segments that many groups sort together. Kernels write them, so their number and sizes may depend on the data.
+// Descriptors of the segments that many groups sort together. Kernels write them, so their number and sizes may depend
+// on the data.
 #pragma once
 
 #include "core/digits.hpp"
@@ -8,11 +9,11 @@ namespace dpsort {
 // Where a segment's keys, or its values, live. Passes alternate between home and spare, and the last writes home.
 struct Buffers {
   u64 source;  // For values, 0 stands for indices that count up from the segment's first.
-  u64 home;
-  u64 spare;
+  u64 output;
+  u64 alternate;
 
   u64 read_by(bool first_pass, u32 passes_after) const { return first_pass ? source : written_by(passes_after + 1); }
-  u64 written_by(u32 passes_after) const { return passes_after % 2 ? spare : home; }
+  u64 written_by(u32 passes_after) const { return passes_after % 2 ? alternate : output; }
 };
 
 template <class Value>
@@ -26,11 +27,11 @@ Value index_as(u64 index) {
 
 // Puts a value in its final place, where 32-bit indices may be wanted as 64-bit ones.
 template <class Value>
-void deliver_value(u64 home, u64 place, Value value, bool widens) {
+void deliver_value(u64 output, u64 place, Value value, bool widens) {
   if constexpr (sizeof(Value) == 4) {
-    if (widens) return void(global_pointer<u64>(home)[place] = value);
+    if (widens) return void(global_pointer<u64>(output)[place] = value);
   }
-  global_pointer<Value>(home)[place] = value;
+  global_pointer<Value>(output)[place] = value;
 }
 
 // What one pass over a segment reads and writes.
@@ -59,7 +60,7 @@ struct alignas(16) Segment {
   u16 copied_passes;  // A bit for each pass that only moves the data. All other passes are skipped.
 
   PassBuffers buffers_of(u32 pass) const {
-    const u32 running = ranked_passes | copied_passes, after = count_ones(running >> pass >> 1);
+    const u32 running = ranked_passes | copied_passes, after = popcount(running >> pass >> 1);
     const bool is_first = (running & ((1u << pass) - 1)) == 0;
     return {keys.read_by(is_first, after), values.read_by(is_first, after), keys.written_by(after),
             values.written_by(after), after == 0};
@@ -69,11 +70,11 @@ struct alignas(16) Segment {
   // the output, and the first must not write the buffer that it reads.
   u32 copies_needed(u32 ranked, bool in_place, bool widens_values) const {
     const u32 first_skipped = ~ranked & (ranked + 1);
-    const bool is_odd = count_ones(ranked) % 2, keys_are_home = keys.source == keys.home;
-    if (keys.source == keys.spare) return is_odd ? 0 : first_skipped;
-    if (!in_place && !keys_are_home) return ranked ? 0 : 0b1;
+    const bool is_odd = popcount(ranked) % 2, keys_are_in_output = keys.source == keys.output;
+    if (keys.source == keys.alternate) return is_odd ? 0 : first_skipped;
+    if (!in_place && !keys_are_in_output) return ranked ? 0 : 0b1;
     if (ranked) return is_odd ? first_skipped : 0;
-    return keys_are_home && values.source == values.home && !widens_values ? 0 : 0b11;
+    return keys_are_in_output && values.source == values.output && !widens_values ? 0 : 0b11;
   }
 };
 

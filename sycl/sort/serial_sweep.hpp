@@ -48,7 +48,7 @@ struct SerialSweep {
 
     u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
     if constexpr (Partitions) {
-      SerialDigits<Order, TileSize>(tile.p.order, tile.split(), size).find(keys, size, digits);
+      SerialDigits<Order, TileSize>(tile.p.order, tile.classifier(), size).find(keys, size, digits);
     } else {
       for (u32 place = 0; place < size; ++place)
         digits[place] = digit_at(tile.p.order.radix_key(keys[place]), tile.p.shift);

@@ -85,7 +85,7 @@ class Sweep {
   }
 
   static DPSORT_INLINE void copy(const Tile& tile) {
-    constexpr u32 kDepth = greater(kItems / 4, 1u);
+    constexpr u32 kDepth = max(kItems / 4, 1u);
     const Count begin = tile.begin(), last = begin + tile.size() - 1;
     DPSORT_NO_UNROLL
     for (Count first = begin + thread_id(); first <= last; first += kDepth * kThreads) {
@@ -93,7 +93,7 @@ class Sweep {
       Value values[kDepth];
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step) {
-        const Count place = lesser<Count>(first + step * kThreads, last);
+        const Count place = min<Count>(first + step * kThreads, last);
         keys[step] = tile.keys_in()[place];
         values[step] = tile.value_at(place);
       }

@@ -57,7 +57,7 @@ struct SegmentTile {
   bool is_ranked() const { return segment.ranked_passes >> p.pass & 1; }
   bool is_copied() const { return segment.copied_passes >> p.pass & 1; }
   Count begin() const { return Count(number) * p.tables.tile_size; }
-  u32 size() const { return lesser<Count>(Count(segment.length) - begin(), p.tables.tile_size); }
+  u32 size() const { return min<Count>(Count(segment.length) - begin(), p.tables.tile_size); }
 
   // Reading and writing, by place in the segment.
   PassBuffers buffers() const { return segment.buffers_of(p.pass); }
@@ -70,7 +70,7 @@ struct SegmentTile {
   }
   bool makes_indices() const { return kMayBeIndex<Value> && buffers().values_in == 0; }
   u64 first_index() const { return segment.first_index + begin(); }
-  bool fills_wide_home() const { return sizeof(Value) == 4 && p.widen_values && buffers().is_last; }
+  bool fills_wide_output() const { return sizeof(Value) == 4 && p.widen_values && buffers().is_last; }
 
   // One value, for the paths that need no more speed than that.
   DPSORT_INLINE Value value_at(Count place) const {
@@ -90,7 +90,7 @@ struct SegmentTile {
   }
 
   TileStatus<Count, 1 << Bits> status() const {
-    const u32 earlier_sweeps = count_ones(segment.ranked_passes & ((1u << p.pass) - 1));
+    const u32 earlier_sweeps = popcount(segment.ranked_passes & ((1u << p.pass) - 1));
     return {p.tables.status_of(segment, 0, 1 << Bits), number, is_last(), earlier_sweeps};
   }
   Count digit_start(u32 digit) const { return p.tables.counts_of(segment_index, p.pass)[digit]; }
@@ -122,7 +122,7 @@ struct SweepTile : SegmentTile<Order, Value, Count, SweepParams<Order, Count>, k
 
   u32 digit_of(WordFor<Key> key) const { return digit_at(this->p.order.radix_key(key), this->p.shift); }
   bool writes_keys() const { return kIsNothing<Value> || this->p.keep_keys || !this->buffers().is_last; }
-  bool widens_values() const { return this->fills_wide_home(); }
+  bool widens_values() const { return this->fills_wide_output(); }
 
   // Where this tile's `count` keys of one digit go.
   template <u32 Window>

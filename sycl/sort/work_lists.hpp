@@ -20,15 +20,15 @@ struct SegmentList {
     if (lanes == 0) return;
     const u32 tiles = wanted ? tiles_of(segment) : 0, tiles_through = subgroup_inclusive_sum(tiles);
     TablesInUse next{};
-    if (lane_id() == kLanes - 1) next = reserve(count_ones(lanes), tiles_through);
-    const u32 earlier = count_ones(lanes & lanes_below()), index = shuffle(next.segments, kLanes - 1) + earlier;
+    if (lane_id() == kLanes - 1) next = reserve(popcount(lanes), tiles_through);
+    const u32 earlier = popcount(lanes & lanes_below()), index = shuffle(next.segments, kLanes - 1) + earlier;
     segment.first_tile = shuffle(next.tiles, kLanes - 1) + (tiles_through - tiles);
     segment.first_status = shuffle(next.status_rows, kLanes - 1) + (tiles_through - tiles) - earlier;
     if (wanted) segments[index] = segment;
 
     // A segment's first few tiles are entered by its own lane, and any others by all.
     constexpr u32 kFew = 8;
-    for (u32 tile = 0; tile < lesser(tiles, kFew); ++tile) segment_of_tile[segment.first_tile + tile] = index;
+    for (u32 tile = 0; tile < min(tiles, kFew); ++tile) segment_of_tile[segment.first_tile + tile] = index;
     for (u32 left = ballot(tiles > kFew); left; left ^= 1u << last_lane_of(left)) {
       const u32 owner = last_lane_of(left), its_index = shuffle(index, owner), its_tiles = shuffle(tiles, owner);
       u32* entries = segment_of_tile + shuffle(segment.first_tile, owner);
@@ -73,8 +73,8 @@ struct RunLists {
       const bool joins = wanted && length <= classes[each].longest;
       const u32 lanes = ballot(joins);
       if (lanes == 0) continue;
-      const u32 first = shuffle(lane_id() == 0 ? global_add(classes[each].count, count_ones(lanes)) : 0, 0);
-      if (joins) classes[each].entries[first + count_ones(lanes & lanes_below())] = entry;
+      const u32 first = shuffle(lane_id() == 0 ? global_add(classes[each].count, popcount(lanes)) : 0, 0);
+      if (joins) classes[each].entries[first + popcount(lanes & lanes_below())] = entry;
       wanted &= !joins;
     }
   }
@@ -102,11 +102,11 @@ struct RunLists {
       const Bucket whole{owners(bucket.parent),
                          owners(bucket.length),
                          owners(bucket.begin),
-                         owners(bucket.spare_begin),
+                         owners(bucket.alternate_begin),
                          0,
                          u16(owners(bucket.first_bin)),
                          u16(owners(bucket.end_bin)),
-                         owners(bucket.is_left_over) != 0};
+                         owners(bucket.is_oversized) != 0};
       Entry* entries = shortest.entries + owners(first);
       for (u32 piece = lane_id(), count = owners(pieces); piece < count; piece += kLanes) {
         entries[piece] = whole.piece(piece * shortest.longest, shortest.longest);

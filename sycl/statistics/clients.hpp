@@ -13,9 +13,7 @@ struct RankRequests {
   RequestedRanks targets;
 
   u32 requests() const { return targets.count; }
-  DPSORT_INLINE Places places(u32 number, u64 numbers) const {
-    return targets.places(number, greater<u64>(numbers, 1));
-  }
+  DPSORT_INLINE Places places(u32 number, u64 numbers) const { return targets.places(number, max<u64>(numbers, 1)); }
   DPSORT_INLINE Request request(u32 number, u64 numbers) const {
     const Places found = places(number, numbers);
     return {found.lower, found.fraction != 0};

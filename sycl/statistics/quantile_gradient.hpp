@@ -71,7 +71,7 @@ struct AddGradientTerms {
 
       Real* amounts = p.terms.amounts.template row<Real>(row);
       Real sum = amounts[first];
-      const u64 end = lesser((first | (p.span - 1)) + 1, p.count);
+      const u64 end = min((first | (p.span - 1)) + 1, p.count);
       for (u64 next = (first | (p.step - 1)) + 1; next < end; next += p.step) {
         if (items.load_unsigned(next) != item) break;
         sum += amounts[next];

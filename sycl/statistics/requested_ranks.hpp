@@ -28,7 +28,7 @@ inline Places float64_product(u64 q, u64 last) {
   if (q < kLeadingOne) return {0, 0};
   const WideProduct product = multiply_wide(q % kLeadingOne + kLeadingOne, last);
   const u32 width = product.high ? 64 + bit_width(product.high) : bit_width(product.low);
-  const u32 dropped = greater(width, 53u) - 53, point = 1075 - u32(q >> 52) - dropped;
+  const u32 dropped = max(width, 53u) - 53, point = 1075 - u32(q >> 52) - dropped;
   u64 digits = product.low;
   if (dropped) {
     const u64 rest = product.low << (64 - dropped), half = u64(1) << 63;

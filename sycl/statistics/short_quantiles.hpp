@@ -42,7 +42,7 @@ class ShortQuantiles {
     // Rows seldom have a NaN, and a median is one target.
     const Places usual = p.targets.places(0, p.length);
     for_each_item<Threads>(divide_up<u64>(p.rows, Batch), [&](u64 batch) {
-      const u32 rows = Batch == 1 ? 1 : lesser<u64>(p.rows - batch * Batch, Batch);
+      const u32 rows = Batch == 1 ? 1 : min<u64>(p.rows - batch * Batch, Batch);
       KeyBatch<RadixKey, Batch> sorted[Items];
       u32 numbers[Batch];
       load(p, batch * Batch, rows, sorted, numbers);
@@ -57,7 +57,7 @@ class ShortQuantiles {
                                  u32* numbers) {
     u64 addresses[Batch];
     for (u32 row = 0; row < Batch; ++row) {
-      addresses[row] = p.keys.address(first_row + lesser(row, rows - 1));
+      addresses[row] = p.keys.address(first_row + min(row, rows - 1));
       numbers[row] = p.length;
     }
     DPSORT_UNROLL

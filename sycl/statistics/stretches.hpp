@@ -33,7 +33,7 @@ struct Stretches {
     constexpr u32 kRun = Threads == 1 ? 1024 : 1;  // A CPU's work-item keeps to whole cache lines.
     for_each_item<Threads>(divide_up<u64>(rows * length, kRun), [&](u64 run) {
       u64 row = rows == 1 ? 0 : run * kRun / length, place = run * kRun - row * length;
-      for (u32 left = lesser<u64>(rows * length - run * kRun, kRun); left > 0; --left) {
+      for (u32 left = min<u64>(rows * length - run * kRun, kRun); left > 0; --left) {
         visit(row, place);
         if (++place == length) place = 0, ++row;
       }
@@ -65,7 +65,7 @@ struct StretchesByStatistics {
     for (u64 tile = group_id(); tile < p.stretches.rows * tiles_per_row; tile += group_count()) {
       const u64 row = p.stretches.rows == 1 ? 0 : tile / tiles_per_row,
                 first = (tile - row * tiles_per_row) * Threads * Items;
-      number_tile(p, row, first, lesser<u64>(p.stretches.length - first, Threads * Items));
+      number_tile(p, row, first, min<u64>(p.stretches.length - first, Threads * Items));
     }
   }
 
@@ -76,7 +76,7 @@ struct StretchesByStatistics {
     RadixKey ranks[Items];
     u32 numbers[Items] = {};
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.radix_key(keys[lesser(place_of(item), size - 1)]);
+    for (u32 item = 0; item < Items; ++item) ranks[item] = p.order.radix_key(keys[min(place_of(item), size - 1)]);
     for (u32 target = 0; target < p.stretches.places; ++target) {
       const OrderStatistic& statistic = p.found[2 * (row * p.stretches.places + target)];
       const RadixKey rank = statistic.key;

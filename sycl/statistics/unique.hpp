@@ -46,7 +46,7 @@ class NumberSets {
     const u32 tile = p.scan.template take_tile<Threads>(local.scan);
     const u64 first = u64(tile) * kTile + thread_id() / kWidth * kWidth * Items + thread_id() % kWidth;
     const u32 marks = Threads > 1 ? mark_starts(p, first) : 0;
-    const Sums<u32> sums = local.sums.of(Threads > 1 ? count_ones(marks) : count_starts(p, first));
+    const Sums<u32> sums = local.sums.of(Threads > 1 ? popcount(marks) : count_starts(p, first));
     Count sets = p.scan.template sum_before<Threads>(local.scan, tile, sums.total,
                                                      [&](u32 other) { return count_starts(p, u64(other) * kTile); });
     if constexpr (Threads > 1) sets += shuffle(sums.before, 0);
@@ -54,17 +54,17 @@ class NumberSets {
       const u64 place = first + item * kWidth;
       const bool starts = Threads > 1 ? marks >> item & 1 : starts_set(p, place);
       u32 lanes = starts, earlier = 0;
-      if constexpr (Threads > 1) lanes = ballot(starts), earlier = count_ones(lanes & lanes_below());
+      if constexpr (Threads > 1) lanes = ballot(starts), earlier = popcount(lanes & lanes_below());
       if (place < p.length) write(p, place, sets + earlier + starts - 1, starts);
-      sets += count_ones(lanes);
+      sets += popcount(lanes);
     }
   }
 
  private:
-  static constexpr u32 kWidth = lesser(Threads, kLanes), kTile = Threads * Items;
+  static constexpr u32 kWidth = min(Threads, kLanes), kTile = Threads * Items;
 
   static DPSORT_INLINE bool starts_set(const Params& p, u64 place) {
-    const u64 at = lesser(place, p.length - 1);  // With no branch, a thread's loads overlap.
+    const u64 at = min(place, p.length - 1);  // With no branch, a thread's loads overlap.
     bool differs = false, is_nan = false, follows_nan = false;
     DPSORT_ALWAYS_UNROLL
     for (u32 part = 0; part < Parts; ++part) {
@@ -131,7 +131,7 @@ struct ScatterSets {
     u32 indices[Items], sets[Items];
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
-      const u32 place = lesser(first + item * Threads, p.length - 1);
+      const u32 place = min(first + item * Threads, p.length - 1);
       indices[item] = p.indices[place], sets[item] = p.sets[place];
     }
     DPSORT_UNROLL
@@ -161,10 +161,10 @@ struct FinishSets {
 
   static void run(const Params& p, Local&) {
     constexpr u32 kRun = Threads == 1 ? 1024 : 1;  // A CPU's work-item keeps to whole cache lines.
-    const u64 total = *p.results.total, end = p.pads ? p.results.size : lesser(total, p.results.size);
+    const u64 total = *p.results.total, end = p.pads ? p.results.size : min(total, p.results.size);
     if (group_id() == 0 && thread_id() == 0) p.total.row(0).store(0, total);
     for_each_item<Threads>(divide_up<u64>(end, kRun), [&](u64 run) {
-      for (u64 set = run * kRun; set < lesser((run + 1) * kRun, end); ++set) finish(p, set, total);
+      for (u64 set = run * kRun; set < min((run + 1) * kRun, end); ++set) finish(p, set, total);
     });
   }
 

@@ -296,7 +296,7 @@ def test_64_bit_counts_and_indices(gpu):
 def test_other_types(gpu):
     """Arc A has no 64-bit arithmetic of its own, so its compiler makes other code for these."""
     check_sort(gpu, generate("uniform", 140_001, "int64"))
-    assert gpu.gpu.counts[0].kernel.name == "FitDigits"
+    assert gpu.gpu.counts[0].kernel.name == "SelectSplitters"
     check_top_k(gpu, generate("nans_and_zeros", (2, 20_001), "float64"), 50, sorted=True)
     check_top_k(gpu, floats(2, 20_001).astype(ml_dtypes.bfloat16), 50)
     if gpu.gpu.facts.has_float64:

@@ -51,7 +51,7 @@ def test_the_samples_leave_out_no_gpu_kernel():
     for facts in (*CARDS.values(), *NVIDIA.values()):
         entries = samples.entries_for(facts, ALL_FAMILIES) + samples.entries_for(PVC, samples.ESIMD)
         launched = {header for entry in entries for header in entry.kernel.headers}
-        unused = {"core/then.hpp"} if facts.backend == "sycl" else set()
+        unused = {"core/epilogue.hpp"} if facts.backend == "sycl" else set()
         assert {name for name in kernels if "/serial" not in name} - launched == unused
 
 

@@ -23,7 +23,7 @@ from tests.sort.checks import (
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
-from tests.support.tunings import JOINING_GPU, ONE_WAVE_GPU, SMALL_GPU, SMALL_SERIAL
+from tests.support.tunings import EPILOGUE_GPU, ONE_WAVE_GPU, SMALL_GPU, SMALL_SERIAL
 
 
 def tile_size_for(x):
@@ -199,7 +199,7 @@ def test_64_bit_carried_indices(device):
 
 @pytest.mark.compiled_together
 def test_the_histograms_last_group_chooses_the_passes(device):
-    with forced(JOINING_GPU):
+    with forced(EPILOGUE_GPU):
         for name in ("uniform", "small_values", "all_equal"):
             x = generate(name, 30_001, "uint32")
             assert len(dpsort.explain(dpsort.sort, device.put(x), method="onesweep").launches) == 6

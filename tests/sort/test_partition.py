@@ -98,9 +98,9 @@ def test_real_keys(device, workload):
 
 @exhaustive
 @small_tunings
-@pytest.mark.parametrize("spare_samples", [200, 0], ids=["roomy", "overflowing"])
-def test_sampled_counts_of_hostile_keys(device, tuning, spare_samples):
-    with forced(tuning, replace(SAMPLED_PARTITION, spare_samples=spare_samples)):
+@pytest.mark.parametrize("slack_samples", [200, 0], ids=["roomy", "overflowing"])
+def test_sampled_counts_of_hostile_keys(device, tuning, slack_samples):
+    with forced(tuning, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
         for name in ADVERSARIES:
             check_sort_with_indices(device, generate(name, 40_000, "uint64"), method="partition")
 

@@ -14,7 +14,7 @@ from tests.sort.trace import Trace
 from tests.support.reference import assert_same_bits
 from tests.support.tunings import (
     EAGER_PARTITION,
-    JOINING_GPU,
+    EPILOGUE_GPU,
     SAMPLED_PARTITION,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -91,17 +91,17 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
         trace = Trace(device, x)
         assert trace.kernels[-1] == "LoneSort"
         assert trace.segments == ([3] if rounds == 1 else [3, 0])
-        assert trace.buckets["length"][trace.buckets["is_left_over"]].sum() == 3 * (capacity + 1) * (rounds == 1)
+        assert trace.buckets["length"][trace.buckets["is_oversized"]].sum() == 3 * (capacity + 1) * (rounds == 1)
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("oversized", [0, 3])
 def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
-    capacity = capacity_of(JOINING_GPU)
+    capacity = capacity_of(EPILOGUE_GPU)
     x = clumps([capacity + 1] * oversized + [capacity - 900] * (256 - oversized))
-    with forced(JOINING_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200, host_bound_length=len(x))):
+    with forced(EPILOGUE_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200, host_bound_length=len(x))):
         trace = Trace(device, x)
-    assert trace.kernels == ["FitDigits", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
+    assert trace.kernels == ["SelectSplitters", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
     assert (len(trace.plan.launches), trace.segments) == (3, [oversized])
 
 
@@ -119,7 +119,7 @@ def test_a_wide_round_spares_a_second(device):
     with forced(SMALL_GPU, WIDE_PARTITION):
         for name in ("uniform", "zipf", "and_of_three"):
             trace = Trace(device, generate(name, 100_000, "uint64"))
-            assert trace.kernels.count("FitDigits") == 1
+            assert trace.kernels.count("SelectSplitters") == 1
             assert trace.buckets["end_bin"].max() > 256
 
 
@@ -136,10 +136,10 @@ def test_groups_that_share_a_sample_agree_on_its_splitters(device, groups, monke
 
 
 @small_tunings
-@pytest.mark.parametrize(("spare_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
+@pytest.mark.parametrize(("slack_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
 @pytest.mark.compiled_together
-def test_buckets_placed_by_sampled_counts(device, tuning, spare_samples, listed):
-    with forced(tuning, replace(SAMPLED_PARTITION, spare_samples=spare_samples)):
+def test_buckets_placed_by_sampled_counts(device, tuning, slack_samples, listed):
+    with forced(tuning, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
         trace = Trace(device, generate("uniform", 40_000, "uint64"))
         assert "ReserveRoom" in trace.kernels
         assert trace.segments == listed

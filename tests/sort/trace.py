@@ -8,7 +8,7 @@ from tests.support.reference import assert_same_bits, stable_argsort
 # Mirrors Bucket of sycl/sort/columns.hpp.
 BUCKET = np.dtype(
     {
-        "names": ["length", "end_bin", "is_left_over", "is_piece"],
+        "names": ["length", "end_bin", "is_oversized", "is_piece"],
         "formats": ["u4", "u2", "?", "?"],
         "offsets": [4, 22, 24, 25],
         "itemsize": 32,
@@ -19,7 +19,7 @@ BUCKET = np.dtype(
 def steps_of(launch):
     """Each kernel's name and fields. A launch may join two."""
     fields, kernel = dict(zip(launch.fields, launch.words, strict=True)), launch.kernel
-    halves = {"first.": kernel, "last.": kernel.then} if kernel.then else {"": kernel}
+    halves = {"first.": kernel, "last.": kernel.epilogue} if kernel.epilogue else {"": kernel}
     return [
         (each.name, {name.removeprefix(half): word for name, word in fields.items() if name.startswith(half)})
         for half, each in halves.items()

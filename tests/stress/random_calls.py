@@ -37,7 +37,7 @@ _PARTITIONS = [
     *(replace(SHORT_PARTITION, rounds=(rounds,)) for rounds in (1, 2)),
     *(replace(EAGER_PARTITION, rounds=(rounds,)) for rounds in (1, 2, 3)),
     *(
-        replace(EAGER_PARTITION, rounds=(2,), counted_samples=1024, least_stride_bytes=2, spare_samples=spare)
+        replace(EAGER_PARTITION, rounds=(2,), counted_samples=1024, least_stride_bytes=2, slack_samples=spare)
         for spare in (5, 200)
     ),
 ]

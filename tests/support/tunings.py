@@ -29,15 +29,15 @@ SMALL_GPU = replace(
     one_wave_tiles={},
     short_wave_tiles=(),
     histogram_threads=256,
-    joins_launches=False,
+    has_epilogues=False,
     histogram_bytes=8 << 10,
     tile_order="ticket",
 )
 TWO_CLASS_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(32, 12), *SMALL_GPU.on_chip_tiles))
 """Its shorter runs take one sub-group."""
-JOINING_GPU = replace(
+EPILOGUE_GPU = replace(
     SMALL_GPU,
-    joins_launches=True,
+    has_epilogues=True,
     sweep_tiles={24: TileShape(320, 2)},
     on_chip_tiles=(TileShape(288, 12),),
     histogram_threads=320,

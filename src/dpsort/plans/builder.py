@@ -143,20 +143,20 @@ class PlanBuilder:
         )
         self._launches.append(Launch(kernel, groups, tuple(words), tuple(words.values())))
 
-    def join_last_two(self, counter: Address) -> None:
+    def make_epilogue(self, counter: Address) -> None:
         """Leaves the last launch's work to the group that ends last in the one before.
 
         `counter` must be zero by then.
         """
         last, first = self._launches.pop(), self._launches.pop()
         has_extras = any(each.kernel.constants or each.kernel.dynamic_bytes for each in (first, last))
-        if has_extras or first.kernel.then or first.kernel.threads < last.kernel.threads:
+        if has_extras or first.kernel.epilogue or first.kernel.threads < last.kernel.threads:
             raise RuntimeError(f"{last.kernel.name} can't be joined to {first.kernel.name}")
 
         def joined(of_first: Sequence[str], of_last: Sequence[str]) -> tuple[str, ...]:
             return (*(f"first.{each}" for each in of_first), *(f"last.{each}" for each in of_last))
 
-        kernel = replace(first.kernel, then=last.kernel)
+        kernel = replace(first.kernel, epilogue=last.kernel)
         kernel = replace(
             kernel,
             static_bytes=static_bytes(self.facts, kernel),

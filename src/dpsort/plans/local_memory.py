@@ -58,8 +58,8 @@ def local_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
 
 def static_bytes(facts: DeviceFacts, kernel: Kernel) -> int:
     local = _local(facts.backend, kernel.name, kernel.parameters)
-    if kernel.then:
-        local = union(first=local, last=_local(facts.backend, kernel.then.name, kernel.then.parameters))
+    if kernel.epilogue:
+        local = union(first=local, last=_local(facts.backend, kernel.epilogue.name, kernel.epilogue.parameters))
     return local.size
 
 
@@ -217,8 +217,8 @@ def _tiny_sort(order: str, value: str, threads: int, items: int) -> CType:
 # sycl/sort/partition/
 
 
-@_local_of("FitDigits")
-def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
+@_local_of("SelectSplitters")
+def _select_splitters(order: str, bits: int, threads: int, items: int) -> CType:
     rank, candidates = radix_key_of(order), 128
     return struct(
         ranks=array(rank, threads * items),
@@ -230,8 +230,8 @@ def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
     )
 
 
-@_local_of("SerialFit")
-def _serial_fit(order: str, samples: int) -> CType:
+@_local_of("SerialSplitters")
+def _serial_splitters(order: str, samples: int) -> CType:
     return struct(ranks=array(radix_key_of(order), samples))
 
 

@@ -60,8 +60,8 @@ class Kernel:
     """
     includes: tuple[str, ...] = ()
     """The headers that declare its parameters."""
-    then: "Kernel | None" = None
-    """What the group that ends last goes on to: see sycl/core/then.hpp."""
+    epilogue: "Kernel | None" = None
+    """What the group that ends last goes on to: see sycl/core/epilogue.hpp."""
 
     # PlanBuilder fills in the rest.
     static_bytes: int = 0
@@ -95,11 +95,13 @@ class Kernel:
     def type_name(self) -> str:
         spelled = (str(value).lower() if isinstance(value, bool) else str(value) for value in self.parameters)
         own = f"{self.name}<{', '.join(spelled)}>"
-        return f"Then<{own}, {self.then.type_name}>" if self.then else own
+        return f"WithEpilogue<{own}, {self.epilogue.type_name}>" if self.epilogue else own
 
     @property
     def headers(self) -> tuple[str, ...]:
-        own = (self.header, self.then.header, "core/then.hpp") if self.then else (self.header, *self.includes)
+        own = (
+            (self.header, self.epilogue.header, "core/epilogue.hpp") if self.epilogue else (self.header, *self.includes)
+        )
         return (*own, "core/debug.hpp") if self.debug else own
 
 

@@ -6,7 +6,7 @@ DIGIT_BITS = 8
 DIGIT_VALUES = 1 << DIGIT_BITS
 _MOST_PREFILTERS = 16
 
-_BUFFERS = struct(source=U64, home=U64, spare=U64)
+_BUFFERS = struct(source=U64, output=U64, alternate=U64)
 SEGMENT = struct(
     16,
     keys=_BUFFERS,
@@ -24,11 +24,11 @@ BUCKET = struct(
     parent=U32,
     length=U32,
     begin=U32,
-    spare_begin=U32,
+    alternate_begin=U32,
     skipped=U32,
     first_bin=U16,
     end_bin=U16,
-    is_left_over=BOOL,
+    is_oversized=BOOL,
     is_piece=BOOL,
 )
 ORDER_STATISTIC = struct(key=U64, index=U64, numbers=U64)
@@ -39,7 +39,7 @@ def splitter_tree(rank: CType, bits: int) -> CType:
     return struct(nodes=aligned(16, array(rank, 1 << bits)))
 
 
-def split(rank: CType, bits: int) -> CType:
+def classifier(rank: CType, bits: int) -> CType:
     line = struct(low=rank, span=rank, shift=U32, slope=U32)
     tree, by_digit = splitter_tree(rank, bits), array(U32, 1 << bits)
     return struct(16, tree=tree, by_digit=by_digit, line=line, has_tree=U32, has_settled=U32)
@@ -98,7 +98,7 @@ ASSERTED = {
     "sort/segments.hpp": {"Segment": SEGMENT, "TablesInUse": TABLES_IN_USE},
     "sort/columns.hpp": {"Bucket": BUCKET},
     "sort/partition/digit_map.hpp": {
-        f"Split<{rank}, {bits}>": split(named(rank), bits) for rank in _WORDS for bits in (8, 9)
+        f"Classifier<{rank}, {bits}>": classifier(named(rank), bits) for rank in _WORDS for bits in (8, 9)
     },
     "core/indexed_key.hpp": {
         f"IndexedKey<{key}, {index}>": indexed_key(named(key), named(index)) for key, index in _PAIRS

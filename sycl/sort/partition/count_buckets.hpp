@@ -6,7 +6,7 @@
 #include "core/stream.hpp"
 #include "sort/counters.hpp"
 #include "sort/histogram_shares.hpp"
-#include "sort/partition/round.hpp"
+#include "sort/partition/partition_pass.hpp"
 
 namespace dpsort {
 
@@ -16,7 +16,7 @@ struct CountBuckets {
   using Share = HistogramShare<Key, u32>;
 
   struct Params {
-    Round<typename Order::RadixKey, Bits> round;
+    PartitionPass<typename Order::RadixKey, Bits> partition;
     Order order;
   };
   struct Local {
@@ -25,16 +25,17 @@ struct CountBuckets {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_share<Key, 1 << Bits>(p.round.tables, [&](const Share& share) {
-      if (!p.round.is_accepted(share.segment)) return;
-      const auto& split = p.round.splits[share.segment];
+    for_each_share<Key, 1 << Bits>(p.partition.tables, [&](const Share& share) {
+      if (!p.partition.is_accepted(share.segment)) return;
+      const auto& classifier = p.partition.classifiers[share.segment];
       fill<Threads>(share.status, share.status_words);
       local.counters.clear();
-      split.template copy_tree<Threads>(local.tree);
+      classifier.template copy_tree<Threads>(local.tree);
       barrier();
-      split.with_digits(p.order, local.tree, [&](auto digit_of) {
-        if (p.round.stride) {
-          for_each_sample(share, p.round.stride, salt_of(share.keys, p.round.salts_samples), [&](WordFor<Key> key) { local.counters.count(digit_of(key)); });
+      classifier.with_digits(p.order, local.tree, [&](auto digit_of) {
+        if (p.partition.stride) {
+          for_each_sample(share, p.partition.stride, salt_of(share.keys, p.partition.salts_samples),
+                          [&](WordFor<Key> key) { local.counters.count(digit_of(key)); });
         } else {
           for_each_key<Threads, kLoadsInFlight>(share.keys, share.size, digit_of,
                                                 [&](u32 digit, u32) { local.counters.count(digit); });
@@ -56,7 +57,7 @@ struct CountBuckets {
       WordFor<Key> keys[kLoadsInFlight];
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
-        const u32 sample = lesser(first + step * Threads, samples - 1), stratum = sample / 2;
+        const u32 sample = min(first + step * Threads, samples - 1), stratum = sample / 2;
         keys[step] =
             share.keys[2 * (stratum * stride + multiply_high(jitter(own_hashes + stratum), stride)) + sample % 2];
       }

@@ -18,13 +18,13 @@ struct DigitLine {
   u32 slope;
 
   static DigitLine through(RadixKey low, RadixKey high, u32 digits) {
-    const RadixKey span = greater<RadixKey>(high - low, digits);
-    const u32 shift = greater(kBitsIn<RadixKey> - leading_zeros(span), 32u) - 32;
+    const RadixKey span = max<RadixKey>(high - low, digits);
+    const u32 shift = max(kBitsIn<RadixKey> - leading_zeros(span), 32u) - 32;
     return {low, span, shift, u32((u64(digits) << 32) / (u64(span >> shift) + 1))};
   }
 
-  u32 digit(RadixKey rank) const {
-    const RadixKey within = lesser(greater(rank, low) - low, span);
+  u32 digit(RadixKey radix_key) const {
+    const RadixKey within = min(max(radix_key, low) - low, span);
     return multiply_high(sizeof(RadixKey) == 4 ? within : within >> shift, slope);
   }
 };
@@ -37,13 +37,13 @@ struct SplitterTree {
 
   alignas(16) RadixKey nodes[kDigits];  // Level by level from node 1, and within a level by the turns that lead there.
 
-  u32 digit(RadixKey rank) const {
+  u32 digit(RadixKey radix_key) const {
     u32 offset = 0;  // In bytes, which spares a shift.
     DPSORT_ALWAYS_UNROLL
     for (u32 level = 0; level < Bits; ++level) {
       const RadixKey splitter =
           *reinterpret_cast<const RadixKey*>(reinterpret_cast<const u8*>(nodes + (1 << level)) + offset);
-      set_bits_if(splitter < rank, offset, sizeof(RadixKey) << level);
+      set_bits_if(splitter < radix_key, offset, sizeof(RadixKey) << level);
     }
     return reversed_bits<Bits>(offset / sizeof(RadixKey));
   }
@@ -58,12 +58,12 @@ struct SplitterTree {
   }
 
   RadixKey splitter(u32 bucket) const { return nodes[node_after(bucket)]; }
-  bool has_one_rank(u32 bucket) const { return splitter(bucket) == (bucket > 0 ? splitter(bucket - 1) + 1 : 0); }
+  bool has_one_key(u32 bucket) const { return splitter(bucket) == (bucket > 0 ? splitter(bucket - 1) + 1 : 0); }
 
  private:
   // Where the way to a bucket last turns to the lower side. The last bucket takes node 0, which no search reads.
   static u32 node_after(u32 bucket) {
-    const u32 level_start = kDigits / 2 >> count_ones(bucket & ~(bucket + 1));
+    const u32 level_start = kDigits / 2 >> popcount(bucket & ~(bucket + 1));
     return level_start ? level_start + (reversed_bits<Bits>(bucket) & (level_start - 1)) : 0;
   }
 };
@@ -73,7 +73,7 @@ inline constexpr u32 kSettled = ~0u;
 
 // What a round of partitioning knows about a segment, beside its counts.
 template <class RadixKey, u32 Bits>
-struct alignas(16) Split {
+struct alignas(16) Classifier {
   using Tree = SplitterTree<RadixKey, Bits>;
 
   Tree tree;

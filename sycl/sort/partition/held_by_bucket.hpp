@@ -25,9 +25,9 @@ class HeldByBucket {
     const Order order = tile.p.order;
     held_.load_keys(tile.keys_in() + tile.begin(), tile.size());
     if (thread_id() == 0) local.segment = tile.segment;
-    tile.split().template copy_tree<Policy.threads>(local.tree);
+    tile.classifier().template copy_tree<Policy.threads>(local.tree);
     bool needs_order = held_.has_padding();
-    tile.split().with_digits(order, local.tree, [&](auto digit_of) {
+    tile.classifier().with_digits(order, local.tree, [&](auto digit_of) {
       held_.count_digits(local.ranking, [&](WordFor<Key> key) {
         if constexpr (kMayIgnoreOrder) needs_order |= !order.is_one_to_one(order.radix_key(key), order.radix_key(key));
         return digit_of(key);

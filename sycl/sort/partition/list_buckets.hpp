@@ -5,17 +5,17 @@
 #pragma once
 
 #include "core/scan.hpp"
-#include "sort/partition/round.hpp"
+#include "sort/partition/partition_pass.hpp"
 
 namespace dpsort {
 
 // The alternate buffer's room for buckets whose counts are estimates.
 struct Room {
   u32 keys;  // In all.
-  u32 spare_share;
-  u32 spare_keys;
+  u32 slack_share;
+  u32 slack_keys;
 
-  u32 for_bucket(u32 estimate) const { return estimate + estimate / spare_share + spare_keys; }
+  u32 for_bucket(u32 estimate) const { return estimate + estimate / slack_share + slack_keys; }
 };
 
 // `Threads` is the number of digits, or 1 for a CPU, whose compiler takes seconds over the sub-groups' form.
@@ -25,7 +25,7 @@ struct ListBuckets {
   static_assert(Threads == kDigits || Threads == 1);
 
   struct Params {
-    Round<RadixKey, Bits> round;
+    PartitionPass<RadixKey, Bits> partition;
     Columns columns;
     RunLists<Bucket> runs;
     SegmentList oversized;
@@ -45,15 +45,15 @@ struct ListBuckets {
   static bool has_work(const Params&) { return true; }
 
   static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
-    for (u32 index = group; index < p.round.tables.segment_count(); index += groups) {
-      const Segment segment = p.round.tables.segments[index];
+    for (u32 index = group; index < p.partition.tables.segment_count(); index += groups) {
+      const Segment segment = p.partition.tables.segments[index];
       if constexpr (Threads == 1) {
-        if (!segment.ranked_passes || !list_alone(p, local, segment, index)) p.round.leave_to_onesweep_alone(index);
+        if (!segment.ranked_passes || !list_alone(p, local, segment, index)) p.partition.leave_to_fallback_alone(index);
       } else if (p.only_reserves) {
         if (segment.ranked_passes) reserve_room(p, local, index);
         barrier();
       } else {
-        if (!segment.ranked_passes || !list(p, local, segment, index)) p.round.leave_to_onesweep(index);
+        if (!segment.ranked_passes || !list(p, local, segment, index)) p.partition.leave_to_fallback(index);
         barrier();
       }
     }
@@ -81,8 +81,8 @@ struct ListBuckets {
   };
 
   static DPSORT_INLINE void reserve_room(const Params& p, Local& local, u32 index) {
-    u32& entry = p.round.tables.counts_of(index, 0)[thread_id()];
-    entry = local.scan.exclusive_sum(p.room.for_bucket(entry * p.round.stride));
+    u32& entry = p.partition.tables.counts_of(index, 0)[thread_id()];
+    entry = local.scan.exclusive_sum(p.room.for_bucket(entry * p.partition.stride));
   }
 
   static DPSORT_INLINE bool list(const Params& p, Local& local, const Segment& segment, u32 index) {
@@ -123,13 +123,13 @@ struct ListBuckets {
     return true;
   }
 
-  static bool has_gaps(const Params& p) { return p.round.stride != 0; }
+  static bool has_gaps(const Params& p) { return p.partition.stride != 0; }
 
   static DPSORT_INLINE Count count_of(const Params& p, u32 index, u32 digit) {
-    const auto& split = p.round.splits[index];
-    const u32 length = has_gaps(p) ? split.by_digit[digit] : p.round.tables.counts_of(index, 0)[digit];
-    const bool needs_sorting = length > 0 && !(split.has_tree && split.tree.has_one_rank(digit));
-    return {length, needs_sorting, needs_sorting && length > p.round.longest_run};
+    const auto& classifier = p.partition.classifiers[index];
+    const u32 length = has_gaps(p) ? classifier.by_digit[digit] : p.partition.tables.counts_of(index, 0)[digit];
+    const bool needs_sorting = length > 0 && !(classifier.has_tree && classifier.tree.has_one_key(digit));
+    return {length, needs_sorting, needs_sorting && length > p.partition.longest_run};
   }
 
   static bool has_too_many_oversized(const Params& p, const Segment& segment, u64 total_tally) {
@@ -137,30 +137,30 @@ struct ListBuckets {
   }
 
   static DPSORT_INLINE bool has_overflowed(const Params& p, u32 index, u32 digit, const Count& count) {
-    const u32* starts = p.round.tables.counts_of(index, 0);
+    const u32* starts = p.partition.tables.counts_of(index, 0);
     return has_gaps(p) && starts[digit] + count.length > (digit + 1 < kDigits ? starts[digit + 1] : p.room.keys);
   }
 
   // Also tells a sweep that is still to come where the digit's keys go.
   static DPSORT_INLINE Placed place(const Params& p, const Local& local, u32 index, u32 digit, const Count& count) {
-    auto& split = p.round.splits[index];
-    u32* starts = p.round.tables.counts_of(index, 0);
+    auto& classifier = p.partition.classifiers[index];
+    u32* starts = p.partition.tables.counts_of(index, 0);
     const u32 width = has_gaps(p) ? 1 : merged_width(p, local, digit), first = digit & ~(width - 1);
     const u64 tally = local.before[first + width] - local.before[first];
     Bucket bucket{p.first_parent + index, u32(tally), u32(local.before[first])};
-    bucket.spare_begin = has_gaps(p) ? starts[digit] : bucket.begin;
+    bucket.alternate_begin = has_gaps(p) ? starts[digit] : bucket.begin;
     if (p.are_scattered) {
       bucket.first_bin = first;
       bucket.end_bin = first + width;
-      bucket.is_left_over = count.is_oversized;
+      bucket.is_oversized = count.is_oversized;
     }
     const bool is_settled = p.may_settle && tally < kUnsorted;
     if (!has_gaps(p)) {
       starts[digit] = local.before[digit];
-      split.by_digit[digit] = is_settled ? kSettled : bucket.begin;
+      classifier.by_digit[digit] = is_settled ? kSettled : bucket.begin;
     }
-    if (is_settled && count.length > 0) store_relaxed(&split.has_settled, 1u);
-    const bool is_cut = count.needs_sorting ? bucket.is_left_over : count.length > p.runs.classes[0].longest;
+    if (is_settled && count.length > 0) store_relaxed(&classifier.has_settled, 1u);
+    const bool is_cut = count.needs_sorting ? bucket.is_oversized : count.length > p.runs.classes[0].longest;
     return {bucket, digit == first && bucket.length > 0 && !is_settled && !is_cut, is_cut && !is_settled};
   }
 

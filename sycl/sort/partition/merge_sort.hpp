@@ -9,41 +9,42 @@ namespace dpsort {
 
 // `ranks` has room for Threads * Items. Barriers come before and after.
 template <u32 Threads, u32 Items, class RadixKey>
-DPSORT_INLINE void merge_sort(RadixKey* ranks, u32 count) {
+DPSORT_INLINE void merge_sort(RadixKey* radix_keys, u32 count) {
   static_assert(Items % 2 == 1, "an odd number keeps the threads' parts in different banks");
   constexpr RadixKey kLast = ~RadixKey(0);
   const u32 begin = thread_id() * Items;
   RadixKey own[Items];
   DPSORT_UNROLL
-  for (u32 item = 0; item < Items; ++item) own[item] = begin + item < count ? ranks[begin + item] : kLast;
+  for (u32 item = 0; item < Items; ++item) own[item] = begin + item < count ? radix_keys[begin + item] : kLast;
   sort_words<0, Items>(own);
 
   DPSORT_NO_UNROLL
-  for (u32 squad = 1;; squad *= 2) {
+  for (u32 width = 1;; width *= 2) {
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) ranks[begin + item] = own[item];
+    for (u32 item = 0; item < Items; ++item) radix_keys[begin + item] = own[item];
     barrier();
-    if (squad * Items >= count) return;
+    if (width * Items >= count) return;
 
     if (begin < count) {
-      const u32 first = (thread_id() & ~(2 * squad - 1)) * Items;
-      const u32 middle = lesser(first + squad * Items, count), end = lesser(middle + squad * Items, count);
+      const u32 first = (thread_id() & ~(2 * width - 1)) * Items;
+      const u32 middle = min(first + width * Items, count), end = min(middle + width * Items, count);
       // Of the ranks before this thread's part, those of the first run end at `left`.
-      u32 left = greater(begin + middle, first + end) - end, most = lesser(begin, middle);
+      u32 left = max(begin + middle, first + end) - end, most = min(begin, middle);
       while (left < most) {
         const u32 probe = (left + most) / 2;
-        const bool is_taken = ranks[probe] <= ranks[begin + middle - probe - 1];
+        const bool is_taken = radix_keys[probe] <= radix_keys[begin + middle - probe - 1];
         left = is_taken ? probe + 1 : left;
         most = is_taken ? most : probe;
       }
       u32 right = begin + middle - left;
-      RadixKey from_left = left < middle ? ranks[left] : kLast, from_right = right < end ? ranks[right] : kLast;
+      RadixKey from_left = left < middle ? radix_keys[left] : kLast,
+               from_right = right < end ? radix_keys[right] : kLast;
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
         const bool takes_left = from_left <= from_right;
         own[item] = takes_left ? from_left : from_right;
         const u32 next = takes_left ? ++left : ++right;
-        const RadixKey loaded = next < (takes_left ? middle : end) ? ranks[next] : kLast;
+        const RadixKey loaded = next < (takes_left ? middle : end) ? radix_keys[next] : kLast;
         from_left = takes_left ? loaded : from_left;
         from_right = takes_left ? from_right : loaded;
       }

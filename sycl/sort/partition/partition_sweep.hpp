@@ -29,9 +29,11 @@ class PartitionSweep {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) { with_tile<Tile>(p, number, [&](const Tile& tile) {
-      if (tile.is_ranked()) sweep(tile, local);
-    }); });
+    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) {
+      with_tile<Tile>(p, number, [&](const Tile& tile) {
+        if (tile.is_ranked()) sweep(tile, local);
+      });
+    });
   }
 
  private:
@@ -57,7 +59,8 @@ class PartitionSweep {
     local.slots.map_rows(ranking.scanned_slots() / kBin, size);
     if (ranking.owns_digit()) {
       u64 patience = tile.p.patience;
-      const u32 place = tile.template place_digit<Policy.lookback_window>(thread_id(), held.keys_in(bin_size), patience);
+      const u32 place =
+          tile.template place_digit<Policy.lookback_window>(thread_id(), held.keys_in(bin_size), patience);
       if (bin_size) {
         local.slot_to_place[before / kBin] = place - before % kBin;
         local.routes[before / kBin] = local.routes_by_digit[thread_id()];
@@ -73,7 +76,7 @@ class PartitionSweep {
     if (local.ranking.owns_digit()) local.routes_by_digit[thread_id()] = tile.route_of(thread_id());
     if (thread_id() > 0) return;
     local.has_routes = tile.has_routes();
-    local.has_settled = tile.split().has_settled;
+    local.has_settled = tile.classifier().has_settled;
   }
 
   static DPSORT_INLINE void write_out(const Tile& tile, const Local& local, u32 size) {

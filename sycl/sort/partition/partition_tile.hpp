@@ -8,7 +8,7 @@ namespace dpsort {
 
 template <class Order, u32 Bits>
 struct PartitionParams : SweepParams<Order, u32> {
-  Split<typename Order::RadixKey, Bits>* splits;
+  Classifier<typename Order::RadixKey, Bits>* classifiers;
   u32 room;  // If the buckets' starts are estimates: the length of the alternate buffer, which they must not overrun.
 
   u32 turns() const { return this->tile_turns(); }
@@ -18,7 +18,7 @@ template <class Order, class Value, u32 Bits>
 struct PartitionTile : SegmentTile<Order, Value, u32, PartitionParams<Order, Bits>, Bits> {
   using Key = typename Order::Key;
 
-  auto& split() const { return this->p.splits[this->segment_index]; }
+  auto& classifier() const { return this->p.classifiers[this->segment_index]; }
   u32 end_of_output() const { return this->p.room ? this->p.room : this->segment.length; }
 
   // Where this tile's `count` keys of one digit go. If estimates were too low, that is only somewhere in bounds.
@@ -26,18 +26,18 @@ struct PartitionTile : SegmentTile<Order, Value, u32, PartitionParams<Order, Bit
   DPSORT_INLINE u32 place_digit(u32 digit, u32 count, u64& patience) const {
     const u32 start = this->digit_start(digit);
     const u32 earlier = this->template look_back<Window>(
-        digit, count, patience, [&](Key key) { return split().digit(this->p.order.radix_key(key)); });
+        digit, count, patience, [&](Key key) { return classifier().digit(this->p.order.radix_key(key)); });
     if (!this->p.room) return start + earlier;
-    if (this->is_last()) split().by_digit[digit] = earlier + count;
-    return lesser(start + earlier, this->p.room - count);
+    if (this->is_last()) classifier().by_digit[digit] = earlier + count;
+    return min(start + earlier, this->p.room - count);
   }
 
   // Settled keys go to the output for good. The others' indices stay narrow for now, at the start of the room that
   // their bucket takes in the end.
-  bool has_routes() const { return !this->p.room && (this->fills_wide_home() || split().has_settled); }
+  bool has_routes() const { return !this->p.room && (this->fills_wide_output() || classifier().has_settled); }
   u32 route_of(u32 digit) const {
-    const u32 route = this->p.room ? 0 : split().by_digit[digit];
-    return route == kSettled || this->fills_wide_home() ? route : 0;
+    const u32 route = this->p.room ? 0 : classifier().by_digit[digit];
+    return route == kSettled || this->fills_wide_output() ? route : 0;
   }
 
   // The buffers, held where no store can be suspected of changing them.
@@ -62,9 +62,9 @@ struct PartitionTile : SegmentTile<Order, Value, u32, PartitionParams<Order, Bit
   };
   Routed routed() const {
     return {this->keys_out(),
-            global_pointer<Key>(this->segment.keys.home),
+            global_pointer<Key>(this->segment.keys.output),
             this->template values_out<Value>(),
-            global_pointer<Value>(this->segment.values.home),
+            global_pointer<Value>(this->segment.values.output),
             kIsNothing<Value> || this->p.keep_keys,
             this->p.widen_values};
   }

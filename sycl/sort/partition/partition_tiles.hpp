@@ -23,9 +23,11 @@ class PartitionTiles {
   };
 
   static void run(const Params& p, Local& local) {
-    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) { with_tile<Tile>(p, number, [&](const Tile& tile) {
-      if (tile.is_ranked()) partition(p, tile, local);
-    }); });
+    for_each_turn<Policy.turns>(p, local.ticket, [&](u32 number) {
+      with_tile<Tile>(p, number, [&](const Tile& tile) {
+        if (tile.is_ranked()) partition(p, tile, local);
+      });
+    });
   }
 
  private:
@@ -58,7 +60,7 @@ class PartitionTiles {
   static DPSORT_INLINE void write_out(const Local& local, const Tile& tile) {
     Key* keys = tile.keys_out() + tile.begin();
     Value* values = tile.template values_out<Value>() + tile.begin();
-    const u32 size = tile.size(), first = thread_id() - tile.segment.keys.spare / sizeof(Key) % kLanes;
+    const u32 size = tile.size(), first = thread_id() - tile.segment.keys.alternate / sizeof(Key) % kLanes;
     DPSORT_UNROLL
     for (u32 item = 0; item < Policy.tile.items; ++item) {
       const u32 slot = item == 0 && first >= kThreads ? first + Policy.tile.size() : first + item * kThreads;

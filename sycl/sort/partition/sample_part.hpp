@@ -22,16 +22,17 @@ class SamplePart {
 
   // `parts` and `size` are a divisor and a multiple of 128. `own` has each `Threads`th of `ranks`, from this thread's
   // on. Barriers come before and after.
-  DPSORT_INLINE SamplePart(Local& local, RadixKey* ranks, const RadixKey (&own)[Items], u32 size, u32 part, u32 parts)
-      : ranks_(ranks), between_(size) {
+  DPSORT_INLINE SamplePart(Local& local, RadixKey* radix_keys, const RadixKey (&own)[Items], u32 size, u32 part,
+                           u32 parts)
+      : radix_keys_(radix_keys), between_(size) {
     if (parts > 1) {
       pick_pivots(local, size, part * (kCandidates / parts), (part + 1) * (kCandidates / parts));
       keep_own(local, own, size, part == 0);
     }
     if (between_ <= Threads * kFewItems) {
-      merge_sort<Threads, kFewItems>(ranks, between_);
+      merge_sort<Threads, kFewItems>(radix_keys, between_);
     } else {
-      merge_sort<Threads, Items>(ranks, between_);
+      merge_sort<Threads, Items>(radix_keys, between_);
     }
   }
 
@@ -41,26 +42,26 @@ class SamplePart {
   // ours.
   RadixKey operator[](u32 slot) const {
     if (slot < below_) return low_;
-    return slot - below_ < between_ ? ranks_[slot - below_] : high_ + !holds(slot);
+    return slot - below_ < between_ ? radix_keys_[slot - below_] : high_ + !holds(slot);
   }
 
  private:
   DPSORT_INLINE void pick_pivots(Local& local, u32 size, u32 first, u32 end) {
-    constexpr u32 kSquad = Threads / kCandidates;  // Lanes that rank one candidate.
-    if (thread_id() < kCandidates) local.candidates[thread_id()] = ranks_[thread_id() * (size / kCandidates)];
+    constexpr u32 kLaneGroup = Threads / kCandidates;  // Lanes that rank one candidate.
+    if (thread_id() < kCandidates) local.candidates[thread_id()] = radix_keys_[thread_id() * (size / kCandidates)];
     if (thread_id() == 0) local.passed = local.between = 0;
     barrier();
-    const u32 candidate = thread_id() / kSquad;
+    const u32 candidate = thread_id() / kLaneGroup;
     const RadixKey own = local.candidates[candidate];
     u32 through = 0;
     DPSORT_UNROLL
-    for (u32 step = 0; step < kCandidates; step += kSquad) {
-      const u32 other = step + thread_id() % kSquad;
+    for (u32 step = 0; step < kCandidates; step += kLaneGroup) {
+      const u32 other = step + thread_id() % kLaneGroup;
       through += (local.candidates[other] < own) | ((local.candidates[other] == own) & (other <= candidate));
     }
-    for (u32 mask = 1; mask < kSquad; mask *= 2) through += shuffle_xor(through, mask);
-    if (thread_id() % kSquad == 0 && through == greater(first, 1u)) local.pivots[0] = own;
-    if (thread_id() % kSquad == 0 && through == end) local.pivots[1] = end == kCandidates ? ~RadixKey(0) : own;
+    for (u32 mask = 1; mask < kLaneGroup; mask *= 2) through += shuffle_xor(through, mask);
+    if (thread_id() % kLaneGroup == 0 && through == max(first, 1u)) local.pivots[0] = own;
+    if (thread_id() % kLaneGroup == 0 && through == end) local.pivots[1] = end == kCandidates ? ~RadixKey(0) : own;
     barrier();
     low_ = local.pivots[0];
     high_ = local.pivots[1];
@@ -76,20 +77,20 @@ class SamplePart {
     }
     const u32 held = (1u << (size + (Threads - 1 - thread_id())) / Threads) - 1;
     below &= is_first ? 0 : held;
-    const u32 passed = subgroup_sum(count_ones(below) + (count_ones(copies & held & ~below) << 16));
+    const u32 passed = subgroup_sum(popcount(below) + (popcount(copies & held & ~below) << 16));
     if (lane_id() == 0) local_add(&local.passed, passed);
     if (const u32 kept = under_high & held & ~below) {
-      u32 slot = local_add(&local.between, count_ones(kept));
+      u32 slot = local_add(&local.between, popcount(kept));
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
-        if (kept >> item & 1) ranks_[slot++] = own[item];
+        if (kept >> item & 1) radix_keys_[slot++] = own[item];
       }
     }
     barrier();
     between_ = local.between, below_ = local.passed & 0xFFFF, copies_ = local.passed >> 16;
   }
 
-  RadixKey* ranks_;
+  RadixKey* radix_keys_;
   RadixKey low_ = 0;
   RadixKey high_ = 0;
   u32 below_ = 0;  // How many ranks lie up to `low_`, between the pivots, and at `high_`.

@@ -54,8 +54,8 @@ struct ScatteredRun {
       const u32 before = earlier + scan.exclusive_sum(length);
       earlier += scan.total();
       const u32 to_mark = tile * starts.tile_size + start + skipped - before + 1;
-      const u32 last = lesser(greater(before + length, skipped) - skipped, size);
-      for (u32 place = greater(before, skipped) - skipped; place < last; place = (place | (kLanes - 1)) + 1) {
+      const u32 last = min(max(before + length, skipped) - skipped, size);
+      for (u32 place = max(before, skipped) - skipped; place < last; place = (place | (kLanes - 1)) + 1) {
         marks[place] = place + to_mark;
       }
       barrier();

@@ -16,9 +16,9 @@ class SerialDigits {
   using RadixKey = typename Order::RadixKey;
 
   // `keys` is how many are to come. It bounds the work on the table.
-  DPSORT_INLINE SerialDigits(const Order& order, const Split<RadixKey, kDigitBits>& split, u32 keys)
-      : order_(order), line_(split.line), has_splitters_(split.has_tree) {
-    if (has_splitters_) fill_cells(list_splitters(split.tree), bit_width(lesser(keys, TileSize)) + 1);
+  DPSORT_INLINE SerialDigits(const Order& order, const Classifier<RadixKey, kDigitBits>& classifier, u32 keys)
+      : order_(order), line_(classifier.line), has_splitters_(classifier.has_tree) {
+    if (has_splitters_) fill_cells(list_splitters(classifier.tree), bit_width(min(keys, TileSize)) + 1);
   }
 
   DPSORT_INLINE void find(const Key* keys, u32 count, u8* digits) const {
@@ -28,7 +28,7 @@ class SerialDigits {
       for (u32 place = 0; place < count; ++place) digits[place] = line.digit(order.radix_key(keys[place]));
       return;
     }
-    for (u32 done = 0; done < count; done += kBatch) search(keys + done, lesser(count - done, kBatch), digits + done);
+    for (u32 done = 0; done < count; done += kBatch) search(keys + done, min(count - done, kBatch), digits + done);
   }
 
  private:
@@ -41,7 +41,7 @@ class SerialDigits {
     u32 shift;
     u32 levels;  // Of a search that covers the fullest cell.
 
-    u32 of(RadixKey rank) const { return (clamped(rank, low, high) - low) >> shift; }
+    u32 of(RadixKey radix_key) const { return (clamped(radix_key, low, high) - low) >> shift; }
   };
 
   // Each once, so that a common key doesn't fill its cell. Returns how many they are.
@@ -59,13 +59,13 @@ class SerialDigits {
 
   DPSORT_INLINE void fill_cells(u32 count, u32 bits) {
     const RadixKey low = splitters_[0], high = splitters_[count - 1];
-    cells_ = {low, high, greater(bit_width(high - low), bits) - bits, 0};
+    cells_ = {low, high, max(bit_width(high - low), bits) - bits, 0};
     u32 filled = 0, fullest = 1;
     for (u32 number = 0; number < count; ++number) {
       const u32 end = cells_.of(splitters_[number]) + 1;
       for (u32 cell = filled; cell < end; ++cell) ahead_of_cell_[cell] = number;
       filled = end;
-      fullest = greater(fullest, number + 1 - ahead_of_cell_[end - 1]);
+      fullest = max(fullest, number + 1 - ahead_of_cell_[end - 1]);
     }
     cells_.levels = bit_width(fullest);
   }
@@ -74,22 +74,22 @@ class SerialDigits {
   DPSORT_INLINE void search(const Key* keys, u32 count, u8* digits) const {
     const Order order = order_;
     const Cells cells = cells_;
-    RadixKey ranks[kBatch];
+    RadixKey radix_keys[kBatch];
     u32 passed[kBatch];
-    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(ranks[each] = order.radix_key(keys[each]));
+    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(radix_keys[each] = order.radix_key(keys[each]));
     // Scalar loads are quicker here than a vector's gathers.
     const auto finish = [&](auto start_of) {
 #pragma clang loop vectorize(disable) unroll_count(4)
       for (u32 each = 0; each < count; ++each) {
         const u64 start = start_of(passed[each]);
-        digits[each] = digit_after_[start + (splitters_[start] < ranks[each])];
+        digits[each] = digit_after_[start + (splitters_[start] < radix_keys[each])];
       }
     };
     if (cells.levels == 1) return finish([&](u32 cell) { return ahead_of_cell_[cell]; });
     for (u32 each = 0; each < count; ++each) passed[each] = ahead_of_cell_[passed[each]];
     for (u32 level = cells.levels - 1; level > 0; --level) {
       const RadixKey* middles = splitters_ + (1 << level) - 1;
-      for (u32 each = 0; each < count; ++each) passed[each] += u32(middles[passed[each]] < ranks[each]) << level;
+      for (u32 each = 0; each < count; ++each) passed[each] += u32(middles[passed[each]] < radix_keys[each]) << level;
     }
     finish([](u32 start) { return start; });
   }

@@ -34,7 +34,7 @@ class SlotMap {
   // Of this lane's slot in a row.
   u32 bin_in(u32 row) const {
     const Row found = rows_[row];
-    return found.first_bin + count_ones(found.boundaries & lanes_below());
+    return found.first_bin + popcount(found.boundaries & lanes_below());
   }
 
  private:

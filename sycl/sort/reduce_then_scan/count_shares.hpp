@@ -37,11 +37,12 @@ class CountShares {
 
     // Backwards, so that the scatter finds its first keys in the cache.
     RadixKey varying_bits = 0;
-    for_each_key<Threads, kLoadsInFlight, From::kLast>(keys + p.begin(), p.end() - p.begin(), [&](WordFor<Key> key, u32) {
-      const RadixKey radix_key = p.order.radix_key(key);
-      local_add(&local.counters[digit_at(radix_key, p.shift)][thread_id() % kCopies], 1);
-      varying_bits |= radix_key ^ model;
-    });
+    for_each_key<Threads, kLoadsInFlight, From::kLast>(
+        keys + p.begin(), p.end() - p.begin(), [&](WordFor<Key> key, u32) {
+          const RadixKey radix_key = p.order.radix_key(key);
+          local_add(&local.counters[digit_at(radix_key, p.shift)][thread_id() % kCopies], 1);
+          varying_bits |= radix_key ^ model;
+        });
     if (p.pass == 0) {
       const u32 varying = subgroup_or(nonzero_digits<kDigitBits>(varying_bits >> p.shift));
       if (lane_id() == 0) local_or(&local.varying_digits, varying);

@@ -59,7 +59,8 @@ class ScatterShares {
     Bytes16 of_all = {}, of_earlier = {};
     DPSORT_NO_UNROLL
     for (u32 first = 0; first < p.shares_per_row; first += kDepth * kRowsAtOnce) {
-      const Bytes16* column = global_pointer<const Bytes16>(table + (first * kRowVectors + thread_id()) * sizeof(Bytes16));
+      const Bytes16* column =
+          global_pointer<const Bytes16>(table + (first * kRowVectors + thread_id()) * sizeof(Bytes16));
       const auto share_of = [&](u32 step) { return first + step * kRowsAtOnce + thread_id() / kRowVectors; };
       Bytes16 loaded[kDepth];
       DPSORT_UNROLL

@@ -17,7 +17,7 @@ namespace dpsort {
 
 struct ScatterPolicy {
   TilePolicy tile;
-  u32 sector_items;  // A power of two. With 1 nothing is carried, which takes less local memory.
+  u32 sector_items;   // A power of two. With 1 nothing is carried, which takes less local memory.
   u32 summed_shares;  // How many shares' counts a group loads at once.
 };
 
@@ -102,10 +102,10 @@ class SectorScatter {
 
  private:
   static constexpr u32 kCarriedItems = kSector > 1 ? kDigitValues * kSector : 0;
-  static constexpr u32 kCarriedByThread = greater(divide_up(kCarriedItems, kThreads), 1u);
+  static constexpr u32 kCarriedByThread = max(divide_up(kCarriedItems, kThreads), 1u);
 
   u32 digit_of(WordFor<Key> key) const { return digit_at(order_.radix_key(key), shift_); }
-  u32 tile_size() const { return lesser(share_.end - begin_, Policy.tile.size()); }
+  u32 tile_size() const { return min(share_.end - begin_, Policy.tile.size()); }
 
   DPSORT_INLINE void load_keys() {
     held_.load_keys(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
@@ -125,7 +125,7 @@ class SectorScatter {
     if (!ranking.owns_digit()) return;
     ranking.set_cursors(start + ahead);
     const u32 slot_to_place = old.next - ahead - start, next = old.next + held_.keys_in(bin_size);
-    const u32 last_sector = next - next % kSector, end = is_last ? next : greater(last_sector, old.unwritten);
+    const u32 last_sector = next - next % kSector, end = is_last ? next : max(last_sector, old.unwritten);
     local_.written[thread_id()] = {slot_to_place, u16(old.unwritten - slot_to_place), u16(end - old.unwritten)};
     local_.carried[thread_id()] = {u16(start + ahead), u16(last_sector - slot_to_place)};
     local_.places[thread_id()] = {end, next};
@@ -144,7 +144,7 @@ class SectorScatter {
 
   DPSORT_INLINE void take_carry() {
     for_each_carried([&](u32 own, Carried carried, u32 within) {
-      const u32 slot = lesser(carried.start_of_new + within, kSlots - 1);
+      const u32 slot = min(carried.start_of_new + within, kSlots - 1);
       carried_keys_[own] = local_.tile.keys[slot];
       if constexpr (kHasValues) carried_values_[own] = local_.tile.values[slot];
     });
@@ -180,7 +180,7 @@ class SectorScatter {
       Written bins[kDepth];
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step) {
-        const u32 slot = lesser(first + step * kThreads, kSlots - 1);
+        const u32 slot = min(first + step * kThreads, kSlots - 1);
         keys[step] = local_.tile.keys[slot];
         if constexpr (kHasValues) values[step] = local_.tile.values[slot];
         bins[step] = local_.written[digit_of(keys[step])];

@@ -31,7 +31,7 @@ struct ShareParams {
   u32 row() const { return columns.rows == 1 ? 0 : group_id() / shares_per_row; }
   u32 first_share() const { return row() * shares_per_row; }
   u32 begin() const { return (group_id() - first_share()) * share_size; }
-  u32 end() const { return lesser(begin() + share_size, u32(columns.length)); }
+  u32 end() const { return min(begin() + share_size, u32(columns.length)); }
 
   // This group's row, with all the passes that run as its ranked ones. One that is needed only to change buffers sorts
   // by its digit all the same, which is constant or in order. A whole sub-group calls it, after the first count.
@@ -43,7 +43,7 @@ struct ShareParams {
     for (u32 first = 0; first < shares_per_row; first += kDepth * kLanes) {
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step)
-        varying |= words[lesser(first + step * kLanes + lane_id(), shares_per_row - 1)];
+        varying |= words[min(first + step * kLanes + lane_id(), shares_per_row - 1)];
     }
     Segment segment = columns.rows == 1 ? columns.row(0) : columns.row(row());
     varying = subgroup_or(varying);

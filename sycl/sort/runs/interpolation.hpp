@@ -39,7 +39,7 @@ class Interpolation {
   static u32 place_of(u32 item) { return item * Threads + thread_id(); }
 
   // Where the span leaves room, estimates include the place. That makes them exact, and spreads equal keys over bins.
-  DPSORT_INLINE Interpolation(Local& local, const RadixKey (&ranks)[Items], KeyRange<RadixKey> range, u32 size)
+  DPSORT_INLINE Interpolation(Local& local, const RadixKey (&radix_keys)[Items], KeyRange<RadixKey> range, u32 size)
       : local_(local), size_(size) {
     const u32 unused_bits = leading_zeros((range.high - range.low) | 1), place_bits = bit_width((size - 1) | 1);
     const u32 needed_bits = kBitsIn<RadixKey> - unused_bits + place_bits;
@@ -47,32 +47,33 @@ class Interpolation {
     format_ = {is_exact ? 32 - needed_bits : 0, (1u << place_bits) - 1, !is_exact,
                is_exact ? 32 - needed_bits + place_bits : 0};
     const u32 place_unit = is_exact ? 1u << format_.place_shift : 0;
-    const auto leading = [&](RadixKey rank) {
-      return u32((rank - range.low) << unused_bits >> (kBitsIn<RadixKey> - 32));
+    const auto leading = [&](RadixKey radix_key) {
+      return u32((radix_key - range.low) << unused_bits >> (kBitsIn<RadixKey> - 32));
     };
     DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) estimates_[item] = leading(ranks[item]) + scaled_place(item, place_unit);
+    for (u32 item = 0; item < Items; ++item)
+      estimates_[item] = leading(radix_keys[item]) + scaled_place(item, place_unit);
     slope_ = (kBins << 16) / (((leading(range.high) + (size - 1) * place_unit) >> 16) + 1);
   }
 
-  // Leaves the words sorted, unless it returns false. The bins must be clear. rank_at(place) gives a key's rank.
-  template <class RankAt>
-  DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words, RankAt rank_at) {
-    bool is_crowded = open_bins(format_.may_tie ? kOverfull : kOverfullIfExact);
-    const bool has_repeats = is_crowded && barrier_and_any(sees_repeats());
+  // Leaves the words sorted, unless it returns false. The bins must be clear. radix_key_at(place) gives a key's rank.
+  template <class RadixKeyAt>
+  DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words, RadixKeyAt radix_key_at) {
+    bool is_overfull = count_and_scan(format_.may_tie ? kOverfull : kOverfullIfExact);
+    const bool has_repeats = is_overfull && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
-    for (u32 stretches = 0; is_crowded; is_crowded = open_bins(2 * kOverfull)) {
+    for (u32 stretches = 0; is_overfull; is_overfull = count_and_scan(2 * kOverfull)) {
       DPSORT_COUNT_IF(stretches == kStretches, kRadixSorted);
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
       if (has_repeats || stretches > kPlainStretches) {
-        spread_repeats(words.template borrow<Commonest>(), rank_at);
+        spread_repeats(words.template borrow<Commonest>(), radix_key_at);
       } else {
         stretch();
       }
       start_again();
     }
-    deal(words);
+    scatter(words);
     words.pad(size_);
     barrier();
     words.sort_nearly_sorted(size_);
@@ -99,7 +100,7 @@ class Interpolation {
     } votes;
     struct {
       u32 others[kBins];  // How many keys are lower than the pick, and in the high half, higher.
-      RadixKey ranks[kBins];
+      RadixKey radix_keys[kBins];
     } picks;
     u32 parts[3][kBins];  // A start, and in the high half a count.
   };
@@ -139,13 +140,13 @@ class Interpolation {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; item += Items / 4) {
       const u32 difference = estimates_[item] ^ shuffle(estimates_[item], (lane_id() + 1) % kLanes);
-      repeats += difference >> format_.rank_shift == 0 && place_of(item) + 1 < size_;
+      repeats += difference >> format_.key_shift == 0 && place_of(item) + 1 < size_;
     }
     return subgroup_sum(repeats) > 1;
   }
 
   // Counts, and turns the counts into starts. Returns whether a bin is crowded; each then keeps its count too.
-  DPSORT_INLINE bool open_bins(u32 crowd) {
+  DPSORT_INLINE bool count_and_scan(u32 most_allowed) {
     for_each_item([&](u32 item) { return bin(item); },
                   [&](u32, u32 bin) {
                     DPSORT_ASSERT(bin < kBins);
@@ -158,9 +159,9 @@ class Interpolation {
     DPSORT_UNROLL
     for (u32 bin = 0; bin < kBinsPerThread; ++bin) {
       total += own[bin];
-      most = greater(most, own[bin]);
+      most = max(most, own[bin]);
     }
-    const u32 vote = any_lane(most > crowd) && lane_id() == 0 ? kHalf : 0;  // It rides on the scan.
+    const u32 vote = any_lane(most > most_allowed) && lane_id() == 0 ? kHalf : 0;  // It rides on the scan.
     u32 start = local_.scan.exclusive_sum(total + vote) % kHalf;
     const u32 count_unit = local_.scan.total() >= kHalf ? kHalf : 0;
     DPSORT_UNROLL
@@ -186,17 +187,17 @@ class Interpolation {
   }
 
   // A stretch in which each bin has three parts: for the keys below its pick, for the pick's copies, and for the rest.
-  template <class RankAt>
-  DPSORT_INLINE void spread_repeats(Commonest& commonest, RankAt rank_at) {
+  template <class RadixKeyAt>
+  DPSORT_INLINE void spread_repeats(Commonest& commonest, RadixKeyAt radix_key_at) {
     u32 spans[kBinsPerThread];
-    pick_keys(commonest, spans, rank_at);
+    pick_keys(commonest, spans, radix_key_at);
     u32 lower = 0, higher = 0;  // A bit for each item.
-    for_each_item([&](u32 item) { return commonest.picks.ranks[bin(item)]; },
+    for_each_item([&](u32 item) { return commonest.picks.radix_keys[bin(item)]; },
                   [&](u32 item, RadixKey pick) {
-                    const RadixKey rank = rank_at(place_of(item));
-                    set_bits_if(rank < pick, lower, 1u << item);
-                    set_bits_if(rank > pick, higher, 1u << item);
-                    if (rank != pick) local_add(commonest.picks.others + bin(item), rank < pick ? 1 : kHalf);
+                    const RadixKey radix_key = radix_key_at(place_of(item));
+                    set_bits_if(radix_key < pick, lower, 1u << item);
+                    set_bits_if(radix_key > pick, higher, 1u << item);
+                    if (radix_key != pick) local_add(commonest.picks.others + bin(item), radix_key < pick ? 1 : kHalf);
                   });
     barrier();
     divide_bins(commonest, spans);
@@ -213,8 +214,8 @@ class Interpolation {
           return Found{commonest.parts[side][bin(item)], side == 1 ? local_.bins[bin(item)] : 0};
         },
         [&](u32 item, Found found) {
-          const u32 along = greater(place_of(item), found.reach % kHalf) - found.reach % kHalf;
-          const u32 by_place = lesser(along * (found.reach / kHalf), kHalf - 1) * kHalf;
+          const u32 along = max(place_of(item), found.reach % kHalf) - found.reach % kHalf;
+          const u32 by_place = min(along * (found.reach / kHalf), kHalf - 1) * kHalf;
           estimates_[item] = estimate_in(found.part, found.reach ? by_place : estimates_[item] * slope_, unit);
         });
   }
@@ -241,14 +242,14 @@ class Interpolation {
   DPSORT_INLINE u32 reach_of(u32 span, u32 voters) const {
     const u32 first = span % kHalf, last = span / kHalf;
     const u32 margin = 2 * kKeysPerVoter + (2 * (last - first) >> bit_width(voters / 2));
-    const u32 begin = greater(first, margin) - margin, end = lesser(last + margin, size_);
+    const u32 begin = max(first, margin) - margin, end = min(last + margin, size_);
     return begin + u32((kHalf - 2) * reciprocal(end - begin)) * kHalf;
   }
 
   // A bin picks its last voter, or with none any key at all. A span is the places of its first voter and its last.
   // Leaves `others` zeroed.
-  template <class RankAt>
-  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&spans)[kBinsPerThread], RankAt rank_at) {
+  template <class RadixKeyAt>
+  DPSORT_INLINE void pick_keys(Commonest& commonest, u32 (&spans)[kBinsPerThread], RadixKeyAt radix_key_at) {
     auto& votes = commonest.votes;
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own)
@@ -270,15 +271,15 @@ class Interpolation {
     RadixKey picks[kBinsPerThread];
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
-      const u32 last = votes.last_voters[own_bin(own)], first = lesser(~votes.first_voters[own_bin(own)], last);
+      const u32 last = votes.last_voters[own_bin(own)], first = min(~votes.first_voters[own_bin(own)], last);
       spans[own] = opaque(first + last * kHalf);  // Or Intel's compiler would spill for its parts.
-      picks[own] = rank_at(last);
+      picks[own] = radix_key_at(last);
     }
     if constexpr (sizeof(RadixKey) > sizeof(u32)) barrier();  // Such a pick lies over other bins' votes.
     DPSORT_UNROLL
     for (u32 own = 0; own < kBinsPerThread; ++own) {
       commonest.picks.others[own_bin(own)] = 0;
-      commonest.picks.ranks[own_bin(own)] = picks[own];
+      commonest.picks.radix_keys[own_bin(own)] = picks[own];
     }
     barrier();
   }
@@ -292,7 +293,7 @@ class Interpolation {
     barrier();
   }
 
-  DPSORT_INLINE void deal(OrderWords<Threads, Items>& words) {
+  DPSORT_INLINE void scatter(OrderWords<Threads, Items>& words) {
     const u32 place_unit = format_.may_tie, kept_bits = ~(format_.place_mask * place_unit);
     for_each_item([&](u32 item) { return local_add(local_.bins + bin(item), 1); },
                   [&](u32 item, u32 slot) {

@@ -44,11 +44,11 @@ class OnChipSort {
     for (u32 number = group_id(), turn = 0; number < count; number += group_count(), turn = (turn + 1) % 3) {
       OnChipSort sorter(p, local, local.runs[turn]);
       const Run& next = local.runs[(turn + 1) % 3];
-      RadixKey ranks[Items];
-      sorter.load(ranks, stretch);
+      RadixKey radix_keys[Items];
+      sorter.load(radix_keys, stretch);
       if constexpr (Gathers) stretch = next.scattered.stretch(p.runs.bin_starts, thread_id());
-      const WordFormat format = sorter.order(ranks);
-      ask_for(p, next, stretch);
+      const WordFormat format = sorter.order(radix_keys);
+      prefetch_run(p, next, stretch);
       if (thread_id() == Threads - 1) local.runs[(turn + 2) % 3] = look_up(number + 2 * group_count());
       sorter.write_out(format);
       barrier();
@@ -64,11 +64,11 @@ class OnChipSort {
 
   OnChipSort(const Params& p, Local& local, const Run& run) : p_(p), local_(local), run_(run), size_(run.length) {}
 
-  auto rank_at() const {
+  auto radix_key_at() const {
     return [this](u32 place) { return p_.order.radix_key(local_.keys[place]); };
   }
 
-  static DPSORT_INLINE void ask_for(const Params& p, const Run& run, Stretch stretch) {
+  static DPSORT_INLINE void prefetch_run(const Params& p, const Run& run, Stretch stretch) {
     const Key* keys = global_pointer<const Key>(run.keys.source);
     const Value* values = global_pointer<const Value>(run.values.source);
     if (Gathers && stretch.length() > 0) {
@@ -89,24 +89,25 @@ class OnChipSort {
                                                    local_.estimates.scan);
       load_from(keys, [&](u32 place) { return ScatteredRun::source_of(marks, place, size_); });
     } else {
-      load_from(keys, [&](u32 place) { return lesser(place, size_ - 1); });
+      load_from(keys, [&](u32 place) { return min(place, size_ - 1); });
     }
   }
 
-  DPSORT_INLINE WordFormat order(RadixKey (&ranks)[Items]) {
+  DPSORT_INLINE WordFormat order(RadixKey (&radix_keys)[Items]) {
     DPSORT_ASSERT(size_ <= Threads * Items);
-    range_ = local_.range.join(keep_keys_and_rank(ranks));
+    range_ = local_.range.join(keep_and_convert(radix_keys));
     if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
-    Estimates estimates(local_.estimates, ranks, range_, size_);
-    if (!estimates.sort(local_.words, rank_at())) return local_.radix.sort(local_.words, size_, rank_at());
+    Estimates estimates(local_.estimates, radix_keys, range_, size_);
+    if (!estimates.sort(local_.words, radix_key_at())) return local_.radix.sort(local_.words, size_, radix_key_at());
     const WordFormat format = estimates.format();
-    if (format.may_tie) Ties<Threads, Items, decltype(rank_at())>(local_.words, format, size_, rank_at()).mend();
+    if (format.may_tie)
+      Ties<Threads, Items, decltype(radix_key_at())>(local_.words, format, size_, radix_key_at()).mend();
     return format;
   }
 
   DPSORT_INLINE void write_out(const WordFormat& format) const {
     if constexpr (kIsNothing<Value> && Order::kInvertible) {
-      if (format.rank_shift && p_.order.is_one_to_one(range_.low, range_.high)) return write_from_ranks(format);
+      if (format.key_shift && p_.order.is_one_to_one(range_.low, range_.high)) return write_from_words(format);
     }
     write_from_places(format);
   }
@@ -132,7 +133,7 @@ class OnChipSort {
     for (u32 item = 0; item < Items; ++item) local_.values[Estimates::place_of(item)] = values[item];
   }
 
-  DPSORT_INLINE KeyRange<RadixKey> keep_keys_and_rank(RadixKey (&keys)[Items]) const {
+  DPSORT_INLINE KeyRange<RadixKey> keep_and_convert(RadixKey (&keys)[Items]) const {
     local_.estimates.clear();
     KeyRange<RadixKey> own;
     DPSORT_UNROLL
@@ -146,20 +147,20 @@ class OnChipSort {
   // Sub-groups take aligned stretches of the result, so that each store fills whole cache lines.
   template <class Visit>
   DPSORT_INLINE void for_each_slot(Visit visit) const {
-    const u32 first = thread_id() - run_.keys.home / sizeof(Key) % kLanes;
+    const u32 first = thread_id() - run_.keys.output / sizeof(Key) % kLanes;
     if (first < size_) visit(first);
     for (u32 slot = first + Threads; slot < size_; slot += Threads) visit(slot);
   }
 
-  DPSORT_INLINE void write_from_ranks(const WordFormat& format) const {
-    Key* keys = global_pointer<Key>(run_.keys.home);
+  DPSORT_INLINE void write_from_words(const WordFormat& format) const {
+    Key* keys = global_pointer<Key>(run_.keys.output);
     for_each_slot(
-        [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.rank_shift)); });
+        [&](u32 slot) { keys[slot] = p_.order.key_of(range_.low + (local_.words[slot] >> format.key_shift)); });
   }
 
   DPSORT_INLINE void write_from_places(const WordFormat& format) const {
-    Key* keys = global_pointer<Key>(run_.keys.home);
-    const u64 values = run_.values.home, first_index = run_.first_index;
+    Key* keys = global_pointer<Key>(run_.keys.output);
+    const u64 values = run_.values.output, first_index = run_.first_index;
     const bool makes_indices = !HoldsValues || run_.values.source == 0;
     const bool keeps_keys = run_.keeps_keys, widens_values = run_.widens_values;
     for_each_slot([&](u32 slot) {

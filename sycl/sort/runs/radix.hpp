@@ -10,17 +10,17 @@ namespace dpsort {
 template <u32 Threads, u32 Items>
 class LocalRadixSort {
  public:
-  // rank_at(place) gives a key's rank. Leaves the places in the words, in order.
-  template <class RankAt>
-  DPSORT_INLINE WordFormat sort(OrderWords<Threads, Items>& places, u32 size, RankAt rank_at) {
+  // radix_key_at(place) gives a key's rank. Leaves the places in the words, in order.
+  template <class RadixKeyAt>
+  DPSORT_INLINE WordFormat sort(OrderWords<Threads, Items>& places, u32 size, RadixKeyAt radix_key_at) {
     const u32 items = divide_up(size, Threads);
     if (thread_id() == 0) varying_passes_ = 0;
     barrier();
-    const auto first = rank_at(0);
-    decltype(rank_at(0)) varying_bits = 0;
+    const auto first = radix_key_at(0);
+    decltype(radix_key_at(0)) varying_bits = 0;
     for (u32 place = thread_id(); place < items * Threads; place += Threads) {
       places[place] = place;
-      if (place < size) varying_bits |= rank_at(place) ^ first;
+      if (place < size) varying_bits |= radix_key_at(place) ^ first;
     }
     const u32 passes = subgroup_or(nonzero_digits<kBits>(varying_bits));
     if (lane_id() == 0) local_or(&varying_passes_, passes);
@@ -29,7 +29,8 @@ class LocalRadixSort {
     for (u32 left = varying_passes_, shift = 0; left; left /= 2, shift += kBits) {
       if (left % 2 == 0) continue;
       // Places past the run's end take the last digit, and so stay last.
-      order_by(places, items, [&](u32 place) { return place < size ? u32(rank_at(place) >> shift) & kLast : kLast; });
+      order_by(places, items,
+               [&](u32 place) { return place < size ? u32(radix_key_at(place) >> shift) & kLast : kLast; });
     }
     return {0, ~0u, false, 0};
   }

@@ -36,12 +36,12 @@ struct RunSource {
   BinStarts bin_starts;
   WantedPlaces wanted;  // Heeded only where rows carry indices, and never by SerialSort.
 
-  u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows * greater(pieces, 1u); }
+  u64 count() const { return listed ? u64(listed[0]) + listed[1] : columns.rows * max(pieces, 1u); }
 
   Segment at(u64 number) const {
     if (pieces) {
       const u32 begin = u32(number) % pieces * piece_length;
-      return columns.part(u32(number) / pieces, begin, lesser<u64>(begin + piece_length, columns.length));
+      return columns.part(u32(number) / pieces, begin, min<u64>(begin + piece_length, columns.length));
     }
     return listed ? listed_at(number) : columns.row(number);
   }
@@ -63,13 +63,13 @@ struct RunSource {
     if (bucket.is_scattered()) {
       const u32 tiles = divide_up(u32(parent.length), bin_starts.tile_size);
       run.scattered = {parent.first_tile, tiles, bucket.first_bin, bucket.end_bin, bucket.skipped};
-      run.keys.source = parent.keys.spare;
-      run.values.source = parent.values.spare;
+      run.keys.source = parent.keys.alternate;
+      run.values.source = parent.values.alternate;
     }
-    if (bucket.is_left_over) {
+    if (bucket.is_oversized) {
       run.keeps_keys = true;
       run.widens_values = false;
-      run.values.home -= u64(bucket.skipped) * (columns.values.size_at_home - columns.values.size);
+      run.values.output -= u64(bucket.skipped) * (columns.values.output_size - columns.values.size);
     }
     return run;
   }

@@ -54,20 +54,20 @@ class SerialSort {
     } else {
       const u32 bits = bit_width(find_span() | 1), widest = clamped(bit_width(size_) - 4, kDigitBits, kWidestDigit);
       const u32 leading = divide_up(bit_width(size_) + kSparseBits, widest) * widest;
-      for (u32 lowest = bits - lesser(bits, leading);; lowest = 0) {
+      for (u32 lowest = bits - min(bits, leading);; lowest = 0) {
         order_by_bits(lowest, bits, divide_up(bits - lowest, divide_up(bits - lowest, widest)));
         if (lowest == 0 || insert(kShiftsPerKey * size_)) break;
       }
     }
-    if (widens && !is_in_spare()) move([](u32 place, Key) { return place; });
-    if (!is_in_spare()) return;
+    if (widens && !is_in_alternate()) move([](u32 place, Key) { return place; });
+    if (!is_in_alternate()) return;
     for (u32 place = 0; place < size_; ++place) {
-      global_pointer<Key>(run_.keys.home)[place] = at_.key(place);
-      if constexpr (kHasValues) deliver_value(run_.values.home, place, at_.value(place), widens);
+      global_pointer<Key>(run_.keys.output)[place] = at_.key(place);
+      if constexpr (kHasValues) deliver_value(run_.values.output, place, at_.value(place), widens);
     }
   }
 
-  bool is_in_spare() const { return at_.keys == run_.keys.spare; }
+  bool is_in_alternate() const { return at_.keys == run_.keys.alternate; }
 
   DPSORT_INLINE RadixKey find_span() {
     KeyRange<RadixKey> range;
@@ -80,7 +80,8 @@ class SerialSort {
   template <class Target>
   DPSORT_INLINE void move(Target target) {
     const Items from = at_;
-    at_ = is_in_spare() ? Items{run_.keys.home, run_.values.home} : Items{run_.keys.spare, run_.values.spare};
+    at_ = is_in_alternate() ? Items{run_.keys.output, run_.values.output}
+                            : Items{run_.keys.alternate, run_.values.alternate};
     for (u32 place = 0; place < size_; ++place) {
       const Key key = from.key(place);
       const u32 slot = target(place, key);
@@ -117,15 +118,15 @@ class SerialSort {
     RadixKey highest = order_.radix_key(at_.key(0));
     for (u32 place = 1, shifts = 0; place < size_; ++place) {
       const Key key = at_.key(place);
-      const RadixKey rank = order_.radix_key(key);
-      if (rank >= highest) {
-        highest = rank;
+      const RadixKey radix_key = order_.radix_key(key);
+      if (radix_key >= highest) {
+        highest = radix_key;
         continue;
       }
       Value value;
       if constexpr (kHasValues) value = at_.value(place);
       u32 slot = place;
-      for (; slot > 0 && order_.radix_key(at_.key(slot - 1)) > rank; --slot) {
+      for (; slot > 0 && order_.radix_key(at_.key(slot - 1)) > radix_key; --slot) {
         at_.key(slot) = at_.key(slot - 1);
         if constexpr (kHasValues) at_.value(slot) = at_.value(slot - 1);
       }

@@ -11,12 +11,12 @@
 
 namespace dpsort {
 
-// rank_at(place) gives a key's rank.
-template <u32 Threads, u32 Items, class RankAt>
+// radix_key_at(place) gives a key's rank.
+template <u32 Threads, u32 Items, class RadixKeyAt>
 class Ties {
  public:
-  Ties(OrderWords<Threads, Items>& words, WordFormat format, u32 size, RankAt rank_at)
-      : words_(words), format_(format), size_(size), rank_at_(rank_at) {}
+  Ties(OrderWords<Threads, Items>& words, WordFormat format, u32 size, RadixKeyAt radix_key_at)
+      : words_(words), format_(format), size_(size), radix_key_at_(radix_key_at) {}
 
   // Barriers come before and after.
   DPSORT_INLINE void mend() const {
@@ -24,7 +24,7 @@ class Ties {
     const bool gave_up = begin < size_ && !insert_in_block(begin);
     subgroup_barrier();
     const bool needs_windows = gave_up || (lane_id() > 0 && is_descent(begin));
-    const u32 first = lane_id() * Items, last = first + lesser(size_ - begin, Items) - 1;  // In the sub-group's words.
+    const u32 first = lane_id() * Items, last = first + min(size_ - begin, Items) - 1;  // In the sub-group's words.
     u32 windows = subgroup_or(needs_windows ? (1u << first / kLanes) | (1u << last / kLanes) : 0);
     u32 turn = 0;
     do {
@@ -44,11 +44,11 @@ class Ties {
     return (subgroup_id() * Items + window) * kLanes + turn % 2 * kLanes / 2;
   }
 
-  auto rank_of(u32 word) const { return rank_at_(word & format_.place_mask); }
+  auto radix_key_of(u32 word) const { return radix_key_at_(word & format_.place_mask); }
 
   DPSORT_INLINE bool is_descent(u32 slot) const {
     if (slot >= size_ || !format_.ties(words_[slot - 1], words_[slot])) return false;
-    return rank_of(words_[slot - 1]) > rank_of(words_[slot]);
+    return radix_key_of(words_[slot - 1]) > radix_key_of(words_[slot]);
   }
 
   // One comparison a step, so that lanes don't wait for each other's inner loops. Returns whether it came to an end.
@@ -58,8 +58,8 @@ class Ties {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items - 1; ++item)
       set_bits_if(format_.ties(block[item], block[item + 1]), ties, 1u << item);
-    ties &= (1u << (lesser(size_ - begin, Items) - 1)) - 1;
-    if (count_ones(ties) > kMostComparisons) return false;
+    ties &= (1u << (min(size_ - begin, Items) - 1)) - 1;
+    if (popcount(ties) > kMostComparisons) return false;
 
     u32 suspects = ties;
     DPSORT_NO_UNROLL
@@ -67,7 +67,7 @@ class Ties {
       const u32 pair = suspects & (0 - suspects), slot = begin + bit_width(pair);
       const u32 first = words_[slot - 1], second = words_[slot];
       suspects ^= pair;
-      if (rank_of(first) <= rank_of(second)) continue;
+      if (radix_key_of(first) <= radix_key_of(second)) continue;
       DPSORT_COUNT_THREADS(kTieSwapped);
       words_[slot - 1] = second, words_[slot] = first;
       suspects |= pair >> 1 & ties;
@@ -78,10 +78,10 @@ class Ties {
   // Each key counts those that it passes, as far around it as any words tie.
   DPSORT_INLINE void sort_window(u32 begin) const {
     constexpr u32 kAtOnce = 4;
-    const u32 count = lesser(size_ - begin, kLanes), word = words_[begin + lesser(lane_id(), count - 1)];
-    const auto rank = rank_of(word);
+    const u32 count = min(size_ - begin, kLanes), word = words_[begin + min(lane_id(), count - 1)];
+    const auto radix_key = radix_key_of(word);
     const auto passes = [&](u32 distance) {
-      return (rank > shuffle(rank, (lane_id() + distance) % kLanes)) & (lane_id() + distance < count);
+      return (radix_key > shuffle(radix_key, (lane_id() + distance) % kLanes)) & (lane_id() + distance < count);
     };
     if (!any_lane(passes(1))) return;
 
@@ -105,7 +105,7 @@ class Ties {
   OrderWords<Threads, Items>& words_;
   const WordFormat format_;
   const u32 size_;
-  const RankAt rank_at_;
+  const RadixKeyAt radix_key_at_;
 };
 
 }  // namespace dpsort

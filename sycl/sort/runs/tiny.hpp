@@ -18,7 +18,7 @@ class TinySort {
     u32 longest;  // Longer runs are passed over.
   };
   struct alignas(16) Quad {
-    RadixKey ranks[4];
+    RadixKey radix_keys[4];
   };
   struct alignas(16) Run {
     u64 keys;
@@ -68,10 +68,10 @@ class TinySort {
     const u32 both = quads_ << 16 | size_, before = subgroup_inclusive_sum(both) - both;
     first_key_ = before & 0xFFFF;
     first_quad_ = before >> 16;
-    const u32 slot = count_ones(ballot(size_ > 0) & lanes_below());
+    const u32 slot = popcount(ballot(size_ > 0) & lanes_below());
     if (size_ == 0) return;
-    share.runs[slot] = {own.keys.source, own.keys.home,   first_key_,        u16(first_quad_),
-                        u16(quads_),     own.first_index, own.values.source, own.values.home};
+    share.runs[slot] = {own.keys.source, own.keys.output, first_key_,        u16(first_quad_),
+                        u16(quads_),     own.first_index, own.values.source, own.values.output};
   }
 
   // Takes as many whole runs at a time as the window holds.
@@ -104,13 +104,13 @@ class TinySort {
   }
 
   DPSORT_INLINE void load(u32 begin, u32 end) {
-    u32 started = count_ones(ballot(size_ > 0 && first_key_ < begin));
+    u32 started = popcount(ballot(size_ > 0 && first_key_ < begin));
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
       const u32 lane = first_key_ - (begin + item * kLanes);
       const u32 starts = subgroup_or(size_ > 0 && lane < kLanes ? 1u << lane : 0);
-      owners_[item] = started + count_ones(starts & (2 * lanes_below() + 1)) - 1;
-      started += count_ones(starts);
+      owners_[item] = started + popcount(starts & (2 * lanes_below() + 1)) - 1;
+      started += popcount(starts);
     }
     for_each_item(begin, end, [&](u32 item, const Run& run, u32 place) {
       keys_[item] = global_pointer<const Key>(run.keys)[place];
@@ -120,7 +120,7 @@ class TinySort {
 
   DPSORT_INLINE void share_ranks(u32 begin, u32 end, u32 skipped_quads) {
     for_each_item(begin, end, [&](u32 item, const Run& run, u32 place) {
-      share_.quads[run.first_quad - skipped_quads + place / 4].ranks[place % 4] = p_.order.radix_key(keys_[item]);
+      share_.quads[run.first_quad - skipped_quads + place / 4].radix_keys[place % 4] = p_.order.radix_key(keys_[item]);
     });
   }
 
@@ -138,18 +138,18 @@ class TinySort {
   }
 
   // Equal keys count in the quads before the key's own, and before it in that one.
-  static DPSORT_INLINE u32 count_earlier(const Quad* quads, u32 count, RadixKey rank, u32 place) {
-    const u32 own = place / 4, end = rank == 0 ? own : count;
+  static DPSORT_INLINE u32 count_earlier(const Quad* quads, u32 count, RadixKey radix_key, u32 place) {
+    const u32 own = place / 4, end = radix_key == 0 ? own : count;
     const Quad nearest = quads[own];
     u32 earlier = 0;
     DPSORT_ALWAYS_UNROLL
-    for (u32 other = 0; other < 3; ++other) earlier += other < place % 4 && nearest.ranks[other] == rank;
+    for (u32 other = 0; other < 3; ++other) earlier += other < place % 4 && nearest.radix_keys[other] == radix_key;
     DPSORT_NO_UNROLL
     for (u32 number = 0; number < end; ++number) {
       const Quad quad = quads[number];
       DPSORT_ALWAYS_UNROLL
-      for (const RadixKey other : quad.ranks)
-        count_if_at_most(earlier, other, RadixKey(number < own ? rank : rank - 1));
+      for (const RadixKey other : quad.radix_keys)
+        count_if_at_most(earlier, other, RadixKey(number < own ? radix_key : radix_key - 1));
     }
     return earlier;
   }

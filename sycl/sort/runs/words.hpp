@@ -29,8 +29,8 @@ DPSORT_INLINE void store_words(u32* target, const u32 (&words)[Count]) {
 struct WordFormat {
   u32 place_shift;
   u32 place_mask;
-  bool may_tie;    // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
-  u32 rank_shift;  // If not 0, the bits from here up are all of a rank, less the lowest in the run.
+  bool may_tie;   // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
+  u32 key_shift;  // If not 0, the bits from here up are all of a rank, less the lowest in the run.
 
   u32 place(u32 word) const { return word >> place_shift & place_mask; }
   bool ties(u32 word, u32 other) const { return (word ^ other) <= place_mask; }

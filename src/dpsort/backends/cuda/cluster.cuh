@@ -15,7 +15,7 @@ struct Cluster {
     if constexpr (Blocks > 1) asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(blocks));
     return blocks;
   }
-  static u32 size_bits() { return Blocks == 1 ? 0 : count_ones(size() - 1); }
+  static u32 size_bits() { return Blocks == 1 ? 0 : popcount(size() - 1); }
   static u32 group_bits() { return size_bits(); }
   static u32 block() { return group_id() & size() - 1; }
   static bool is_first() { return block() == 0; }

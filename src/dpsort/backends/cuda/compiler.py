@@ -39,7 +39,7 @@ def _entry_point(entry: Entry) -> str:
 extern "C" __global__ __launch_bounds__({kernel.threads}, {kernel.resident_groups})
 void {entry.symbol}(Words given, bool releases_next) {{
   extern __shared__ Bytes16 local[];
-  ask_ahead<Kernel>(unpack(given));
+  prefetch_input<Kernel>(unpack(given));
   wait_for_earlier_kernels();
   run_and_release<Kernel>(unpack(given), *reinterpret_cast<Kernel::Local*>(local), releases_next);
 }}"""

@@ -28,7 +28,7 @@ inline void barrier() { __syncthreads(); }
 inline bool barrier_and_any(bool vote) { return __syncthreads_or(vote); }
 inline void subgroup_barrier() { __syncwarp(); }
 
-inline u32 count_ones(u32 bits) { return __popc(bits); }
+inline u32 popcount(u32 bits) { return __popc(bits); }
 inline u32 leading_zeros(u32 bits) { return __clz(bits); }
 inline u32 leading_zeros(u64 bits) { return __clzll(bits); }
 template <u32 Bits>
@@ -116,10 +116,10 @@ inline u32 subgroup_sum(u32 value) {
   return reduce_by_shuffles(value, [](u32 own, u32 other) { return own + other; });
 }
 inline u32 subgroup_min(u32 value) {
-  return reduce_by_shuffles(value, [](u32 own, u32 other) { return lesser(own, other); });
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return min(own, other); });
 }
 inline u32 subgroup_max(u32 value) {
-  return reduce_by_shuffles(value, [](u32 own, u32 other) { return greater(own, other); });
+  return reduce_by_shuffles(value, [](u32 own, u32 other) { return max(own, other); });
 }
 inline u32 subgroup_or(u32 value) {
   return reduce_by_shuffles(value, [](u32 own, u32 other) { return own | other; });
@@ -184,8 +184,8 @@ T* global_pointer(u64 address) {
 
 // While earlier work drains, a kernel may ask the last-level cache for its input. It must read nothing yet.
 template <class Kernel>
-DPSORT_INLINE void ask_ahead(const typename Kernel::Params& p) {
-  if constexpr (requires { Kernel::ask_ahead(p); }) Kernel::ask_ahead(p);
+DPSORT_INLINE void prefetch_input(const typename Kernel::Params& p) {
+  if constexpr (requires { Kernel::prefetch_input(p); }) Kernel::prefetch_input(p);
 }
 
 // Programmatic dependent launch. Every kernel calls this before it touches memory.

@@ -37,5 +37,5 @@ def _keeps_all(task: RowSelect) -> bool:
 
 def _job(task: RowSelect) -> ColumnSort:
     keys = Column(task.dtype.size, task.dtype.size, task.keys, task.values or Rows())
-    indices = Column(4, 8 if task.indices.wide else 4, home=task.indices.rows)
+    indices = Column(4, 8 if task.indices.wide else 4, output=task.indices.rows)
     return ColumnSort(task.order, task.rows, task.columns, keys, indices, task.values is not None, False, None)

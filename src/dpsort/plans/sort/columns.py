@@ -22,10 +22,10 @@ class Column(NamedTuple):
     """Mirrors Column in sycl/sort/columns.hpp. Values with no source are indices."""
 
     size: int = 0
-    size_at_home: int = 0
+    output_size: int = 0
     source: Rows = Rows()
-    home: Rows = Rows()
-    spare: Rows = Rows()
+    output: Rows = Rows()
+    alternate: Rows = Rows()
 
 
 class ColumnSort(NamedTuple):
@@ -65,7 +65,7 @@ class ColumnSort(NamedTuple):
 
     @property
     def widens_values(self) -> bool:
-        return self.values.size_at_home > self.values.size
+        return self.values.output_size > self.values.size
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -73,21 +73,23 @@ class ColumnSort(NamedTuple):
         sizes = {"rows": u64(self.rows), "length": u64(self.length)}
         return {"keys": self.keys, "values": self.values, **sizes, "keep_keys": self.keep_keys}
 
-    def with_buffers(self, builder: PlanBuilder, *, home: bool = True, spare_length: int) -> "ColumnSort":
+    def with_buffers(self, builder: PlanBuilder, *, output: bool = True, alternate_length: int) -> "ColumnSort":
         """Adds a spare for each column, and with `home`, a home for keys that nobody asked for."""
 
         def scratch(column: Column, length: int) -> Rows:
             return builder.scratch_rows(self.rows, column.size * length) if column.size * length else Rows()
 
-        keys = self.keys._replace(home=scratch(self.keys, self.length)) if home and not self.keep_keys else self.keys
+        keys = (
+            self.keys._replace(output=scratch(self.keys, self.length)) if output and not self.keep_keys else self.keys
+        )
         return self._replace(
-            keys=keys._replace(spare=scratch(keys, spare_length)),
-            values=self.values._replace(spare=scratch(self.values, spare_length)),
+            keys=keys._replace(alternate=scratch(keys, alternate_length)),
+            values=self.values._replace(alternate=scratch(self.values, alternate_length)),
         )
 
     def with_buffers_for_passes(self, builder: PlanBuilder) -> "ColumnSort":
         """Keys that nobody asked for are written only by a radix sort's passes before the last."""
-        return self.with_buffers(builder, home=self.passes > 2, spare_length=self.length * (self.passes > 1))
+        return self.with_buffers(builder, output=self.passes > 2, alternate_length=self.length * (self.passes > 1))
 
 
 def scratch_indices(builder: PlanBuilder, task: RowSort) -> IndexRows:
@@ -128,7 +130,7 @@ def sort_columns(
         )
     gathers = [prepare_gather(builder, task, payload) for payload in task.payloads]
     indices = scratch_indices(builder, task)
-    choice = sort_with(Column(index_size, index_size, home=indices.rows))
+    choice = sort_with(Column(index_size, index_size, output=indices.rows))
     for gather in gathers:
         launch_gather(builder, task, gather, indices)
     return choice

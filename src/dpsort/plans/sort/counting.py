@@ -37,7 +37,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     counts = builder.scratch(job.rows * values * count_size)
     shared = {
         "keys": job.keys.source,
-        "sorted_keys": job.keys.home,
+        "sorted_keys": job.keys.output,
         "counts": counts,
         "order": job.order.arguments,
         "length": u64(job.length),

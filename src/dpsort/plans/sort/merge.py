@@ -26,18 +26,18 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
-    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways** levels >= pieces)
+    levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways**levels >= pieces)
     if job.in_place and job.widens_values:
         levels |= 1  # The pieces then go to the spare. At home, narrow indices would land on other pieces' keys.
-    job = job.with_buffers(builder, home=levels > 1, spare_length=job.length)
+    job = job.with_buffers(builder, output=levels > 1, alternate_length=job.length)
 
     def step(levels_after: int) -> ColumnSort:
         """The job of one launch. They alternate between home and spare, and the last writes home."""
 
         def column(whole: Column) -> Column:
-            target, other = (whole.spare, whole.home) if levels_after % 2 else (whole.home, whole.spare)
+            target, other = (whole.alternate, whole.output) if levels_after % 2 else (whole.output, whole.alternate)
             source = whole.source if levels_after == levels else other
-            return Column(whole.size, whole.size if levels_after else whole.size_at_home, source, target, Rows())
+            return Column(whole.size, whole.size if levels_after else whole.output_size, source, target, Rows())
 
         keep_keys = job.keep_keys or levels_after > 0
         return job._replace(keys=column(job.keys), values=column(job.values), keep_keys=keep_keys)

@@ -70,8 +70,8 @@ class Onesweep(Sweeps):
         choose = Kernel("sort/choose_passes.hpp", "ChoosePasses", (bits_type(self.count_size), 8), DIGIT_VALUES)
         groups = self.segment_groups(tables)
         builder.launch(choose, groups, tables=tables, in_place=job.in_place, widen_values=job.widens_values)
-        if self._tuning.joins_launches and tables.have_one_row and not histogram.explicit_simd:
-            builder.join_last_two(self._counters.take(1))
+        if self._tuning.has_epilogues and tables.have_one_row and not histogram.explicit_simd:
+            builder.make_epilogue(self._counters.take(1))
         for number in range(passes):
             self._launch_sweep(
                 tables,

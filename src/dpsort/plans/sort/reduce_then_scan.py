@@ -1,6 +1,5 @@
 """The radix sort of sycl/sort/reduce_then_scan/: a count and a scatter for each digit."""
 
-
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.c_types import U32
 from dpsort.plans.facts import LANES, DeviceFacts

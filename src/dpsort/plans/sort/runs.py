@@ -51,7 +51,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, **source: An
         return launch_tiny(builder, tuning, job, job.rows, **source)
     tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
     if tile.threads == 1:
-        job = job.with_buffers(builder, spare_length=job.length)
+        job = job.with_buffers(builder, alternate_length=job.length)
     # Pieces are known at run time, so that the merge path shares a kernel with the rows.
     return launch_runs(builder, tile, job, job.rows, pieces=0, piece_length=0, **source)
 
@@ -146,7 +146,7 @@ def launch_runs(builder: PlanBuilder, tile: TileShape, job: ColumnSort, most_run
 
 def _holds_values(job: ColumnSort) -> bool:
     """Indices are made on the way out, unless a partition has already moved them."""
-    return job.values.source.base != 0 or job.values.spare.base != 0
+    return job.values.source.base != 0 or job.values.alternate.base != 0
 
 
 def _run_kernel(tile: TileShape, job: ColumnSort, *, gathers: bool = False) -> Kernel:

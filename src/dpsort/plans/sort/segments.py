@@ -29,7 +29,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
         job, lists, tables = partition.job, partition.runs, partition.first
     else:
         if most_long or tuning.on_chip_tiles[0].threads == 1:
-            job = job.with_buffers(builder, spare_length=job.length)
+            job = job.with_buffers(builder, alternate_length=job.length)
         lists, onesweep = runs.RunLists(builder, tuning, job, counters), Onesweep(builder, tuning, job, counters)
         if most_long:
             tables = onesweep.tables_for_listed(most_long, builder.scratch(onesweep.listed_bytes(most_long)))

@@ -10,8 +10,8 @@ from dpsort.plans.tuning.sort import TileShape
 class Costs(NamedTuple):
     """Mirrors PartitionCosts: in passes of onesweep over the same keys."""
 
-    round: float = 1.0
-    finish: float = 1.1
+    scatter: float = 1.0
+    bucket_sort: float = 1.1
     histogram: float = 0.35
 
 
@@ -55,7 +55,7 @@ class PartitionTuning:
     counting_threads: int = 512
     counting_groups_per_unit: int = 2
     costs: Costs = _USUAL_COSTS
-    rounds: tuple[int, ...] = (1, 2, 3)
+    passes: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
     least_saved_bytes: tuple[int, int] = (0, 64 << 20)
     """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
@@ -69,7 +69,7 @@ class PartitionTuning:
     """Fewer would need more room to spare than the bound on scratch leaves."""
     least_stride_bytes: int = 64
     """The first round counts only a sample if that leaves this much between its keys."""
-    spare_samples: int = 380
+    slack_samples: int = 380
     """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size,
     even if the keys of each sampled pair are equal."""
 
@@ -99,13 +99,13 @@ _HOPPER = PartitionTuning(
 _CUDA = PartitionTuning(3072, TileShape(512, 9), prefetched_waves=(1, 0.5))
 
 # The costs are ratios of the instructions that Intel's machine code executes: see docs/intel.md.
-_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(round=1.3, finish=1.15, histogram=0.28))
+_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(scatter=1.3, bucket_sort=1.15, histogram=0.28))
 _XE_WIDE = PartitionTuning(
     3072,
     TileShape(512, 9),
     large_sample=TileShape(1024, 7),
     lone_key_tiles={4: TileShape(512, 19)},
-    costs=Costs(round=1.15, finish=3.1, histogram=0.57),
+    costs=Costs(scatter=1.15, bucket_sort=3.1, histogram=0.57),
 )
 
 # Only the first row and the last are measured.
@@ -119,7 +119,7 @@ TABLE = {
     "arc-a": _XE_NARROW,
     "xe-integrated": _XE_NARROW,
     # On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
-    "sycl-gpu": PartitionTuning(3072, TileShape(256, 13), counting_threads=256, costs=Costs(round=1.5)),
+    "sycl-gpu": PartitionTuning(3072, TileShape(256, 13), counting_threads=256, costs=Costs(scatter=1.5)),
     "cpu": PartitionTuning(
         merged_length=4096,
         sample=TileShape(1, 16_384),

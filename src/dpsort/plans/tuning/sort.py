@@ -37,7 +37,7 @@ class SortTuning:
     histogram_threads: int
     histogram_bytes: int
     histogram_groups_per_unit: int
-    joins_launches: bool = False
+    has_epilogues: bool = False
     """Whether the small steps of one row's sort go into the launches before them. Those need 256 threads."""
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """In place of entries of `sweep_tiles`, for keys that carry nothing."""
@@ -124,7 +124,7 @@ _HOPPER = SortTuning(
     histogram_threads=1024,
     histogram_bytes=128 << 10,
     histogram_groups_per_unit=1,
-    joins_launches=True,
+    has_epilogues=True,
     atomic_ranking=True,
     tile_order="launch",
 )

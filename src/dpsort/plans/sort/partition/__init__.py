@@ -30,7 +30,7 @@ class Partition:
     ) -> None:
         shape = choose_shape(tuning, builder.facts, job)
         sampled = sampled_counts(builder, shape, job)
-        self.job = job = job.with_buffers(builder, spare_length=sampled.room or job.length)
+        self.job = job = job.with_buffers(builder, alternate_length=sampled.room or job.length)
         self.runs = runs.RunLists(builder, tuning, job, counters, None if listed else shape.tiles)
         self._fallback = Onesweep(builder, tuning, job, counters)
         scatters = [PartitionScatter(builder, tuning, job, counters, shape, each) for each in range(len(shape.bits))]

@@ -11,12 +11,12 @@ from dpsort.plans.sort.partition.scatter import PartitionScatter
 from dpsort.plans.sort.partition.shape import Shape
 from dpsort.plans.sort.runs import RunLists
 from dpsort.plans.sort.tables import SegmentTables
-from dpsort.plans.structs import DIGIT_VALUES, SEGMENT, split
+from dpsort.plans.structs import DIGIT_VALUES, SEGMENT, classifier
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE
 
-SPARE_SHARE = 32
-"""A bucket that is placed by a sampled count gets one part in so many as extra room, and then `spare_keys`."""
+SLACK_SHARE = 32
+"""A bucket that is placed by a sampled count gets one part in so many as extra room, and then `slack_keys`."""
 
 _LONGEST_STRIDE = 256
 _RUNS_PER_OVERSIZED = 4
@@ -26,14 +26,14 @@ class SampledCounts(NamedTuple):
     """With a `stride`, the first pass counts one key in so many. If a bucket then overflows, the fallback takes over."""
 
     stride: int = 0
-    spare_keys: int = 0
+    slack_keys: int = 0
     room: int = 0
     """The length of the alternate buffer."""
 
 
 class Lists(NamedTuple):
     passes: list[SegmentTables]
-    splits: Address
+    classifiers: Address
     buckets: dict[str, Any]
     oversized: SegmentTables
     """The fallback's segments."""
@@ -46,11 +46,11 @@ def sampled_counts(builder: PlanBuilder, shape: Shape, job: ColumnSort) -> Sampl
     if len(shape.bits) != 2 or not shape.is_long or not shape.gathers or job.segments or job.rows > 1:
         return SampledCounts()
     stride = min(job.length // tuning.counted_samples, _LONGEST_STRIDE)
-    spare_keys = tuning.spare_samples * stride
-    room = job.length + job.length // SPARE_SHARE + DIGIT_VALUES * spare_keys
+    slack_keys = tuning.slack_samples * stride
+    room = job.length + job.length // SLACK_SHARE + DIGIT_VALUES * slack_keys
     fits = builder.can_allocate(room * max(job.keys.size, job.values.size))
     pays = stride * job.keys.size >= tuning.least_stride_bytes
-    return SampledCounts(stride, spare_keys, room) if fits and pays else SampledCounts()
+    return SampledCounts(stride, slack_keys, room) if fits and pays else SampledCounts()
 
 
 def allocate_lists(
@@ -73,8 +73,10 @@ def allocate_lists(
     most_buckets = _most_buckets(job, shape, sampled, sum(segments))
 
     passes = list(zip(segments, scatters, strict=True))
-    splits_start = max(most * each.counts_bytes for most, each in passes)
-    buckets_start = splits_start + max(most * split(job.order.radix_key, each.digit_bits).size for most, each in passes)
+    classifiers_start = max(most * each.counts_bytes for most, each in passes)
+    buckets_start = classifiers_start + max(
+        most * classifier(job.order.radix_key, each.digit_bits).size for most, each in passes
+    )
     status_start = buckets_start + runs.bucket_bytes(shape.tiles, most_buckets)
     end = status_start + max(each.table_bytes(most) for most, each in passes)
     block = builder.scratch(max(end, fallback.listed_bytes(left_over)))
@@ -85,7 +87,7 @@ def allocate_lists(
         tables.append(scatter.tables(most if number else listed, own, block, block.plus(status_start)))
     buckets = runs.for_buckets(shape.tiles, most_buckets, block.plus(buckets_start))
     oversized = fallback.tables_for_listed(left_over, block)
-    return Lists(tables, block.plus(splits_start), buckets, oversized, keys_per_oversized)
+    return Lists(tables, block.plus(classifiers_start), buckets, oversized, keys_per_oversized)
 
 
 def _most_buckets(job: ColumnSort, shape: Shape, sampled: SampledCounts, segments: int) -> int:

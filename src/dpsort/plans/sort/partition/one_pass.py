@@ -11,7 +11,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters
 from dpsort.plans.plan import Kernel, bits_type
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.partition.lists import SPARE_SHARE, Lists, SampledCounts
+from dpsort.plans.sort.partition.lists import SLACK_SHARE, Lists, SampledCounts
 from dpsort.plans.sort.partition.scatter import PartitionScatter
 from dpsort.plans.sort.partition.shape import Shape, even_reach
 from dpsort.plans.sort.sweeps import histogram_copies
@@ -43,7 +43,7 @@ class PartitionPass:
         self._tables = self.lists.passes[self.number]
         self._bits = self.shape.bits[self.number]
         self._is_last = self.number == len(self.shape.bits) - 1
-        self._writes_spare = self.number % 2 == 0 or self.scatter.stays_in_tiles
+        self._writes_alternate = self.number % 2 == 0 or self.scatter.stays_in_tiles
         if self.number > 0:
             self.sampled = SampledCounts()
 
@@ -54,23 +54,23 @@ class PartitionPass:
             self._count_buckets()
             self._list_buckets(only_reserves=bool(self.sampled.stride))
         may_be_empty = bool(self.lists.passes[0].in_use) or self.number >= min(self.shape.likely_count, 2)
-        self.scatter.launch(self._tables, self.lists.splits, self.sampled.room, may_be_empty=may_be_empty)
+        self.scatter.launch(self._tables, self.lists.classifiers, self.sampled.room, may_be_empty=may_be_empty)
         if lists_last:
             self._list_buckets()
         is_alone = self._is_last and self.scatter.stays_in_tiles and self._tables.have_one_row
-        if is_alone and self.sorting.joins_launches and self.job.total <= self._tuning.host_bound_length:
-            self.builder.join_last_two(self.counters.take(1))
+        if is_alone and self.sorting.has_epilogues and self.job.total <= self._tuning.host_bound_length:
+            self.builder.make_epilogue(self.counters.take(1))
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        """Fills a Round of sycl/sort/partition/round.hpp."""
+        """Fills a Round of sycl/sort/partition/partition_pass.hpp."""
         return {
             "tables": self._tables,
-            "splits": self.lists.splits,
-            "leftovers": self.lists.oversized.as_list,
+            "classifiers": self.lists.classifiers,
+            "fallback": self.lists.oversized.as_list,
             "longest_run": self.shape.longest_run,
             "stride": self.sampled.stride,
-            "writes_spare": self._writes_spare,
+            "writes_alternate": self._writes_alternate,
             "salts_samples": self._tuning.salts_samples,
         }
 
@@ -83,26 +83,28 @@ class PartitionPass:
         if self.number < shape.likely_count - 1 and not needs_large:  # The next pass evens out what this one leaves.
             keys_per_sample = max(keys_per_sample, job.length // _EVENED_SAMPLES * (not job.segments))
         if sample.threads == 1:
-            kernel = sample.kernel("sort/partition/serial_fit.hpp", "SerialFit", (order.type_name, sample.size))
+            kernel = sample.kernel(
+                "sort/partition/serial_splitters.hpp", "SerialSplitters", (order.type_name, sample.size)
+            )
         else:
             parameters = (order.type_name, self._bits, sample.threads, sample.items)
-            kernel = sample.kernel("sort/partition/fit_digits.hpp", "FitDigits", parameters)
+            kernel = sample.kernel("sort/partition/select_splitters.hpp", "SelectSplitters", parameters)
         free_units = max(self.builder.facts.compute_units // self._tables.most_segments, 1)
         groups_per_segment = min(1 << free_units.bit_length() - 1, tuning.groups_per_sample)
         self.builder.launch(
             kernel,
             self.scatter.segment_groups(self._tables) * groups_per_segment,
-            round=self._arguments,
+            partition=self._arguments,
             order=order.arguments,
             rows=rows_to_describe(job, self.counters) | ({"counters": NULL} if self._tables.in_use else {}),
             costs=tuning.costs,
-            uncounted_rounds=bool(self.sampled.stride) + shape.gathers,
+            uncounted_passes=bool(self.sampled.stride) + shape.gathers,
             groups_per_segment=groups_per_segment,
             may_decline=shape.is_long,
             first_bit=order.first_bit,
             harmless_length=min(shape.merged_length, shape.longest_run // 2),
             keys_per_sample=keys_per_sample,
-            one_round_length=u64(even_reach(shape.longest_run, 1)),
+            one_pass_length=u64(even_reach(shape.longest_run, 1)),
         )
 
     def _count_buckets(self) -> None:
@@ -117,7 +119,7 @@ class PartitionPass:
             header = "sort/partition/count_buckets.hpp"
             kernel = Kernel(header, "CountBuckets", parameters, threads, resident_groups=per_unit)
         groups = self.scatter.histogram_groups(self._tables, per_unit)
-        self.builder.launch(kernel, groups, round=self._arguments, order=order.arguments)
+        self.builder.launch(kernel, groups, partition=self._arguments, order=order.arguments)
 
     def _list_buckets(self, *, only_reserves: bool = False) -> None:
         lists, job, in_tiles = self.lists, self.job, self.scatter.stays_in_tiles
@@ -127,15 +129,15 @@ class PartitionPass:
         self.builder.launch(
             Kernel("sort/partition/list_buckets.hpp", "ListBuckets", parameters, threads),
             self.scatter.segment_groups(self._tables),
-            round=self._arguments,
+            partition=self._arguments,
             columns=job.arguments,
             runs=lists.buckets,
             oversized=(lists.oversized if self._is_last else lists.passes[self.number + 1]).as_list,
             keys_per_oversized=lists.keys_per_oversized if self._is_last else 1,
             merged_length=self.shape.merged_length,
             first_parent=sum(each.most_segments for each in lists.passes[: self.number]),
-            room={"keys": self.sampled.room, "spare_share": SPARE_SHARE, "spare_keys": self.sampled.spare_keys},
+            room={"keys": self.sampled.room, "slack_share": SLACK_SHARE, "slack_keys": self.sampled.slack_keys},
             only_reserves=only_reserves,
             are_scattered=in_tiles,
-            may_settle=not self._writes_spare or not reads_output,
+            may_settle=not self._writes_alternate or not reads_output,
         )

@@ -43,8 +43,8 @@ class PartitionScatter(Sweeps):
         starts = {"words": tables.status, "row_size": self._row_size, "tile_size": tables.tile_size}
         return {"bin_starts": starts} if self.stays_in_tiles else {}
 
-    def launch(self, tables: SegmentTables, splits: Address, room: int, *, may_be_empty: bool) -> None:
-        shared = {"splits": splits, "tiles_ahead": self._tiles_ahead(self._own.prefetched_waves)}
+    def launch(self, tables: SegmentTables, classifiers: Address, room: int, *, may_be_empty: bool) -> None:
+        shared = {"classifiers": classifiers, "tiles_ahead": self._tiles_ahead(self._own.prefetched_waves)}
         if not self.stays_in_tiles:
             self._launch_sweep(tables, (), may_be_empty=may_be_empty, room=room, **shared, **unused("pass", "shift"))
             return

@@ -44,13 +44,13 @@ class Shape(NamedTuple):
         return len(self.bits) - self.last_is_reserve
 
 
-def even_reach(run_length: int, rounds: int) -> int:
-    return int(_EVEN_FILL * run_length * DIGIT_VALUES**rounds)
+def even_reach(run_length: int, passes: int) -> int:
+    return int(_EVEN_FILL * run_length * DIGIT_VALUES**passes)
 
 
 def with_moved_values(job: ColumnSort) -> ColumnSort:
     """A bucket's indices have been moved, so they take local memory as any values do."""
-    return job._replace(values=job.values._replace(spare=job.values.home))
+    return job._replace(values=job.values._replace(alternate=job.values.output))
 
 
 def minds_repeats(job: ColumnSort) -> bool:
@@ -99,13 +99,13 @@ def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     has_long_tile = job.rows == 1 and not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
     if has_long_tile and minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
         return False
-    costs, rounds = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
+    costs, passes = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
     # Repeats cost the long tiles behind a wide round as much as a second round would.
-    charged = rounds + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
-    partition = charged * costs.round + (charged - shape.gathers) * costs.histogram + costs.finish
+    charged = passes + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
+    partition = charged * costs.scatter + (charged - shape.gathers) * costs.histogram + costs.bucket_sort
     sweeps = job.digit_passes + costs.histogram - partition
     saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)
-    return sweeps > tuning.least_saved_passes[shape.is_long] and saved_bytes > tuning.least_saved_bytes[rounds > 1]
+    return sweeps > tuning.least_saved_passes[shape.is_long] and saved_bytes > tuning.least_saved_bytes[passes > 1]
 
 
 def _merges_as_many(shorter: TileShape, merged_length: int, bucket_length: int) -> bool:
@@ -119,9 +119,9 @@ def _digit_bits(
 ) -> tuple[int, ...]:
     """One round must hold the spread of a sample's buckets. With a second, `slack` times their mean must fit."""
     longest = min(run_length, tuning.quick_length) if may_widen else run_length
-    if 1 in tuning.rounds and tuning.spread * length <= longest * DIGIT_VALUES:
+    if 1 in tuning.passes and tuning.spread * length <= longest * DIGIT_VALUES:
         return (DIGIT_BITS,)
     if may_widen and slack * length <= run_length << WIDE_BITS:
         return (WIDE_BITS,) if tuning.spread * length <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)
-    enough = (count for count in tuning.rounds if count > 1 and length <= even_reach(run_length, count))
-    return (DIGIT_BITS,) * next(enough, tuning.rounds[-1])
+    enough = (count for count in tuning.passes if count > 1 and length <= even_reach(run_length, count))
+    return (DIGIT_BITS,) * next(enough, tuning.passes[-1])

@@ -8,29 +8,29 @@
 namespace dpsort {
 
 template <class RadixKey, u32 Bits>
-struct Round {
+struct PartitionPass {
   SegmentTables<u32> tables;
-  Split<RadixKey, Bits>* splits;
-  SegmentList leftovers;  // For the radix sort.
-  u32 longest_run;        // That one group sorts.
-  u32 stride;             // If not 0, counts are of one key in so many, and buckets get room to spare.
-  bool writes_spare;
+  Classifier<RadixKey, Bits>* classifiers;
+  SegmentList fallback;  // For the radix sort.
+  u32 longest_run;       // That one group sorts.
+  u32 stride;            // If not 0, counts are of one key in so many, and buckets get room to spare.
+  bool writes_alternate;
   bool salts_samples;
 
   // A round is the first pass of a onesweep, of one pass if it writes home, and of two if it writes the spare.
-  void accept(u32 index) const { tables.segments[index].ranked_passes = writes_spare ? 0b11 : 0b1; }
+  void accept(u32 index) const { tables.segments[index].ranked_passes = writes_alternate ? 0b11 : 0b1; }
   bool is_accepted(u32 index) const { return tables.segments[index].ranked_passes != 0; }
 
   // The whole group calls it. The segment's source must be intact.
-  DPSORT_INLINE void leave_to_onesweep(u32 index) const {
+  DPSORT_INLINE void leave_to_fallback(u32 index) const {
     if (subgroup_id() != 0) return;
     if (thread_id() == 0) tables.segments[index].ranked_passes = 0;
-    leftovers.append(thread_id() == 0, thread_id() == 0 ? tables.segments[index] : Segment{});
+    fallback.append(thread_id() == 0, thread_id() == 0 ? tables.segments[index] : Segment{});
   }
 
-  void leave_to_onesweep_alone(u32 index) const {
+  void leave_to_fallback_alone(u32 index) const {
     tables.segments[index].ranked_passes = 0;
-    leftovers.append_alone(tables.segments[index]);
+    fallback.append_alone(tables.segments[index]);
   }
 };
 

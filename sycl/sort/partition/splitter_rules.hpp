@@ -4,30 +4,30 @@
 #include "core/key_order.hpp"
 #include "core/sample.hpp"
 #include "sort/describe_rows.hpp"
-#include "sort/partition/round.hpp"
+#include "sort/partition/partition_pass.hpp"
 
 namespace dpsort {
 
 // In sweeps over a segment.
 struct PartitionCosts {
-  float round;
-  float finish;
+  float scatter;
+  float bucket_sort;
   float histogram;
 };
 
 template <class Order, u32 Bits>
-struct FitParams {
-  Round<typename Order::RadixKey, Bits> round;
+struct SplitterParams {
+  PartitionPass<typename Order::RadixKey, Bits> partition;
   Order order;
   RowsToDescribe rows;  // Where this is the sort's first launch.
   PartitionCosts costs;
-  u32 uncounted_rounds;
+  u32 uncounted_passes;
   u32 groups_per_segment;
   bool may_decline;  // Whether a segment may be left to the radix sort just because that looks quicker.
   u32 first_bit;
   u32 harmless_length;  // Buckets up to this are as good as even.
   u32 keys_per_sample;
-  u64 one_round_length;
+  u64 one_pass_length;
 };
 
 // Up to `Most` keys, one from a hashed place in each of equal strata. Pairs of neighbours would load more quickly, but
@@ -39,13 +39,13 @@ class SegmentSample {
  public:
   using RadixKey = typename Order::RadixKey;
 
-  SegmentSample(const FitParams<Order, Bits>& p, const Segment& segment)
+  SegmentSample(const SplitterParams<Order, Bits>& p, const Segment& segment)
       : p_(p),
         keys_(global_pointer<const typename Order::Key>(segment.keys.source)),
         length_(segment.length),
         per_digit_(clamped(length_ / p.keys_per_sample >> Bits, 2u, Most >> Bits)),
         stratum_(~0u / size()),
-        salt_(salt_of(keys_, p.round.salts_samples)) {}
+        salt_(salt_of(keys_, p.partition.salts_samples)) {}
 
   u32 end_of(u32 share) const { return (share + 1) * per_digit_; }
   u32 size() const { return per_digit_ << Bits; }
@@ -58,26 +58,26 @@ class SegmentSample {
   // A bit for each pass that onesweep would need to tell such ranks apart.
   u32 passes_for(RadixKey varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
 
-  bool needs_two_rounds() const { return length_ > p_.one_round_length; }
+  bool needs_two_passes() const { return length_ > p_.one_pass_length; }
 
-  bool is_quicker_by_onesweep(u32 passes, float finishes = 1) const {
+  bool is_quicker_by_onesweep(u32 passes, float bucket_sorts = 1) const {
     const PartitionCosts& costs = p_.costs;
-    const float rounds = needs_two_rounds() ? 2 : 1, counts = greater(rounds - p_.uncounted_rounds, 0.f);
-    const float partition = rounds * costs.round + counts * costs.histogram + finishes * costs.finish;
-    return p_.may_decline && count_ones(passes) + costs.histogram <= partition;
+    const float partitions = needs_two_passes() ? 2 : 1, counts = max(partitions - p_.uncounted_passes, 0.f);
+    const float cost = partitions * costs.scatter + counts * costs.histogram + bucket_sorts * costs.bucket_sort;
+    return p_.may_decline && popcount(passes) + costs.histogram <= cost;
   }
 
   // Whether so many samples in one of a line's digits are more than chance, in a bucket long enough to matter. It takes
   // 5.7 standard deviations, or 4.9 if the bucket might not fit on chip.
-  bool is_crowd(u32 samples) const {
-    const u32 excess = greater(samples, per_digit_) - per_digit_;
+  bool is_overfull(u32 samples) const {
+    const u32 excess = max(samples, per_digit_) - per_digit_;
     const auto holds_over = [&](u64 keys) { return u64(samples) * length_ > keys * size(); };
-    const u32 variances = holds_over(p_.round.longest_run / 3 * 2) ? 24 : 32;
+    const u32 variances = holds_over(p_.partition.longest_run / 3 * 2) ? 24 : 32;
     return excess * excess > variances * per_digit_ && holds_over(p_.harmless_length);
   }
 
  private:
-  const FitParams<Order, Bits>& p_;
+  const SplitterParams<Order, Bits>& p_;
   const typename Order::Key* keys_;
   u32 length_;
   u32 per_digit_;

@@ -10,7 +10,7 @@ namespace dpsort {
 // `Last` must work with First's number of threads. It has run(params, local, group, groups), and has_work(params),
 // whose answer `First` doesn't change.
 template <class First, class Last>
-struct Then {
+struct WithEpilogue {
   struct Params {
     typename First::Params first;
     typename Last::Params last;
