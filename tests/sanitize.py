@@ -84,15 +84,15 @@ def partitions(place):
     x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
     for spare in (0, 200):
         sampling = replace(
-            EAGER_PARTITION, rounds=(2,), counted_samples=2048, least_stride_bytes=8, slack_samples=spare
+            EAGER_PARTITION, passes=(2,), counted_samples=2048, least_stride_bytes=8, slack_samples=spare
         )
         with forced(TWO_CLASS_GPU, sampling):
             check_sort_with_indices(place, x, method="partition")
     with forced(TWO_CLASS_GPU, sampling):
         check_sort_with_indices(place, x, segments=segments, method="partition")
-    with forced(TWO_CLASS_GPU, replace(WIDE_PARTITION, rounds=(1,), large_sample=None)):
+    with forced(TWO_CLASS_GPU, replace(WIDE_PARTITION, passes=(1,), large_sample=None)):
         check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide round.
-    blind = replace(SHORT_PARTITION, rounds=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
+    blind = replace(SHORT_PARTITION, passes=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
     with forced(replace(ONE_WAVE_GPU, on_chip_tiles=TWO_CLASS_GPU.on_chip_tiles[:1], one_wave_per_unit=64), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
     with forced(EPILOGUE_GPU, replace(blind, host_bound_length=1 << 20)):

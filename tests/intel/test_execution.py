@@ -67,9 +67,9 @@ def sorts(place):
     check_argsort(place, generate("normal", 140_001, "float16"))
     check_sort(place, generate("normal", 70_001, "int16"), method="counting")
     check_sort(place, floats(200_000, kind="normal"), method="partition")
-    with sooner(place, partition, rounds=(1,)):  # One bucket is too long for the chip.
+    with sooner(place, partition, passes=(1,)):  # One bucket is too long for the chip.
         check_sort(place, clumps([40_000] + [600] * 200).view(np.float32), method="partition")
-    with sooner(place, partition, rounds=(2,), onesweep_from=0, counted_samples=4096, least_stride_bytes=8):
+    with sooner(place, partition, passes=(2,), onesweep_from=0, counted_samples=4096, least_stride_bytes=8):
         check_sort(place, generate("uniform", 100_000, "float32"), method="partition")
     lengths = [5, 0, 3, 64, 300, 1500, 3000, 5000, 40_000]
     x, values = floats(sum(lengths)), (random_items(sum(lengths), "float32"),) * 2

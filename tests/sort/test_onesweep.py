@@ -45,7 +45,7 @@ def test_gpu_tunings_around_tile_edges(device, family):
 @pytest.mark.parametrize(("key_type", "value_type"), [("float32", "uint32"), ("int64", "uint8"), ("int64", "uint64")])
 @pytest.mark.parametrize("method", ["onesweep", "partition"])
 def test_long_tiles(device, key_type, value_type, method):
-    rounds = replace(partition.TABLE["hopper"], long_tiles_from=(0, 0), rounds=(2,), wide_tiles={})
+    rounds = replace(partition.TABLE["hopper"], long_tiles_from=(0, 0), passes=(2,), wide_tiles={})
     tiles = rounds.long_tiles if method == "partition" else TABLE["hopper"].long_sweep_tiles
     tile = tiles.get(np.dtype(key_type).itemsize + max(np.dtype(value_type).itemsize, 4))
     if not tile:

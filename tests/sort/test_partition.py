@@ -37,7 +37,7 @@ exhaustive = pytest.mark.exhaustive
 @pytest.mark.exhaustive_for("float32-1-gpu", "float32-2-gpu")  # With uint64 they share test_partition_ways' kernels.
 @pytest.mark.compiled_together
 def test_every_distribution(device, tuning, rounds, dtype):
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(rounds,))):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
             check_sort_with_indices(device, generate(name, 20_011, dtype), descending=rounds == 2, method="partition")
 
@@ -46,7 +46,7 @@ def test_every_distribution(device, tuning, rounds, dtype):
 @pytest.mark.parametrize("name", ["normal", "nans_and_zeros"])
 def test_keys_that_come_in_sorted_runs(device, name):
     """Lanes then claim their slots a run at a time, but for zeros and NaNs, whose order shows."""
-    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, passes=(2,))):
         for runs in (1, 4, 30):
             check_sort(device, np.sort(generate(name, (runs, 60_000 // runs), "float32")).ravel(), method="partition")
 
@@ -55,7 +55,7 @@ def test_keys_that_come_in_sorted_runs(device, name):
 @pytest.mark.compiled_together
 def test_the_other_results(device, tuning):
     x = generate("nans_and_zeros", (3, 9001), "float32")
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(2,))):
         check_argsort(device, x, method="partition")
         check_argsort(device, x, index_dtype="int32", nan="largest", descending=True, method="partition")
         check_sort(device, x, method="partition")
@@ -70,7 +70,7 @@ def test_the_other_results(device, tuning):
 @pytest.mark.parametrize("rounds", [1, 2])
 @pytest.mark.exhaustive_for("gpu")
 def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(rounds,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(rounds,))):
         for name in ("normal", "half_equal", "all_equal", "and_of_three"):
             x, y = generate(name, 20_000, "float32"), generate("normal", 20_000, "float32", seed=1)
             keys, values = device.put(x), device.put(y)

@@ -42,7 +42,7 @@ def clumps(lengths):
 @pytest.mark.exhaustive_for("gpu")
 def test_a_bucket_at_and_over_capacity(device, tuning, extra):
     capacity = capacity_of(tuning)
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(1,))):
         assert Trace(device, clumps([capacity + extra] + [capacity - 200] * 255)).segments == [extra]
 
 
@@ -50,9 +50,9 @@ def test_a_bucket_at_and_over_capacity(device, tuning, extra):
 @pytest.mark.exhaustive_for("gpu")
 def test_more_oversized_buckets_than_the_list_takes(device, tuning):
     x = clumps([capacity_of(tuning) + 1] * 256)
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(1,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(1,))):
         assert Trace(device, x).segments == [1]
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(2,))):
         assert Trace(device, x).segments == [256, 0]  # The list is as full as it can be.
 
 
@@ -60,7 +60,7 @@ def test_more_oversized_buckets_than_the_list_takes(device, tuning):
 @pytest.mark.compiled_together
 def test_a_sweep_puts_common_keys_in_their_final_places(device, tuning):
     x = shuffled(np.append(np.repeat([0, 1 << 30, 2**63 - 1], 9000), np.arange(3000) << 20 | 1))
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(2,))):
         trace = Trace(device, x)
     assert trace.segments == [0, 0]
     assert trace.buckets["length"].sum() == 3000
@@ -70,12 +70,12 @@ def test_a_sweep_puts_common_keys_in_their_final_places(device, tuning):
 def test_common_keys_that_must_wait_are_moved_in_pieces(device, tuning):
     """In place, the first sweep still reads what it would write over."""
     x = shuffled(np.append(np.repeat([5, 1 << 30], 9000), np.arange(3000) << 20 | 1))
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(2,))):
         keys = device.put(x)
         assert_same_bits(
             device.get(dpsort.argsort(keys, out=keys.view("int64"), method="partition")), x.argsort(stable=True)
         )
-    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(1,))):
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, passes=(1,))):
         trace = Trace(device, x)
     assert trace.segments == [0]
     assert trace.buckets["length"][trace.buckets["is_piece"]].sum() == 18_000
@@ -87,7 +87,7 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
     """One round's line can't part a clump. A second round can, and leaves LoneSort nothing."""
     capacity = capacity_of(SMALL_GPU)
     x = clumps([capacity + 1] * 3 + [capacity - 200] * 253)
-    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(rounds,))):
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(rounds,))):
         trace = Trace(device, x)
         assert trace.kernels[-1] == "LoneSort"
         assert trace.segments == ([3] if rounds == 1 else [3, 0])
@@ -99,7 +99,7 @@ def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
 def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
     capacity = capacity_of(EPILOGUE_GPU)
     x = clumps([capacity + 1] * oversized + [capacity - 900] * (256 - oversized))
-    with forced(EPILOGUE_GPU, replace(SHORT_PARTITION, rounds=(1,), keys_per_sample=200, host_bound_length=len(x))):
+    with forced(EPILOGUE_GPU, replace(SHORT_PARTITION, passes=(1,), keys_per_sample=200, host_bound_length=len(x))):
         trace = Trace(device, x)
     assert trace.kernels == ["SelectSplitters", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
     assert (len(trace.plan.launches), trace.segments) == (3, [oversized])
@@ -109,7 +109,7 @@ def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device
 def test_lone_sorts_end_at_home_after_any_number_of_passes(device, varying_bits):
     low = generate("uniform", 256 * 900, "uint64") >> np.uint64(64 - varying_bits)
     x = shuffled(np.arange(len(low), dtype=np.uint64) % 256 << 50 | low)
-    with forced(SMALL_GPU, replace(SHORT_PARTITION, rounds=(1,))):
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(1,))):
         assert Trace(device, x).segments == [256]
         check_sort_with_indices(device, x, descending=True, index_dtype="int32", method="partition")
 
@@ -163,12 +163,12 @@ def test_onesweep_takes_the_keys_of_which_few_bytes_vary(device, name, listed):
 )
 def test_onesweep_takes_narrow_keys_in_nested_clusters(device, name, bits, goes_to_onesweep):
     x = generate(name, 200_000, f"uint{bits}").astype(np.uint64)
-    with forced(SMALL_GPU, replace(SMALL_PARTITION, rounds=(2,))):
+    with forced(SMALL_GPU, replace(SMALL_PARTITION, passes=(2,))):
         assert (len(Trace(device, x).buckets) == 0) == goes_to_onesweep
 
 
 def test_common_keys_are_no_nested_clusters(device):
     pairs = (np.arange(1, 9, dtype=np.uint64)[:, None] * 0x1F3579BD + np.array([0, 1], np.uint64)).ravel()
-    with forced(SMALL_GPU, replace(SMALL_PARTITION, rounds=(2,))):
+    with forced(SMALL_GPU, replace(SMALL_PARTITION, passes=(2,))):
         trace = Trace(device, np.random.default_rng(0).choice(pairs, 200_000))
     assert trace.segments[-1] == 0

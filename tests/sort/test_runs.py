@@ -96,7 +96,7 @@ def test_merged_pieces(device, pieces):
 @pytest.mark.exhaustive
 def test_indices_may_take_the_place_of_their_keys(device, method, length):
     host = generate("normal", (3, length), "int64")
-    with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(SMALL_GPU, replace(EAGER_PARTITION, passes=(2,))):
         x = device.put(host)
         assert_same_bits(device.get(dpsort.argsort(x, out=x, method=method)), np.argsort(host, stable=True))
 

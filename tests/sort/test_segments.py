@@ -38,7 +38,7 @@ def offsets_of(lengths, first=0, dtype="int64"):
 @pytest.mark.compiled_together
 def test_every_size_class_in_one_call(device, tuning, method):
     segments = offsets_of(LENGTHS, first=7)
-    with forced(tuning, replace(EAGER_PARTITION, rounds=(2,))):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(2,))):
         for name in ("nans_and_zeros", "sixteen_values", "all_equal"):
             x = generate(name, segments[-1] + 11, "float32")
             check_sort_with_indices(device, x, segments=segments, method=method)

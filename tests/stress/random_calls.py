@@ -34,10 +34,10 @@ CALLS_IN_FLIGHT = 8
 
 _PARTITIONS = [
     SMALL_PARTITION,
-    *(replace(SHORT_PARTITION, rounds=(rounds,)) for rounds in (1, 2)),
-    *(replace(EAGER_PARTITION, rounds=(rounds,)) for rounds in (1, 2, 3)),
+    *(replace(SHORT_PARTITION, passes=(rounds,)) for rounds in (1, 2)),
+    *(replace(EAGER_PARTITION, passes=(rounds,)) for rounds in (1, 2, 3)),
     *(
-        replace(EAGER_PARTITION, rounds=(2,), counted_samples=1024, least_stride_bytes=2, slack_samples=spare)
+        replace(EAGER_PARTITION, passes=(2,), counted_samples=1024, least_stride_bytes=2, slack_samples=spare)
         for spare in (5, 200)
     ),
 ]

@@ -1,7 +1,7 @@
 """The tunings that tests force. Their capacities are so small that a few thousand keys take every way through a kernel.
 
 Each new tile, or key type on a tile, costs seconds of compiling for the CPU, so a test takes one of these and a type
-that others already use with it. It may vary what is no template parameter, such as `patience` or `rounds`.
+that others already use with it. It may vary what is no template parameter, such as `patience` or `passes`.
 """
 
 from dataclasses import replace
@@ -23,11 +23,12 @@ SMALL_GPU = replace(
     sweep_tiles={24: TileShape(256, 2)},
     on_chip_tiles=(TileShape(64, 12),),
     piece_tile=TileShape(32, 12),
-    merge_ways=(2, 3),
-    long_sweep_tiles={},
+    merge_ways=4,
+    scatter_tiles={24: TileShape(256, 4)},
+    least_share=256,
+    summed_shares=5,
+    most_reduced_keys=0,
     most_merged_keys=0,
-    one_wave_tiles={},
-    short_wave_tiles=(),
     histogram_threads=256,
     has_epilogues=False,
     histogram_bytes=8 << 10,
@@ -44,17 +45,16 @@ EPILOGUE_GPU = replace(
 )
 LONG_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(96, 28),))
 WIDE_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 20),))
-ONE_WAVE_GPU = replace(SMALL_GPU, one_wave_tiles={24: TileShape(256, 4)}, one_wave_per_unit=16, least_wave_tile=256)
 SMALL_ESIMD = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
 
-SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, onesweep_from=0)
+SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, long_from=0)
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
 """It splits whatever has two different keys."""
-SAMPLED_PARTITION = replace(EAGER_PARTITION, rounds=(2,), counted_samples=4096, least_stride_bytes=8)
-"""Its first round counts only a sample."""
-SHORT_PARTITION = replace(SMALL_PARTITION, onesweep_from=1 << 30)
-"""It has no onesweep to fall back on."""
-WIDE_PARTITION = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, large_sample=TileShape(512, 9))
+SAMPLED_PARTITION = replace(EAGER_PARTITION, passes=(2,), counted_samples=4096, least_stride_bytes=8)
+"""Its first pass counts only a sample."""
+SHORT_PARTITION = replace(SMALL_PARTITION, long_from=1 << 30)
+"""One launch sorts its buckets, and it turns to onesweep only for those that are oversized."""
+WIDE_PARTITION = replace(SHORT_PARTITION, wide_tiles={16: TileShape(512, 2)}, wide_sample=TileShape(512, 9))
 
 # Selections, of float32 keys.
 SMALL_SELECT = replace(

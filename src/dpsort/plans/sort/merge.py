@@ -19,7 +19,7 @@ def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     return (
         is_short
         and not is_narrow
-        and job.length > tuning.longest_unmerged_row
+        and job.length > 2 * tuning.piece_tile.size
         and runs.fits(tuning.piece_tile, facts, job)
     )
 

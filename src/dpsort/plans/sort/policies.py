@@ -2,7 +2,11 @@
 
 from typing import NamedTuple
 
+from dpsort.plans.facts import LANES
 from dpsort.plans.policies import as_initializer
+
+SUBGROUP_STEP = 4 * LANES
+"""The keys that a sub-group takes at a time from a short tile."""
 
 
 class TilePolicy(NamedTuple):

@@ -2,16 +2,15 @@
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.c_types import U32
-from dpsort.plans.facts import LANES, DeviceFacts
+from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.local_memory import local_bytes
 from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.sort.columns import ColumnSort
-from dpsort.plans.sort.policies import ScatterPolicy, TilePolicy
+from dpsort.plans.sort.policies import SUBGROUP_STEP, ScatterPolicy, TilePolicy
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
 from dpsort.plans.tuning.sort import SortTuning, TileShape, for_size
 
 _SECTOR_BYTES = 32
-_SHARE_STEP = 4 * LANES  # A sub-group's step through a tile.
 _EVENING_WAVES = 4  # Where the rows' shares can't just fill the device, so many for each unit even that out.
 _LEAST_FILL = 0.9
 
@@ -26,8 +25,8 @@ def objection(tuning: SortTuning, job: ColumnSort) -> str:
 def pays(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats onesweep, though it reads the keys twice in each pass.
 
-    One pass over a few tiles does so anywhere, in half the launches. Otherwise the second read must come from the cache,
-    or be small beside the values.
+    One pass over a few tiles does so anywhere, in half the launches. Otherwise the second read must come from the
+    cache, or be small beside the values.
     """
     if objection(tuning, job):
         return False
@@ -65,7 +64,7 @@ def _share_size(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:
     units = facts.compute_units
     fills_one_wave = units // job.rows * job.rows >= _LEAST_FILL * units
     per_row = max((1 if fills_one_wave else _EVENING_WAVES) * units // job.rows, 1)
-    return max(round_up(divide_up(job.length, per_row), _SHARE_STEP), tuning.least_share)
+    return max(round_up(divide_up(job.length, per_row), SUBGROUP_STEP), tuning.least_share)
 
 
 def _count_kernel(tuning: SortTuning, job: ColumnSort) -> Kernel:

@@ -28,17 +28,12 @@ def fits(tile: TileShape, facts: DeviceFacts, job: ColumnSort) -> bool:
 
 
 def size_classes(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> list[TileShape]:
-    """The tiles that the device can hold, shortest first."""
-    return spaced([tile for tile in tuning.on_chip_tiles if fits(tile, facts, job)], _LEAST_GROWTH)[-_MOST_CLASSES:]
-
-
-def spaced(tiles: Sequence[TileShape], growth: float) -> list[TileShape]:
-    """Of two tiles that are less than `growth` apart, the longer stays."""
+    """The tiles that the device can hold, shortest first. Of two that are much alike, the longer stays."""
     classes: list[TileShape] = []
-    for tile in reversed(tiles):
-        if not classes or tile.size * growth <= classes[0].size:
+    for tile in reversed(tuning.on_chip_tiles):
+        if fits(tile, facts, job) and (not classes or tile.size * _LEAST_GROWTH <= classes[0].size):
             classes.insert(0, tile)
-    return classes
+    return classes[-_MOST_CLASSES:]
 
 
 def capacity(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> int:
@@ -52,8 +47,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, **source: An
     tile = next(tile for tile in size_classes(tuning, builder.facts, job) if tile.size >= job.length)
     if tile.threads == 1:
         job = job.with_buffers(builder, alternate_length=job.length)
-    # Pieces are known at run time, so that the merge path shares a kernel with the rows.
-    return launch_runs(builder, tile, job, job.rows, pieces=0, piece_length=0, **source)
+    return launch_runs(builder, tile, job, job.rows, **source)
 
 
 def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs: int, **source: Any) -> None:

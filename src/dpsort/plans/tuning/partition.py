@@ -1,4 +1,4 @@
-"""Tuning of the partition sort. Its sweeps and its last step take most of their tiles from the sort's own table."""
+"""Tuning of the partition sort. Where it names no tiles of its own, it takes those of the sort's table."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -21,79 +21,94 @@ _USUAL_COSTS = Costs()
 @dataclass(frozen=True, eq=False)
 class PartitionTuning:
     merged_length: int
-    """Neighbouring buckets are finished together up to this length."""
+    """Neighbouring buckets are sorted together up to this length."""
     sample: TileShape
-    """Its size is the most keys that a fit looks at. With 1 thread, the fit and the counting are serial."""
-    large_sample: TileShape | None = None
-    """For a wide round, and for a first round whose errors would push later buckets into slower tiles."""
+    """Its size is the most keys that splitters are selected from. With 1 thread, that and the counting are serial."""
+
+    # The sample.
+    wide_sample: TileShape | None = None
+    """For a pass of 512 buckets."""
     keys_per_sample: int = 200
     """The most. Samples lie closer where the chip holds only short runs."""
+    groups_per_sample: int = 64
+    """The most that share the sorting of one. A power of two, up to 128."""
+    salts_samples: bool = True
+    """Tests turn it off, to know where a sample is taken."""
     spread: float = 2.7
     """The longest bucket to plan for, over the mean: two shares if a common key lies in it, and the sample's noise."""
-    bucket_tiles: Mapping[int, tuple[TileShape, ...]] = field(default_factory=dict)
-    """Smallest first, in place of the sort's own."""
-    longest_tile_for_repeats: int = 1 << 16
-    """In a longer one, repeated 32-bit keys with values hold up a short sort for more than the partition saves."""
-    by_size_from: int = 1 << 23
-    """From so many keys on, the buckets of two passes get a launch for each size."""
-    class_growth: float = 1.6
-    quick_length: int = 12_288
-    """The tiles for longer buckets are slow, and a wide round is better."""
+
+    # The count.
+    counting_threads: int = 512
+    counting_groups_per_unit: int = 2
+    counted_samples: int = 1 << 21
+    """Fewer would need more slack than the bound on scratch leaves."""
+    least_stride_bytes: int = 64
+    """The first pass counts only a sample if that leaves this much between its keys."""
+    slack_samples: int = 380
+    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size, even if
+    the two keys of each sampled pair are equal."""
+
+    # The scatter. Tables are by the bytes that a key and its value take in registers.
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """For the rounds of keys that carry nothing, in place of the sort's own."""
+    """For keys that carry nothing."""
     wide_tiles: Mapping[int, TileShape] = field(default_factory=dict)
-    """For a first round of 512 buckets, where that spares a second. Keyed as `SortTuning.sweep_tiles` is."""
-    short_tiles: tuple[TileShape, ...] = ()
-    one_wave_tiles: Mapping[int, TileShape] = field(default_factory=dict)
+    """For a first pass of 512 buckets, where that spares a second."""
+    one_wave_tiles: Mapping[int, tuple[TileShape, ...]] = field(default_factory=dict)
+    """Smallest first, for inputs that fit one for each compute unit."""
     least_tile: int = 2048
     prefetched_waves: tuple[float, float] = (0, 0)
     """How far ahead of its own tile a group prefetches another: for keys alone, and with values."""
-    salts_samples: bool = True
-    """Tests turn it off, to know where a sample is taken."""
-    groups_per_sample: int = 64
-    """The most that share the sorting of one. A power of two, up to 128."""
-    counting_threads: int = 512
-    counting_groups_per_unit: int = 2
+    host_bound_length: int = 1 << 18
+    """Up to here the host takes longer than the device, so ListBuckets is an epilogue, which costs the device 1 us."""
+
+    # The bucket sort.
+    bucket_tiles: tuple[TileShape, ...] = ()
+    """Smallest first, where one launch sorts all buckets."""
+    size_classes: Mapping[tuple[bool, bool], tuple[TileShape, ...]] = field(default_factory=dict)
+    """Where each size gets a launch, those under the longest that fits: by 64-bit keys or not, and values or not."""
+    by_size_from: int = 1 << 23
+    """From so many keys on, the buckets of two passes get a launch for each size."""
+    quick_length: int = 12_288
+    """The tiles for longer buckets are slow, and a wide pass is better."""
+
+    # Whether it pays.
     costs: Costs = _USUAL_COSTS
     passes: tuple[int, ...] = (1, 2, 3)
     """The first number that leaves buckets short enough is taken."""
-    least_saved_bytes: tuple[int, int] = (0, 64 << 20)
-    """What onesweep sweeps in the time that the further launches take: with one round, and with more."""
-    least_saved_passes: tuple[float, float] = (1.0, 0.3)
-    """Repeated keys can cost the finish a pass more. The second is for sorts that onesweep stands by for."""
     long_from: int = 1 << 24
-    """From so many keys on, onesweep's launches stand by, for keys that suit it better and for oversized buckets."""
-    host_bound_length: int = 1 << 18
-    """Up to here the host takes longer than the device, so ListBuckets is joined too, which costs the device 1 us."""
-    counted_samples: int = 1 << 21
-    """Fewer would need more room to spare than the bound on scratch leaves."""
-    least_stride_bytes: int = 64
-    """The first round counts only a sample if that leaves this much between its keys."""
-    slack_samples: int = 380
-    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size,
-    even if the keys of each sampled pair are equal."""
+    """From so many keys on, the device may turn to onesweep. Before, the idle launches would cost too much."""
+    least_saved_bytes: tuple[int, int] = (0, 64 << 20)
+    """What onesweep sweeps in the time that the further launches take: with one pass, and with more."""
+    least_saved_passes: tuple[float, float] = (1.0, 0.3)
+    """Repeated keys can cost the bucket sort a pass more. The second is for long sorts."""
+    longest_tile_for_repeats: int = 1 << 16
+    """In a longer one, repeated 32-bit keys with values hold up a short sort for more than the partition saves."""
 
 
-_LONGEST = TileShape(1024, 20)
+_SHORT_WAVE = (TileShape(512, 4), TileShape(1024, 8))
+_WIDE_KEY_CLASSES = (TileShape(288, 12, 4), TileShape(384, 12, 3), TileShape(640, 12, 2), TileShape(1024, 12))
 _HOPPER = PartitionTuning(
     merged_length=4480,
     sample=TileShape(512, 9, 2),
-    large_sample=TileShape(1024, 11),
-    bucket_tiles={
-        4: (TileShape(288, 12, 4), TileShape(224, 20, 5), TileShape(320, 20, 3), TileShape(512, 20, 2), _LONGEST),
-        24: (TileShape(384, 12, 3), TileShape(640, 12, 2), TileShape(1024, 12), TileShape(608, 28), _LONGEST),
+    wide_sample=TileShape(1024, 11),
+    lone_key_tiles={8: TileShape(320, 28, 2)},
+    wide_tiles={size: TileShape(512, items, 2) for size, items in {4: 28, 8: 16, 12: 10, 16: 8}.items()},
+    one_wave_tiles={8: (*_SHORT_WAVE, TileShape(1024, 16)), 12: (*_SHORT_WAVE, TileShape(1024, 10)), 16: _SHORT_WAVE},
+    prefetched_waves=(1, 0.5),
+    bucket_tiles=(
+        TileShape(384, 12, 3),
+        TileShape(640, 12, 2),
+        TileShape(1024, 12),
+        TileShape(608, 28),
+        TileShape(1024, 20),
+    ),
+    size_classes={
+        (False, False): (TileShape(288, 12, 4), TileShape(224, 20, 5), TileShape(320, 20, 3), TileShape(512, 20, 2)),
+        (False, True): (TileShape(384, 12, 3), TileShape(640, 12, 2)),
+        (True, False): _WIDE_KEY_CLASSES,
+        (True, True): _WIDE_KEY_CLASSES,
     },
     longest_tile_for_repeats=7680,
-    lone_key_tiles={8: TileShape(320, 28, 2)},
-    wide_tiles={
-        4: TileShape(512, 28, 2),
-        8: TileShape(512, 16, 2),
-        12: TileShape(512, 10, 2),
-        16: TileShape(512, 8, 2),
-    },
-    short_tiles=(TileShape(512, 4), TileShape(1024, 8)),
-    one_wave_tiles={8: TileShape(1024, 16), 12: TileShape(1024, 10), 16: TileShape(1024, 8)},
-    prefetched_waves=(1, 0.5),
 )
 
 _CUDA = PartitionTuning(3072, TileShape(512, 9), prefetched_waves=(1, 0.5))
@@ -103,7 +118,6 @@ _XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(scatter=1.3, b
 _XE_WIDE = PartitionTuning(
     3072,
     TileShape(512, 9),
-    large_sample=TileShape(1024, 7),
     lone_key_tiles={4: TileShape(512, 19)},
     costs=Costs(scatter=1.15, bucket_sort=3.1, histogram=0.57),
 )
@@ -118,7 +132,7 @@ TABLE = {
     "arc-b": _XE_WIDE,
     "arc-a": _XE_NARROW,
     "xe-integrated": _XE_NARROW,
-    # On an unknown GPU a round's sweep may well spill, so it is taken to be slow.
+    # On an unknown GPU a partition's sweep may well spill, so it is taken to be slow.
     "sycl-gpu": PartitionTuning(3072, TileShape(256, 13), counting_threads=256, costs=Costs(scatter=1.5)),
     "cpu": PartitionTuning(
         merged_length=4096,

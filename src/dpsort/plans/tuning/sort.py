@@ -59,7 +59,6 @@ class SortTuning:
     merge_ways: int = 8
     """The most pieces that a launch merges. A multiple of 4."""
     most_merged_keys: int = 1 << 17
-    longest_unmerged_row: int = 6144
     longest_merged_row: int = 1 << 17
     narrow_passes: int = 1
     """Onesweep with so few passes beats merging."""
@@ -115,9 +114,7 @@ _HOPPER = SortTuning(
     },
     most_reduced_keys=1 << 23,
     summed_shares=132,
-    piece_tile=TileShape(224, 20, 5),
     tiny_tile=TileShape(128, 4, 8),
-    longest_unmerged_row=6400,
     longest_merged_row=1 << 16,
     lookback_window=2,
     prefetched_waves=(0.5, 0.5),
@@ -135,7 +132,6 @@ _CUDA = replace(
     sweep_tiles={size: TileShape(256, items, 2) for size, items in {4: 28, 8: 16, 12: 11, 16: 8, 24: 5}.items()},
     on_chip_tiles=(TileShape(32, 12, 16), TileShape(64, 20, 8), TileShape(256, 12, 3), TileShape(384, 20)),
     lone_key_tiles={},
-    piece_tile=TileShape(256, 12, 3),
     scatter_tiles={size: TileShape(512, items) for size, items in {4: 24, 8: 12, 16: 8, 24: 4}.items()},
     most_reduced_keys=1 << 22,
     histogram_bytes=64 << 10,

@@ -23,7 +23,7 @@ _RUNS_PER_OVERSIZED = 4
 
 
 class SampledCounts(NamedTuple):
-    """With a `stride`, the first pass counts one key in so many. If a bucket then overflows, the fallback takes over."""
+    """With a `stride`, the first pass counts one key in so many. If a bucket overflows, the fallback takes over."""
 
     stride: int = 0
     slack_keys: int = 0

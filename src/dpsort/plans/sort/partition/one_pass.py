@@ -63,7 +63,7 @@ class PartitionPass:
 
     @property
     def _arguments(self) -> dict[str, Any]:
-        """Fills a Round of sycl/sort/partition/partition_pass.hpp."""
+        """Fills a PartitionPass of sycl/sort/partition/partition_pass.hpp."""
         return {
             "tables": self._tables,
             "classifiers": self.lists.classifiers,
@@ -76,11 +76,11 @@ class PartitionPass:
 
     def _select_splitters(self) -> None:
         tuning, shape, job, order = self._tuning, self.shape, self.job, self.job.order
-        has_long_buckets = job.length >> sum(shape.bits) > shape.merged_length // 4
-        needs_large = self._bits > DIGIT_BITS or (has_long_buckets and not self._is_last)
-        sample = tuning.large_sample if needs_large and tuning.large_sample else tuning.sample
+        is_wide = self._bits > DIGIT_BITS
+        sample = tuning.wide_sample if is_wide and tuning.wide_sample else tuning.sample
         keys_per_sample = min(tuning.keys_per_sample, max(shape.longest_run // _LEAST_SAMPLES_PER_RUN, 1))
-        if self.number < shape.likely_count - 1 and not needs_large:  # The next pass evens out what this one leaves.
+        has_long_buckets = job.length >> sum(shape.bits) > shape.merged_length // 4
+        if self.number < shape.likely_count - 1 and not (is_wide or has_long_buckets):  # The next pass evens them out.
             keys_per_sample = max(keys_per_sample, job.length // _EVENED_SAMPLES * (not job.segments))
         if sample.threads == 1:
             kernel = sample.kernel(

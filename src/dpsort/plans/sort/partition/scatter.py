@@ -1,4 +1,4 @@
-"""The launch that moves the keys in a partition pass: a sweep with lookback, or in a GPU's last pass, PartitionTiles."""
+"""The launch that moves a partition pass's keys: a sweep with lookback, or in a GPU's last pass, PartitionTiles."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from dpsort.plans.plan import Address, Kernel, divide_up, round_up
 from dpsort.plans.residency import resident_groups
 from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.sort.partition.shape import Shape
+from dpsort.plans.sort.policies import SUBGROUP_STEP
 from dpsort.plans.sort.sweeps import Sweeps
 from dpsort.plans.sort.tables import SegmentTables
 from dpsort.plans.structs import DIGIT_BITS
@@ -76,12 +77,12 @@ class PartitionScatter(Sweeps):
         """A short input is cut evenly, into a tile for each compute unit."""
         job, own = self._job, self._own
         even = divide_up(job.length, max(self._builder.facts.compute_units // job.rows, 1))
-        shapes = [*own.short_tiles, *filter(None, [for_size(own.one_wave_tiles, job.register_bytes)])]
+        shapes = for_size(own.one_wave_tiles, job.register_bytes) or ()
         fitting = (each for each in shapes if each.size >= even and each.threads >= 1 << self.digit_bits)
         self.shape = next(fitting, self.shape)
         waves = divide_up(even, self.shape.size)
         if waves <= self.shape.resident_groups:
-            self.tile_size = min(max(round_up(divide_up(even, waves), 128), own.least_tile), self.shape.size)
+            self.tile_size = min(max(round_up(divide_up(even, waves), SUBGROUP_STEP), own.least_tile), self.shape.size)
         else:
             self.tile_size = self.shape.size
 

@@ -1,4 +1,4 @@
-"""The shape of a partition sort: how many rounds of how many buckets, and the tiles that finish those."""
+"""The shape of a partition sort: how many passes of how many buckets, and the tiles that sort those."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from dpsort.plans.sort.columns import ColumnSort
 from dpsort.plans.structs import DIGIT_BITS, DIGIT_VALUES
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.partition import TABLE, PartitionTuning
-from dpsort.plans.tuning.sort import SortTuning, TileShape, for_size
+from dpsort.plans.tuning.sort import SortTuning, TileShape
 
 WIDE_BITS = 9
 
@@ -16,19 +16,19 @@ _EVEN_FILL = 0.85  # Of the longest run, by the buckets of even keys.
 _MERGED_FILL = 0.93  # Leaves room for chance.
 _EXACT_PASSES = 3
 _WORD_PASSES = 4
-_BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the finish fewer.
+_BUCKETS_PER_UNIT = 2  # Merging stops short of leaving the bucket sort fewer.
 
 
 class Shape(NamedTuple):
     bits: tuple[int, ...]
-    """Each round's digit."""
+    """Of each pass's buckets."""
     tiles: list[TileShape]
-    """For the finish, shortest first."""
+    """For the bucket sort, shortest first. Each gets a launch."""
     merged_length: int
     is_long: bool
-    """Whether the bucket sort has a launch for each size, and the device may prefer the radix sort."""
+    """Whether the device may turn to onesweep just because a sample shows that to be quicker."""
     last_is_reserve: bool
-    """Most buckets should be short enough before the last round."""
+    """Most buckets should be short enough before the last pass."""
 
     @property
     def longest_run(self) -> int:
@@ -36,7 +36,7 @@ class Shape(NamedTuple):
 
     @property
     def gathers(self) -> bool:
-        """Whether the last round stays within tiles, which a serial finish can't follow."""
+        """Whether the last pass stays within tiles, which a CPU's bucket sort can't follow."""
         return self.tiles[-1].threads > 1
 
     @property
@@ -53,75 +53,72 @@ def with_moved_values(job: ColumnSort) -> ColumnSort:
     return job._replace(values=job.values._replace(alternate=job.values.output))
 
 
-def minds_repeats(job: ColumnSort) -> bool:
-    """Narrow keys and their places fit one word of the finish, which parts equal ones at no cost."""
-    return job.values.size > 0 and job.digit_passes > _EXACT_PASSES
-
-
-def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Shape:
-    tuning, job = row_for(TABLE, facts), with_moved_values(job)
-    is_long = job.total >= tuning.long_from or tuning.sample.threads == 1
-    # Segments need the sort's own size classes anyway.
-    own_tiles = () if job.segments else for_size(tuning.bucket_tiles, job.register_bytes) or ()
-    tiles = [tile for tile in own_tiles if runs.fits(tile, facts, job)] or runs.size_classes(sorting, facts, job)
-    may_widen = not (is_long or job.segments) and job.register_bytes <= max(tuning.wide_tiles, default=0)
-    # For keys alone, 256 buckets that nearly fill the chip beat twice as many, unless those spare the second round.
-    capacity = tiles[-1].size
-    if (
-        not job.values.size
-        and capacity << WIDE_BITS < tuning.spread * job.length
-        and job.length <= even_reach(capacity, 1)
-    ):
-        may_widen = False
-    bits = _digit_bits(tuning, job.length, tiles[-1].size, may_widen=may_widen, slack=1 + minds_repeats(job))
-    last_is_reserve = len(bits) > 1 and job.length >> sum(bits[:-1]) <= tiles[-1].size
-    bucket_length = job.length >> sum(bits[: len(bits) - last_is_reserve])
-
-    merged_length = tuning.merged_length
-    # A launch for each size suits many buckets. Few buckets are better off with one.
-    if is_long or job.segments or (len(bits) - last_is_reserve > 1 and job.total >= tuning.by_size_from):
-        shorter = [tile for tile in tiles if tile.size < merged_length and not job.segments]
-        tiles = [tile for tile in tiles if tile.size >= merged_length] or tiles[-1:]
-        if own_tiles:
-            tiles = [tiles[0], *runs.spaced(tiles[1:], tuning.class_growth)]
-        if shorter and len(tiles) > 1 and _merges_as_many(shorter[-1], merged_length, bucket_length):
-            tiles[0] = shorter[-1]
-    else:
-        merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
-        longest = tuning.spread * bucket_length
-        tiles = [next((tile for tile in tiles if tile.size >= max(longest, merged_length)), tiles[-1])]
-    return Shape(bits, tiles, min(merged_length, tiles[0].size), is_long, last_is_reserve)
-
-
 def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats a radix sort on keys whose digits all vary."""
     tuning, shape = row_for(TABLE, facts), choose_shape(sorting, facts, job)
     has_long_tile = job.rows == 1 and not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
-    if has_long_tile and minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
+    if has_long_tile and _minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
         return False
-    costs, passes = tuning.costs, len(shape.bits) if minds_repeats(job) else shape.likely_count
-    # Repeats cost the long tiles behind a wide round as much as a second round would.
-    charged = passes + (minds_repeats(job) and shape.bits == (WIDE_BITS,))
-    partition = charged * costs.scatter + (charged - shape.gathers) * costs.histogram + costs.bucket_sort
-    sweeps = job.digit_passes + costs.histogram - partition
+    costs, passes = tuning.costs, len(shape.bits) if _minds_repeats(job) else shape.likely_count
+    # Repeats cost the long tiles behind a wide pass as much as a second pass would.
+    charged = passes + (_minds_repeats(job) and shape.bits == (WIDE_BITS,))
+    cost = charged * costs.scatter + (charged - shape.gathers) * costs.histogram + costs.bucket_sort
+    sweeps = job.digit_passes + costs.histogram - cost
     saved_bytes = sweeps * job.total * (job.keys.size + job.values.size)
     return sweeps > tuning.least_saved_passes[shape.is_long] and saved_bytes > tuning.least_saved_bytes[passes > 1]
 
 
-def _merges_as_many(shorter: TileShape, merged_length: int, bucket_length: int) -> bool:
-    """Whether a shorter tile holds as many such buckets. They merge in powers of two."""
-    fitting = merged_length // max(bucket_length, 1)
-    return fitting > 0 and bucket_length << fitting.bit_length() - 1 <= _MERGED_FILL * shorter.size
+def choose_shape(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Shape:
+    tuning, job = row_for(TABLE, facts), with_moved_values(job)
+    is_long = job.total >= tuning.long_from
+    # Segments need the sort's own size classes anyway.
+    own_tiles = [tile for tile in tuning.bucket_tiles if runs.fits(tile, facts, job) and not job.segments]
+    tiles = own_tiles or runs.size_classes(sorting, facts, job)
+    bits = _digit_bits(tuning, job, tiles[-1].size, is_long=is_long)
+    last_is_reserve = len(bits) > 1 and job.length >> sum(bits[:-1]) <= tiles[-1].size
+    likely_bits = bits[: len(bits) - last_is_reserve]
+    bucket_length, merged_length = job.length >> sum(likely_bits), tuning.merged_length
+
+    # A launch for each size suits many buckets. Few buckets are better off with one.
+    if is_long or job.segments or (len(likely_bits) > 1 and job.total >= tuning.by_size_from):
+        if own_tiles:
+            shorter = tuning.size_classes[job.keys.size > 4, job.values.size > 0]
+            tiles = [*(tile for tile in shorter if tile.size < tiles[-1].size), tiles[-1]]
+        tiles = _from_the_merging_tile(tiles, merged_length, 0 if job.segments else bucket_length)
+    else:
+        merged_length = min(merged_length, job.total // (_BUCKETS_PER_UNIT * facts.compute_units))
+        longest = max(tuning.spread * bucket_length, merged_length)
+        tiles = [next((tile for tile in tiles if tile.size >= longest), tiles[-1])]
+    return Shape(bits, tiles, min(merged_length, tiles[0].size), is_long, last_is_reserve)
 
 
-def _digit_bits(
-    tuning: PartitionTuning, length: int, run_length: int, *, may_widen: bool, slack: int
-) -> tuple[int, ...]:
-    """One round must hold the spread of a sample's buckets. With a second, `slack` times their mean must fit."""
+def _minds_repeats(job: ColumnSort) -> bool:
+    """A narrow key and its place fit one word of the bucket sort, which then parts equal keys at no cost."""
+    return job.values.size > 0 and job.digit_passes > _EXACT_PASSES
+
+
+def _from_the_merging_tile(tiles: list[TileShape], merged_length: int, bucket_length: int) -> list[TileShape]:
+    """Buckets merge in powers of two, so a tile under the merged length may hold as many even ones."""
+    shorter = [tile for tile in tiles if tile.size < merged_length]
+    longer = tiles[len(shorter) :] or tiles[-1:]
+    fitting = bucket_length and merged_length // bucket_length
+    if not (shorter and fitting and len(longer) > 1):
+        return longer
+    holds_as_many = bucket_length << fitting.bit_length() - 1 <= _MERGED_FILL * shorter[-1].size
+    return [shorter[-1], *longer[1:]] if holds_as_many else longer
+
+
+def _digit_bits(tuning: PartitionTuning, job: ColumnSort, run_length: int, *, is_long: bool) -> tuple[int, ...]:
+    """One pass must hold the spread of a sample's buckets. With one in reserve, their mean must fit, or twice it."""
+    length, spread = job.length, tuning.spread * job.length
+    may_widen = not (is_long or job.segments) and job.register_bytes <= max(tuning.wide_tiles, default=0)
+    # For keys alone, 256 buckets that nearly fill the chip beat twice as many, unless those spare the second pass.
+    if not job.values.size and run_length << WIDE_BITS < spread and length <= even_reach(run_length, 1):
+        may_widen = False
     longest = min(run_length, tuning.quick_length) if may_widen else run_length
-    if 1 in tuning.passes and tuning.spread * length <= longest * DIGIT_VALUES:
+    if 1 in tuning.passes and spread <= longest * DIGIT_VALUES:
         return (DIGIT_BITS,)
-    if may_widen and slack * length <= run_length << WIDE_BITS:
-        return (WIDE_BITS,) if tuning.spread * length <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)
+    if may_widen and (1 + _minds_repeats(job)) * length <= run_length << WIDE_BITS:
+        return (WIDE_BITS,) if spread <= run_length << WIDE_BITS else (WIDE_BITS, DIGIT_BITS)
     enough = (count for count in tuning.passes if count > 1 and length <= even_reach(run_length, count))
     return (DIGIT_BITS,) * next(enough, tuning.passes[-1])
