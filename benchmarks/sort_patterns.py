@@ -3,6 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,10 @@ from benchmarks.comparisons import beside_cub
 from benchmarks.inputs import few_rotated, require, same_bits
 from benchmarks.peers import cub
 from benchmarks.report import Case, Row
+from benchmarks.sampled import places_for_splitters
 from benchmarks.timing import cold_time
+from dpsort.backends.discovery import device_for_host_arrays
+from dpsort.plans.tuning import forced, partition, row_for
 
 Pattern = Callable[[Any], Any]
 """Makes keys from a vector of normal ones."""
@@ -60,6 +64,13 @@ def _one_outlier(x: Any) -> Any:
     return keys
 
 
+def _against_the_sample(x: Any) -> Any:
+    """Zeros wherever a partition's sample would lie if it weren't salted."""
+    for work in WORKS.values():
+        x[places_for_splitters(dpsort.explain(work, x, method="partition"), len(x))] = 0
+    return x
+
+
 PATTERNS: dict[str, Pattern] = {
     **{f"a sawtooth of {period:,}": partial(_sawtooth, period) for period in (128, 1000, 5557, 65_536)},
     "a noisy sawtooth of 5,557": lambda x: _sawtooth(5557, x) + 10 * x,
@@ -72,6 +83,7 @@ PATTERNS: dict[str, Pattern] = {
     "clusters within clusters": _nested_clusters,
     "one outlier": _one_outlier,
     "95% zeros": lambda x: x.masked_fill(_draws_below(20, x) > 0, 0),
+    "zeros at the unsalted sample": _against_the_sample,
 }
 
 
@@ -83,6 +95,8 @@ def cuda_cases() -> Iterator[Case]:
             mean_of=f"{work}, {dtype}",
             calls=[partial(WORKS[work], dpsort.ArraySpec((length,), dtype))],
         )
+    for dtype, length in itertools.product(("float32", "float64"), LENGTHS):
+        yield Case(f"the fallback: {length:,} {dtype}", partial(_measure_fallback, dtype, length), mean_of="fallback")
     if cub.is_available("cub_sort"):
         yield Case(
             f"against CUB: keys alone, {_LONG_CAUCHY:,} float32, Cauchy",
@@ -123,3 +137,10 @@ def _measure(work: str, dtype: str, length: int, pattern: Pattern) -> Row:
     time, in_pytorch = cold_time(ours, inputs), _time_in_pytorch(dtype, length, pattern)
     peers = {"ours on random keys": _time_on_random_keys(work, dtype, length), "torch.sort": in_pytorch}
     return Row(time, peers, note=f"{in_pytorch / time:.2f}x torch.sort; {dpsort.explain(ours, inputs[0]).path}")
+
+
+def _measure_fallback(dtype: str, length: int) -> Row:
+    """With the salt turned off, which no user can do, the sample is misled and onesweep sorts nearly all the keys."""
+    _time_on_random_keys("keys alone", dtype, length)
+    with forced(replace(row_for(partition.TABLE, device_for_host_arrays("cuda").facts), salts_samples=False)):
+        return _measure("keys alone", dtype, length, _against_the_sample)

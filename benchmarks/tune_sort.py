@@ -158,10 +158,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     trials = {size: Trial(facts, COLUMNS[size], 1 << options.power) for size in sizes}
 
     own = row_for(TABLE, facts)
-    plain = replace(own, long_sweep_tiles={}, short_sweep_tiles=())  # Or they would hide the tiles that are tried.
-    row = tune_settings(plain, facts, trials[4], options.quick)
+    row = tune_settings(own, facts, trials[4], options.quick)
     row = tune_table(row, "sweep_tiles", trials, partial(nearby_shapes, quick=options.quick), "onesweep")
-    rows = [replace(row, long_sweep_tiles=own.long_sweep_tiles, short_sweep_tiles=own.short_sweep_tiles)]
+    rows = [row]
     if facts.architecture in esimd.ARCHITECTURES:
         rows.append(tune_table(row_for(esimd_tuning.TABLE, facts), "sweep_items", trials, fewer_items, "esimd"))
     print(f"\n# Measured on {facts.name} with 2^{options.power} keys, by dpsort {dpsort.__version__}.")

@@ -34,7 +34,6 @@ from tests.support.tunings import (
     EAGER_PARTITION,
     EPILOGUE_GPU,
     NEVER_COUNTING,
-    ONE_WAVE_GPU,
     PREFILTERS,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -57,7 +56,7 @@ class UnfilledPlace(places.CupyPlace):
 
 
 def sweeps(place):
-    for method in ("onesweep", "merge"):
+    for method in ("onesweep", "reduce_then_scan", "merge"):
         check_sort(place, generate("uniform", 20_001, "uint32"), method=method)
         check_sort_with_indices(place, generate("nans_and_zeros", (9001, 2), "float32"), axis=0, method=method)
         check_sort_by_key(place, generate("zipf", 9001, "uint64"), generate("normal", 9001, "float16"), method=method)
@@ -66,6 +65,8 @@ def sweeps(place):
     dpsort.sort_by_key(x, (x, x), method="onesweep")
     with forced(replace(SMALL_GPU, tile_order="reverse", patience=0, narrow_count_limit=0)):
         check_sort_with_indices(place, generate("uniform", 2000, "uint16"), method="onesweep")
+    with forced(replace(SMALL_GPU, least_share=5000)):  # Shares of several tiles, which carry items over.
+        check_sort_with_indices(place, generate("zipf", (2, 12_001), "uint32"), method="reduce_then_scan")
 
 
 def runs(place):
@@ -82,18 +83,18 @@ def partitions(place):
     with forced(TWO_CLASS_GPU, EAGER_PARTITION):
         check_sort(place, generate("sorted", 40_000, "uint32"), method="partition")
     x, segments = generate("nans_and_zeros", 12_000, "float32"), np.cumsum([5, 0, 3, 64, 300, 700, 10_000])
-    for spare in (0, 200):
+    for slack in (0, 200):
         sampling = replace(
-            EAGER_PARTITION, passes=(2,), counted_samples=2048, least_stride_bytes=8, slack_samples=spare
+            EAGER_PARTITION, passes=(2,), counted_samples=2048, least_stride_bytes=8, slack_samples=slack
         )
         with forced(TWO_CLASS_GPU, sampling):
             check_sort_with_indices(place, x, method="partition")
     with forced(TWO_CLASS_GPU, sampling):
         check_sort_with_indices(place, x, segments=segments, method="partition")
-    with forced(TWO_CLASS_GPU, replace(WIDE_PARTITION, passes=(1,), large_sample=None)):
-        check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide round.
-    blind = replace(SHORT_PARTITION, passes=(1,))  # 256 buckets can't hold so many, so LoneSort gets some.
-    with forced(replace(ONE_WAVE_GPU, on_chip_tiles=TWO_CLASS_GPU.on_chip_tiles[:1], one_wave_per_unit=64), blind):
+    with forced(TWO_CLASS_GPU, replace(WIDE_PARTITION, passes=(1,), wide_sample=None)):
+        check_sort_with_indices(place, generate("zipf", 80_000, "float32"), method="partition")  # A wide pass.
+    blind = replace(SHORT_PARTITION, passes=(1,))  # 256 buckets can't hold so many, so the fallback gets some.
+    with forced(replace(SMALL_GPU, on_chip_tiles=TWO_CLASS_GPU.on_chip_tiles[:1]), blind):
         check_sort_with_indices(place, generate("normal", 70_000, "float32"), method="partition")
     with forced(EPILOGUE_GPU, replace(blind, host_bound_length=1 << 20)):
         check_sort_with_indices(place, clumps([3500] * 2 + [2500] * 254), method="partition")

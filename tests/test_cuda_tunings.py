@@ -139,7 +139,7 @@ _SHAPES = [(3, 2000), (3, 3000), (3, 20_000), (1, 300_000), (200, 2000), (200, 3
 CASES = {
     **{
         f"{method}-{key}-{value}": partial(sorts, key, value, method)
-        for (key, value), method in itertools.product(_COLUMNS, ("auto", "onesweep"))
+        for (key, value), method in itertools.product(_COLUMNS, ("auto", "onesweep", "reduce_then_scan"))
     },
     "auto-int16": partial(sorts, "int16", None, "auto"),
     **{f"one-pass-{each}": partial(one_pass_sorts, each) for each in ("uint32", "uint64")},
@@ -186,13 +186,13 @@ def test_the_cases_reach_every_tile(architecture):
     kernels = {each for case in CASES for own in checks_with_new_kernels(facts, case).values() for each in own}
 
     def missing(name, *tiles):
-        own = [each.parameters for each in kernels if each.name == name]
+        own = [getattr(each.parameters[-1], "tile", each.parameters) for each in kernels if each.name == name]
         return {tile[:2] for tile in tiles} - {pair for each in own for pair in itertools.pairwise(each)}
 
     sorting, selecting = row_for(sort.TABLE, facts), row_for(select.TABLE, facts)
     assert not missing("OnChipSort", *sorting.on_chip_tiles)
-    assert not missing("Sweep", *sorting.sweep_tiles.values(), *sorting.short_sweep_tiles)
-    assert not missing("Sweep", *sorting.one_wave_tiles.values(), *sorting.short_wave_tiles)
+    assert not missing("Sweep", *sorting.sweep_tiles.values())
+    assert not missing("ScatterShares", *sorting.scatter_tiles.values())
     assert not missing("SelectSplitters", row_for(partition.TABLE, facts).sample)
     for name, tiles in (("RowSelect", selecting.row_tiles), ("Sample", selecting.sampling_tiles)):
         launched = {each.parameters[1][1:4] for each in kernels if each.name == name}

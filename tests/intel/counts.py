@@ -46,7 +46,8 @@ def sweeps_of(card, method):
     """Of uint32 keys that give each running group one tile, so that a kernel's start counts in full."""
     gpu = shared_place(card).gpu
     *_, sweep = plan_on(gpu.facts, dpsort.sort, Shaped((LONG,), "uint32"), method=method).launches
-    tile = sweep.kernel.threads * sweep.kernel.parameters[3 if sweep.kernel.explicit_simd else 4]
+    last = sweep.kernel.parameters[-1]
+    tile = sweep.kernel.threads * (last if sweep.kernel.explicit_simd else last.tile.items)
     x = generate("uniform", gpu.resident_groups * tile, "uint32")
     sweeps = launches_of(card, check_sort, x, method=method)[-4:]
     assert {each.kernel.type_name for each in sweeps} == {sweep.kernel.type_name}
@@ -84,13 +85,13 @@ def costs_in_passes(card):
     for method in ("onesweep", "partition"):
         for each in sort_launches(card, "float32 `sort`", method):
             totals[method, each.kernel.name] += each.instructions
-    rounds = totals["partition", "PartitionTiles"] + totals["partition", "Sweep"]  # A second one finds no keys left.
-    steps = (rounds, totals["partition", "OnChipSort"], totals["onesweep", "DigitHistogram"])
+    scatters = totals["partition", "PartitionTiles"] + totals["partition", "PartitionSweep"]  # A second finds no keys.
+    steps = (scatters, totals["partition", "OnChipSort"], totals["onesweep", "DigitHistogram"])
     return Costs(*(4 * step / totals["onesweep", "Sweep"] for step in steps))
 
 
 def main():
-    print("| card | sweep | round | bucket sort | histogram |")
+    print("| card | sweep | partition pass | bucket sort | histogram |")
     for card in CARDS:
         print(f"| {card} | {sweep_instructions(card):.0f} |", *(f"{each:.1f} |" for each in costs_in_passes(card)))
     print(

@@ -64,16 +64,18 @@ def sorts(place):
     check_sort(place, floats(5001, 2), axis=0, method="merge")
     check_sort(place, generate("normal", 9, "complex128"))
     check_argsort(place, generate("zipf", 30_000, "uint8"))
+    with sooner(place, sort, least_share=20_000):  # Shares of several tiles, which carry items over.
+        check_argsort(place, floats(30_001), method="reduce_then_scan")
     check_argsort(place, generate("normal", 140_001, "float16"))
     check_sort(place, generate("normal", 70_001, "int16"), method="counting")
     check_sort(place, floats(200_000, kind="normal"), method="partition")
     with sooner(place, partition, passes=(1,)):  # One bucket is too long for the chip.
         check_sort(place, clumps([40_000] + [600] * 200).view(np.float32), method="partition")
-    with sooner(place, partition, passes=(2,), onesweep_from=0, counted_samples=4096, least_stride_bytes=8):
+    with sooner(place, partition, passes=(2,), long_from=0, counted_samples=4096, least_stride_bytes=8):
         check_sort(place, generate("uniform", 100_000, "float32"), method="partition")
     lengths = [5, 0, 3, 64, 300, 1500, 3000, 5000, 40_000]
     x, values = floats(sum(lengths)), (random_items(sum(lengths), "float32"),) * 2
-    with sooner(place, partition, onesweep_from=0):
+    with sooner(place, partition, long_from=0):
         check_sort_by_key(place, x, values[0], segments=np.cumsum([0, *lengths], dtype=np.int32), method="partition")
     _, moved = dpsort.sort_by_key(x, values)
     assert_same_bits(moved[1], values[1][stable_argsort(x)])

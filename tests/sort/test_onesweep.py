@@ -9,21 +9,17 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort.backends.discovery import device_for_host_arrays
-from dpsort.plans.tuning import forced, partition
+from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import (
     check_argsort,
     check_sort,
-    check_sort_by_key,
     check_sort_with_indices,
-    random_items,
     small_tunings,
 )
 from tests.support.debug import events_of
-from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
-from tests.support.tunings import EPILOGUE_GPU, ONE_WAVE_GPU, SMALL_GPU, SMALL_SERIAL
+from tests.support.tunings import EPILOGUE_GPU, SMALL_GPU, SMALL_SERIAL
 
 
 def tile_size_for(x):
@@ -34,79 +30,36 @@ def tile_size_for(x):
 @pytest.mark.parametrize("family", ["hopper", "sycl-gpu"])
 @pytest.mark.exhaustive
 def test_gpu_tunings_around_tile_edges(device, family):
-    with forced(replace(TABLE[family], short_sweep_tiles=())):
+    with forced(TABLE[family]):
         tile = tile_size_for(device.put(np.zeros(9, np.float32)))
         for length in (tile - 1, tile, tile + 1, 7 * tile + 33):
             check_sort_with_indices(device, generate("nans_and_zeros", length, "float32"), method="onesweep")
             check_argsort(device, generate("uniform", length, "float32"), method="onesweep")
 
 
-@pytest.mark.only("cuda")
-@pytest.mark.parametrize(("key_type", "value_type"), [("float32", "uint32"), ("int64", "uint8"), ("int64", "uint64")])
-@pytest.mark.parametrize("method", ["onesweep", "partition"])
-def test_long_tiles(device, key_type, value_type, method):
-    rounds = replace(partition.TABLE["hopper"], long_tiles_from=(0, 0), passes=(2,), wide_tiles={})
-    tiles = rounds.long_tiles if method == "partition" else TABLE["hopper"].long_sweep_tiles
-    tile = tiles.get(np.dtype(key_type).itemsize + max(np.dtype(value_type).itemsize, 4))
-    if not tile:
-        pytest.skip("such pairs have no long tile")
-    facts = device_for_host_arrays("cuda").facts
-    if facts.family != "hopper":
-        pytest.skip("needs Hopper's local memory")
-    keys = generate("nans_and_zeros", 6 * facts.compute_units * tile.size - 77, key_type)
-    values = random_items(keys.shape, value_type)
-    with forced(rounds):
-        assert f"{tile.threads}, {tile.items}" in str(dpsort.explain(dpsort.sort_by_key, keys, values, method=method))
-        check_sort_by_key(device, keys, values, method=method)
-
-
-@pytest.mark.parametrize("shape", [(1,), (257,), (20_011,), (3, 5000)], ids=str)
-@pytest.mark.compiled_together
-def test_one_pass_over_one_wave_takes_two_launches(device, shape):
-    options = {"bits": (3, 11), "method": "onesweep"}
-    with forced(ONE_WAVE_GPU):
-        for name in ("uniform", "zipf", "all_equal"):
-            x = generate(name, shape, "int32")
-            plan = dpsort.explain(dpsort.sort_with_indices, device.put(x), **options)
-            assert [each.kernel.name for each in plan.launches] == ["CountTiles", "Sweep"]
-            check_sort_with_indices(device, x, descending=name == "zipf", **options)
-
-
-@pytest.mark.parametrize(
-    ("length", "tile"),
-    [(650_000, 5120), (1_050_000, 8192), (1_200_000, 16_384), (1_800_000, 16_384), (2_150_000, 16_384)],
-)
-def test_one_wave_cuts_short_tiles_evenly_and_fills_long_ones(length, tile):
-    sweep = plan_on(H100, dpsort.sort_with_indices, Shaped((length,), "int32"), bits=(0, 8)).launches[-1]
-    assert sweep.words[sweep.fields.index("tables.tile_size")] == tile
-    assert ("kOneShort" in sweep.kernel.type_name) == (tile < 16_384)
-
-
-@pytest.mark.only("cuda")
-@pytest.mark.parametrize("shape", [(450_001,), (650_001,), (1_050_001,), (1_200_000,), (3, 600_001)], ids=str)
-def test_one_wave_of_the_cards_own_tiles(device, shape):
-    check_sort_with_indices(device, generate("zipf", shape, "int32"), bits=(3, 11))
-
-
 @pytest.mark.exhaustive
 def test_gpu_tuning_of_keys_alone(device):
-    with forced(replace(TABLE["hopper"], short_sweep_tiles=())):
+    with forced(TABLE["hopper"]):
         for distribution in ("uniform", "and_of_three", "timestamps"):
             check_sort(device, generate(distribution, 100_003, "uint32"), method="onesweep")
 
 
-@small_tunings
+@pytest.mark.parametrize(
+    ("tuning", "method"),
+    [(SMALL_SERIAL, "onesweep"), (SMALL_GPU, "onesweep"), (SMALL_GPU, "reduce_then_scan")],
+    ids=["serial", "gpu", "reduce_then_scan"],
+)
 @pytest.mark.parametrize("in_place", [False, True])
 @pytest.mark.compiled_together
-def test_every_set_of_skipped_passes(device, tuning, in_place):
+def test_every_set_of_skipped_passes(device, tuning, method, in_place):
     # Each row varies in other bytes, so the rows of one call take different routes through the buffers.
     masks = [sum(0xFF << 8 * byte for byte in range(4) if chosen >> byte & 1) for chosen in range(16)]
     x = generate("uniform", (16, 1500), "uint32") & np.array(masks, np.uint32)[:, None] | np.uint32(0x01010101)
     with forced(tuning):
         keys, indices = device.put(x), device.junk(x.shape, np.int64)
         sorted_keys = keys if in_place else device.junk(x.shape, x.dtype).array
-        dpsort.sort_with_indices(keys, out=(sorted_keys, indices.array), method="onesweep")
-        check_argsort(device, x, method="onesweep")
+        dpsort.sort_with_indices(keys, out=(sorted_keys, indices.array), method=method)
+        check_argsort(device, x, method=method)
     assert_same_bits(device.get(sorted_keys), np.sort(x))
     assert_same_bits(indices.read(), np.argsort(x, stable=True))
 
@@ -117,7 +70,7 @@ def test_constant_digits_cost_no_pass(device):
     scratch_bytes = dpsort.explain(dpsort.sort, x, method="onesweep").scratch_bytes
     workspace = device.junk(scratch_bytes, np.uint8)
     dpsort.sort(x, workspace=workspace.array, method="onesweep")
-    # One pass goes straight to the result, so the spare copy of the keys is never written.
+    # One pass goes straight to the result, so the alternate copy of the keys is never written.
     assert np.count_nonzero(workspace.read() != 0xA5) <= scratch_bytes - x.nbytes < x.nbytes / 5
 
 

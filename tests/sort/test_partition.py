@@ -21,7 +21,6 @@ from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
 from tests.support.tunings import (
     EAGER_PARTITION,
-    ONE_WAVE_GPU,
     SAMPLED_PARTITION,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -32,14 +31,14 @@ exhaustive = pytest.mark.exhaustive
 
 
 @small_tunings
-@pytest.mark.parametrize("rounds", [1, 2, pytest.param(3, marks=exhaustive)])
+@pytest.mark.parametrize("passes", [1, 2, pytest.param(3, marks=exhaustive)])
 @pytest.mark.parametrize("dtype", ["float32", "uint64"])
 @pytest.mark.exhaustive_for("float32-1-gpu", "float32-2-gpu")  # With uint64 they share test_partition_ways' kernels.
 @pytest.mark.compiled_together
-def test_every_distribution(device, tuning, rounds, dtype):
-    with forced(tuning, replace(EAGER_PARTITION, passes=(rounds,))):
+def test_every_distribution(device, tuning, passes, dtype):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(passes,))):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
-            check_sort_with_indices(device, generate(name, 20_011, dtype), descending=rounds == 2, method="partition")
+            check_sort_with_indices(device, generate(name, 20_011, dtype), descending=passes == 2, method="partition")
 
 
 @exhaustive
@@ -67,10 +66,10 @@ def test_the_other_results(device, tuning):
 
 
 @small_tunings
-@pytest.mark.parametrize("rounds", [1, 2])
+@pytest.mark.parametrize("passes", [1, 2])
 @pytest.mark.exhaustive_for("gpu")
-def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
-    with forced(tuning, replace(EAGER_PARTITION, passes=(rounds,))):
+def test_in_place_with_keys_and_values_crossed(device, tuning, passes):
+    with forced(tuning, replace(EAGER_PARTITION, passes=(passes,))):
         for name in ("normal", "half_equal", "all_equal", "and_of_three"):
             x, y = generate(name, 20_000, "float32"), generate("normal", 20_000, "float32", seed=1)
             keys, values = device.put(x), device.put(y)
@@ -82,8 +81,8 @@ def test_in_place_with_keys_and_values_crossed(device, tuning, rounds):
 
 @pytest.mark.parametrize("dtype", [pytest.param("float32", marks=exhaustive), "uint64"])
 @pytest.mark.compiled_together
-def test_every_distribution_with_no_onesweep_standing_by(device, dtype):
-    with forced(ONE_WAVE_GPU, SHORT_PARTITION):
+def test_every_distribution_in_a_short_sort(device, dtype):
+    with forced(SMALL_GPU, SHORT_PARTITION):
         for name in (*DISTRIBUTIONS, *ADVERSARIES):
             check_sort_with_indices(device, generate(name, 20_011, dtype), method="partition")
 
@@ -97,10 +96,9 @@ def test_real_keys(device, workload):
 
 
 @exhaustive
-@small_tunings
 @pytest.mark.parametrize("slack_samples", [200, 0], ids=["roomy", "overflowing"])
-def test_sampled_counts_of_hostile_keys(device, tuning, slack_samples):
-    with forced(tuning, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
+def test_sampled_counts_of_hostile_keys(device, slack_samples):
+    with forced(SMALL_GPU, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
         for name in ADVERSARIES:
             check_sort_with_indices(device, generate(name, 40_000, "uint64"), method="partition")
 

@@ -7,10 +7,12 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
-from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.tuning import forced
+from benchmarks.sampled import places_for_splitters
+from dpsort.plans.tuning import forced, partition
 from tests.sort.checks import check_sort_by_key, check_sort_with_indices, small_tunings
 from tests.sort.trace import Trace
+from tests.support.debug import events_of
+from tests.support.planning import with_compute_units
 from tests.support.reference import assert_same_bits
 from tests.support.tunings import (
     EAGER_PARTITION,
@@ -81,41 +83,77 @@ def test_common_keys_that_must_wait_are_moved_in_pieces(device, tuning):
     assert trace.buckets["length"][trace.buckets["is_piece"]].sum() == 18_000
 
 
-@pytest.mark.parametrize("rounds", [1, 2])
+@pytest.mark.parametrize("passes", [1, 2])
 @pytest.mark.compiled_together
-def test_one_group_sorts_the_oversized_buckets_of_a_short_sort(device, rounds):
-    """One round's line can't part a clump. A second round can, and leaves LoneSort nothing."""
+def test_one_launch_sorts_the_oversized_buckets(device, passes):
+    """One pass's line can't part a clump. A second pass can, and leaves the fallback nothing."""
     capacity = capacity_of(SMALL_GPU)
     x = clumps([capacity + 1] * 3 + [capacity - 200] * 253)
-    with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(rounds,))):
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(passes,))):
         trace = Trace(device, x)
-        assert trace.kernels[-1] == "LoneSort"
-        assert trace.segments == ([3] if rounds == 1 else [3, 0])
-        assert trace.buckets["length"][trace.buckets["is_oversized"]].sum() == 3 * (capacity + 1) * (rounds == 1)
+        assert trace.kernels[-1] == "OnesweepInPhases"
+        assert trace.segments == ([3] if passes == 1 else [3, 0])
+        assert trace.buckets["length"][trace.buckets["is_oversized"]].sum() == 3 * (capacity + 1) * (passes == 1)
 
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("oversized", [0, 3])
-def test_the_groups_that_end_last_list_the_buckets_and_sort_the_oversized(device, oversized):
+def test_the_group_that_ends_last_lists_the_buckets(device, oversized):
     capacity = capacity_of(EPILOGUE_GPU)
     x = clumps([capacity + 1] * oversized + [capacity - 900] * (256 - oversized))
     with forced(EPILOGUE_GPU, replace(SHORT_PARTITION, passes=(1,), keys_per_sample=200, host_bound_length=len(x))):
         trace = Trace(device, x)
-    assert trace.kernels == ["SelectSplitters", "PartitionTiles", "ListBuckets", "OnChipSort", "LoneSort"]
-    assert (len(trace.plan.launches), trace.segments) == (3, [oversized])
+    assert trace.kernels == ["SelectSplitters", "PartitionTiles", "ListBuckets", "OnChipSort", "OnesweepInPhases"]
+    assert (len(trace.plan.launches), trace.segments) == (4, [oversized])
 
 
 @pytest.mark.parametrize("varying_bits", [8, 16, 24, 40])
-def test_lone_sorts_end_at_home_after_any_number_of_passes(device, varying_bits):
+def test_the_fallback_ends_in_the_output_after_any_number_of_passes(device, varying_bits):
     low = generate("uniform", 256 * 900, "uint64") >> np.uint64(64 - varying_bits)
     x = shuffled(np.arange(len(low), dtype=np.uint64) % 256 << 50 | low)
     with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(1,))):
-        assert Trace(device, x).segments == [256]
+        assert Trace(device, x).segments == [1]
         check_sort_with_indices(device, x, descending=True, index_dtype="int32", method="partition")
 
 
+@pytest.mark.parametrize("oversized", [1, 20])
+def test_the_fallback_ends_though_groups_never_wait(device, oversized):
+    capacity = capacity_of(SMALL_GPU)
+    x = clumps([capacity + 1] * oversized + [capacity - 200] * (256 - oversized))
+    with forced(replace(SMALL_GPU, patience=0), replace(SHORT_PARTITION, passes=(1,))):
+        assert Trace(device, x).segments == [oversized]
+
+
+@pytest.mark.only("cuda")
+@pytest.mark.parametrize("patience", [0, 1 << 40])
+def test_only_a_group_out_of_patience_leaves_the_fallback(device, patience):
+    """So many groups start at once that some must find a phase unfinished."""
+    x = generate("uniform", 100_000, "uint32")
+    with forced(replace(SMALL_GPU, patience=patience)):
+        events = events_of(check_sort_with_indices, device, x, segments=np.array([0, len(x)]), method="onesweep")
+    assert (events["kPhaseAbandoned"] > 0) == (patience == 0)
+
+
+@pytest.mark.parametrize("is_salted", [False, True])
+def test_keys_built_against_the_sample_mislead_only_an_unsalted_one(device, is_salted):
+    x = generate("uniform", 60_000, "uint64")
+    with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(1,), keys_per_sample=200, salts_samples=is_salted)):
+        x[places_for_splitters(dpsort.explain(dpsort.argsort, device.put(x), method="partition"), len(x))] = 0
+        buckets = Trace(device, x).buckets
+    assert (buckets["length"][buckets["is_oversized"]].sum() > len(x) // 2) == (not is_salted)
+
+
+@pytest.mark.only("cuda")
+def test_neighbours_that_are_alike_overfill_no_bucket(device):
+    places, noise = np.arange(1_160_000), generate("normal", 1_160_000, "float64")
+    with forced(replace(partition.TABLE[device.family], salts_samples=False)):
+        for shift in range(0, 8000, 1000):
+            for x in (noise[places // 2 + shift], (places + shift) % 5557 + 10 * noise):
+                assert Trace(device, x).segments[-1] == 0
+
+
 @pytest.mark.compiled_together
-def test_a_wide_round_spares_a_second(device):
+def test_a_wide_pass_spares_a_second(device):
     with forced(SMALL_GPU, WIDE_PARTITION):
         for name in ("uniform", "zipf", "and_of_three"):
             trace = Trace(device, generate(name, 100_000, "uint64"))
@@ -125,23 +163,19 @@ def test_a_wide_round_spares_a_second(device):
 
 @pytest.mark.parametrize("groups", [1, 2, 64])
 def test_groups_that_share_a_sample_agree_on_its_splitters(device, groups, monkeypatch):
-    start = PlanBuilder.__init__
-    monkeypatch.setattr(
-        PlanBuilder, "__init__", lambda self, facts, *rest: start(self, replace(facts, compute_units=64), *rest)
-    )
+    with_compute_units(monkeypatch, 64)
     with forced(SMALL_GPU, replace(SHORT_PARTITION, groups_per_sample=groups)):
         for name in ("zipf", "and_of_three", "half_equal", "one_outlier"):
             trace = Trace(device, generate(name, 30_000, "uint64"))
             assert (trace.plan.launches[0].groups, trace.segments) == (groups, [0])
 
 
-@small_tunings
 @pytest.mark.parametrize(("slack_samples", "listed"), [(200, [0, 0]), (0, [0, 1])], ids=["roomy", "overflowing"])
 @pytest.mark.compiled_together
-def test_buckets_placed_by_sampled_counts(device, tuning, slack_samples, listed):
-    with forced(tuning, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
+def test_buckets_placed_by_sampled_counts(device, slack_samples, listed):
+    with forced(SMALL_GPU, replace(SAMPLED_PARTITION, slack_samples=slack_samples)):
         trace = Trace(device, generate("uniform", 40_000, "uint64"))
-        assert "ReserveRoom" in trace.kernels
+        assert trace.reserves_room
         assert trace.segments == listed
         for name in ("normal", "sorted", "sixteen_values", "half_equal", "periodic"):
             x = generate(name, 40_000, "uint64")

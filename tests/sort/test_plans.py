@@ -51,15 +51,35 @@ def test_segments_add_only_a_copy_of_their_offsets(dtype, count):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int16", "int32", "float32", "int64", "float64"])
-def test_up_to_two_million_keys_take_six_launches_at_most(dtype):
+def test_up_to_two_million_keys_take_eight_launches_at_most(dtype):
     for length in [*(round(2 ** (step / 4)) for step in range(40, 84)), 1 << 21]:
         keys = Shaped((length,), dtype)
         calls = [(dpsort.sort,), (dpsort.sort_with_indices,), (dpsort.sort_by_key, Shaped((length,), "int32"))]
         for function, *values in calls:
-            assert len(plan_on(H100, function, keys, *values).launches) <= 6, (function, length)
+            assert len(plan_on(H100, function, keys, *values).launches) <= 8, (function, length)
 
 
-@pytest.mark.parametrize(("length", "tile_size"), [(45_000_000, 3456), (60_000_000, 4480)])
+def test_an_argsort_of_any_length_up_to_a_billion_compiles_few_kernels():
+    lengths = (round(2 ** (step / 8)) for step in range(30 * 8 + 1))
+    assert len(entries_of(*(plan_on(H100, dpsort.argsort, Shaped((each,), "float32")) for each in lengths))) <= 24
+
+
+@pytest.mark.parametrize(
+    ("length", "dtype", "path"),
+    [
+        (400_000, "float32", "partition"),
+        (2_000_000, "float32", "reduce_then_scan"),
+        (12_000_000, "float32", "onesweep"),
+        (30_000_000, "float32", "partition"),
+        (30_000_000, "float16", "reduce_then_scan"),
+        (2_000_000, "float64", "partition"),
+    ],
+)
+def test_the_path_of_an_argsort(length, dtype, path):
+    assert plan_on(H100, dpsort.argsort, Shaped((length,), dtype)).path == path
+
+
+@pytest.mark.parametrize(("length", "tile_size"), [(45_000_000, 3456), (60_000_000, 4608)])
 def test_small_buckets_get_the_tile_that_they_fill_best(length, tile_size):
     launches = plan_on(H100, dpsort.sort, Shaped((length,), "uint64")).launches
     threads, items = [each.kernel.parameters[-2:] for each in launches if each.kernel.name == "OnChipSort"][-1]
@@ -78,6 +98,7 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
         *(plan_on(facts, dpsort.sort, keys(dtype, length)) for dtype in orders for length in (50, 100)),
         *(plan_on(facts, dpsort.sort, keys(dtype), method="onesweep") for dtype in orders),
         *(plan_on(facts, dpsort.sort_by_key, keys("uint64"), keys(each), method="onesweep") for each in VALUE_TYPES),
+        *(plan_on(facts, dpsort.sort_by_key, keys("uint8"), keys(each)) for each in VALUE_TYPES),
         plan_on(facts, dpsort.sort, keys("float32", 1 << 28), method="partition"),
         plan_on(facts, dpsort.argsort, keys("uint64"), segments=offsets, method="partition"),
         plan_on(facts, dpsort.sort, keys("int16"), method="counting"),
@@ -90,8 +111,8 @@ def test_every_kernel_compiles_with_nvrtc(facts, architecture):
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("dtypes", [["uint32"], ["uint32", "uint32"], ["float32", "uint32"], ["uint64"]], ids=str)
-def test_the_main_sweeps_keep_their_keys_in_registers(dtypes):
+@pytest.mark.parametrize("method", ["onesweep", "reduce_then_scan"])
+def test_the_main_sweeps_keep_their_keys_in_registers(dtypes, method):
     function = dpsort.sort if len(dtypes) == 1 else dpsort.sort_by_key
-    sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes), method="onesweep"))[-1]
-    # The long tiles of pairs spill a few more words, in the code for a row's short last tile.
-    assert int(re.search(r"(\d+) bytes stack frame", resource_report(sweep, 90))[1]) <= 32 * len(dtypes)
+    sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes), method=method))[-1]
+    assert int(re.search(r"(\d+) bytes stack frame", resource_report(sweep, 90))[1]) == 0

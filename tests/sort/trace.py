@@ -17,7 +17,7 @@ BUCKET = np.dtype(
 
 
 def steps_of(launch):
-    """Each kernel's name and fields. A launch may join two."""
+    """Each kernel's name and fields. A launch may have an epilogue."""
     fields, kernel = dict(zip(launch.fields, launch.words, strict=True)), launch.kernel
     halves = {"first.": kernel, "last.": kernel.epilogue} if kernel.epilogue else {"": kernel}
     return [
@@ -38,18 +38,19 @@ class Trace:
         self._scratch = workspace.read()[-device.address(workspace.array) % 256 :]
         steps = [step for launch in self.plan.launches for step in steps_of(launch)]
         self.kernels = [name for name, _ in steps]
-        self._rounds = [fields for name, fields in steps if name == "ListBuckets"]
+        self._passes = [fields for name, fields in steps if name == "ListBuckets" and not fields["only_reserves"]]
+        self.reserves_room = any(fields.get("only_reserves") for _, fields in steps)
 
     @property
     def segments(self):
-        """How many each round after the first took, and then how many were left to the way out."""
-        lists = [each["round.tables.in_use"] for each in self._rounds[1:]]
-        return [self._count(each) for each in (*lists, self._rounds[0]["round.leftovers.in_use"])]
+        """How many each pass after the first took, and then how many were left to the fallback."""
+        lists = [each["partition.tables.in_use"] for each in self._passes[1:]]
+        return [self._count(each) for each in (*lists, self._passes[0]["partition.fallback.in_use"])]
 
     @property
     def buckets(self):
-        """Those that the finish took."""
-        fields = self._rounds[0]
+        """Those that the bucket sort took."""
+        fields = self._passes[0]
         lists = [name.removesuffix("entries") for name, word in fields.items() if name.endswith(".entries") and word]
         return np.concatenate(
             [self._read(fields[f"{each}entries"], BUCKET, self._count(fields[f"{each}count"])) for each in lists]

@@ -19,7 +19,6 @@ from tests.support.tunings import (
     EAGER_PARTITION,
     NEVER_COUNTING,
     NO_CLUSTERS,
-    ONE_WAVE_GPU,
     PREFILTERS,
     SHORT_PARTITION,
     SMALL_GPU,
@@ -32,20 +31,31 @@ from tests.support.tunings import (
 
 CALLS_IN_FLIGHT = 8
 
+_SMALL_GPUS = [SMALL_GPU, TWO_CLASS_GPU, replace(SMALL_GPU, least_share=3000, most_reduced_keys=1 << 20, patience=3)]
 _PARTITIONS = [
     SMALL_PARTITION,
-    *(replace(SHORT_PARTITION, passes=(rounds,)) for rounds in (1, 2)),
-    *(replace(EAGER_PARTITION, passes=(rounds,)) for rounds in (1, 2, 3)),
+    *(replace(SHORT_PARTITION, passes=(passes,)) for passes in (1, 2)),
+    *(replace(EAGER_PARTITION, passes=(passes,)) for passes in (1, 2, 3)),
     *(
-        replace(EAGER_PARTITION, passes=(2,), counted_samples=1024, least_stride_bytes=2, slack_samples=spare)
-        for spare in (5, 200)
+        replace(EAGER_PARTITION, passes=(2,), counted_samples=1024, least_stride_bytes=2, slack_samples=slack)
+        for slack in (5, 200)
     ),
 ]
 _SELECTIONS = [
     SMALL_SELECT,
     *(replace(SMALL_SELECT, **sharing) for sharing in (NO_CLUSTERS, PREFILTERS | NEVER_COUNTING)),
 ]
-_SORT_METHODS = ("auto", "auto", "onesweep", "partition", "partition", "on_chip", "merge", "counting")
+_SORT_METHODS = (
+    "auto",
+    "auto",
+    "onesweep",
+    "reduce_then_scan",
+    "partition",
+    "partition",
+    "on_chip",
+    "merge",
+    "counting",
+)
 _SELECT_METHODS = ("auto", "auto", "radix", "gvr", "split_radix", "split_gvr", "on_chip", "lane", "sort", "team")
 
 
@@ -58,7 +68,7 @@ class Draw:
         self.length = int(np.exp(random.uniform(0, np.log(30_000))))
         self.rows = 1 if self.flip() else int(random.integers(1, max(2, min(70, 10_000 // self.length))))
         self.order = {"descending": self.flip(), "nan": self.pick(["last", "largest"])}
-        small_sort = self.pick([SMALL_GPU, TWO_CLASS_GPU, ONE_WAVE_GPU]) if place.backend == "cuda" else SMALL_SERIAL
+        small_sort = self.pick(_SMALL_GPUS) if place.backend == "cuda" else SMALL_SERIAL
         small_select = self.pick(_SELECTIONS if has_clusters(place) else _SELECTIONS[1:])
         self.tunings = [small_sort, self.pick(_PARTITIONS), small_select] if random.random() < 0.6 else []
 

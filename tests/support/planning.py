@@ -1,9 +1,10 @@
 """Plans for devices that aren't here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import dpsort
 from dpsort.backends.cuda.cards import CARDS
+from dpsort.plans.builder import PlanBuilder
 
 NVIDIA = dict(CARDS[name] for name in ("T4", "A100", "RTX 4090", "H100", "B200", "RTX 5090"))
 """A card's facts for each architecture."""
@@ -33,3 +34,11 @@ def plan_on(facts, function, *args, **kwargs):
     """The plan of `function(*args, **kwargs)`, with `Shaped` for its arrays."""
     args, kwargs = specs_on(facts, (args, kwargs), {})
     return dpsort.explain(function, *args, **kwargs)
+
+
+def with_compute_units(monkeypatch, units):
+    """Plans are made as if the device had so many."""
+    start = PlanBuilder.__init__
+    monkeypatch.setattr(
+        PlanBuilder, "__init__", lambda self, facts, *rest: start(self, replace(facts, compute_units=units), *rest)
+    )

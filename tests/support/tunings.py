@@ -47,7 +47,9 @@ LONG_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(96, 28),))
 WIDE_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 20),))
 SMALL_ESIMD = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
 
-SMALL_PARTITION = PartitionTuning(100, TileShape(256, 9), keys_per_sample=4, counting_threads=256, long_from=0)
+SMALL_PARTITION = PartitionTuning(
+    100, TileShape(256, 9), keys_per_sample=4, salts_samples=False, counting_threads=256, least_tile=256, long_from=0
+)
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
 """It splits whatever has two different keys."""
 SAMPLED_PARTITION = replace(EAGER_PARTITION, passes=(2,), counted_samples=4096, least_stride_bytes=8)

@@ -15,7 +15,8 @@ class TilePolicy(NamedTuple):
     digit_bits: int
     ranks_by_atomics: bool
 
-    __str__ = as_initializer
+    def __str__(self) -> str:
+        return as_initializer(self)
 
 
 class SweepPolicy(NamedTuple):
@@ -23,7 +24,8 @@ class SweepPolicy(NamedTuple):
     lookback_window: int
     turns: str
 
-    __str__ = as_initializer
+    def __str__(self) -> str:
+        return as_initializer(self)
 
 
 class ScatterPolicy(NamedTuple):
@@ -31,4 +33,5 @@ class ScatterPolicy(NamedTuple):
     sector_items: int
     summed_shares: int
 
-    __str__ = as_initializer
+    def __str__(self) -> str:
+        return as_initializer(self)

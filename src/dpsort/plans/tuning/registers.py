@@ -11,18 +11,17 @@ from dpsort.plans.plan import Kernel
 WIDE_REGISTERS = ("pvc", "arc-b")
 """The families in which every card has registers of 64 bytes, and so takes 32 lanes in one instruction."""
 
-_FITTED_SWEEP = r"Sweep<.*[89], Turns"
 _HUGE_SWEEP = r"Sweep<.*>, \w+, u64, "
-_SWEEPS = f"{_FITTED_SWEEP}|{_HUGE_SWEEP}"
+_SWEEPS = f"Partition|OnesweepInPhases|ScatterShares|{_HUGE_SWEEP}"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
 _SELECTIONS = r"ThreadSelect<.*(64|Time).*, [48]>|Warp|ShortRowSample|RowSelect|RowStatistics|Sample"
-_XE_WIDE = f"OnChipSort|SelectSplitters|ListBuckets|LoneSort|PartitionTiles|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}"
+_XE_WIDE = f"OnChipSort|SelectSplitters|ListBuckets|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}"
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
 TABLE = {
     "pvc": _XE_WIDE,
     "arc-b": _XE_WIDE,
-    "arc-a": f"{_XE_WIDE}|TinySort|MergePieces|CountBuckets|Sweep|Grid|Route|ThreadSelect<.*, [248]>",
+    "arc-a": f"{_XE_WIDE}|TinySort|MergePieces|CountBuckets|CountShares|Sweep|Grid|Route|ThreadSelect<.*, [248]>",
 }
 
 
