@@ -10,6 +10,7 @@ from dpsort.backends.compiling.compiler import Compiler, Job
 from dpsort.backends.libraries import loaded_libraries
 from dpsort.backends.source import DEVICE_CODE, Entry, translation_unit
 from dpsort.backends.sycl import jobs
+from dpsort.backends.sycl.spirv import with_vector_hint
 from dpsort.plans.plan import Kernel
 
 _OPTIONS = (
@@ -136,12 +137,17 @@ class DpcppAndCpuDriver(Dpcpp):
 
     def key(self, entry: Entry) -> Sequence[str]:
         driver = (self._device.name, self._device.driver_version, *_cpu_driver_settings())
-        return *super().key(entry), *driver, _instruction_sets()
+        hints = ["vec_type_hint"] if entry.kernel.threads == 1 else []
+        return *super().key(entry), *driver, _instruction_sets(), *hints
 
     def job(self, entries: Sequence[Entry]) -> Job:
         return super().job(entries)._replace(then=self._driver_job)
 
     def _driver_job(self, entry: Entry, spirv: bytes) -> Job:
+        # For a lone work-item the driver would add a form for up to 16 side by side, whose private arrays take as many
+        # times the stack though it never runs. It leaves a kernel alone that is said to use vectors already.
+        if entry.kernel.threads == 1:
+            spirv = with_vector_hint(spirv)
         cost = len(spirv) * (1 if entry.kernel.threads == 1 else _COST_OF_VECTORISING)
         return Job(jobs.to_machine_code, (self._device_name, spirv, entry.symbol), cost=cost)
 
