@@ -1,4 +1,4 @@
-"""Sorting, against CUB, PyTorch and CuPy on CUDA, and against dpnp and NumPy on SYCL."""
+"""Sorting, against CUB, PyTorch and CuPy on CUDA, and against NumPy and dpnp on SYCL."""
 
 import statistics
 import subprocess
@@ -13,7 +13,7 @@ import dpsort
 from benchmarks.comparisons import beside_cub, beside_torch
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate, natural_dtype
 from benchmarks.inputs import require, rotated, same_bits
-from benchmarks.peers import cub
+from benchmarks.peers import cub, numpy_sorts
 from benchmarks.report import Case, Row
 from benchmarks.timing import copy_rate, cuda_time, host_cost, wall_time
 
@@ -79,9 +79,11 @@ def _cub_cases() -> Iterator[Case]:
 
 def sycl_cases() -> Iterator[Case]:
     for function in ("sort", "argsort"):
-        yield Case(f"onesweep: {function}, 2^24 uniform uint32", partial(_against_dpnp, function, "uint32", "onesweep"))
+        yield Case(
+            f"onesweep: {function}, 2^24 uniform uint32", partial(_against_numpy, function, "uint32", "onesweep")
+        )
         for dtype in ("uint32", "float64"):
-            yield Case(f"{function}, 2^24 {dtype}", partial(_against_dpnp, function, dtype, "auto"))
+            yield Case(f"{function}, 2^24 {dtype}", partial(_against_numpy, function, dtype, "auto"))
     yield Case("first call, cache warm", partial(_first_call, "import dpnp; x = dpnp.zeros(1 << 20, dtype='uint32')"))
 
 
@@ -168,7 +170,7 @@ def _first_call(make_array: str) -> Row:
     return Row(1e6 * seconds[-1], {}, note="import dpsort, then sort 2^20 keys")
 
 
-def _against_dpnp(name: str, dtype: str, method: str) -> Row:
+def _against_numpy(name: str, dtype: str, method: str) -> Row:
     import dpnp
 
     distribution = "normal" if dtype == "float64" else "uniform"
@@ -180,6 +182,12 @@ def _against_dpnp(name: str, dtype: str, method: str) -> Row:
 
     ours, on_host = getattr(dpsort, name), partial(getattr(np, name), host, stable=name == "argsort")
     require(np.array_equal(ours(x, method=method).asnumpy(), on_host()), "differs from NumPy")
+    time = timed(ours, method=method)
+    if name == "sort":
+        in_numpy = {"NumPy": numpy_sorts.sort_time(host)}
+    elif dtype == "uint32":
+        in_numpy = {"NumPy's sort of packed words": numpy_sorts.sort_time(numpy_sorts.packed_words(host))}
+    else:
+        in_numpy = {"NumPy, stable": wall_time(on_host, repeats=3, warm=False)}
     kinds = {f"dpnp {kind}": timed(getattr(dpnp, name), 1, kind=kind) for kind in ("radixsort", "mergesort")}
-    peers = _fastest_first(kinds) | {"NumPy": wall_time(on_host, repeats=3, warm=False)}
-    return Row(timed(ours, method=method), peers, note=distribution)
+    return Row(time, in_numpy | _fastest_first(kinds), note=distribution)

@@ -97,6 +97,23 @@ def test_a_call_ends_while_another_thread_holds_the_gil(place):
     assert sys.getrefcount(x) == references
 
 
+@pytest.mark.only("sycl")
+def test_a_thread_with_a_stack_of_2_mb_sorts_on_the_cpu(device):
+    """Threads get so much under `ulimit -s unlimited`. One that waits runs work-groups, on its own stack."""
+    script = """if True:
+        import threading
+        from concurrent.futures import ThreadPoolExecutor
+        import numpy as np
+        import dpsort
+        threading.stack_size(2 << 20)
+        keys = np.random.default_rng(0).integers(0, 1 << 63, 1_000_000, np.uint64)
+        for values in (~keys, keys.astype(np.complex128)):
+            with ThreadPoolExecutor(1) as pool:
+                _, found = pool.submit(dpsort.sort_by_key, keys, values).result()
+            assert np.array_equal(found, values[keys.argsort(stable=True)])"""
+    subprocess.run([sys.executable, "-c", script], check=True, env=os.environ | {"DPSORT_DEVICE": "opencl:cpu"})
+
+
 @pytest.mark.only("dpnp")
 class TestSharedQueues:
     """Intel's CPU driver can crash if one thread submits to an out-of-order queue while another waits for it."""

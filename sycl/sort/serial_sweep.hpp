@@ -1,7 +1,9 @@
-// One pass of onesweep on a CPU: a single work-item counts a long tile, which stays in its cache, then scatters it.
+// One pass of onesweep or of a partition on a CPU. A single work-item counts a long tile's digits, groups the tile by
+// digit in its cache, and copies each digit's items to their place.
 #pragma once
 
 #include "sort/partition/serial_digits.hpp"
+#include "sort/serial_staging.hpp"
 #include "sort/sweep_tile.hpp"
 
 namespace dpsort {
@@ -25,6 +27,9 @@ struct SerialSweep {
   }
 
  private:
+  using Staged = StagedTile<Key, Value, TileSize>;
+  using Target = typename Staged::Target;
+
   static DPSORT_INLINE void sweep_tile(const Params& p, u32 turn) {
     const u32 number = p.schedule.tile_at(turn, p.tables.most_tiles);
     const u32 index = p.tables.segment_index(number);
@@ -41,8 +46,7 @@ struct SerialSweep {
   }
 
   static DPSORT_INLINE void partition(const Tile& tile) {
-    const Count begin = tile.begin();
-    const Key* keys = tile.keys_in() + begin;
+    const Key* keys = tile.keys_in() + tile.begin();
     const u32 size = tile.size();
 
     u8 digits[TileSize];  // In a loop of their own, which a compiler can vectorise.
@@ -52,24 +56,47 @@ struct SerialSweep {
       for (u32 place = 0; place < size; ++place)
         digits[place] = digit_at(tile.p.order.radix_key(keys[place]), tile.p.shift);
     }
-    Count bins[kDigitValues] = {};
-    for (u32 place = 0; place < size; ++place) ++bins[digits[place]];
-    for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, bins[digit]);
+    u32 counts[kDigitValues] = {};
+    DPSORT_UNROLL_BY_4
+    for (u64 place = 0; place < size; ++place) ++counts[digits[place]];
+    for (u32 digit = 0; digit < kDigitValues; ++digit) tile.status().publish_own(digit, counts[digit]);
 
+    Staged staged;
+    if (!Tile::kHasValues || tile.makes_indices()) {
+      const u64 first = tile.first_index();
+      staged.fill(counts, digits, keys, size, [=](u64 place) { return index_as<Value>(first + place); });
+    } else {
+      const Value* values = tile.values_in() + tile.begin();
+      staged.fill(counts, digits, keys, size, [=](u64 place) { return values[place]; });
+    }
+
+    Count starts[kDigitValues];
     u64 patience = tile.p.patience;
     for (u32 digit = 0; digit < kDigitValues; ++digit) {
-      bins[digit] = tile.template place_digit<1>(digit, bins[digit], patience);
+      starts[digit] = tile.template place_digit<1>(digit, counts[digit], patience);
     }
+    for (u32 digit = 0; digit < kDigitValues; ++digit) {
+      DPSORT_ASSERT(starts[digit] + counts[digit] <= tile.end_of_output());
+      staged.write(digit, counts[digit], target_of(tile, digit, starts[digit]));
+    }
+  }
+
+  // Decides for a whole digit what `SweepTile::write` and `Routed::write` decide for each key.
+  static DPSORT_INLINE Target target_of(const Tile& tile, u32 digit, u64 start) {
+    Key* keys = tile.writes_keys() ? tile.keys_out() : nullptr;
+    Value* values = tile.template values_out<Value>();
+    bool widens = tile.widens_values();
     if (tile.has_routes()) {
       const auto routed = tile.routed();
-      for (u32 place = 0; place < size; ++place) {
-        routed.write(bins[digits[place]]++, tile.route_of(digits[place]), keys[place], tile.value_at(begin + place));
-      }
-    } else {
-      for (u32 place = 0; place < size; ++place) {
-        tile.write(bins[digits[place]]++, keys[place], tile.value_at(begin + place));
+      if (const u32 route = tile.route_of(digit); route == kSettled) {
+        keys = routed.keeps_keys ? routed.settled_keys : nullptr;
+        values = routed.settled_values;
+        widens = routed.widens;
+      } else {
+        values += route;
       }
     }
+    return {keys, values, start, widens};
   }
 };
 

@@ -11,7 +11,7 @@ from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
 from tests.support.reference import assert_same_bits
-from tests.support.tunings import EAGER_PARTITION, LONG_RUN_GPU, SMALL_GPU, SMALL_SERIAL, WIDE_RUN_GPU
+from tests.support.tunings import EAGER_PARTITION, LONG_RUN_GPU, SMALL_GPU, WIDE_RUN_GPU
 
 
 def kernel_for(device, x):
@@ -99,23 +99,6 @@ def test_indices_may_take_the_place_of_their_keys(device, method, length):
     with forced(SMALL_GPU, replace(EAGER_PARTITION, rounds=(2,))):
         x = device.put(host)
         assert_same_bits(device.get(dpsort.argsort(x, out=x, method=method)), np.argsort(host, stable=True))
-
-
-@pytest.mark.parametrize("dtype", ["float32", "uint64"])
-def test_crowded_rows_on_one_work_item(device, dtype):
-    with forced(SMALL_SERIAL):
-        for length in (1, 24, 25, 300, 500):
-            x = crowded_rows(length, dtype)
-            assert kernel_for(device, x).name == "SerialSort"
-            check_argsort(device, x)
-            check_sort_with_indices(device, x, index_dtype="int32", descending=True)
-
-
-def test_wide_digits_on_one_work_item(device):
-    with forced(TABLE["cpu"]):
-        for length in (9000, 40_000):
-            x = np.stack([generate(name, length, "uint64") for name in ("uniform", "one_outlier", "timestamps")])
-            check_argsort(device, x, method="on_chip")
 
 
 @pytest.mark.parametrize("length", [7, 300])

@@ -223,7 +223,7 @@ def _fit_digits(order: str, bits: int, threads: int, items: int) -> CType:
 
 @_local_of("SerialFit")
 def _serial_fit(order: str, samples: int) -> CType:
-    return struct(ranks=array(radix_key_of(order), samples))
+    return struct(radix_keys=array(radix_key_of(order), samples))
 
 
 @_local_of("CountBuckets")

@@ -31,6 +31,7 @@ struct SerialCount {
         const u32 size = lesser(share.size - first, kBatch);
         u8 digits[kBatch];
         digit_map.find(share.keys + first, size, digits);
+        DPSORT_UNROLL_BY_4
         for (u32 place = 0; place < size; ++place) counters.count(digits[place]);
       }
       counters.add_to(share.totals);

@@ -6,6 +6,7 @@
 
 #include "core/key_range.hpp"
 #include "sort/partition/digit_map.hpp"
+#include "sort/serial_loops.hpp"
 
 namespace dpsort {
 
@@ -39,9 +40,9 @@ class SerialDigits {
     RadixKey low;
     RadixKey high;
     u32 shift;
-    u32 levels;  // Of a search that covers the fullest cell.
+    u32 fullest;  // The most splitters in one. A common key has two.
 
-    u32 of(RadixKey rank) const { return (clamped(rank, low, high) - low) >> shift; }
+    u32 of(RadixKey radix_key) const { return (clamped(radix_key, low, high) - low) >> shift; }
   };
 
   // Each once, so that a common key doesn't fill its cell. Returns how many they are.
@@ -67,31 +68,39 @@ class SerialDigits {
       filled = end;
       fullest = greater(fullest, number + 1 - ahead_of_cell_[end - 1]);
     }
-    cells_.levels = bit_width(fullest);
+    cells_.fullest = fullest;
   }
 
   // Each step is a loop of its own with no branch, so that the keys' loads overlap.
   DPSORT_INLINE void search(const Key* keys, u32 count, u8* digits) const {
     const Order order = order_;
     const Cells cells = cells_;
-    RadixKey ranks[kBatch];
+    RadixKey radix_keys[kBatch];
     u32 passed[kBatch];
-    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(ranks[each] = order.radix_key(keys[each]));
-    // Scalar loads are quicker here than a vector's gathers.
-    const auto finish = [&](auto start_of) {
-#pragma clang loop vectorize(disable) unroll_count(4)
-      for (u32 each = 0; each < count; ++each) {
-        const u64 start = start_of(passed[each]);
-        digits[each] = digit_after_[start + (splitters_[start] < ranks[each])];
-      }
-    };
-    if (cells.levels == 1) return finish([&](u32 cell) { return ahead_of_cell_[cell]; });
-    for (u32 each = 0; each < count; ++each) passed[each] = ahead_of_cell_[passed[each]];
-    for (u32 level = cells.levels - 1; level > 0; --level) {
+    for (u32 each = 0; each < count; ++each) passed[each] = cells.of(radix_keys[each] = order.radix_key(keys[each]));
+    const auto start_of_cell = [&](u32 cell) { return ahead_of_cell_[cell]; };
+    if (cells.fullest == 1) return compare_with_next<1>(radix_keys, passed, start_of_cell, count, digits);
+    if (cells.fullest == 2) return compare_with_next<2>(radix_keys, passed, start_of_cell, count, digits);
+    DPSORT_UNROLL_BY_4
+    for (u32 each = 0; each < count; ++each) passed[each] = ahead_of_cell_[scalar_load(passed[each])];
+    for (u32 level = bit_width(cells.fullest) - 1; level > 0; --level) {
       const RadixKey* middles = splitters_ + (1 << level) - 1;
-      for (u32 each = 0; each < count; ++each) passed[each] += u32(middles[passed[each]] < ranks[each]) << level;
+      for (u32 each = 0; each < count; ++each) passed[each] += u32(middles[passed[each]] < radix_keys[each]) << level;
     }
-    finish([](u32 start) { return start; });
+    compare_with_next<1>(radix_keys, passed, [](u32 start) { return start; }, count, digits);
+  }
+
+  // Ends each key's search, where at most `Splitters` more lie under it.
+  template <u32 Splitters, class StartOf>
+  DPSORT_INLINE void compare_with_next(const RadixKey* radix_keys, const u32* passed, StartOf start_of, u32 count,
+                                       u8* digits) const {
+    DPSORT_UNROLL_BY_4
+    for (u32 each = 0; each < count; ++each) {
+      const u64 start = start_of(scalar_load(passed[each]));
+      u64 under = start + (splitters_[start] < radix_keys[each]);
+      if constexpr (Splitters == 2) under += splitters_[start + 1] < radix_keys[each];
+      digits[each] = digit_after_[under];
+    }
   }
 
   Order order_;
@@ -99,7 +108,7 @@ class SerialDigits {
   bool has_splitters_;
   Cells cells_;
   RadixKey splitters_[2 * kDigitValues];  // A search may look past the last.
-  u8 digit_after_[kDigitValues];          // By the number of splitters under a rank.
+  u8 digit_after_[kDigitValues];          // By the number of splitters under a radix key.
   u8 ahead_of_cell_[kMostCells];
 };
 

@@ -12,13 +12,13 @@ class SerialFit {
   using RadixKey = typename Order::RadixKey;
   using Params = FitParams<Order, kDigitBits>;
   struct Local {
-    RadixKey ranks[Samples];
+    RadixKey radix_keys[Samples];
   };
 
   static void run(const Params& p, Local& local) {
     for (u32 index = group_id(); index < p.round.tables.segment_count(); index += group_count()) {
       const Segment segment = p.rows.template describe_or_read<1>(p.round.tables, index);
-      if (fit(p, Sample(p, segment), local.ranks, p.round.splits[index])) {
+      if (fit(p, Sample(p, segment), local.radix_keys, p.round.splits[index])) {
         p.round.accept(index);
         fill<1>(p.round.tables.counts_of(index, 0), kDigitValues);
       } else {
@@ -30,37 +30,38 @@ class SerialFit {
  private:
   using Sample = SegmentSample<Order, kDigitBits, Samples>;
 
-  static bool fit(const Params& p, const Sample& sample, RadixKey* ranks, Split<RadixKey, kDigitBits>& split) {
+  static bool fit(const Params& p, const Sample& sample, RadixKey* radix_keys, Split<RadixKey, kDigitBits>& split) {
     KeyRange<RadixKey> range;
     RadixKey varying_bits = 0;
     for (u32 slot = 0; slot < sample.size(); ++slot) {
-      range.include(ranks[slot] = p.order.radix_key(sample.key(slot)));
-      varying_bits |= ranks[slot] ^ ranks[0];
+      range.include(radix_keys[slot] = p.order.radix_key(sample.key(slot)));
+      varying_bits |= radix_keys[slot] ^ radix_keys[0];
     }
     if (sample.is_quicker_by_onesweep(sample.passes_for(varying_bits))) return false;
 
     split.line = DigitLine<RadixKey>::through(range.low, range.high, kDigitValues);
     split.has_settled = false;
     u32 counts[kDigitValues] = {}, most = 0;
-    for (u32 slot = 0; slot < sample.size(); ++slot) most = greater(most, ++counts[split.line.digit(ranks[slot])]);
+    for (u32 slot = 0; slot < sample.size(); ++slot) most = greater(most, ++counts[split.line.digit(radix_keys[slot])]);
     split.has_tree = sample.is_crowd(most);
     if (!split.has_tree) return true;
 
-    shell_sort(ranks, sample.size());
+    shell_sort(radix_keys, sample.size());
     for (u32 bucket = 0; bucket < kDigitValues; ++bucket) {
-      split.tree.set_splitter(bucket, [&](u32 share) { return ranks[sample.end_of(share) - 1]; });
+      split.tree.set_splitter(bucket, [&](u32 share) { return radix_keys[sample.end_of(share) - 1]; });
     }
     return true;
   }
 
-  static void shell_sort(RadixKey* ranks, u32 count) {
+  static void shell_sort(RadixKey* radix_keys, u32 count) {
     for (u32 gap = count; gap > 1;) {
       gap = gap * 4 / 11 | 1;
       for (u32 next = gap; next < count; ++next) {
-        const RadixKey rank = ranks[next];
+        const RadixKey radix_key = radix_keys[next];
         u32 slot = next;
-        for (; slot >= gap && ranks[slot - gap] > rank; slot -= gap) ranks[slot] = ranks[slot - gap];
-        ranks[slot] = rank;
+        for (; slot >= gap && radix_keys[slot - gap] > radix_key; slot -= gap)
+          radix_keys[slot] = radix_keys[slot - gap];
+        radix_keys[slot] = radix_key;
       }
     }
   }

@@ -1,14 +1,16 @@
-// One work-item of a CPU sorts each run, which stays in its cache: radix passes over the leading bits of the keys'
-// range, then insertion, which has little left to do. If it has much, radix passes over all the bits take its place.
+// One work-item of a CPU sorts each run. It sorts the keys' positions in its cache, and then gathers keys and values,
+// so that the output is written in order.
+//
+// The first sort goes by a prefix of the keys. Where keys that share a prefix are still out of order, their stretch is
+// sorted again, by a prefix of its own narrower range.
 #pragma once
 
-#include "core/debug.hpp"
-#include "core/key_range.hpp"
 #include "sort/runs/run_source.hpp"
+#include "sort/runs/serial_permutation.hpp"
 
 namespace dpsort {
 
-template <class Order, class Value>
+template <class Order, class Value, u32 Capacity>
 class SerialSort {
  public:
   using Params = RunParams<Order>;
@@ -16,124 +18,129 @@ class SerialSort {
 
   static void run(const Params& params, Local&) {
     const Params p = params;  // A private copy, which no store can be suspected of changing.
-    for (u64 number = group_id(); number < p.runs.count(); number += group_count()) {
-      SerialSort(p.order, p.runs.at(number)).sort(p.runs.columns.widens_values());
+    Permutation permutation;
+    // Short runs share cache lines, so a group takes a batch of neighbours. It takes many batches, to even out the
+    // work.
+    const u64 count = p.runs.count(), batch = clamped<u64>(count / group_count() / kLeastBatches, 1, kLongestBatch);
+    for (u64 first = group_id() * batch; first < count; first += group_count() * batch) {
+      for (u64 number = first, end = lesser(first + batch, count); number < end; ++number) {
+        sort(p, permutation, p.runs.at(number));
+      }
     }
   }
 
  private:
   using Key = typename Order::Key;
-  using RadixKey = typename Order::RadixKey;
   static constexpr bool kHasValues = !kIsNothing<Value>;
-  static constexpr u32 kLongestForInsertion = 24;
-  static constexpr u32 kSparseBits = 4;  // Beyond those that number the keys.
-  static constexpr u32 kWidestDigit = 12;
-  static constexpr u32 kShiftsPerKey = 4;
+  using Permutation = SerialPermutation<Order, Capacity, kHasValues>;
+  static constexpr u32 kMostLevels = divide_up(kBitsIn<typename Order::RadixKey>, Permutation::kShortestPrefix);
+  static constexpr u32 kSearchStep = 32;
+  static constexpr u32 kLeastBatches = 16;
+  static constexpr u32 kLongestBatch = 256;
 
-  struct Items {
-    u64 keys;
-    u64 values;
-
-    Key& key(u32 place) const { return global_pointer<Key>(keys)[place]; }
-    Value& value(u32 place) const { return global_pointer<Value>(values)[place]; }
+  struct Stretch {
+    u32 begin;
+    u32 end;
   };
 
-  const Order order_;
-  const Segment run_;
-  const u32 size_;
-  Items at_;
-  RadixKey low_ = 0;
+  // A stretch that is in the order of a prefix.
+  struct Level : Stretch {
+    typename Permutation::Prefix prefix;
+  };
 
-  SerialSort(const Order& order, const Segment& run)
-      : order_(order), run_(run), size_(run.length), at_{run.keys.source, run.values.source} {}
-
-  DPSORT_INLINE void sort(bool widens) {
-    if (size_ <= kLongestForInsertion) {
-      move([](u32 place, Key) { return place; });
-      insert(~0u);
-    } else {
-      const u32 bits = bit_width(find_span() | 1), widest = clamped(bit_width(size_) - 4, kDigitBits, kWidestDigit);
-      const u32 leading = divide_up(bit_width(size_) + kSparseBits, widest) * widest;
-      for (u32 lowest = bits - lesser(bits, leading);; lowest = 0) {
-        order_by_bits(lowest, bits, divide_up(bits - lowest, divide_up(bits - lowest, widest)));
-        if (lowest == 0 || insert(kShiftsPerKey * size_)) break;
-      }
+  static DPSORT_INLINE void sort(const Params& p, Permutation& permutation, const Segment& run) {
+    const u64 keys = gather_source<Key>(run, run.keys);
+    const u64 values = kHasValues ? gather_source<Value>(run, run.values) : 0;
+    sort_keys(p.order, permutation, global_pointer<const Key>(keys), run, p.runs.columns.keep_keys);
+    if constexpr (sizeof(Value) == 4) {
+      if (p.runs.columns.widens_values()) return gather_values<u64>(permutation, values, run);
     }
-    if (widens && !is_in_spare()) move([](u32 place, Key) { return place; });
-    if (!is_in_spare()) return;
-    for (u32 place = 0; place < size_; ++place) {
-      global_pointer<Key>(run_.keys.home)[place] = at_.key(place);
-      if constexpr (kHasValues) deliver_value(run_.values.home, place, at_.value(place), widens);
+    if constexpr (kHasValues) gather_values<Value>(permutation, values, run);
+  }
+
+  // A gather can't work in place, so a column that lies in one of the outputs is first copied to its alternate buffer.
+  template <class Item>
+  static DPSORT_INLINE u64 gather_source(const Segment& run, const Buffers& column) {
+    if (column.source != run.keys.home && column.source != run.values.home) return column.source;
+    const Item* from = global_pointer<const Item>(column.source);
+    Item* to = global_pointer<Item>(column.spare);
+    for (u64 place = 0; place < run.length; ++place) to[place] = from[place];
+    return column.spare;
+  }
+
+  // Sorts the permutation. The keys' output gets them in order if they are kept, or as far as needed to find descents.
+  static DPSORT_INLINE void sort_keys(const Order order, Permutation& permutation, const Key* source,
+                                      const Segment& run, bool keeps_keys) {
+    Key* sorted = global_pointer<Key>(run.keys.home);
+    Level levels[kMostLevels];
+    u32 depth = 0;
+    Stretch next{0, u32(run.length)};
+    permutation.reset(next.end);
+    do {
+      const Key* keys = depth == 0 ? source : sorted + next.begin;
+      const auto prefix = permutation.sort(order, keys, next.begin, next.end - next.begin);
+      if (prefix.replaces_positions) {
+        if constexpr (Order::kInvertible) {
+          for (u64 place = next.begin; place < next.end; ++place) {
+            sorted[place] = permutation.key_at(order, prefix, place);
+          }
+        }
+      } else if (keeps_keys || !prefix.is_whole) {
+        gather(permutation, source, sorted, next);
+      }
+      u32 place = next.end;
+      if (!prefix.is_whole) {
+        DPSORT_ASSERT(depth < kMostLevels);
+        levels[depth++] = {next, prefix};
+        place = next.begin + 1;
+      }
+      for (; depth > 0; --depth) {
+        const Level& level = levels[depth - 1];
+        place = first_descent(order, sorted, place, level.end);
+        if (place == level.end) continue;
+        next = keys_with_prefix_of(order, sorted, place, level);
+        break;
+      }
+    } while (depth > 0);
+  }
+
+  // The first place from `place` on whose key is less than the one before, or else `end`.
+  static DPSORT_INLINE u32 first_descent(const Order order, const Key* keys, u32 place, u32 end) {
+    const auto descends = [&](const Key* key) { return order.radix_key(key[0]) < order.radix_key(key[-1]); };
+    for (u32 steps = (end - place) / kSearchStep; steps > 0; --steps, place += kSearchStep) {
+      u32 descents = 0;
+      for (u32 each = 0; each < kSearchStep; ++each) descents |= u32(descends(keys + place + each)) << each;
+      if (descents) return place + trailing_zeros(descents);
+    }
+    while (place < end && !descends(keys + place)) ++place;
+    return place;
+  }
+
+  static DPSORT_INLINE Stretch keys_with_prefix_of(const Order order, const Key* keys, u32 place, const Level& level) {
+    const auto prefix_at = [&](u32 other) { return level.prefix.of(order.radix_key(keys[other])); };
+    const u32 shared = prefix_at(place);
+    Stretch stretch{place - 1, place + 1};
+    while (stretch.begin > level.begin && prefix_at(stretch.begin - 1) == shared) --stretch.begin;
+    while (stretch.end < level.end && prefix_at(stretch.end) == shared) ++stretch.end;
+    return stretch;
+  }
+
+  template <class Stored>
+  static DPSORT_INLINE void gather_values(const Permutation& permutation, u64 source, const Segment& run) {
+    Stored* sorted = global_pointer<Stored>(run.values.home);
+    if (source) {
+      load_into_cache(source, run.length * sizeof(Value));
+      return gather(permutation, global_pointer<const Value>(source), sorted, {0, u32(run.length)});
+    }
+    for (u64 place = 0; place < run.length; ++place) {
+      sorted[place] = index_as<Value>(run.first_index + permutation.position_at(place));
     }
   }
 
-  bool is_in_spare() const { return at_.keys == run_.keys.spare; }
-
-  DPSORT_INLINE RadixKey find_span() {
-    KeyRange<RadixKey> range;
-    for (u32 place = 0; place < size_; ++place) range.include(order_.radix_key(at_.key(place)));
-    low_ = range.low;
-    return range.high - range.low;
-  }
-
-  // From the source or home to the spare, or from the spare to home.
-  template <class Target>
-  DPSORT_INLINE void move(Target target) {
-    const Items from = at_;
-    at_ = is_in_spare() ? Items{run_.keys.home, run_.values.home} : Items{run_.keys.spare, run_.values.spare};
-    for (u32 place = 0; place < size_; ++place) {
-      const Key key = from.key(place);
-      const u32 slot = target(place, key);
-      DPSORT_ASSERT(slot < size_);
-      at_.key(slot) = key;
-      if constexpr (kHasValues) at_.value(slot) = value_at<Value>(from.values, run_.first_index, place);
-    }
-  }
-
-  // Each pass counts the next one's digits on the way.
-  DPSORT_INLINE void order_by_bits(u32 lowest, u32 end, u32 digit_bits) {
-    const u32 last_digit = (1 << digit_bits) - 1;
-    u32 counts[1 << kWidestDigit], cursors[1 << kWidestDigit];
-    for (u32 digit = 0; digit <= last_digit; ++digit) counts[digit] = 0;
-    for (u32 place = 0; place < size_; ++place)
-      ++counts[(order_.radix_key(at_.key(place)) - low_) >> lowest & last_digit];
-    for (u32 shift = lowest; shift < end; shift += digit_bits) {
-      for (u32 digit = 0, start = 0; digit <= last_digit; ++digit) {
-        cursors[digit] = start;
-        start += counts[digit];
-        counts[digit] = 0;
-      }
-      const bool is_last = shift + digit_bits >= end;
-      move([&](u32, Key key) {
-        const RadixKey rest = (order_.radix_key(key) - low_) >> shift;
-        if (!is_last) ++counts[rest >> digit_bits & last_digit];
-        return cursors[rest & last_digit]++;
-      });
-    }
-  }
-
-  // Returns false if it gives up, after so many shifts. Equal keys are in their order either way.
-  DPSORT_INLINE bool insert(u32 most_shifts) {
-    RadixKey highest = order_.radix_key(at_.key(0));
-    for (u32 place = 1, shifts = 0; place < size_; ++place) {
-      const Key key = at_.key(place);
-      const RadixKey rank = order_.radix_key(key);
-      if (rank >= highest) {
-        highest = rank;
-        continue;
-      }
-      Value value;
-      if constexpr (kHasValues) value = at_.value(place);
-      u32 slot = place;
-      for (; slot > 0 && order_.radix_key(at_.key(slot - 1)) > rank; --slot) {
-        at_.key(slot) = at_.key(slot - 1);
-        if constexpr (kHasValues) at_.value(slot) = at_.value(slot - 1);
-      }
-      at_.key(slot) = key;
-      if constexpr (kHasValues) at_.value(slot) = value;
-      if ((shifts += place - slot) > most_shifts) return false;
-    }
-    return true;
+  template <class Item, class Stored>
+  static DPSORT_INLINE void gather(const Permutation& permutation, const Item* from, Stored* to, Stretch stretch) {
+    DPSORT_UNROLL_BY_4
+    for (u64 place = stretch.begin; place < stretch.end; ++place) to[place] = from[permutation.position_at(place)];
   }
 };
 

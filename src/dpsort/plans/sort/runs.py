@@ -18,6 +18,7 @@ _NUMBER_BYTES = 4
 _MOST_CLASSES = 8
 _LEAST_GROWTH = 1.4  # From one size class to the next.
 _SERIAL_GROUPS_PER_UNIT = 16
+_LEAST_SERIAL_CAPACITY = 1024  # Shorter size classes share one kernel.
 _TINY_GROUPS_PER_UNIT = 64
 _BALANCED_WAVES = 8
 _SOURCES = ("offsets", "listed", "buckets", "parents", "segments", "pieces", "piece_length", "bin_starts", "wanted")
@@ -146,7 +147,7 @@ def _holds_values(job: ColumnSort) -> bool:
 def _run_kernel(tile: TileShape, job: ColumnSort, *, gathers: bool = False) -> Kernel:
     types = (job.order.type_name, bits_type(job.values.size))
     if tile.threads == 1:
-        return Kernel("sort/runs/serial.hpp", "SerialSort", types, threads=1)
+        return Kernel("sort/runs/serial.hpp", "SerialSort", (*types, max(tile.size, _LEAST_SERIAL_CAPACITY)), threads=1)
     parameters = (*types, _holds_values(job), gathers, tile.threads, tile.items)
     return tile.kernel("sort/runs/on_chip.hpp", "OnChipSort", parameters)
 

@@ -196,7 +196,8 @@ TABLE = {
         histogram_groups_per_unit=4,
     ),
     "cpu": SortTuning(
-        sweep_tiles={24: TileShape(1, 1 << 16)},
+        # A work-item's arrays lie on its thread's stack, which may have only 2 MB.
+        sweep_tiles={16: TileShape(1, 1 << 16), 24: TileShape(1, 1 << 15)},
         on_chip_tiles=(TileShape(1, 1 << 17),),
         tiny_length=0,
         most_merged_keys=0,
