@@ -232,7 +232,7 @@ def _select_splitters(order: str, bits: int, threads: int, items: int) -> CType:
 
 @_local_of("SerialSplitters")
 def _serial_splitters(order: str, samples: int) -> CType:
-    return struct(ranks=array(radix_key_of(order), samples))
+    return struct(radix_keys=array(radix_key_of(order), samples))
 
 
 @_local_of("CountBuckets")
