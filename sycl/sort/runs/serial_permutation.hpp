@@ -69,7 +69,7 @@ class SerialPermutation {
   // A key's slot is the number of lesser keys, plus that of earlier equal ones. It takes no branch to mispredict.
   static DPSORT_INLINE void sort_by_ranking(const Order order, const Key* keys, u32* words, u32 size) {
     RadixKey radix_keys[kLongestForRanking];
-    u32 unsorted[kLongestForRanking], radix_keys[kLongestForRanking];
+    u32 unsorted[kLongestForRanking], ranks[kLongestForRanking];
     u8 equal_keys[kLongestForRanking] = {};
     for (u32 place = 0; place < kLongestForRanking; ++place) radix_keys[place] = ~RadixKey(0);
     for (u32 place = 0; place < size; ++place) {
@@ -77,13 +77,13 @@ class SerialPermutation {
       unsorted[place] = words[place];
     }
     for (u32 place = 0; place < size; ++place) {
-      u32 radix_key = 0;
+      u32 rank = 0;
       DPSORT_ALWAYS_UNROLL  // The outer loop is then the one that is vectorised.
-      for (u32 other = 0; other < kLongestForRanking; ++other) radix_key += radix_keys[other] < radix_keys[place];
-      radix_keys[place] = radix_key;
+      for (u32 other = 0; other < kLongestForRanking; ++other) rank += radix_keys[other] < radix_keys[place];
+      ranks[place] = rank;
     }
     for (u32 place = 0; place < size; ++place)
-      words[radix_keys[place] + equal_keys[radix_keys[place]]++] = unsorted[place];
+      words[ranks[place] + equal_keys[ranks[place]]++] = unsorted[place];
   }
 
   static DPSORT_INLINE Prefix choose_prefix(const Order order, const Key* keys, u32 size) {
