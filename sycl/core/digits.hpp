@@ -1,4 +1,4 @@
-// Radix digits: eight bits of a key's rank.
+// Radix digits: eight bits of a radix key.
 #pragma once
 
 #include "core/group.hpp"
@@ -10,17 +10,17 @@ inline constexpr u32 kDigitValues = 1 << kDigitBits;
 inline constexpr u32 kLastDigit = kDigitValues - 1;
 
 template <class RadixKey>
-u32 digit_at(RadixKey rank, u32 shift) {
-  return opaque(u32(rank >> shift) & kLastDigit);
+u32 digit_at(RadixKey radix_key, u32 shift) {
+  return opaque(u32(radix_key >> shift) & kLastDigit);
 }
 
 // A bit for each digit of `Bits` bits that is not 0.
 template <u32 Bits, class RadixKey>
-u32 nonzero_digits(RadixKey rank) {
+u32 nonzero_digits(RadixKey radix_key) {
   u32 digits = 0;
   DPSORT_ALWAYS_UNROLL
   for (u32 shift = 0; shift < kBitsIn<RadixKey>; shift += Bits) {
-    digits |= u32((rank >> shift) % (1u << Bits) != 0) << shift / Bits;
+    digits |= u32((radix_key >> shift) % (1u << Bits) != 0) << shift / Bits;
   }
   return digits;
 }

@@ -1,4 +1,5 @@
-// Two kernels in one launch: the group that ends `First` last goes on to do all of `Last`. No group waits.
+// A last-block epilogue puts two kernels in one launch: the group that ends `First` last goes on to do all of `Last`.
+// No group waits.
 //
 // That spares the host a launch, which is what a short call's time is made of.
 #pragma once
@@ -7,8 +8,7 @@
 
 namespace dpsort {
 
-// `Last` must work with First's number of threads. It has run(params, local, group, groups), and has_work(params),
-// whose answer `First` doesn't change.
+// `Last` must work with First's number of threads. It has run(params, local, group, groups).
 template <class First, class Last>
 struct WithEpilogue {
   struct Params {
@@ -28,9 +28,8 @@ struct WithEpilogue {
   // The next kernel may start up between the two. Any sooner, its groups would crowd the units that come free first.
   template <class Between>
   static DPSORT_INLINE void run_in_halves(const Params& p, Local& local, Between between) {
-    const bool goes_on = Last::has_work(p.last);
     First::run(p.first, local.first);
-    if (!goes_on || !ends_last(p.ended_groups)) return;
+    if (!ends_last(p.ended_groups)) return;
     between();
     Last::run(p.last, local.last, 0, 1);
   }

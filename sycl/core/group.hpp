@@ -183,7 +183,7 @@ void catch_up_with(T* source) {
 // Acquire and release, for the whole device.
 inline void device_fence() { sycl::atomic_fence(sycl::memory_order::acq_rel, sycl::memory_scope::device); }
 
-// Asks for whole aligned vectors to be brought into the last-level cache. Only a hint, which this backend ignores.
+// Prefetches whole aligned vectors into the last-level cache. Only a hint, which this backend ignores.
 inline void prefetch(const Bytes16*, u32) {}
 inline void prefetch_line(const u8*) {}
 

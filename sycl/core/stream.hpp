@@ -20,7 +20,7 @@ WordFor<Key> key_in(const Bytes16& vector, u32 place) {
   }
 }
 
-// Asks for about these items to be brought into the last-level cache.
+// Prefetches about these items into the last-level cache.
 template <class T>
 void prefetch_items(const T* first, u32 count) {
   const u64 address = reinterpret_cast<u64>(first), skipped = (0 - address) % sizeof(Bytes16);

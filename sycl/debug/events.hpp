@@ -17,7 +17,7 @@ enum class Event {
   kLogitsReread,  // The kept tokens were not on chip, so writing them took another read of the row.
 
   // The on-chip sort.
-  kRadixSorted,     // Interpolation gave up on a run.
+  kMergeSorted,     // Interpolation gave up on a run.
   kTieSwapped,      // Insertion swapped two keys whose words tie.
   kTieSeamsMended,  // A further turn of windows, for ties that were out of order across a seam.
 

@@ -1,4 +1,4 @@
-// Stable ranking of a tile by one digit: rank within each thread, open the bins, add each thread's cursors.
+// Stable ranking of a tile by one digit: rank within each thread, scan the counts, add each thread's cursors.
 //
 // Each thread owns a consecutive part of the tile and a row of counters. To sum the rows, the 64 threads split the
 // table into 8 bands of rows by 8 slices of digits:

@@ -1,8 +1,9 @@
 // Turns a segment's digit counts into starts, and decides which of its passes run.
 //
 // A pass in which all keys have one digit would move nothing, so it is skipped. But each pass that runs goes from one
-// buffer to the other, and the keys must end at home. Where the passes left are the wrong number for that, a skipped
-// one runs after all, as a plain copy. The host can't know which, so it launches every pass, and idle ones end at once.
+// buffer to the other, and the keys must end in the output. Where the passes left are the wrong number for that, a
+// skipped one runs after all, as a plain copy. The host can't know which, so it launches every pass, and idle ones end
+// at once.
 #pragma once
 
 #include "core/scan.hpp"
@@ -23,8 +24,6 @@ struct ChoosePasses {
     GroupScan<Count, kDigitValues> scans[Passes];
     u32 constant_passes;
   };
-
-  static bool has_work(const Params&) { return true; }
 
   // The first threads take a digit each.
   static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {

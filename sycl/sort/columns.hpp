@@ -31,7 +31,7 @@ struct alignas(16) Bucket {
   u32 skipped;          // For a piece of a long bucket: the keys of the earlier pieces.
   u16 first_bin;
   u16 end_bin;        // If not 0, the keys lie in these bins of each of the parent's tiles.
-  bool is_oversized;  // Such a bucket is too long for the finish, which only brings it home for a later sort.
+  bool is_oversized;  // Too long for the bucket sort, which only moves it to the output for the fallback.
   bool is_piece;
 
   bool is_scattered() const { return end_bin != 0; }

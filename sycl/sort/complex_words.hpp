@@ -1,4 +1,4 @@
-// Ranks complex128 keys, as two 64-bit words each that are then sorted one after the other.
+// Makes the radix keys of complex128 keys: two 64-bit words each, which are then sorted one after the other.
 #pragma once
 
 #include "core/grid.hpp"
@@ -11,7 +11,7 @@ template <u32 Threads>
 struct ComplexWords {
   struct Params {
     Rows keys;
-    IntegerRows ends;  // If present, keys from there on rank last.
+    IntegerRows ends;  // If present, keys from there on come last.
     u64* majors;
     u64* minors;
     ComplexOrder<u64> order;

@@ -16,7 +16,7 @@ template <class Key, class Count>
 struct CountingParams {
   Rows keys;
   Rows sorted_keys;
-  Count* counts;  // [row][rank]: counts, and then where each rank's keys end.
+  Count* counts;  // [row][radix key]: counts, and then where each one's copies end.
   IntegerOrder<Key> order;
   u64 length;
   u32 part_size;  // A multiple of 16.
@@ -26,7 +26,7 @@ struct CountingParams {
 };
 
 // Where local memory has too few counters, neighbouring groups read the same keys, and each counts a slice of the
-// ranks.
+// radix keys.
 template <class Key, class Count, u32 Threads, u32 Slice, u32 Copies>
 struct CountValues {
   static constexpr u32 kSlices = kKeyValues<Key> / Slice;
@@ -101,7 +101,7 @@ class WriteValues {
 
   WriteValues(const Params& p, u32 row) : ends_(p.counts_of(row)), flip_(p.order.flip), end_(ends_[0]) {}
 
-  // Places must not decrease. The steps double until they pass the rank, then halve.
+  // Places must not decrease. The steps double until they pass the place's radix key, then halve.
   DPSORT_INLINE u32 key_at(Count place) {
     if (place >= end_) {
       const auto passes = [&](u32 step) { return ends_[min(radix_key_ + step, kKeyValues<Key> - 1)] > place; };

@@ -12,7 +12,7 @@ struct MergePieces {
   using RadixKey = typename Order::RadixKey;
 
   struct Params {
-    Columns columns;  // From the source to home.
+    Columns columns;  // From the source to the output.
     Order order;
     u32 piece_length;
     u32 ways;  // How many pieces become one: a half of the most, three quarters, or all.

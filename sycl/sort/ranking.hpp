@@ -9,13 +9,12 @@
 namespace dpsort {
 
 // Lives in local memory.
-// A thread looks after each digit, so a small group takes narrower ones.
-template <u32 Threads, u32 Bits = min(log2_of(Threads), kDigitBits)>
+// A thread looks after each digit.
+template <u32 Threads, u32 Bits>
 class DigitRanking {
   static_assert(Threads >= 1 << Bits);
 
  public:
-  static constexpr u32 kBits = Bits;
   static constexpr u32 kValues = 1 << Bits;
 
   static bool owns_digit() { return thread_id() < kValues; }

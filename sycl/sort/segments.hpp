@@ -6,7 +6,8 @@
 
 namespace dpsort {
 
-// Where a segment's keys, or its values, live. Passes alternate between home and spare, and the last writes home.
+// Where a segment's keys, or its values, live. Passes write the output and the alternate buffer by turns, and the last
+// writes the output.
 struct Buffers {
   u64 source;  // For values, 0 stands for indices that count up from the segment's first.
   u64 output;

@@ -39,7 +39,7 @@ def test_all_rows_are_right(device):
 @pytest.mark.parametrize(
     ("event", "taken_by"),
     [
-        ("kRadixSorted", ["nested clusters"]),
+        ("kMergeSorted", ["nested clusters"]),
         # A few even keys tie by chance.
         ("kTieSwapped", ["even", "close pairs", "close clusters"]),
         ("kTieSeamsMended", ["close clusters"]),

@@ -151,7 +151,7 @@ class PlanBuilder:
         last, first = self._launches.pop(), self._launches.pop()
         has_extras = any(each.kernel.constants or each.kernel.dynamic_bytes for each in (first, last))
         if has_extras or first.kernel.epilogue or first.kernel.threads < last.kernel.threads:
-            raise RuntimeError(f"{last.kernel.name} can't be joined to {first.kernel.name}")
+            raise RuntimeError(f"{last.kernel.name} can't be an epilogue of {first.kernel.name}")
 
         def joined(of_first: Sequence[str], of_last: Sequence[str]) -> tuple[str, ...]:
             return (*(f"first.{each}" for each in of_first), *(f"last.{each}" for each in of_last))

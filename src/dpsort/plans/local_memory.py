@@ -28,7 +28,6 @@ from dpsort.plans.c_types import (
 from dpsort.plans.facts import LANES, DeviceFacts
 from dpsort.plans.plan import Kernel
 from dpsort.plans.structs import (
-    DIGIT_BITS,
     DIGIT_VALUES,
     FILTER_COUNTS,
     SEGMENT,
@@ -182,16 +181,13 @@ def _scatter_shares(order: str, value: str, policy: Any) -> CType:
 def _on_chip_sort(order: str, value: str, holds_values: bool, gathers: bool, threads: int, items: int) -> CType:
     scattered = struct(first_tile=U32, tiles=U32, first_bin=U32, end_bin=U32, skipped=U32)
     run = struct(base=SEGMENT, scattered=scattered, is_piece=BOOL, keeps_keys=BOOL, widens_values=BOOL)
-    bins_per_thread, radix_bits = 4, min(threads.bit_length() - 1, DIGIT_BITS)
+    bins_per_thread = 4
     return struct(
         runs=array(run, 3),
         keys=aligned(16, array(key_of(order), threads * items)),
         values=aligned(16, array(named(value), threads * items if holds_values else 1)),
         words=struct(words=aligned(16, array(U32, threads * items + items))),
-        either=union(
-            estimates=struct(bins=aligned(16, array(U32, threads * bins_per_thread)), scan=_group_scan(U32, threads)),
-            radix=struct(ranking=_digit_ranking(threads, radix_bits), varying_passes=U32),
-        ),
+        estimates=struct(bins=aligned(16, array(U32, threads * bins_per_thread)), scan=_group_scan(U32, threads)),
         range=_group_range(radix_key_of(order), threads),
     )
 

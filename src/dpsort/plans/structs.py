@@ -35,13 +35,13 @@ ORDER_STATISTIC = struct(key=U64, index=U64, numbers=U64)
 FILTER_COUNTS = struct(admitted=U32, ahead=U32, nans=U32)
 
 
-def splitter_tree(rank: CType, bits: int) -> CType:
-    return struct(nodes=aligned(16, array(rank, 1 << bits)))
+def splitter_tree(key: CType, bits: int) -> CType:
+    return struct(nodes=aligned(16, array(key, 1 << bits)))
 
 
-def classifier(rank: CType, bits: int) -> CType:
-    line = struct(low=rank, span=rank, shift=U32, slope=U32)
-    tree, by_digit = splitter_tree(rank, bits), array(U32, 1 << bits)
+def classifier(key: CType, bits: int) -> CType:
+    line = struct(low=key, span=key, shift=U32, slope=U32)
+    tree, by_digit = splitter_tree(key, bits), array(U32, 1 << bits)
     return struct(16, tree=tree, by_digit=by_digit, line=line, has_tree=U32, has_settled=U32)
 
 
@@ -98,7 +98,7 @@ ASSERTED = {
     "sort/segments.hpp": {"Segment": SEGMENT, "TablesInUse": TABLES_IN_USE},
     "sort/columns.hpp": {"Bucket": BUCKET},
     "sort/partition/digit_map.hpp": {
-        f"Classifier<{rank}, {bits}>": classifier(named(rank), bits) for rank in _WORDS for bits in (8, 9)
+        f"Classifier<{key}, {bits}>": classifier(named(key), bits) for key in _WORDS for bits in (8, 9)
     },
     "core/indexed_key.hpp": {
         f"IndexedKey<{key}, {index}>": indexed_key(named(key), named(index)) for key, index in _PAIRS

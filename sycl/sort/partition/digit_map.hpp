@@ -1,4 +1,4 @@
-// A partition's digit: a map from ranks to buckets that never decreases, fitted to one segment's keys.
+// A partition's digit: a map from radix keys to buckets that never decreases, chosen for one segment's keys.
 //
 // Evenly spread keys get a line, which costs a multiplication. Any others get splitters from a sorted sample, as in a
 // sample sort, so that the buckets are even whatever the keys. A common key gets a bucket to itself, between the
@@ -9,7 +9,7 @@
 
 namespace dpsort {
 
-// Ranks beyond the ends fall in the end buckets.
+// Keys beyond the ends fall in the end buckets.
 template <class RadixKey>
 struct DigitLine {
   RadixKey low;
@@ -48,7 +48,7 @@ struct SplitterTree {
     return reversed_bits<Bits>(offset / sizeof(RadixKey));
   }
 
-  // Sets a bucket's highest rank. That is the last of its share of the sorted sample, but where a key ends several
+  // Sets a bucket's highest radix key. That is the last of its share of the sorted sample, but where a key ends several
   // shares, the first gives way to it.
   template <class LastOfShare>
   DPSORT_INLINE void set_splitter(u32 bucket, LastOfShare last_of) {
@@ -71,7 +71,7 @@ struct SplitterTree {
 // The route of a digit whose keys the sweep puts in their final places.
 inline constexpr u32 kSettled = ~0u;
 
-// What a round of partitioning knows about a segment, beside its counts.
+// How a partition pass finds the buckets of one segment's keys, and where those go.
 template <class RadixKey, u32 Bits>
 struct alignas(16) Classifier {
   using Tree = SplitterTree<RadixKey, Bits>;

@@ -42,8 +42,6 @@ struct ListBuckets {
     u64 before[kDigits + 1];  // Tallies of the earlier buckets.
   };
 
-  static bool has_work(const Params&) { return true; }
-
   static void run(const Params& p, Local& local, u32 group = group_id(), u32 groups = group_count()) {
     for (u32 index = group; index < p.partition.tables.segment_count(); index += groups) {
       const Segment segment = p.partition.tables.segments[index];
@@ -164,7 +162,7 @@ struct ListBuckets {
     return {bucket, digit == first && bucket.length > 0 && !is_settled && !is_cut, is_cut && !is_settled};
   }
 
-  // Small buckets are finished together: the widest aligned block of them around this one that is short enough.
+  // Small buckets are sorted together: the widest aligned block of them around this one that is short enough.
   static u32 merged_width(const Params& p, const Local& local, u32 digit) {
     u32 width = 1;
     for (u32 wider = 2; wider <= kDigits; wider *= 2) {

@@ -1,13 +1,13 @@
-// Keys in clusters within clusters defeat the finish's interpolation at every scale. A sample shows them: among keys
-// that are smooth, or that merely repeat, the gaps on a key's two sides differ 64-fold for one key in 32.
-// Common keys are left out, since they get buckets of their own.
+// Keys in clusters within clusters defeat the bucket sort's interpolation at every scale. A sample shows them: among
+// keys that are smooth, or that merely repeat, the gaps on a key's two sides differ 64-fold for one key in 32. Common
+// keys are left out, since they get buckets of their own.
 #pragma once
 
 #include "core/group.hpp"
 
 namespace dpsort {
 
-// What such keys cost the finish, beside even ones.
+// What such keys cost the bucket sort, beside even ones.
 inline constexpr float kNestedClustersCost = 2.5f;
 
 // `size` is a multiple of 256, and *lopsided
@@ -18,7 +18,7 @@ DPSORT_INLINE bool has_nested_clusters(const RadixKey* radix_keys, u32 size, u32
                 kCommonShare = 128;
   const u32 stride = max(size / kMostCompared, 1u), compared = size / stride;
   const RadixKey own = radix_keys[thread_id() / kLaneGroup * (compared / kProbes) * stride];
-  RadixKey below = ~RadixKey(0), above = ~RadixKey(0);  // The least gaps, less one. Equal ranks wrap around.
+  RadixKey below = ~RadixKey(0), above = ~RadixKey(0);  // The least gaps, less one. Equal keys wrap around.
   u32 copies = 0;
   for (u32 other = thread_id() % kLaneGroup; other < compared; other += kLaneGroup) {
     const RadixKey radix_key = radix_keys[other * stride];

@@ -1,4 +1,4 @@
-// The arguments of the kernels that prepare and conclude a round of partitioning.
+// The arguments of the kernels that prepare and conclude a partition pass.
 #pragma once
 
 #include "sort/columns.hpp"
@@ -11,13 +11,14 @@ template <class RadixKey, u32 Bits>
 struct PartitionPass {
   SegmentTables<u32> tables;
   Classifier<RadixKey, Bits>* classifiers;
-  SegmentList fallback;  // For the radix sort.
+  SegmentList fallback;  // The segments that onesweep sorts in the end.
   u32 longest_run;       // That one group sorts.
-  u32 stride;            // If not 0, counts are of one key in so many, and buckets get room to spare.
+  u32 stride;            // If not 0, counts are of one key in so many, and buckets get some slack.
   bool writes_alternate;
   bool salts_samples;
 
-  // A round is the first pass of a onesweep, of one pass if it writes home, and of two if it writes the spare.
+  // To the sweep, this is the first of one pass if it writes the output, and of two if it writes the alternate buffer.
+  // A segment that isn't accepted has no passes, and ListBuckets leaves it to the fallback.
   void accept(u32 index) const { tables.segments[index].ranked_passes = writes_alternate ? 0b11 : 0b1; }
   bool is_accepted(u32 index) const { return tables.segments[index].ranked_passes != 0; }
 

@@ -1,8 +1,8 @@
-// Several groups sort one sample without a word between them. Each holds all of it, picks the same pivots, and keeps
-// only the ranks between its own two. Copies of a pivot are merely counted, so a common key is nobody's burden.
+// Several groups sort one sample with no communication. Each holds all of it, picks the same pivots, and keeps
+// only the keys between its own two. Copies of a pivot are merely counted, so a common key overloads no group.
 #pragma once
 
-#include "sort/partition/merge_sort.hpp"
+#include "sort/merge_sort.hpp"
 
 namespace dpsort {
 
@@ -16,12 +16,12 @@ class SamplePart {
   struct Local {
     RadixKey candidates[kCandidates];
     RadixKey pivots[2];
-    u32 passed;  // The ranks up to the lower pivot, and in the high half the copies of the higher.
+    u32 passed;  // The keys up to the lower pivot, and in the high half the copies of the higher.
     u32 between;
   };
 
-  // `parts` and `size` are a divisor and a multiple of 128. `own` has each `Threads`th of `ranks`, from this thread's
-  // on. Barriers come before and after.
+  // `parts` and `size` are a divisor and a multiple of 128. `own` has each `Threads`th of `radix_keys`, from this
+  // thread's on. Barriers come before and after.
   DPSORT_INLINE SamplePart(Local& local, RadixKey* radix_keys, const RadixKey (&own)[Items], u32 size, u32 part,
                            u32 parts)
       : radix_keys_(radix_keys), between_(size) {
@@ -30,15 +30,15 @@ class SamplePart {
       keep_own(local, own, size, part == 0);
     }
     if (between_ <= Threads * kFewItems) {
-      merge_sort<Threads, kFewItems>(radix_keys, between_);
+      merge_sort<kFewItems>(radix_keys, between_);
     } else {
-      merge_sort<Threads, Items>(radix_keys, between_);
+      merge_sort<Items>(radix_keys, between_);
     }
   }
 
   bool holds(u32 slot) const { return slot - below_ < between_ + copies_; }
 
-  // The rank in a slot of the sorted sample. For another part's slot, just one that is lower or higher than all of
+  // The radix key in a slot of the sorted sample. For another part's slot, just one that is lower or higher than all of
   // ours.
   RadixKey operator[](u32 slot) const {
     if (slot < below_) return low_;
@@ -93,7 +93,7 @@ class SamplePart {
   RadixKey* radix_keys_;
   RadixKey low_ = 0;
   RadixKey high_ = 0;
-  u32 below_ = 0;  // How many ranks lie up to `low_`, between the pivots, and at `high_`.
+  u32 below_ = 0;  // How many keys lie up to `low_`, between the pivots, and at `high_`.
   u32 between_;
   u32 copies_ = 0;
 };

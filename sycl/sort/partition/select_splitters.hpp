@@ -1,5 +1,5 @@
-// Fits a digit map to a sample of each segment, or leaves the segment to onesweep if that looks quicker. Where segments
-// are few, several groups share each. The first records the verdict, and each sets some splitters.
+// Selects each segment's splitters from a sample, or leaves the segment to onesweep if that looks quicker. Where
+// segments are few, several groups share each. The first records the verdict, and each sets some splitters.
 #pragma once
 
 #include "core/fill.hpp"

@@ -1,4 +1,4 @@
-// One work-item of a CPU fits a digit map to a sample of each segment, or leaves the segment to onesweep.
+// One work-item of a CPU selects each segment's splitters from a sample, or leaves the segment to onesweep.
 #pragma once
 
 #include "core/key_range.hpp"

@@ -1,4 +1,4 @@
-// Tells the bin of each slot in a partitioned tile, so that a fitted digit need not be found a second time.
+// Tells the bin of each slot in a partitioned tile, so that a key's bucket need not be searched for a second time.
 //
 // Only the bins that have keys are numbered. Each row of 32 slots records the bin that it starts in, and a bit for each
 // slot at which a bin ends. A slot's bin is then one load, which all lanes share, and a count of bits.

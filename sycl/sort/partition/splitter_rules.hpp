@@ -1,4 +1,5 @@
-// What both forms of the fit share: where they sample a segment, and what they conclude. None of it affects the result.
+// What both forms of splitter selection share: where they sample a segment, and what they conclude. None of it affects
+// the result.
 #pragma once
 
 #include "core/key_order.hpp"
@@ -23,7 +24,7 @@ struct SplitterParams {
   PartitionCosts costs;
   u32 uncounted_passes;
   u32 groups_per_segment;
-  bool may_decline;  // Whether a segment may be left to the radix sort just because that looks quicker.
+  bool may_decline;  // Whether a segment may be left to onesweep just because that looks quicker.
   u32 first_bit;
   u32 harmless_length;  // Buckets up to this are as good as even.
   u32 keys_per_sample;
@@ -55,7 +56,7 @@ class SegmentSample {
     return keys_[multiply_high(fraction, length_)];
   }
 
-  // A bit for each pass that onesweep would need to tell such ranks apart.
+  // A bit for each pass that onesweep would need to tell such keys apart.
   u32 passes_for(RadixKey varying_bits) const { return nonzero_digits<kDigitBits>(varying_bits >> p_.first_bit); }
 
   bool needs_two_passes() const { return length_ > p_.one_pass_length; }

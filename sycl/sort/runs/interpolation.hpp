@@ -1,10 +1,15 @@
-// Orders a run by interpolation: estimates where each key belongs, deals the keys into bins of a few by that estimate,
-// and lets sorting networks do the rest. An estimate may be as poor as it likes, so long as it never falls along the
-// stable order; poor ones only crowd the bins.
+// Orders a run by interpolation: estimates where each key belongs, scatters the keys into bins of a few by that
+// estimate, and lets sorting networks do the rest. An estimate may be as poor as it likes, so long as it never falls
+// along the stable order; poor ones only overfill bins.
 //
-// Crowded bins stretch the estimates, so that each gets a part of the scale in proportion to its keys. That can't part
+// Overfull bins stretch the estimates, so that each gets a part of the scale in proportion to its keys. That can't part
 // equal keys. So where keys repeat, each bin picks one of its keys at random, which is likely its commonest, and the
-// copies of that key are spread over their part by their places. If a few stretches leave a crowd, the attempt ends.
+// copies of that key are spread over their part by their places. If a few stretches leave a bin overfull, the attempt
+// ends.
+//
+//   keys        5  90  7  6  52  6        4 bins over the range 5 to 90
+//   scattered   7 5 6 6 | | 52 | 90       in any order within a bin, so no key is far from its slot
+//   sorted      5 6 6 7   52 90
 #pragma once
 
 #include "core/debug.hpp"
@@ -56,14 +61,14 @@ class Interpolation {
     slope_ = (kBins << 16) / (((leading(range.high) + (size - 1) * place_unit) >> 16) + 1);
   }
 
-  // Leaves the words sorted, unless it returns false. The bins must be clear. radix_key_at(place) gives a key's rank.
+  // Leaves the words sorted, unless it returns false. The bins must be clear. radix_key_at(place) gives a radix key.
   template <class RadixKeyAt>
   DPSORT_INLINE bool sort(OrderWords<Threads, Items>& words, RadixKeyAt radix_key_at) {
     bool is_overfull = count_and_scan(format_.may_tie ? kOverfull : kOverfullIfExact);
     const bool has_repeats = is_overfull && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
     for (u32 stretches = 0; is_overfull; is_overfull = count_and_scan(2 * kOverfull)) {
-      DPSORT_COUNT_IF(stretches == kStretches, kRadixSorted);
+      DPSORT_COUNT_IF(stretches == kStretches, kMergeSorted);
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
       if (has_repeats || stretches > kPlainStretches) {
@@ -145,7 +150,7 @@ class Interpolation {
     return subgroup_sum(repeats) > 1;
   }
 
-  // Counts, and turns the counts into starts. Returns whether a bin is crowded; each then keeps its count too.
+  // Counts, and turns the counts into starts. Returns whether a bin is overfull; each then keeps its count too.
   DPSORT_INLINE bool count_and_scan(u32 most_allowed) {
     for_each_item([&](u32 item) { return bin(item); },
                   [&](u32, u32 bin) {
@@ -161,7 +166,8 @@ class Interpolation {
       total += own[bin];
       most = max(most, own[bin]);
     }
-    const u32 vote = any_lane(most > most_allowed) && lane_id() == 0 ? kHalf : 0;  // It rides on the scan.
+    // The flag for an overfull bin is packed into the scan's upper 16 bits.
+    const u32 vote = any_lane(most > most_allowed) && lane_id() == 0 ? kHalf : 0;
     u32 start = local_.scan.exclusive_sum(total + vote) % kHalf;
     const u32 count_unit = local_.scan.total() >= kHalf ? kHalf : 0;
     DPSORT_UNROLL

@@ -1,12 +1,12 @@
-// One work-group sorts each run in local memory: by interpolation, or by radix where keys are too crowded for that.
+// One work-group sorts each run in local memory: by interpolation, or by merging where keys are too clustered for that.
 //
-//   local memory:  | keys, as read | values, as read | words | bins, or the radix sort's cursors |
+//   local memory:  | keys, as read | values, as read | words | bins |
 #pragma once
 
 #include "core/debug.hpp"
 #include "core/stream.hpp"
+#include "sort/merge_sort.hpp"
 #include "sort/runs/interpolation.hpp"
-#include "sort/runs/radix.hpp"
 #include "sort/runs/run_source.hpp"
 #include "sort/runs/ties.hpp"
 
@@ -26,14 +26,11 @@ class OnChipSort {
     alignas(16) Key keys[Threads * Items];
     alignas(16) Value values[HoldsValues ? Threads * Items : 1];
     OrderWords<Threads, Items> words;
-    union {
-      typename Estimates::Local estimates;
-      LocalRadixSort<Threads, Items> radix;
-    };
+    typename Estimates::Local estimates;
     GroupRange<RadixKey, Threads> range;
   };
 
-  // Runs are looked up two turns ahead, so that the cache can be asked for their keys one turn ahead.
+  // Runs are looked up two turns ahead, so that their keys can be prefetched one turn ahead.
   static void run(const Params& p, Local& local) {
     const u32 count = p.runs.count();
     if (group_id() >= count) return;
@@ -98,7 +95,10 @@ class OnChipSort {
     range_ = local_.range.join(keep_and_convert(radix_keys));
     if (range_.low == range_.high || (Gathers && run_.is_piece)) return local_.words.leave_as_they_are(size_);
     Estimates estimates(local_.estimates, radix_keys, range_, size_);
-    if (!estimates.sort(local_.words, radix_key_at())) return local_.radix.sort(local_.words, size_, radix_key_at());
+    if (!estimates.sort(local_.words, radix_key_at())) {
+      merge_sort_places<Items>(&local_.words[0], size_, radix_key_at());
+      return WordFormat::of_places();
+    }
     const WordFormat format = estimates.format();
     if (format.may_tie)
       Ties<Threads, Items, decltype(radix_key_at())>(local_.words, format, size_, radix_key_at()).mend();

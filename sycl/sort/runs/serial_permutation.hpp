@@ -82,8 +82,7 @@ class SerialPermutation {
       for (u32 other = 0; other < kLongestForRanking; ++other) rank += radix_keys[other] < radix_keys[place];
       ranks[place] = rank;
     }
-    for (u32 place = 0; place < size; ++place)
-      words[ranks[place] + equal_keys[ranks[place]]++] = unsorted[place];
+    for (u32 place = 0; place < size; ++place) words[ranks[place] + equal_keys[ranks[place]]++] = unsorted[place];
   }
 
   static DPSORT_INLINE Prefix choose_prefix(const Order order, const Key* keys, u32 size) {

@@ -11,7 +11,7 @@
 
 namespace dpsort {
 
-// radix_key_at(place) gives a key's rank.
+// radix_key_at(place) gives the radix key at a place of the run.
 template <u32 Threads, u32 Items, class RadixKeyAt>
 class Ties {
  public:

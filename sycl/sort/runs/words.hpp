@@ -1,5 +1,5 @@
 // A run's order, as one word for each key in local memory. A word holds the key's place in the run, and above that as
-// much of its rank as fits, so that most comparisons are of single words.
+// much of its radix key as fits, so that most comparisons are of single words.
 #pragma once
 
 #include "core/network.hpp"
@@ -30,7 +30,9 @@ struct WordFormat {
   u32 place_shift;
   u32 place_mask;
   bool may_tie;   // Whether unequal keys may agree in all but their places. `place_shift` is then 0.
-  u32 key_shift;  // If not 0, the bits from here up are all of a rank, less the lowest in the run.
+  u32 key_shift;  // If not 0, the bits from here up are all of a radix key, less the lowest in the run.
+
+  static WordFormat of_places() { return {0, ~0u, false, 0}; }
 
   u32 place(u32 word) const { return word >> place_shift & place_mask; }
   bool ties(u32 word, u32 other) const { return (word ^ other) <= place_mask; }
@@ -44,7 +46,7 @@ class OrderWords {
  public:
   u32& operator[](u32 slot) { return words_[slot]; }
 
-  // Until the words are dealt, their memory is free for other work.
+  // Until the words are scattered, their memory is free for other work.
   template <class Other>
   Other& borrow() {
     static_assert(sizeof(Other) <= sizeof(u32) * Threads * Items);
@@ -55,7 +57,7 @@ class OrderWords {
   DPSORT_INLINE WordFormat leave_as_they_are(u32 count) {
     for (u32 place = thread_id(); place < count; place += Threads) (*this)[place] = place;
     barrier();
-    return {0, ~0u, false, 0};
+    return WordFormat::of_places();
   }
 
   void pad(u32 count) {

@@ -182,7 +182,7 @@ T* global_pointer(u64 address) {
   return static_cast<T*>(__cvta_global_to_generic(address));
 }
 
-// While earlier work drains, a kernel may ask the last-level cache for its input. It must read nothing yet.
+// While earlier work drains, a kernel may prefetch its input. It must read nothing yet.
 template <class Kernel>
 DPSORT_INLINE void prefetch_input(const typename Kernel::Params& p) {
   if constexpr (requires { Kernel::prefetch_input(p); }) Kernel::prefetch_input(p);

@@ -74,7 +74,7 @@ class ColumnSort(NamedTuple):
         return {"keys": self.keys, "values": self.values, **sizes, "keep_keys": self.keep_keys}
 
     def with_buffers(self, builder: PlanBuilder, *, output: bool = True, alternate_length: int) -> "ColumnSort":
-        """Adds a spare for each column, and with `home`, a home for keys that nobody asked for."""
+        """Adds an alternate buffer for each column, and with `output`, an output for keys that nobody asked for."""
 
         def scratch(column: Column, length: int) -> Rows:
             return builder.scratch_rows(self.rows, column.size * length) if column.size * length else Rows()

@@ -1,4 +1,4 @@
-"""Sorts by several keys, one stable sort for each: `lexsort`, and complex128, whose ranks take two words."""
+"""Sorts by several keys, one stable sort for each: `lexsort`, and complex128, whose radix keys take two words."""
 
 from collections.abc import Callable, Sequence
 

@@ -28,11 +28,11 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort) -> None:
     piece_length, pieces = tuning.piece_tile.size, divide_up(job.length, tuning.piece_tile.size)
     levels = next(levels for levels in range(1, MOST_KEYS.bit_length()) if tuning.merge_ways**levels >= pieces)
     if job.in_place and job.widens_values:
-        levels |= 1  # The pieces then go to the spare. At home, narrow indices would land on other pieces' keys.
+        levels |= 1  # The pieces then go to the alternate buffer. In the output, narrow indices would land on keys.
     job = job.with_buffers(builder, output=levels > 1, alternate_length=job.length)
 
     def step(levels_after: int) -> ColumnSort:
-        """The job of one launch. They alternate between home and spare, and the last writes home."""
+        """The job of one launch. They write the two buffers by turns, and the last writes the output."""
 
         def column(whole: Column) -> Column:
             target, other = (whole.alternate, whole.output) if levels_after % 2 else (whole.output, whole.alternate)

@@ -38,7 +38,7 @@ class SortTuning:
     histogram_bytes: int
     histogram_groups_per_unit: int
     has_epilogues: bool = False
-    """Whether the small steps of one row's sort go into the launches before them. Those need 256 threads."""
+    """Whether the small steps of one row's sort are epilogues of the launches before them. Those need 256 threads."""
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
     """In place of entries of `sweep_tiles`, for keys that carry nothing."""
     scatter_tiles: Mapping[int, TileShape] = field(default_factory=dict)
@@ -65,7 +65,7 @@ class SortTuning:
     lookback_window: int = 4
     """How many earlier tiles a group looks back at in one step."""
     prefetched_waves: tuple[float, float] = (0, 0)
-    """How far ahead of its own tile a group asks the cache for another: for keys alone, and with values."""
+    """How far ahead of its own tile a group prefetches another: for keys alone, and with values."""
     atomic_ranking: bool = False
     """Pays where local atomics are fast and serve lanes in order. It is verified, so it is exact anywhere."""
     tile_order: Literal["launch", "ticket", "reverse", "shuffled"] = "ticket"
