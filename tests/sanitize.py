@@ -26,7 +26,7 @@ from tests.select.test_segments import check_segments
 from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_indices
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
-from tests.statistics.checks import check_partition, check_quantile, check_unique, tuned
+from tests.statistics.checks import check_partition, check_quantile, check_unique, check_unique_by_counting, tuned
 from tests.statistics.test_gradients import test_each_items_terms_are_summed_and_then_rounded as check_summed_terms
 from tests.statistics.test_quantiles import spotted
 from tests.support import places
@@ -72,6 +72,8 @@ def runs(place):
     for length in (37, 1000, 4500):
         check_sort_with_indices(place, crowded_rows(length, "float32"), method="on_chip")
         check_sort(place, crowded_rows(length, "uint32"), method="on_chip")
+    for shape, axis in (((300, 70), 0), ((90, 9, 5), 1), ((900, 6), 0), ((20, 120), 1)):  # Through layout copies.
+        check_sort(place, generate("normal", shape, "uint32")[:, ::2], axis=axis)
     for dtype in ("int8", "uint16"):
         check_sort(place, generate("normal", 5001, dtype), method="counting")
     check_top_k(place, generate("nans_and_zeros", (2, 300), "complex128"), 20, lengths=np.array([5, 300]))
@@ -173,7 +175,7 @@ def sampling(place):
         check_filters(place, rows_of(kind, 2, 8 * LONG), top_k=np.array([50, 0]), top_p=0.9, min_p=np.array([0, 0.01]))
         for length in (3, 50, 1000):
             check_filters(place, rows_of(kind, len(MIXED[::5]), length), **mixed_settings(MIXED[::5]))
-    for size, experts in ((999, 60), (9001, 600)):
+    for size, experts in ((999, 60), (999, 600), (9001, 600)):
         check_grouping(place, random_ids(size, experts), experts, 16)
 
 
@@ -189,6 +191,8 @@ def statistics(place):
     for share in (0.0, None):
         with tuned(place, scattered_l2_share=share):
             check_unique(place, generate("small_values", 20_001, "int64"))
+    for dtype in ("uint8", "float16"):
+        check_unique_by_counting(place, generate("nans_and_zeros", 70_001, dtype))
     _count_ranks(place.put(np.ones((2, 99), np.float32)), place.put(np.full((2, 3, 4), 70)), 24, 8, count_bytes=1)
     _indices_in_whole(*map(place.put, (np.arange(99), np.arange(99, dtype=np.int32), np.array([[50, 0], [99, 70]]))))
 

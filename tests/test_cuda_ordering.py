@@ -74,6 +74,49 @@ def test_graph_replays_on_new_segments(place):
         assert_same_bits(place.get(result), np.concatenate([np.sort(each) for each in np.split(host, cuts)]))
 
 
+@both_libraries
+def test_each_thread_gets_the_count_of_its_own_unique(place):
+    def count_often(seed):
+        counts = range(seed + 1, 3000, 97)
+        inputs = [place.put(np.arange(100_000, dtype=np.int32) % count) for count in counts]
+        synchronize(place)
+        with on_new_stream(place) as stream:
+            results = [dpsort.unique(x) for x in inputs]
+            stream.synchronize()
+        for count, result in zip(counts, results, strict=True):
+            assert_same_bits(place.get(result), np.arange(count, dtype=np.int32))
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(count_often, range(4)))
+
+
+@both_libraries
+@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+def test_unique_waits_behind_long_work(place, index_dtype):
+    x, empty = place.put(HOST), place.put(HOST[:0])
+    assert len(dpsort.unique(empty, index_dtype=index_dtype)) == 0
+    dpsort.unique(x, index_dtype=index_dtype)
+    for _ in range(100):
+        dpsort.sort(x, out=x)
+    x &= 1023
+    assert_same_bits(place.get(dpsort.unique(x, index_dtype=index_dtype)), np.unique(HOST & 1023))
+
+
+@both_libraries
+def test_a_capture_refuses_unique_without_a_size(place):
+    x = place.put(HOST[:1000])
+    dpsort.unique(x, size=5)
+
+    def work():
+        with pytest.raises(RuntimeError, match="can't be captured in a CUDA graph; pass size"):
+            dpsort.unique(x)
+        return dpsort.unique(x, size=5)[0]
+
+    result, replay = capture(place, work)
+    replay()
+    assert_same_bits(place.get(result), np.unique(HOST[:1000])[:5])
+
+
 @pytest.mark.only("cupy")
 def test_captured_scratch_is_not_from_the_pool(place):
     import cupy

@@ -15,6 +15,7 @@ partition = public(partitioning.partition, __name__)
 argpartition = public(partitioning.argpartition, __name__)
 
 _padded_unique = public(_unique_operation.unique, __name__)
+_counted_unique = public(_unique_operation.unique, __name__, reads_count=True)
 
 
 @functools.wraps(_padded_unique)
@@ -23,12 +24,12 @@ def unique(x: Any, /, **options: Any) -> Any:
         return _padded_unique(x, **options)
     if options.get("out") is not None:
         raise ValueError("out needs size, since the number of distinct keys isn't known ahead")
-    *results, total = _padded_unique(x, **options)
+    *results, total = _counted_unique(x, **options)
     try:
         count = int(total)
     except TypeError as error:
         raise TypeError("unique needs size while it is traced, since its results' shape depends on the keys") from error
-    library: Any = arrays.library_of(total)
-    named = zip(_unique_operation.result_names(**options), results, strict=False)
-    found = tuple(each if name == "inverse" else library.first_items(each, count) for name, each in named)
-    return found if len(found) > 1 else found[0]
+    library: Any = arrays.library_of(results[0])
+    inverse = 1 + bool(options.get("return_index")) if options.get("return_inverse") else None
+    found = [each if place == inverse else library.first_items(each, count) for place, each in enumerate(results)]
+    return tuple(found) if len(found) > 1 else found[0]

@@ -1,112 +1,302 @@
-// `unique` after its sort: a key that differs from the one before it starts a set, and a scan numbers the sets.
+// `unique` after its sort. A key that differs from the one before it starts a set, and a scan numbers the sets.
+//
+// The scan is reduce-then-scan. Each sub-group has a stretch of the keys. A first launch marks the keys that start a
+// set, and counts them for each stretch and for each group. In the second, each group sums those counts for itself. So
+// no group waits, nothing needs zeroing, and the host learns the total before the results are written.
 #pragma once
 
-#include "core/device_scan.hpp"
-#include "core/grid.hpp"
-#include "core/items.hpp"
 #include "core/key_order.hpp"
-#include "core/rows.hpp"
+#include "core/key_range.hpp"
+#include "core/scan.hpp"
+#include "statistics/unique_results.hpp"
 
 namespace dpsort {
 
-template <class Count>
-struct UniqueResults {
-  u64 size;  // Of all but the inverse. Later sets are left out.
-  Rows values;
-  IndexRows firsts;
-  IndexRows inverse;
-  IndexRows counts;
-  Count* starts;  // Where `counts` is present: of size + 1 sets, among the sorted keys.
-  Count* total;   // Zeroed.
+// Of some of the sorted keys.
+struct alignas(16) SetStarts {
+  u64 count = 0;
+  u64 last = 0;  // The place of the last, if there is one.
+
+  void include(const SetStarts& others) {
+    count += others.count;
+    last = greater(last, others.last);
+  }
+};
+
+// Lives in local memory.
+template <u32 Threads>
+struct GroupSetStarts {
+  SetStarts of_subgroups[divide_up(Threads, kLanes)];
+
+  // Joins what all threads have. Holds a barrier.
+  DPSORT_INLINE SetStarts join(const SetStarts& own) {
+    if constexpr (Threads == 1) return of_subgroups[0] = own;
+    const SetStarts of_lanes{sum_of_lanes(own.count), subgroup_max(own.last)};
+    if (lane_id() == 0) of_subgroups[subgroup_id()] = of_lanes;
+    barrier();
+    SetStarts all;
+    DPSORT_UNROLL
+    for (const SetStarts& each : of_subgroups) all.include(each);
+    return all;
+  }
+};
+
+inline constexpr u32 kKeysPerMarkByte = 8;
+
+// A sub-group takes its stretch in turns, of a byte of marks for each lane.
+template <u32 Threads>
+struct SetStretches {
+  static constexpr u32 kWidth = lesser(Threads, kLanes), kPerGroup = Threads / kWidth;
+  static constexpr u32 kTurn = kWidth * kKeysPerMarkByte;
+
+  u64 length;
+  u32 stretch_length;  // Whole turns.
+  u8* marks;           // A bit for each key, set if it starts a set. Zeros fill the last turn.
+  SetStarts* of_stretches;
+  SetStarts* of_groups;
+
+  static u32 own() { return group_id() * kPerGroup + thread_id() / kWidth; }
+  u64 begin() const { return lesser(u64(own()) * stretch_length, length); }
+  u32 size() const { return lesser<u64>(length - begin(), stretch_length); }
 };
 
 // A complex key has two `Parts`.
-template <class Order, u32 Parts, class Count, u32 Threads, u32 Items>
-class NumberSets {
+template <class Part, u32 Parts>
+struct alignas(Parts * sizeof(Part)) PartedKey {
+  Part parts[Parts];
+};
+
+// A thread takes adjacent keys, so that it works each radix key out once.
+template <class Order, u32 Parts, u32 Threads>
+class MarkSets {
  public:
-  using Part = typename Order::Key;
+  using Key = PartedKey<typename Order::Key, Parts>;
 
   struct Params {
     Order order;
     bool nans_are_equal;
-    const Part* sorted;
-    IndexRows sorted_indices;
-    u64 length;
-    DeviceScan<Count> scan;
-    UniqueResults<Count> results;
-    u32* sets;  // If not null, it takes each sorted key's set, for ScatterSets to write the inverse.
+    const Key* sorted;  // Aligned to 16 bytes.
+    SetStretches<Threads> stretches;
   };
-  struct Local {
-    ThreadSums<u32, Threads> sums;
-    typename DeviceScan<Count>::Local scan;
-  };
+  using Local = GroupSetStarts<Threads>;
 
-  // Each sub-group has a stretch of the tile, and takes adjacent keys at each step.
-  static void run(const Params& p, Local& local) {
-    const u32 tile = p.scan.template take_tile<Threads>(local.scan);
-    const u64 first = u64(tile) * kTile + thread_id() / kWidth * kWidth * Items + thread_id() % kWidth;
-    const u32 marks = Threads > 1 ? mark_starts(p, first) : 0;
-    const Sums<u32> sums = local.sums.of(Threads > 1 ? count_ones(marks) : count_starts(p, first));
-    Count sets = p.scan.template sum_before<Threads>(local.scan, tile, sums.total,
-                                                     [&](u32 other) { return count_starts(p, u64(other) * kTile); });
-    if constexpr (Threads > 1) sets += shuffle(sums.before, 0);
-    for (u32 item = 0; item < Items; ++item) {
-      const u64 place = first + item * kWidth;
-      const bool starts = Threads > 1 ? marks >> item & 1 : starts_set(p, place);
-      u32 lanes = starts, earlier = 0;
-      if constexpr (Threads > 1) lanes = ballot(starts), earlier = count_ones(lanes & lanes_below());
-      if (place < p.length) write(p, place, sets + earlier + starts - 1, starts);
-      sets += count_ones(lanes);
+  static void run(const Params& params, Local& local) {
+    const Params p = params;  // A private copy, which no store can be suspected of changing.
+    const u64 begin = p.stretches.begin();
+    const u32 size = p.stretches.size(), lane = thread_id() % p.stretches.kWidth;
+    u32 count = 0, last = 0;
+    for (u32 turn = 0; turn < size; turn += p.stretches.kTurn) {
+      const u32 first = turn + lane * kKeysPerMarkByte;
+      const u32 marks = first < size ? mark(p, begin + first, size - first) : 0;
+      p.stretches.marks[(begin + first) / kKeysPerMarkByte] = marks;
+      count += count_ones(marks);
+      last = marks ? first + bit_width(marks) - 1 : last;
     }
+    const SetStarts all = local.join({count, count ? begin + last : 0});
+    if (lane == 0) p.stretches.of_stretches[p.stretches.own()] = local.of_subgroups[subgroup_id()];
+    if (thread_id() == 0) p.stretches.of_groups[group_id()] = all;
   }
 
  private:
-  static constexpr u32 kWidth = lesser(Threads, kLanes), kTile = Threads * Items;
+  struct alignas(lesser(kKeysPerMarkByte * sizeof(Key), sizeof(Bytes16))) AdjacentKeys {
+    Key keys[kKeysPerMarkByte];
+  };
 
-  static DPSORT_INLINE bool starts_set(const Params& p, u64 place) {
-    const u64 at = lesser(place, p.length - 1);  // With no branch, a thread's loads overlap.
+  // The byte of marks for the keys from `place` on, of which there are `left`.
+  static DPSORT_INLINE u32 mark(const Params& p, u64 place, u32 left) {
+    Key earlier = p.sorted[place - (place > 0)];
+    u32 marks = place == 0;
+    const auto compare = [&](u32 item, Key key) {
+      marks |= u32(differ(p, key, earlier)) << item;
+      earlier = key;
+    };
+    if (left >= kKeysPerMarkByte) {
+      const AdjacentKeys adjacent = *reinterpret_cast<const AdjacentKeys*>(p.sorted + place);
+      DPSORT_ALWAYS_UNROLL
+      for (u32 item = 0; item < kKeysPerMarkByte; ++item) compare(item, adjacent.keys[item]);
+    } else {
+      DPSORT_NO_UNROLL
+      for (u32 item = 0; item < left; ++item) compare(item, p.sorted[place + item]);
+    }
+    return marks;
+  }
+
+  static DPSORT_INLINE bool differ(const Params& p, Key key, Key earlier) {
     bool differs = false, is_nan = false, follows_nan = false;
     DPSORT_ALWAYS_UNROLL
     for (u32 part = 0; part < Parts; ++part) {
-      const auto own = p.order.radix_key(p.sorted[at * Parts + part]);
-      const auto before = p.order.radix_key(p.sorted[(at - (at > 0)) * Parts + part]);
+      const auto own = p.order.radix_key(key.parts[part]), before = p.order.radix_key(earlier.parts[part]);
       differs |= own != before;
       is_nan |= is_nan_key(p.order, own);
       follows_nan |= is_nan_key(p.order, before);
     }
-    return place == 0 || (place == at && (is_nan ? !(follows_nan && p.nans_are_equal) : differs));
+    // NaNs come last. Complex ones are all one set, though their radix keys differ.
+    if constexpr (Parts > 1) differs &= !follows_nan;
+    return differs | (is_nan & !p.nans_are_equal);
   }
+};
 
-  static DPSORT_INLINE u32 mark_starts(const Params& p, u64 first) {
-    static_assert(Threads == 1 || Items <= kBitsIn<u32>, "one word has a bit for each item");
-    u32 marks = 0;
-    _Pragma("unroll 8") for (u32 item = 0; item < Items; ++item) marks |= u32(starts_set(p, first + item * kWidth))
-                                                                          << item;
-    return marks;
-  }
+// Adjacent lanes take adjacent keys, so that they write adjacent sets. A turn has eight such rows of keys.
+// Each result has a loop of its own in 32-bit arithmetic, since instructions would otherwise bound the speed.
+template <class Key, u32 Threads>
+class NumberSets {
+ public:
+  struct Params {
+    const Key* sorted;
+    IndexRows sorted_indices;
+    SetStretches<Threads> stretches;
+    UniqueResults results;
+    u32* numbers;  // If not null, it takes each sorted key's set, for ScatterSets to write the inverse.
+  };
+  struct Local {
+    GroupSetStarts<Threads> all;
+    GroupSetStarts<Threads> earlier;
+  };
 
-  // In a whole tile.
-  static DPSORT_INLINE u32 count_starts(const Params& p, u64 first) {
-    u32 count = 0;
-    for (u32 each = 0; each < kTile; ++each) count += starts_set(p, first + each);
-    return count;
-  }
-
-  static DPSORT_INLINE void write(const Params& p, u64 place, Count set, bool starts) {
-    const UniqueResults<Count>& out = p.results;
-    const bool needs_index = p.sorted_indices.present() && (!p.sets || (starts && out.firsts.present()));
-    const u64 index = needs_index ? p.sorted_indices.row(0).load_unsigned(place) : 0;
-    if (p.sets) p.sets[place] = set;
-    if (out.inverse.present() && !p.sets) out.inverse.row(0).store(index, set);
-    if (starts && set < out.size) {
-      DPSORT_ALWAYS_UNROLL
-      for (u32 part = 0; part < Parts; ++part) {
-        out.values.template row<Part>(0)[u64(set) * Parts + part] = p.sorted[place * Parts + part];
-      }
-      if (out.firsts.present()) out.firsts.row(0).store(set, index);
+  static void run(const Params& params, Local& local) {
+    const Params p = params;  // A private copy, which no store can be suspected of changing.
+    const UniqueResults& results = p.results;
+    SetStarts all, earlier;
+    _Pragma("unroll 4") for (u32 group = thread_id(); group < group_count(); group += Threads) {
+      const SetStarts starts = p.stretches.of_groups[group];
+      all.include(starts);
+      if (group < group_id()) earlier.include(starts);
     }
-    if (starts && set <= out.size && out.counts.present()) out.starts[set] = place;
-    if (place + 1 == p.length) *out.total = set + 1;
+    all = local.all.join(all);
+    results.write_total_and_padding<Threads>(all.count, sizeof(Key));
+    const bool has_last_set = all.count > 0 && all.count <= results.size;
+    if (group_id() == 0 && thread_id() == 0 && has_last_set && results.counts.present()) {
+      results.counts.row(0).store(all.count - 1, p.stretches.length - all.last);
+    }
+
+    earlier = local.earlier.join(earlier);
+    for (u32 other = group_id() * p.stretches.kPerGroup; other < p.stretches.own(); ++other) {
+      earlier.include(p.stretches.of_stretches[other]);
+    }
+    if (!results.inverse.present() && p.stretches.of_stretches[p.stretches.own()].count == 0) return;
+    const u64 begin = p.stretches.begin();
+    const u32 size = p.stretches.size();
+    if (Threads == 1 && results.inverse.present()) write_inverse_serially(p, begin, size, earlier.count);
+    for (u32 first = 0; first < size; first += p.stretches.kTurn) {
+      const NumberSets turn(p, begin + first, size - first, earlier.count);
+      turn.write_values();
+      if (results.firsts.present()) turn.write_firsts();
+      if (results.counts.present()) earlier.last = turn.write_counts(earlier.last);
+      if (Threads > 1 && results.inverse.present()) turn.write_inverse();
+      earlier.count += turn.new_sets_;
+    }
+  }
+
+ private:
+  static constexpr u32 kWidth = SetStretches<Threads>::kWidth, kRows = kKeysPerMarkByte;
+
+  const Params& p_;
+  const u64 place_;  // Of this lane's key in the first row.
+  const u32 left_;   // Keys from the turn's first to the end of the stretch.
+  const u64 earlier_sets_;
+  u32 marks_[kRows];
+  u32 sets_before_[kRows];  // That start in this turn, before this lane's key.
+  u32 new_sets_ = 0;
+
+  DPSORT_INLINE NumberSets(const Params& p, u64 first, u32 left, u64 earlier_sets)
+      : p_(p), place_(first + lane()), left_(left), earlier_sets_(earlier_sets) {
+    const u8* marks = p.stretches.marks + first / kKeysPerMarkByte;
+    DPSORT_ALWAYS_UNROLL
+    for (u32 row = 0; row < kRows; ++row) {
+      marks_[row] = Threads > 1 ? reinterpret_cast<const u32*>(marks)[row] : *marks >> row & 1;
+      sets_before_[row] = new_sets_ + count_ones(lower_marks(row));
+      new_sets_ += count_ones(marks_[row]);
+    }
+  }
+
+  static u32 lane() { return Threads > 1 ? lane_id() : 0; }
+  u32 lower_marks(u32 row) const { return Threads > 1 ? marks_[row] & lanes_below() : 0; }
+  bool starts_set(u32 row) const { return marks_[row] & 1u << lane(); }
+
+  // How many of the sets before `end` may start in this turn.
+  u32 room_before(u64 end) const { return lesser<u64>(end - lesser(earlier_sets_, end), kWidth * kRows); }
+
+  // Calls store(row, load(row)) for the rows that are wanted.
+  template <class IsWanted, class Load, class Store>
+  static DPSORT_INLINE void move(IsWanted is_wanted, Load load, Store store) {
+    if constexpr (Threads == 1) {  // A CPU would mispredict a branch for each row.
+      u32 rows = 0;
+      DPSORT_ALWAYS_UNROLL
+      for (u32 row = 0; row < kRows; ++row) rows |= u32(is_wanted(row)) << row;
+      for (; rows != 0; rows &= rows - 1) {
+        const u32 row = bit_width(rows & -rows) - 1;
+        store(row, load(row));
+      }
+    } else {  // All loads come first, so that they overlap.
+      decltype(load(0)) loaded[kRows] = {};
+      DPSORT_ALWAYS_UNROLL
+      for (u32 row = 0; row < kRows; ++row) {
+        if (is_wanted(row)) loaded[row] = load(row);
+      }
+      DPSORT_ALWAYS_UNROLL
+      for (u32 row = 0; row < kRows; ++row) {
+        if (is_wanted(row)) store(row, loaded[row]);
+      }
+    }
+  }
+
+  auto starts_kept_set() const {
+    return
+        [this, room = room_before(p_.results.size)](u32 row) { return starts_set(row) & (sets_before_[row] < room); };
+  }
+  auto index_in_row() const {
+    return [this](u32 row) { return p_.sorted_indices.row(0).load_unsigned(place_ + row * kWidth); };
+  }
+
+  DPSORT_INLINE void write_values() const {
+    const Key* keys = p_.sorted + place_;
+    Key* values = global_pointer<Key>(p_.results.values.address(0) + earlier_sets_ * sizeof(Key));
+    move(
+        starts_kept_set(), [&](u32 row) { return keys[row * kWidth]; },
+        [&](u32 row, Key key) { values[sets_before_[row]] = key; });
+  }
+
+  DPSORT_INLINE void write_firsts() const {
+    move(starts_kept_set(), index_in_row(),
+         [&](u32 row, u64 index) { p_.results.firsts.row(0).store(earlier_sets_ + sets_before_[row], index); });
+  }
+
+  // The key that starts a set also ends the one before. Takes and returns the place of the last start so far.
+  DPSORT_INLINE u64 write_counts(u64 last_start) const {
+    const IndexRows::Row all = p_.results.counts.row(0);
+    const IndexRows::Row counts{all.address + (earlier_sets_ - 1) * (all.wide ? 8 : 4), all.wide};
+    const u32 room = room_before(p_.results.size + 1), skipped = earlier_sets_ == 0;
+    u64 since_start = place_ - last_start;  // For this lane's key, if no lower lane starts a set.
+    DPSORT_ALWAYS_UNROLL
+    for (u32 row = 0; row < kRows; ++row) {
+      const u64 count = lower_marks(row) ? lane() + 1 - bit_width(lower_marks(row)) : since_start;
+      const bool ends_kept_set = starts_set(row) & (sets_before_[row] >= skipped) & (sets_before_[row] < room);
+      if (ends_kept_set) counts.store(sets_before_[row], count);
+      since_start = marks_[row] ? kWidth + lane() + 1 - bit_width(marks_[row]) : since_start + kWidth;
+    }
+    return place_ + kRows * kWidth - since_start;
+  }
+
+  // With no other stores between them, a CPU keeps more of these cache misses in flight.
+  static DPSORT_INLINE void write_inverse_serially(const Params& p, u64 begin, u32 size, u64 sets) {
+    for (u64 place = begin; place < begin + size; ++place) {
+      sets += p.stretches.marks[place / kKeysPerMarkByte] >> place % kKeysPerMarkByte & 1;
+      if (p.numbers) {
+        p.numbers[place] = sets - 1;
+      } else {
+        p.results.inverse.row(0).store(p.sorted_indices.row(0).load_unsigned(place), sets - 1);
+      }
+    }
+  }
+
+  DPSORT_INLINE void write_inverse() const {
+    const auto has_key = [&](u32 row) { return row * kWidth + lane() < left_; };
+    const auto set_of = [&](u32 row) { return earlier_sets_ - 1 + (sets_before_[row] + starts_set(row)); };
+    if (p_.numbers) {
+      move(has_key, set_of, [&](u32 row, u32 set) { (p_.numbers + place_)[row * kWidth] = set; });
+    } else {
+      move(has_key, index_in_row(), [&](u32 row, u64 index) { p_.results.inverse.row(0).store(index, set_of(row)); });
+    }
   }
 };
 
@@ -114,70 +304,37 @@ class NumberSets {
 // of its own stretch of the inverse, and it puts them in order in local memory.
 template <u32 Threads, u32 Items>
 struct ScatterSets {
-  static constexpr u32 kTile = Threads * Items;
+  static constexpr u32 kTile = Threads * Items, kBatch = 8;
+  static_assert(is_power_of_two(kTile) && Items % kBatch == 0);
 
   struct Params {
     const u32* indices;
-    const u32* sets;
+    const u32* numbers;
     u32 length;
     IndexRows inverse;
   };
   struct Local {
-    u32 sets[kTile];
+    u32 numbers[kTile];
   };
 
   static void run(const Params& p, Local& local) {
-    const u32 first = group_id() * kTile + thread_id();
-    u32 indices[Items], sets[Items];
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      const u32 place = lesser(first + item * Threads, p.length - 1);
-      indices[item] = p.indices[place], sets[item] = p.sets[place];
-    }
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (first + item * Threads < p.length) local.sets[indices[item] % kTile] = sets[item];
+    const u32 begin = group_id() * kTile, size = lesser(p.length - begin, kTile);
+    for (u32 first = thread_id(); first < size; first += kBatch * Threads) {
+      u32 indices[kBatch], numbers[kBatch];
+      DPSORT_UNROLL
+      for (u32 item = 0; item < kBatch; ++item) {
+        const u32 place = begin + lesser(first + item * Threads, size - 1);
+        indices[item] = p.indices[place], numbers[item] = p.numbers[place];
+      }
+      DPSORT_UNROLL
+      for (u32 item = 0; item < kBatch; ++item) {
+        if (first + item * Threads < size) local.numbers[indices[item] % kTile] = numbers[item];
+      }
     }
     barrier();
-    DPSORT_UNROLL
-    for (u32 item = 0; item < Items; ++item) {
-      if (first + item * Threads < p.length)
-        p.inverse.row(0).store(first + item * Threads, local.sets[item * Threads + thread_id()]);
+    for (u32 place = thread_id(); place < size; place += Threads) {
+      p.inverse.row(0).store(begin + place, local.numbers[place]);
     }
-  }
-};
-
-// Writes the counts, the padding and the number of sets.
-template <class Count, u32 Threads>
-struct FinishSets {
-  struct Params {
-    UniqueResults<Count> results;
-    u32 key_size;
-    u64 length;
-    bool pads;
-    IndexRows total;
-  };
-  struct Local {};
-
-  static void run(const Params& p, Local&) {
-    constexpr u32 kRun = Threads == 1 ? 1024 : 1;  // A CPU's work-item keeps to whole cache lines.
-    const u64 total = *p.results.total, end = p.pads ? p.results.size : lesser(total, p.results.size);
-    if (group_id() == 0 && thread_id() == 0) p.total.row(0).store(0, total);
-    for_each_item<Threads>(divide_up<u64>(end, kRun), [&](u64 run) {
-      for (u64 set = run * kRun; set < lesser((run + 1) * kRun, end); ++set) finish(p, set, total);
-    });
-  }
-
- private:
-  static DPSORT_INLINE void finish(const Params& p, u64 set, u64 total) {
-    const UniqueResults<Count>& out = p.results;
-    if (out.counts.present()) {
-      out.counts.row(0).store(set,
-                              set < total ? (set + 1 < total ? out.starts[set + 1] : p.length) - out.starts[set] : 0);
-    }
-    if (set < total) return;
-    store_item(out.values.address(0), set, p.key_size, {});
-    if (out.firsts.present()) out.firsts.row(0).store(set, -1);
   }
 };
 

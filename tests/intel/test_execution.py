@@ -32,7 +32,7 @@ from tests.select.test_axes import check_along, check_kth_along
 from tests.select.test_segments import check_segments
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, random_items
 from tests.sort.test_partition_ways import clumps
-from tests.statistics.checks import check_partition, check_quantile, check_unique
+from tests.statistics.checks import check_partition, check_quantile, check_unique, check_unique_by_counting
 from tests.support import samples
 from tests.support.calling import call_guarded
 from tests.support.planning import Shaped
@@ -116,7 +116,8 @@ def routing(place):
     reference.assert_close(found, reference.gradient(grad, logits, everyone), 3e-7)
     for total in (70_000, np.array(70_000)):
         test_balancing.check_loss_of(place, *test_balancing.loss_inputs((301, 256), np.float32), total, 70_000)
-    test_grouping.check_grouping(place, test_grouping.random_ids((1001, 8), 256), 256, 16)
+    for tokens in (128, 1001):
+        test_grouping.check_grouping(place, test_grouping.random_ids((tokens, 8), 256), 256, 16)
 
 
 def sampling(place):
@@ -143,6 +144,7 @@ def order_statistics(place):
     check_partition(place, generate("normal", 200_001, "float32"), 5)
     with sooner(place, statistics, scattered_l2_share=0.0):
         check_unique(place, floats(20_001, kind="small_values"))
+    check_unique_by_counting(place, generate("nans_and_zeros", 9001, "float16"))
 
     x, expected = np.array([3, 1, 2, 9, 8, 7, 6, 5, 4], np.float32), np.zeros(9, np.float32)
     expected[[2, 0]] = 1.5, 0.5

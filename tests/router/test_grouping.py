@@ -1,7 +1,6 @@
 """`group_by_expert`, against a list for each expert."""
 
 import runpy
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,7 @@ from hypothesis import strategies as st
 
 import dpsort
 from dpsort import moe
-from dpsort.plans.tuning import forced, router
+from dpsort.plans.tuning import router
 from tests.support.calling import call_guarded
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
@@ -55,17 +54,28 @@ def test_a_dropped_id_and_padding(place):
 
 @pytest.mark.parametrize("block", [1, 3, 64])
 @pytest.mark.parametrize(
-    ("shape", "experts", "launches"),
-    [((128, 8), 256, 1), ((16_384, 8), 256, 2), ((5, 3), 257, 2), ((9001, 2), 16_384, 2)],
+    ("shape", "experts"), [((128, 8), 256), ((5, 3), 16_384), ((16_384, 8), 256), ((9001, 2), 16_384), (5000, 1)]
 )
-def test_one_group_and_many(device, shape, experts, launches, block):
+def test_few_ids_and_many(device, shape, experts, block):
     check_grouping(device, random_ids(shape, experts), experts, block)
-    assert len(plan_on(H100, moe.group_by_expert, Shaped(shape, "int32"), experts, block=block).launches) == launches
 
 
-def test_a_gpus_tile(device):
-    with forced(replace(router.TABLE["hopper"], least_grouped_part=100)):
-        check_grouping(device, random_ids(5000, 200), 200, 16)
+def test_a_decode_step_takes_one_launch():
+    assert len(plan_on(H100, moe.group_by_expert, Shaped((256, 8), "int32"), 256, block=64).launches) == 1
+
+
+@pytest.mark.parametrize("experts", [254, 255, 256, 510, 511, 512, 1022])
+def test_the_last_expert_at_the_end_of_a_slice(device, experts):
+    few = router.TABLE[device.family].few_ids.size
+    for size in (few, few + 1):
+        check_grouping(device, experts - 1 - random_ids(size, experts), experts, 4)
+
+
+@pytest.mark.parametrize("size", [1000, 9000])
+@pytest.mark.parametrize("dropped", [0.9, 1.0])
+def test_most_ids_are_dropped(device, size, dropped):
+    ids = np.where(np.random.default_rng(1).random(size) < dropped, -1, random_ids(size, 32))
+    check_grouping(device, ids.astype(np.int32), 32, 16)
 
 
 @given(st.integers(0, 700), st.integers(1, 600), st.integers(1, 70))
@@ -74,15 +84,17 @@ def test_any_sizes(device, size, experts, block):
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint8", "uint16", "int64", "uint64"])
-def test_ids_of_any_type_and_layout(device, dtype):
-    ids = random_ids((300, 4), 100, dtype)
+@pytest.mark.parametrize("tokens", [300, 3000])
+def test_ids_of_any_type_and_layout(device, dtype, tokens):
+    ids = random_ids((tokens, 4), 100, dtype)
     ids[5] = np.iinfo(dtype).max, np.iinfo(dtype).min, np.iinfo(dtype).max // 2 + 4, 1
     check_grouping(device, ids[:, :3], 100, 4)
     check_grouping(device, np.array(7, dtype), 100)
 
 
 def test_one_expert_takes_all(device):
-    check_grouping(device, np.full(70_000, 3, np.int32), 8, 128)
+    for size in (1000, 70_000):
+        check_grouping(device, np.full(size, 3, np.int32), 300, 128)
 
 
 @pytest.mark.parametrize(

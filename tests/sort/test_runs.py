@@ -7,6 +7,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import DISTRIBUTIONS, generate
+from dpsort.backends.discovery import device_for_host_arrays
 from dpsort.plans.tuning import forced
 from dpsort.plans.tuning.sort import TABLE
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, check_sort_with_indices, random_items
@@ -45,6 +46,16 @@ def test_tiny_rows_of_every_length(device, dtype):
             x = np.tile(crowded_rows(length, dtype), (3, 1))
             assert kernel_for(device, x).name == "TinySort"
             check_sort_with_indices(device, x, descending=length % 2 == 0)
+
+
+@pytest.mark.parametrize("runs_per_subgroup", [1, 2, 7, 31, 32, 33])
+def test_a_sub_group_takes_more_tiny_rows_only_where_they_are_many(device, runs_per_subgroup):
+    with forced(replace(SMALL_GPU, tiny_subgroups_per_unit=4)):
+        units = device_for_host_arrays("cuda" if device.backend == "cuda" else "cpu").facts.compute_units
+        x = generate("nans_and_zeros", (4 * units * runs_per_subgroup - 1, 42), "float32")
+        (launch,) = dpsort.explain(dpsort.argsort, device.put(x)).launches
+        assert launch.words[launch.fields.index("runs_per_subgroup")] == min(runs_per_subgroup, 32)
+        check_sort_with_indices(device, x)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 import dpsort
 from benchmarks.distributions import generate
+from dpsort.plans.tuning import copy, forced
 from tests.sort.checks import METHODS, check_sort, check_sort_by_key, check_sort_with_indices
 from tests.support.reference import assert_same_bits, stable_argsort, take
 
@@ -61,9 +62,28 @@ def test_views_copied_once(place, name, method):
         assert dpsort.explain(dpsort.sort, place.put(x), axis=axis, method=method).copies.count("x") == 1
 
 
-def test_transposes_larger_than_a_patch(device):
-    for shape in [(300, 301), (9000, 3), (3, 9000)]:
-        check_sort(device, generate("normal", shape, "float32"), axis=0)
+each_copy = pytest.mark.parametrize("family", ["cpu", "hopper"])
+
+
+@each_copy
+@pytest.mark.exhaustive_for("uint8", "float64")
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "float64"])
+def test_copies_of_every_proportion(device, family, dtype):
+    """Patches that hold whole lines or parts of them, a few lines or the most, and lines from several dimensions."""
+    cases = [((300, 301), 0), ((9000, 3), 0), ((2, 9000), 0), ((128, 33), 0), ((700, 3, 5), 1), ((4, 129, 2, 9), 1)]
+    with forced(copy.TABLE[family]):
+        for shape, axis in cases:
+            check_sort(device, generate("normal", shape, dtype), axis=axis)
+        with_gaps = [(generate("normal", shape, dtype)[:, 1::2], 1) for shape in ((3, 9001), (21, 701), (999, 7))]
+        for x, axis in [*COPIED.values(), *with_gaps]:
+            check_new_results(device, x, axis, "auto")
+
+
+@each_copy
+def test_a_copy_of_many_dimensions(device, family):
+    x = generate("normal", (3,) * 6 + (40,), "float32")[::2, ::2, ::-1, ::2, ::2, ::2]
+    with forced(copy.TABLE[family]):
+        check_new_results(device, x, 2, "auto")
 
 
 @each_method

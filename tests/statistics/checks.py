@@ -82,9 +82,17 @@ def expected_unique(x, size, equal_nan=True):
     return [padded(values, 0), padded(firsts, -1), inverse.reshape(x.shape), padded(counts, 0), np.array(len(firsts))]
 
 
-def check_unique(place, x, equal_nan=True, spare=3):
+def check_unique(place, x, equal_nan=True, spare=3, flags=tuple(UNIQUE_FLAGS), index_dtype="int64"):
     size = max(len(_numpy_unique(x, equal_nan)[0]) + spare, 0)
-    expected = expected_unique(x, size, equal_nan)
-    results = call_guarded(place, dpsort.unique, (x,), expected, size=size, equal_nan=equal_nan, **UNIQUE_FLAGS)
-    for found, model in zip(results, expected, strict=True):
+    values, *others, total = expected_unique(x, size, equal_nan)
+    asked_for = [each for name, each in zip(UNIQUE_FLAGS, others, strict=True) if name in flags]
+    expected = [values, *(each.astype(index_dtype) for each in (*asked_for, total))]
+    options = {"size": size, "equal_nan": equal_nan, "index_dtype": index_dtype, **dict.fromkeys(flags, True)}
+    for found, model in zip(call_guarded(place, dpsort.unique, (x,), expected, **options), expected, strict=True):
         assert_same_bits(found, model)
+
+
+def check_unique_by_counting(place, x, flags=("return_inverse", "return_counts"), **options):
+    plan = dpsort.explain(dpsort.unique, place.having(x.dtype).put(x), **dict.fromkeys(flags, True))
+    assert "NumberBins" in [each.kernel.name for each in plan.launches]
+    check_unique(place, x, flags=flags, **options)

@@ -1,7 +1,6 @@
 """`partition`, `argpartition` and `unique`."""
 
-from dataclasses import replace
-
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,9 +8,8 @@ from hypothesis import strategies as st
 
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
-from dpsort.plans.tuning import forced, sort
-from dpsort.plans.tuning.sort import TileShape
-from tests.statistics.checks import check_partition, check_unique, stable_partition, tuned
+from dpsort.plans.tuning import forced
+from tests.statistics.checks import check_partition, check_unique, check_unique_by_counting, stable_partition, tuned
 from tests.statistics.test_quantiles import rows
 from tests.support.reference import assert_same_bits
 from tests.support.tunings import SMALL_STATISTICS
@@ -108,24 +106,64 @@ def test_a_size_cuts_or_pads(device, spare):
         check_unique(device, generate("small_values", shape, "int64"), spare=spare)
 
 
-@pytest.mark.parametrize("shaped_for", ["its own", "a GPU"])
-@pytest.mark.parametrize(
-    "changes", [{}, {"tile_order": "reverse", "patience": 0}, {"patience": 0, "narrow_count_limit": 4000}], ids=str
-)
+def shaped(device, shaped_for):
+    return forced(SMALL_STATISTICS) if shaped_for == "a GPU" else tuned(device, least_counted_part=1000)
+
+
+each_shape = pytest.mark.parametrize("shaped_for", ["its own", "a GPU"])
+
+
+@each_shape
 @pytest.mark.compiled_together
-def test_the_scan_ends_in_any_order_of_tiles(device, shaped_for, changes):
-    """Backwards, on one thread, no tile before a group's own has started, so each is counted again."""
-    own = sort.TABLE[device.family]
-    tiles = forced(SMALL_STATISTICS) if shaped_for == "a GPU" else tuned(device, unique_tile=TileShape(1, 256))
-    with tiles, forced(replace(own, **changes)):
-        check_unique(device, generate("small_values", 4001, "int64"))
+def test_sets_end_anywhere_among_the_stretches(device, shaped_for):
+    """Sets of one key, sets that end with a row of lanes or a stretch, and sets that span many groups."""
+    random = np.random.default_rng(0)
+    with shaped(device, shaped_for):
+        for counts in ([1] * 3000, [32] * 99, [128, 127, 1, 256] * 9, [9000, 1, 1, 5000], random.zipf(1.7, 400) % 999):
+            x = random.permutation(np.repeat(np.arange(len(counts)), counts))
+            check_unique(device, x)
+            check_unique(device, x, flags=["return_counts"], spare=-2, index_dtype="int32")
+            check_unique(device, x, flags=[], spare=50_000)
+
+
+@each_shape
+@pytest.mark.exhaustive_for("int16", "bfloat16")
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int16", "float16", "bfloat16"])
+@pytest.mark.compiled_together
+def test_narrow_keys_are_counted(device, shaped_for, dtype):
+    native = np.dtype(getattr(ml_dtypes, dtype, dtype))
+    every_key = np.random.default_rng(0).integers(0, 1 << 8 * native.itemsize, 200_003).astype(f"u{native.itemsize}")
+    with shaped(device, shaped_for):
+        for bits in (every_key, every_key[:9001] & 0x83, np.full(8192, every_key[0])):
+            check_unique_by_counting(device, bits.view(native))
+        x = every_key[:20_000].view(native)
+        check_unique_by_counting(device, x[::2], flags=["return_counts"], spare=-1, index_dtype="int32")
+        check_unique_by_counting(device, x, flags=[], spare=2_000_000)
+
+
+@each_shape
+@pytest.mark.parametrize("place_of_first", [0, 37, 8000, 19_990])
+def test_counted_zeros_and_nans_have_the_bits_of_the_first(device, shaped_for, place_of_first):
+    for firsts, others in (([0x8000, 0xFE01], [0, 0x7E00]), ([0, 0x7FFF], [0x8000, 0x7C01])):
+        bits = np.resize(np.array(others, np.uint16), 20_000)
+        bits[:place_of_first], bits[place_of_first : place_of_first + 2] = 0x3C00, firsts
+        with shaped(device, shaped_for):
+            check_unique_by_counting(device, bits.view(np.float16))
+
+
+def test_counted_keys_may_be_overwritten_by_their_results(place):
+    host = generate("uniform", 300, "uint8")
+    x = place.put(host)
+    inverse, total = (place.junk(shape, np.int64) for shape in (300, ()))
+    dpsort.unique(x, size=300, return_inverse=True, out=(x, inverse.array, total.array))
+    assert_same_bits(place.get(x)[inverse.read()], host)
 
 
 @pytest.mark.parametrize("flags", [*np.ndindex(2, 2, 2)], ids=str)
 def test_without_a_size_the_results_are_numpys(place, flags):
     options = dict(zip(("return_index", "return_inverse", "return_counts"), map(bool, flags), strict=True))
-    for name in ("sixteen_values", "uniform"):
-        x = generate(name, (30, 7), "int64").T
+    for name, dtype in (("sixteen_values", "int64"), ("uniform", "int64"), ("uniform", "int8")):
+        x = generate(name, (30, 7), dtype).T
         found, expected = dpsort.unique(place.put(x), **options), np.unique(x, **options)
         assert isinstance(found, tuple) == any(flags)
         for each, model in zip(*((found, expected) if any(flags) else ([found], [expected])), strict=True):

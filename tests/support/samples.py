@@ -84,7 +84,8 @@ FAMILIES = {
         call(moe.route, _LOGITS, 8, groups=8, top_groups=4, group_score="logits"),
         call(moe.aux_loss, _LOGITS, floats(256), 8, total_tokens=Shaped((), "int64")),
         call(moe.aux_loss_backward, 1.0, _LOGITS, floats(256), 8, total_tokens=floats()),
-        call(moe.group_by_expert, Shaped((4096, 8), "int32"), 256),
+        call(moe.group_by_expert, Shaped((128, 8), "int32"), 256),
+        call(moe.group_by_expert, Shaped((1001, 8), "int32"), 256),
     ],
     "sampling": [call(sampling.sample, floats(8, 151_936), seed=0), call(sampling.sample, floats(8, 50), seed=0)],
     "statistics": [
@@ -95,6 +96,7 @@ FAMILIES = {
         call(dpsort.argpartition, floats(LONG), 5),
         call(dpsort.argpartition, floats(9), 5),
         call(dpsort.unique, floats(4 * LONG), size=9, return_inverse=True),
+        call(dpsort.unique, Shaped((LONG,), "float16"), size=9, return_inverse=True),
         call(_count_ranks, floats(1, 9), Shaped((1, 1, 4), "int64"), 0, 8),
         call(_indices_in_whole, *[Shaped((9,), "int32")] * 2, Shaped((2, 2), "int64")),
     ],

@@ -78,7 +78,14 @@ NEVER_COUNTING = {"counted_bytes": 0}
 """A split row's first round filters it, as that of a very long one does."""
 SERIAL_GRID = {"grid_tile": TileShape(1, 1024, 4)}
 
-SMALL_STATISTICS = replace(statistics.TABLE["sycl-gpu"], least_searched_row=2000, unique_tile=TileShape(64, 4))
+SMALL_STATISTICS = replace(
+    statistics.TABLE["sycl-gpu"],
+    least_searched_row=2000,
+    unique_threads=64,
+    unique_groups_per_unit=3,
+    counting_threads=64,
+    least_counted_part=1000,
+)
 
 
 def has_clusters(place):

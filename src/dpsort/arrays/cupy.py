@@ -50,6 +50,9 @@ class CupyLibrary(Library):
             pointers[0] = workspace.data.ptr
         program.launch(pointers, stream)
 
+    def cuda_stream(self, call: BoundCall) -> int:
+        return int(cupy.cuda.get_current_stream(call.place.id).ptr)
+
 
 def _empty(ordinal: int, shape: tuple[int, ...], dtype: Any) -> Any:
     if cupy.cuda.runtime.getDevice() == ordinal:

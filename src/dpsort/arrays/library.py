@@ -81,6 +81,24 @@ class Library(ABC):
     ) -> None:
         """Launches in order with the caller's work. Without a workspace, first puts scratch into `pointers[0]`."""
 
+    def run_and_count(
+        self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
+    ) -> int:
+        """As `run`, where the last output is a count that no kernel reads. Waits for it, and may leave it unwritten."""
+        stream = self.cuda_stream(call)
+        if stream is None:
+            self.run(call, inputs, outputs, workspace, pointers)
+            return int(outputs[-1])
+        device: Any = call.device
+        count: int = device.wait_for_count(
+            lambda address: self.run(call, inputs, outputs, workspace, [*pointers[:-1], address]), stream
+        )
+        return count
+
+    def cuda_stream(self, call: BoundCall) -> int | None:
+        """The stream that `run` launches on, if it is CUDA's."""
+        return None
+
     def defers(self, differentiable: Sequence[Any]) -> bool:
         """Whether the library must see the call, to record or transform it."""
         return False

@@ -24,6 +24,7 @@ from dpsort.backends.device import Device
 _BITS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64, 16: torch.complex128}
 _Tensor = torch.Tensor
 _BEYOND_OFFSETS = 1 << 46  # No view starts so far into its storage, so a higher pointer needs no check.
+_MOST_KEPT_BYTES = 4 << 20
 _WAYS_TO_UNWRAP = {
     "DTensor": "pass tensor.full_tensor(), or tensor.to_local() for this rank's part",
     "AsyncCollectiveTensor": "pass tensor.wait()",
@@ -113,6 +114,15 @@ class TorchLibrary(Library):
                 workspace = torch.empty(call.scratch_bytes, dtype=torch.uint8, device=call.place)
             pointers[0] = workspace.data_ptr()
         call.load().launch(pointers, current_cuda_stream(index))
+
+    def cuda_stream(self, call: BoundCall) -> int | None:
+        is_cuda = type(call.place) is not Host and call.device.facts.backend == "cuda"
+        return current_cuda_stream(call.place.index) if is_cuda else None
+
+    def first_items(self, array: Any, count: int) -> Any:
+        """PyTorch's own `unique` keeps all the memory of a CUDA tensor, and a copy takes the host 10 microseconds."""
+        is_small = array.is_cuda and array.nbytes <= _MOST_KEPT_BYTES
+        return array[:count] if is_small else super().first_items(array, count)
 
     def dtype_named(self, name: str) -> Any:
         return getattr(torch, name)

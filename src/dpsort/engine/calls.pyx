@@ -79,6 +79,13 @@ cdef class Caller:
             return NotImplemented
         return request.execute()
 
+    def run_and_count(self, tuple args, dict kwargs):
+        """As `run`, but it waits for the last result, which is a count, and gives that as an int."""
+        cdef Request request = Request.of(self, args, kwargs)
+        if request.library.frontend is not None and request.library.defers(request.differentiable):
+            return NotImplemented
+        return request.execute(True)
+
     def execute(self, tuple args, dict kwargs):
         return Request.of(self, args, kwargs).execute()
 
@@ -194,7 +201,7 @@ cdef class Request:
             self.scalar_indices.append(boxed_index)
         return 0
 
-    cdef execute(self):
+    cdef execute(self, bint reads_count=False):
         cdef list pointers = [], outputs = self.outputs
         cdef Call call = self.find_call(pointers)
         library = self.library
@@ -210,7 +217,10 @@ cdef class Request:
         if call.has_launches:
             if pointers.count(0) > (self.workspace is None):
                 call.refuse_null_pointers(pointers)
-            library.run(call, self.inputs, outputs, self.workspace, pointers)
+            if reads_count:
+                outputs[-1] = library.run_and_count(call, self.inputs, outputs, self.workspace, pointers)
+            else:
+                library.run(call, self.inputs, outputs, self.workspace, pointers)
         return call.pack(outputs)
 
     cdef Call find_call(self, list pointers):

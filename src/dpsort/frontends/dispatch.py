@@ -25,15 +25,17 @@ def set_tracer(tracer: Tracer) -> None:
     _tracer = tracer
 
 
-def public(operation: Operation[Parameters, Returned], module: str) -> Callable[Parameters, Returned]:
-    """`module` is where users import it from."""
+def public(
+    operation: Operation[Parameters, Returned], module: str, *, reads_count: bool = False
+) -> Callable[Parameters, Returned]:
+    """`module` is where users import it from. With `reads_count`, a plain call gives its last result as an int."""
     caller = operation.caller
 
     @functools.wraps(operation.function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
         if _tracer is not None and _tracer.is_active():
             return _tracer.call(operation, args, kwargs)
-        result = caller.run(args, kwargs)
+        result = caller.run_and_count(args, kwargs) if reads_count else caller.run(args, kwargs)
         return defer(operation, args, kwargs) if result is NotImplemented else result
 
     run.__signature__ = inspect.signature(operation.function).replace(return_annotation=operation.returns)  # type: ignore[attr-defined]

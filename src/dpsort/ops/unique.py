@@ -19,8 +19,14 @@ def result_names(
     return [name for name in wanted if wanted[name]]
 
 
-def _results(x: Operand, size: Any, index_dtype: object, **flags: Any) -> tuple[Any, ...]:
-    sets, index_type = (x.size if size is None else size,), arguments.index_type(index_dtype)
+def _most_sets(x: Operand, equal_nan: object) -> int:
+    """It may branch on the length, since a call with no `size` can't be traced anyway."""
+    is_bounded = x.dtype.size <= 2 and (x.dtype.kind != "float" or equal_nan is True)
+    return min(x.size, 1 << 8 * x.dtype.size) if is_bounded else x.size
+
+
+def _results(x: Operand, size: Any, index_dtype: object, equal_nan: object, **flags: Any) -> tuple[Any, ...]:
+    sets, index_type = (_most_sets(x, equal_nan) if size is None else size,), arguments.index_type(index_dtype)
     shapes = {"inverse": x.shape, "total": ()}
     return tuple(
         Result(shapes.get(name, sets), x.dtype if name == "values" else index_type) for name in result_names(**flags)

@@ -179,8 +179,8 @@ class PlanBuilder:
             self.launch(kernel, min(batch, groups - first), compiled_in, first_group=u64(first), **arguments)
 
     def copy(self, source: Operand, target: Operand) -> None:
-        kernel, patches, arguments = strided_copy(source, target)
-        self.launch_striding(kernel, patches, **arguments)
+        kernel, groups, arguments = strided_copy(self.facts, source, target)
+        self.launch(kernel, groups, **arguments)
 
     def trace(self, line: str) -> None:
         self._trace.append(line)

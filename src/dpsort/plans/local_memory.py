@@ -98,6 +98,12 @@ def _raise_offsets(offset: str, threads: int, items: int) -> CType:
     return struct(subgroup_maxima=array(named(offset), threads // LANES))
 
 
+@_local_of("StridedCopy")
+def _strided_copy(unit: str, dimensions: int, threads: int, items: int) -> CType:
+    lines = array(struct(source=U64, target=U64), threads)
+    return struct(units=array(named(unit), threads * items + threads), lines=lines) if threads > 1 else _EMPTY
+
+
 # sycl/sort/
 
 
@@ -406,14 +412,35 @@ def _sample(order: str, policy: Any) -> CType:
 # sycl/statistics/
 
 
+def _group_set_starts(threads: int) -> CType:
+    return struct(of_subgroups=array(struct(16, count=U64, last=U64), max(threads // LANES, 1)))
+
+
+@_local_of("MarkSets")
+def _mark_sets(order: str, parts: int, threads: int) -> CType:
+    return _group_set_starts(threads)
+
+
 @_local_of("NumberSets")
-def _number_sets(order: str, parts: int, count: str, threads: int, items: int) -> CType:
-    return struct(sums=_thread_sums(U32, threads), scan=struct(tile=U32, before=named(count)))
+def _number_sets(key: str, threads: int) -> CType:
+    return struct(all=_group_set_starts(threads), earlier=_group_set_starts(threads))
 
 
 @_local_of("ScatterSets")
 def _scatter_sets(threads: int, items: int) -> CType:
-    return struct(sets=array(U32, threads * items))
+    return struct(numbers=array(U32, threads * items))
+
+
+@_local_of("CountParts")
+def _count_parts(order: str, threads: int, slice_size: int, copies: int) -> CType:
+    has_slices = slice_size < 1 << 8 * key_of(order).size
+    firsts = array(U32, 2 * threads // LANES)
+    return struct(counters=_counters(slice_size + has_slices, copies), firsts=firsts)
+
+
+@_local_of("NumberBins")
+def _number_bins(order: str, threads: int) -> CType:
+    return struct(in_group=_thread_sums(U32, threads), of_groups=_thread_sums(U64, threads))
 
 
 # sycl/router/
@@ -424,13 +451,18 @@ def _finish_loss(subgroups: int) -> CType:
     return struct(sums=array(FLOAT, subgroups))
 
 
-@_local_of("GroupByExpert")
-def _group_by_expert(threads: int) -> CType:
-    return struct(
-        cursors=array(U32, threads // LANES * DIGIT_VALUES),
-        starts=array(U32, DIGIT_VALUES),
-        part_starts=array(U32, DIGIT_VALUES),
-        sizes=array(U32, DIGIT_VALUES),
-        other_slices=_group_scan(U64, DIGIT_VALUES),
-        own_slice=_group_scan(U32, DIGIT_VALUES),
-    )
+@_local_of("FindExperts")
+def _expert_slice(threads: int) -> CType:
+    return struct(parts=array(struct(8, start=U32, offset=U32), threads), scan=_group_scan(U32, threads))
+
+
+@_local_of("GroupFewIds")
+def _group_few_ids(threads: int, items: int) -> CType:
+    held = array(indexed_key(U32), threads * items)
+    sort, scan = _block_sort(U32, threads), _group_scan(U64, threads)
+    return struct(items=held, alternate=held, sort=sort, slice=_expert_slice(threads), scan=scan)
+
+
+@_local_of("WriteExperts")
+def _write_experts(threads: int) -> CType:
+    return struct(slice_offsets=array(U32, threads), scan=_group_scan(U32, threads))

@@ -1,5 +1,5 @@
-// Sorts runs of a few dozen keys. A sub-group takes 32 runs and deals their keys to its lanes, so that none idles
-// however the lengths vary. Each key then counts the keys of its run that come before it.
+// Sorts runs of a few dozen keys. A sub-group takes up to 32 runs and deals their keys to its lanes, so that none
+// idles however the lengths vary. Each key then counts the keys of its run that come before it.
 #pragma once
 
 #include "sort/runs/run_source.hpp"
@@ -16,6 +16,7 @@ class TinySort {
 
   struct Params : RunParams<Order> {
     u32 longest;  // Longer runs are passed over.
+    u32 runs_per_subgroup;
   };
   struct alignas(16) Quad {
     RadixKey ranks[4];
@@ -23,7 +24,7 @@ class TinySort {
   struct alignas(16) Run {
     u64 keys;
     u64 sorted_keys;
-    u32 first_key;  // Among the keys of all 32.
+    u32 first_key;  // Among the keys of all the sub-group's runs.
     u16 first_quad;
     u16 quads;
     u64 first_index;
@@ -41,10 +42,11 @@ class TinySort {
   static void run(const Params& p, Local& local) {
     const Offsets& offsets = p.runs.offsets;
     const u64 count = offsets.present() ? offsets.segments : p.runs.columns.rows;
-    for (u64 first = u64(group_id()) * Threads; first < count; first += u64(group_count()) * Threads) {
-      const u64 number = first + thread_id();
+    const u64 runs_per_group = p.runs_per_subgroup * (Threads / kLanes);
+    for (u64 first = group_id() * runs_per_group; first < count; first += group_count() * runs_per_group) {
+      const u64 number = first + subgroup_id() * p.runs_per_subgroup + lane_id();
       Segment own{};
-      if (number < count)
+      if (lane_id() < p.runs_per_subgroup && number < count)
         own = offsets.present() ? offsets.segment(p.runs.columns, number) : p.runs.columns.row(number);
       TinySort(p, local.shares[subgroup_id()], own).sort();
     }

@@ -1,7 +1,8 @@
 """An NVIDIA GPU. Work goes to the caller's context if that is on this GPU, and otherwise to its primary context."""
 
+import ctypes
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 from dpsort import settings
 from dpsort.backends.cuda import gpus
 from dpsort.backends.cuda._launcher import CudaProgram
-from dpsort.backends.cuda.bindings import call, driver, raise_launch_error
+from dpsort.backends.cuda.bindings import call, driver, raise_error, raise_launch_error
 from dpsort.backends.cuda.compiler import Nvrtc
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
@@ -19,6 +20,8 @@ from dpsort.plans.plan import Plan
 _FIRST_WITH_DEPENDENT_LAUNCH = 90
 _DRIVER_ABI = 12000
 _LARGEST_PORTABLE_CLUSTER = 8
+_NO_COUNT = 0xFFFF_FFFF  # Its high half is zero, so a kernel may write 32 bits or 64.
+_POLLS_PER_QUERY = 2000  # About 100 microseconds. Only the driver can tell if the work has failed.
 
 
 @functools.cache
@@ -37,6 +40,7 @@ class CudaDevice(Device):
         self._has_memory_pools = gpus.has_memory_pools(ordinal)
         self._handle = call(driver.cuDeviceGet, ordinal)
         self._primary_context = call(driver.cuDevicePrimaryCtxRetain, self._handle)
+        self._idle_counts: list[ctypes.c_int64] = []
         has_dependent_launch = self.architecture >= _FIRST_WITH_DEPENDENT_LAUNCH
         self._target = {
             "launch_kernel_ex": _address_of("cuLaunchKernelEx"),
@@ -62,6 +66,25 @@ class CudaDevice(Device):
     def wait_for(self, stream: int) -> None:
         with self._current(), _beside_captures():
             call(driver.cuStreamSynchronize, stream)
+
+    def wait_for_count(self, launch: Callable[[int], None], stream: int) -> int:
+        """Calls `launch` with an address in host memory, to which a kernel writes a count once, and polls for that.
+
+        It spares a copy, and the host goes on while the rest of the work runs.
+        """
+        if self.is_capturing(stream):
+            raise RuntimeError("a call that waits for its results' size can't be captured in a CUDA graph; pass size")
+        try:
+            word = self._idle_counts.pop()
+        except IndexError:
+            word = self._new_host_word()
+        word.value = _NO_COUNT
+        launch(ctypes.addressof(word))
+        while not _arrives(word) and self._is_busy(stream):
+            pass
+        count = word.value
+        self._idle_counts.append(word)  # Not after an exception, when a kernel may yet write to it.
+        return count
 
     @contextmanager
     def stream_ordered_memory(self, size: int, stream: int) -> Iterator[int]:
@@ -91,6 +114,20 @@ class CudaDevice(Device):
             program.launch(pointers, stream)
             for array, pointer in zip(outputs, pointers[1 + len(inputs) :], strict=True):
                 call(driver.cuMemcpyDtoHAsync, array.ctypes.data, pointer, array.nbytes, stream)
+
+    def _is_busy(self, stream: int) -> bool:
+        """Raises if its work has failed."""
+        with self._current(), _beside_captures():
+            (status,) = driver.cuStreamQuery(stream)
+        if status not in (driver.CUresult.CUDA_SUCCESS, driver.CUresult.CUDA_ERROR_NOT_READY):
+            raise_error("cuStreamQuery", status)
+        return bool(status != driver.CUresult.CUDA_SUCCESS)
+
+    def _new_host_word(self) -> ctypes.c_int64:
+        """Pinned, at an address that is the same for the host and for every context."""
+        flags = driver.CU_MEMHOSTALLOC_PORTABLE | driver.CU_MEMHOSTALLOC_DEVICEMAP
+        with self._current(), _beside_captures():
+            return ctypes.c_int64.from_address(int(call(driver.cuMemHostAlloc, ctypes.sizeof(ctypes.c_int64), flags)))
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
         """A library's kernel, unlike a module's function, can be launched in any context."""
@@ -130,6 +167,11 @@ def _beside_captures() -> Iterator[None]:
         yield
     finally:
         call(driver.cuThreadExchangeStreamCaptureMode, usual)
+
+
+def _arrives(count: ctypes.c_int64) -> bool:
+    """Polls for a while."""
+    return any(count.value != _NO_COUNT for _ in range(_POLLS_PER_QUERY))
 
 
 def _address_of(symbol: str) -> int:

@@ -56,12 +56,17 @@ def launch_tiny(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, runs:
     if tuning.tiny_length > LANES * items:
         raise ValueError(f"a tiny tile of {items} items can't hold runs of {tuning.tiny_length}")
     parameters = (job.order.type_name, bits_type(job.values.size), threads, items)
+    # A sub-group sorts its runs a few at a time, so few runs are spread out, down to a key for each lane.
+    even_share = divide_up(runs, builder.facts.compute_units * tuning.tiny_subgroups_per_unit)
+    runs_per_subgroup = min(max(even_share, LANES // max(job.length, 1)), LANES)
+    groups = divide_up(runs, runs_per_subgroup * (threads // LANES))
     builder.launch(
         tuning.tiny_tile.kernel("sort/runs/tiny.hpp", "TinySort", parameters),
-        min(divide_up(runs, threads), builder.facts.compute_units * _TINY_GROUPS_PER_UNIT),
+        min(groups, builder.facts.compute_units * _TINY_GROUPS_PER_UNIT),
         runs=_run_source(job, source),
         order=job.order.arguments,
         longest=tuning.tiny_length,
+        runs_per_subgroup=runs_per_subgroup,
     )
 
 

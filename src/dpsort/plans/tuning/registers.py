@@ -16,7 +16,7 @@ _HUGE_SWEEP = r"Sweep<.*>, \w+, u64, "
 _SWEEPS = f"{_FITTED_SWEEP}|{_HUGE_SWEEP}"
 _LONG_ROUTE = r"Route<\d+, \d+, false"
 _SELECTIONS = r"ThreadSelect<.*(64|Time).*, [48]>|Warp|ShortRowSample|RowSelect|RowStatistics|Sample"
-_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|PartitionTiles|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}"
+_XE_WIDE = f"OnChipSort|FitDigits|ListBuckets|LoneSort|PartitionTiles|{_SELECTIONS}|{_SWEEPS}|{_LONG_ROUTE}|NumberSets"
 
 # Each pattern matches the start of a kernel's type. Registers are half as wide on Arc A.
 TABLE = {

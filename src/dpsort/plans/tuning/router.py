@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
+from dpsort.plans.tuning.sort import TileShape
+
 
 @dataclass(frozen=True, eq=False)
 class RouterTuning:
@@ -33,10 +35,8 @@ class RouterTuning:
     loss_patches_per_unit: int = 32
     tasks_per_launch: int = 1 << 25
     """Keeps a launch below 2^31 threads."""
-    grouping_threads: int = 512
-    """For `group_by_expert`; at least 256."""
-    least_grouped_part: int = 1024
-    """So many ids are one group's, in one launch."""
+    few_ids: TileShape = TileShape(512, 4)
+    """`group_by_expert` takes one launch for the ids that fit it. More would be slow if one expert had most."""
 
 
 _HOPPER = RouterTuning(
@@ -76,7 +76,6 @@ TABLE = {
         local_bytes_step=256 << 10,
         fewest_groups_per_unit=1,
         loss_patches_per_unit=8,
-        grouping_threads=256,
-        least_grouped_part=4096,
+        few_ids=TileShape(256, 4),
     ),
 }

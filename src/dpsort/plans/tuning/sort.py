@@ -41,6 +41,8 @@ class SortTuning:
     tiny_length: int = 64
     """The longest run that shares a sub-group with others. No more than 32 times the tiny tile's items."""
     tiny_tile: TileShape = TileShape(128, 4)
+    tiny_subgroups_per_unit: int = 32
+    """Tiny runs are spread over so many before any takes more of them."""
     piece_tile: TileShape = TileShape(256, 12)
     """Sorts the pieces that are then merged."""
     merge_ways: tuple[int, ...] = (4, 6, 8)

@@ -24,7 +24,14 @@ class StatisticsTuning:
     """By the selection's path, the ranks that it finds in less time than a sort takes. Under 128, for partitions."""
     quickly_sorted_row: int = 1 << 14
     """A block sorts a row up to this length in the time of two searches."""
-    unique_tile: TileShape = TileShape(256, 16)
+    unique_threads: int = 256
+    unique_groups_per_unit: int = 8
+    counting_threads: int = 1024
+    """For `unique` of 8- and 16-bit keys."""
+    least_counted_part: int = 1 << 15
+    """There, the fewest keys that get a histogram of their own."""
+    scatter_tile: TileShape = TileShape(256, 16)
+    """A part of the inverse: a power of two."""
     scattered_l2_share: float | None = 1.0
     """An inverse larger than this much of the L2 is written a part at a time, after a sort that groups its items."""
     narrow_index_limit: int = 1 << 31
@@ -32,6 +39,7 @@ class StatisticsTuning:
 
 
 _NVIDIA = StatisticsTuning()
+_HOPPER = replace(_NVIDIA, scatter_tile=TileShape(1024, 32), scattered_l2_share=0.25)
 _XE_WIDE = replace(_NVIDIA, network_sizes=(4, 8, 12, 16, 24, 32), network_bytes=128)
 _SMALL = StatisticsTuning(
     network_sizes=(4, 8, 12, 16),
@@ -39,8 +47,8 @@ _SMALL = StatisticsTuning(
 )
 
 TABLE = {
-    "hopper": _NVIDIA,
-    "blackwell": _NVIDIA,
+    "hopper": _HOPPER,
+    "blackwell": _HOPPER,
     "cuda": _NVIDIA,
     "turing": _NVIDIA,
     "pvc": _XE_WIDE,
@@ -56,7 +64,9 @@ TABLE = {
         least_searched_row=1 << 14,
         quickly_sorted_row=0,
         most_requests={"split_gvr": 2},
-        unique_tile=TileShape(1, 1 << 15),
+        unique_threads=1,
+        counting_threads=1,
+        least_counted_part=1 << 17,
         scattered_l2_share=None,
     ),
 }
