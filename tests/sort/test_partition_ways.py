@@ -93,7 +93,7 @@ def test_one_launch_sorts_the_oversized_buckets(device, passes):
         trace = Trace(device, x)
         assert trace.kernels[-1] == "OnesweepInPhases"
         assert trace.segments == ([3] if passes == 1 else [3, 0])
-        assert trace.buckets["length"][trace.buckets["is_oversized"]].sum() == 3 * (capacity + 1) * (passes == 1)
+        assert trace.fallback_keys == 3 * (capacity + 1) * (passes == 1)
 
 
 @pytest.mark.exhaustive
@@ -139,8 +139,8 @@ def test_keys_built_against_the_sample_mislead_only_an_unsalted_one(device, is_s
     x = generate("uniform", 60_000, "uint64")
     with forced(SMALL_GPU, replace(SHORT_PARTITION, passes=(1,), keys_per_sample=200, salts_samples=is_salted)):
         x[places_for_splitters(dpsort.explain(dpsort.argsort, device.put(x), method="partition"), len(x))] = 0
-        buckets = Trace(device, x).buckets
-    assert (buckets["length"][buckets["is_oversized"]].sum() > len(x) // 2) == (not is_salted)
+        trace = Trace(device, x)
+    assert (trace.fallback_keys > len(x) // 2) == (not is_salted)
 
 
 @pytest.mark.only("cuda")

@@ -8,12 +8,14 @@ from tests.support.reference import assert_same_bits, stable_argsort
 # Mirrors Bucket of sycl/sort/columns.hpp.
 BUCKET = np.dtype(
     {
-        "names": ["length", "end_bin", "is_oversized", "is_piece"],
-        "formats": ["u4", "u2", "?", "?"],
-        "offsets": [4, 22, 24, 25],
+        "names": ["length", "end_bin", "is_piece"],
+        "formats": ["u4", "u2", "?"],
+        "offsets": [4, 22, 25],
         "itemsize": 32,
     }
 )
+# Mirrors Segment of sycl/sort/segments.hpp.
+SEGMENT = np.dtype({"names": ["length"], "formats": ["u8"], "offsets": [48], "itemsize": 80})
 
 
 def steps_of(launch):
@@ -48,8 +50,13 @@ class Trace:
         return [self._count(each) for each in (*lists, self._passes[0]["partition.fallback.in_use"])]
 
     @property
+    def fallback_keys(self):
+        segments = self._read(self._passes[0]["partition.fallback.segments"], SEGMENT, self.segments[-1])
+        return segments["length"].sum()
+
+    @property
     def buckets(self):
-        """Those that the bucket sort took."""
+        """Those that the bucket sort took. A fallback that has work writes over them."""
         fields = self._passes[0]
         lists = [name.removesuffix("entries") for name, word in fields.items() if name.endswith(".entries") and word]
         return np.concatenate(

@@ -48,18 +48,17 @@ struct CountBuckets {
   }
 
  private:
-  // In pairs, which halves the memory accesses. Longer runs would mislead too often, since neighbours may be alike.
+  // Pairs of neighbours would halve the memory accesses, but where neighbours are alike the slack would be too little.
   template <class Visit>
   static DPSORT_INLINE void for_each_sample(const Share& share, u32 stride, u32 salt, Visit visit) {
-    const u32 samples = share.size / (2 * stride) * 2;
+    const u32 samples = share.size / stride;
     const u32 own_hashes = salt + group_id() * samples;  // Or on keys with a period, all groups would err alike.
     for (u32 first = thread_id(); first < samples; first += kLoadsInFlight * Threads) {
       WordFor<Key> keys[kLoadsInFlight];
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {
-        const u32 sample = min(first + step * Threads, samples - 1), stratum = sample / 2;
-        keys[step] =
-            share.keys[2 * (stratum * stride + multiply_high(jitter(own_hashes + stratum), stride)) + sample % 2];
+        const u32 stratum = min(first + step * Threads, samples - 1);
+        keys[step] = share.keys[stratum * stride + multiply_high(jitter(own_hashes + stratum), stride)];
       }
       DPSORT_UNROLL
       for (u32 step = 0; step < kLoadsInFlight; ++step) {

@@ -44,9 +44,8 @@ class PartitionTuning:
     """Fewer would need more slack than the bound on scratch leaves."""
     least_stride_bytes: int = 64
     """The first pass counts only a sample if that leaves this much between its keys."""
-    slack_samples: int = 380
-    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size, even if
-    the two keys of each sampled pair are equal."""
+    slack_samples: int = 200
+    """Room for a bucket beyond 1/32 over its estimate. Together they cover 5 standard deviations at any size."""
 
     # The scatter. Tables are by the bytes that a key and its value take in registers.
     lone_key_tiles: Mapping[int, TileShape] = field(default_factory=dict)
