@@ -15,7 +15,8 @@ from dpsort import ArraySpec, moe
 _VOCABULARY = 151_936
 _SPREADS = {"peaked": 4.0, "flat": 1.0}
 """Standard deviations of the logits. The nucleus at 0.9 has a few hundred tokens, or over half of them."""
-_EXPERTS, _BLOCK = 256, 64
+_BLOCK = 64
+_MOST_EXPERTS_BESIDE_SGLANG = 256
 
 
 def cuda_cases() -> Iterator[Case]:
@@ -32,8 +33,9 @@ def cuda_cases() -> Iterator[Case]:
             call = partial(filters.ours(function, **settings), ArraySpec((rows, _VOCABULARY), "float32"))
             mean_of = "sample with top-k and top-p" if len(settings) > 1 else "top-k or top-p alone"
             yield Case(name, partial(_filter, function, rows, spread, settings), mean_of=mean_of, calls=[call])
-    for tokens in (128, 16_384):
-        yield Case(f"group_by_expert, {tokens:,} x 8 of {_EXPERTS}", partial(_grouping, tokens))
+    for tokens, experts in ((128, 256), (16_384, 128), (16_384, 256), (128, 16_384), (131_072, 16_384)):
+        name = f"group_by_expert, {tokens:,} x 8 of {experts:,}"
+        yield Case(name, partial(_grouping, tokens, experts), mean_of="group_by_expert")
 
 
 def _filter(function: str, rows: int, spread: float, settings: dict[str, Any]) -> Row:
@@ -48,14 +50,15 @@ def _filter(function: str, rows: int, spread: float, settings: dict[str, Any]) -
     return Row(cuda_time([partial(ours, x) for x in inputs]), times, moved / copy_rate()).with_fastest_first()
 
 
-def _grouping(tokens: int) -> Row:
-    (logits,) = rotated("normal", (tokens, _EXPERTS), "float32", most=1)
-    ids = moe.route(logits, 8).indices
-    ours = partial(moe.group_by_expert, ids, _EXPERTS, block=_BLOCK)
+def _grouping(tokens: int, experts: int) -> Row:
+    import torch
+
+    ids = torch.randint(experts, (tokens, 8), dtype=torch.int32, device="cuda")
+    ours = partial(moe.group_by_expert, ids, experts, block=_BLOCK)
     order, peers = ours().order, {}
     require(order[order < ids.numel()].equal(ids.flatten().argsort(stable=True).int()), "differs from a stable sort")
-    if sglang.is_available():
+    if sglang.is_available() and experts <= _MOST_EXPERTS_BESIDE_SGLANG:
         module = importlib.import_module("sglang.srt.layers.moe.moe_runner.triton_utils.moe_align_block_size")
-        peers["SGLang"] = cuda_time([partial(module.moe_align_block_size, ids, _BLOCK, _EXPERTS)])
-    peers["torch.argsort alone"] = cuda_time([partial(ids.flatten().argsort, stable=True)])
+        peers["SGLang"] = cuda_time([partial(module.moe_align_block_size, ids, _BLOCK, experts)])
+    peers["torch.sort alone"] = cuda_time([partial(ids.flatten().sort, stable=True)])
     return Row(cuda_time([ours]), peers, note="warm")

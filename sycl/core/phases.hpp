@@ -23,7 +23,7 @@ struct Phases {
   };
 
   Progress* progress;  // Zeros, for each phase.
-  u64 patience;        // How often a group looks whether a phase has ended.
+  u64 patience;        // The most times that a group looks whether a phase has ended, before it leaves.
 
   // Calls work(task) in the whole group, for the tasks that it draws. Returns whether the
   // phase has ended, and the group sees all that it wrote. If not, the group must leave.

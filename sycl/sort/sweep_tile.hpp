@@ -15,7 +15,7 @@ enum class Turns { kOne, kMany };
 
 // Any order of tiles gives the same result. The natural one gives the shortest waits.
 struct TileSchedule {
-  u32* ticket;  // Hands out tiles as groups start. Null where groups are known to start in the order of their ids.
+  u32* ticket;  // Hands out tiles as groups start. Null where groups take tiles by their ids, or the caller does so.
   u32 step;     // 0, or a number coprime to the tile count by which tests start tiles out of order.
 
   // With no tickets, a group takes every so-manyth turn.

@@ -8,7 +8,7 @@ import dpsort
 from dpsort.backends.source import entries_of
 from dpsort.dtypes import KEY_TYPES
 from tests.support.nvrtc import assert_all_compile, resource_report
-from tests.support.planning import H100, RTX_4090, Shaped, plan_on
+from tests.support.planning import H100, NVIDIA, RTX_4090, Shaped, plan_on
 
 VALUE_TYPES = ("uint8", "uint16", "uint32", "uint64", "complex128")
 SHAPES = [
@@ -21,6 +21,9 @@ SHAPES = [
     (3000, 16_385),
     (3000, 32_769),
     (64, 131_072),
+    (978, 17_153),
+    (819, 20_481),
+    (1638, 10_241),
     *((size << 20,) for size in (3, 5, 16, 64, 128, 1024, 2048)),
 ]
 
@@ -116,3 +119,9 @@ def test_the_main_sweeps_keep_their_keys_in_registers(dtypes, method):
     function = dpsort.sort if len(dtypes) == 1 else dpsort.sort_by_key
     sweep = entries_of(plan_on(H100, function, *(Shaped((1 << 28,), dtype) for dtype in dtypes), method=method))[-1]
     assert int(re.search(r"(\d+) bytes stack frame", resource_report(sweep, 90))[1]) == 0
+
+
+def test_merging_is_refused_where_its_pieces_outgrow_local_memory():
+    columns = Shaped((2299,), "float32"), Shaped((2299,), "complex128")
+    with pytest.raises(ValueError, match="method 'merge' sorts narrower keys and values"):
+        plan_on(NVIDIA[75], dpsort.sort_by_key, *columns, method="merge")

@@ -48,7 +48,14 @@ WIDE_RUN_GPU = replace(SMALL_GPU, on_chip_tiles=(TileShape(256, 20),))
 SMALL_ESIMD = EsimdTuning(sweep_items={16: 32}, on_chip_items=0, histogram_bytes=8 << 10)
 
 SMALL_PARTITION = PartitionTuning(
-    100, TileShape(256, 9), keys_per_sample=4, salts_samples=False, counting_threads=256, least_tile=256, long_from=0
+    100,
+    TileShape(256, 9),
+    keys_per_sample=4,
+    salts_samples=False,
+    counting_threads=256,
+    least_tile=256,
+    least_keys_per_oversized=0,
+    long_from=0,
 )
 EAGER_PARTITION = replace(SMALL_PARTITION, costs=Costs(0.0, 0.0, 0.0))
 """It splits whatever has two different keys."""

@@ -269,7 +269,6 @@ def _partition_sweep(order: str, value: str, policy: Any) -> CType:
         slots=struct(rows=array(slot_row, tile.threads * tile.items // LANES), starts=array(U16, digits)),
         ticket=U32,
         has_routes=BOOL,
-        has_settled=BOOL,
     )
 
 

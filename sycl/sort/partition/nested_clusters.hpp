@@ -10,8 +10,7 @@ namespace dpsort {
 // What such keys cost the bucket sort, beside even ones.
 inline constexpr float kNestedClustersCost = 2.5f;
 
-// `size` is a multiple of 256, and *lopsided
-// is a zero in local memory. Holds a barrier.
+// `size` is a multiple of 256, and *lopsided is a zero in local memory. Holds a barrier.
 template <u32 Threads, class RadixKey>
 DPSORT_INLINE bool has_nested_clusters(const RadixKey* radix_keys, u32 size, u32* lopsided) {
   constexpr u32 kProbes = 128, kLaneGroup = Threads / kProbes, kMostCompared = 1024, kLopsidedRatio = 64,

@@ -22,7 +22,7 @@ struct PartitionPass {
   void accept(u32 index) const { tables.segments[index].ranked_passes = writes_alternate ? 0b11 : 0b1; }
   bool is_accepted(u32 index) const { return tables.segments[index].ranked_passes != 0; }
 
-  // The whole group calls it. The segment's source must be intact.
+  // The whole group calls it. The segment's source must still hold its keys, with equal ones in their order.
   DPSORT_INLINE void leave_to_fallback(u32 index) const {
     if (subgroup_id() != 0) return;
     if (thread_id() == 0) tables.segments[index].ranked_passes = 0;

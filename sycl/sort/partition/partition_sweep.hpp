@@ -25,7 +25,6 @@ class PartitionSweep {
     SlotMap<kThreads, Policy.tile.size(), kDigits> slots;
     u32 ticket;
     bool has_routes;
-    bool has_settled;
   };
 
   static void run(const Params& p, Local& local) {
@@ -74,9 +73,7 @@ class PartitionSweep {
   // Early, so that no later step waits for memory.
   static DPSORT_INLINE void load_routes(const Tile& tile, Local& local) {
     if (local.ranking.owns_digit()) local.routes_by_digit[thread_id()] = tile.route_of(thread_id());
-    if (thread_id() > 0) return;
-    local.has_routes = tile.has_routes();
-    local.has_settled = tile.classifier().has_settled;
+    if (thread_id() == 0) local.has_routes = tile.has_routes();
   }
 
   static DPSORT_INLINE void write_out(const Tile& tile, const Local& local, u32 size) {

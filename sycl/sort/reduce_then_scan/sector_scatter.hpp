@@ -10,7 +10,7 @@
 // A slot is written if it lies in the written slots of its key's digit. Junk never does, whatever its digit.
 #pragma once
 
-#include "core/stream.hpp"
+#include "core/fill.hpp"
 #include "sort/held_tile.hpp"
 
 namespace dpsort {
@@ -37,7 +37,8 @@ class SectorScatter {
   static constexpr bool kHasValues = !kIsNothing<Value>;
   static constexpr u32 kThreads = Policy.tile.threads;
   static constexpr u32 kSector = Policy.sector_items;
-  static constexpr u32 kSlots = Policy.tile.size() + kDigitValues * 2 * (kSector - 1);
+  static constexpr u32 kGapSlots = kDigitValues * 2 * (kSector - 1);  // At most, ahead of each bin and behind it.
+  static constexpr u32 kSlots = Policy.tile.size() + kGapSlots;
 
  public:
   struct alignas(8) Written {
@@ -81,6 +82,7 @@ class SectorScatter {
   // `place` is where the share's keys of this thread's digit start.
   DPSORT_INLINE void run(u32 place, u32 opaque_zero, bool prefetches) {
     if (local_.tile.ranking.owns_digit()) local_.places[thread_id()] = {place + share_.skew, place + share_.skew};
+    clear_slots();
     const u32 tiles = uniform(divide_up(share_.end - begin_, Policy.tile.size()));
     for (u32 tile = 0; tile < tiles; ++tile) {
       const bool is_last = tile + 1 == tiles;
@@ -109,6 +111,13 @@ class SectorScatter {
 
   DPSORT_INLINE void load_keys() {
     held_.load_keys(global_pointer<const Key>(share_.buffers.keys_in) + begin_, tile_size());
+  }
+
+  // Junk keys are read, so they must have been written. No later tile is longer than the first.
+  DPSORT_INLINE void clear_slots() const {
+    if constexpr (kSector == 1) return;
+    const u32 slots = min(tile_size() + kGapSlots + kLanes * Policy.tile.items, kSlots);
+    fill<kThreads>(reinterpret_cast<Bytes16*>(local_.tile.keys), divide_up(slots, kKeysPerVector<Key>));
   }
 
   DPSORT_INLINE void prefetch_tile() const {
@@ -180,7 +189,7 @@ class SectorScatter {
       Written bins[kDepth];
       DPSORT_UNROLL
       for (u32 step = 0; step < kDepth; ++step) {
-        const u32 slot = min(first + step * kThreads, kSlots - 1);
+        const u32 slot = min(first + step * kThreads, slots - 1);
         keys[step] = local_.tile.keys[slot];
         if constexpr (kHasValues) values[step] = local_.tile.values[slot];
         bins[step] = local_.written[digit_of(keys[step])];

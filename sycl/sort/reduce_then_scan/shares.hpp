@@ -1,10 +1,10 @@
 // Reduce-then-scan: a least-significant-digit radix sort in which no group waits for another (Merrill and Grimshaw).
 //
-// Rows are cut into shares, about one for each compute unit, and a pass takes two launches. In CountShares a group
+// Rows are cut into a few long shares for the whole device, and a pass takes two launches. In CountShares a group
 // counts the digits of its share. In ScatterShares it scans all the shares' counts, and scatters its own keys. That
 // reads them twice, where onesweep reads them once, but a group that owns a long share can write whole sectors.
 //
-// The first count also finds which digits vary, and the launches of the other passes then end at once.
+// The first count also finds which digits vary. The launches of a pass by a constant digit then end at once.
 #pragma once
 
 #include "core/key_order.hpp"

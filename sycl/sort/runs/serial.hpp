@@ -19,8 +19,7 @@ class SerialSort {
   static void run(const Params& params, Local&) {
     const Params p = params;  // A private copy, which no store can be suspected of changing.
     Permutation permutation;
-    // Short runs share cache lines, so a group takes a batch of neighbours. It takes many batches, to even out the
-    // work.
+    // Short runs share cache lines, so a group takes a batch of neighbours. Many batches even out the work.
     const u64 count = p.runs.count(), batch = clamped<u64>(count / group_count() / kLeastBatches, 1, kLongestBatch);
     for (u64 first = group_id() * batch; first < count; first += group_count() * batch) {
       for (u64 number = first, end = min(first + batch, count); number < end; ++number) {

@@ -52,6 +52,8 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
         return reduce_then_scan.objection(tuning, job)
     if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
         return f"up to {merge.MOST_KEYS} keys in all, with no segments"
+    if method == "merge" and not runs.fits(tuning.piece_tile, facts, job):
+        return "narrower keys and values on this device, whose local memory is too small for these"
     limits = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}
     longest = limits.get(method, job.length)
     return f"rows of up to {longest} such keys here, got {job.length}" if job.length > longest else ""
@@ -69,6 +71,6 @@ def _choose(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort) -> Choice:
     if job.length > tuning.narrow_count_limit:
         return Choice("onesweep", f"{job.length} keys need 64-bit counts, which only onesweep has")
     if partition.shape.pays(tuning, facts, job):
-        return Choice("partition", f"{too_long}; the device turns to onesweep where a sample shows that to be quicker")
+        return Choice("partition", f"{too_long}, and partitions save passes")
     radix_sort = "reduce_then_scan" if reduce_then_scan.pays(tuning, facts, job) else "onesweep"
     return Choice(radix_sort, f"{too_long}, and partitions would save too little")

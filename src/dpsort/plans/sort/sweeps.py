@@ -29,7 +29,7 @@ def histogram_copies(counters: int, budget: int) -> int:
 
 
 class Sweeps:
-    """Their tables, and their order of tiles. A subclass has the kernel."""
+    """Lays out the tables of a sort's sweeps, and launches them. A subclass names the kernel."""
 
     shape: TileShape
     tile_size: int

@@ -67,6 +67,8 @@ class PartitionTuning:
     """Where each size gets a launch, those under the longest that fits: by 64-bit keys or not, and values or not."""
     by_size_from: int = 1 << 23
     """From so many keys on, the buckets of two passes get a launch for each size."""
+    least_keys_per_oversized: int = 1 << 16
+    """The fallback's counts for one oversized bucket take up to 8 KB of scratch."""
     quick_length: int = 12_288
     """The tiles for longer buckets are slow, and a wide pass is better."""
 
@@ -80,8 +82,9 @@ class PartitionTuning:
     """What onesweep sweeps in the time that the further launches take: with one pass, and with more."""
     least_saved_passes: tuple[float, float] = (1.0, 0.3)
     """Repeated keys can cost the bucket sort a pass more. The second is for long sorts."""
-    longest_tile_for_repeats: int = 1 << 16
-    """In a longer one, repeated 32-bit keys with values hold up a short sort for more than the partition saves."""
+    longest_32_bit_row: tuple[int, int] = (1 << 24, 1 << 24)
+    """For keys alone, and with values. A longer row waits so long for its slowest bucket, if keys repeat or cluster,
+    that a radix sort is the better choice until `long_from`."""
 
 
 _SHORT_WAVE = (TileShape(512, 4), TileShape(1024, 8))
@@ -107,7 +110,7 @@ _HOPPER = PartitionTuning(
         (True, False): _WIDE_KEY_CLASSES,
         (True, True): _WIDE_KEY_CLASSES,
     },
-    longest_tile_for_repeats=7680,
+    longest_32_bit_row=(1_450_000, 436_000),
 )
 
 _CUDA = PartitionTuning(3072, TileShape(512, 9), prefetched_waves=(1, 0.5))

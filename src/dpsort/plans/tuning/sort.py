@@ -63,7 +63,7 @@ class SortTuning:
     most_merged_keys: int = 1 << 17
     longest_merged_row: int = 1 << 17
     narrow_passes: int = 1
-    """Onesweep with so few passes beats merging."""
+    """A radix sort of so few passes beats merging."""
     lookback_window: int = 4
     """How many earlier tiles a group looks back at in one step."""
     prefetched_waves: tuple[float, float] = (0, 0)

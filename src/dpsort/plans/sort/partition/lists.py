@@ -64,11 +64,11 @@ def allocate_lists(
     listed: int | None,
 ) -> Lists:
     """The passes share one block of memory. The fallback comes last, and takes that block over."""
-    segments = [listed or job.rows]
+    tuning, segments = row_for(TABLE, builder.facts), [listed or job.rows]
     most_oversized = max(job.total // (shape.longest_run + 1), segments[0])
     for bits in shape.bits[:-1]:
         segments.append(min(segments[-1] << bits, most_oversized))
-    keys_per_oversized = _RUNS_PER_OVERSIZED * shape.longest_run
+    keys_per_oversized = max(_RUNS_PER_OVERSIZED * shape.longest_run, tuning.least_keys_per_oversized)
     left_over = min(most_oversized, sum(segments) + job.total // keys_per_oversized)
     most_buckets = _most_buckets(job, shape, sampled, sum(segments))
 

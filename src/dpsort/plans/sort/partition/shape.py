@@ -56,8 +56,8 @@ def with_moved_values(job: ColumnSort) -> ColumnSort:
 def pays(sorting: SortTuning, facts: DeviceFacts, job: ColumnSort) -> bool:
     """Whether it beats a radix sort on keys whose digits all vary."""
     tuning, shape = row_for(TABLE, facts), choose_shape(sorting, facts, job)
-    has_long_tile = job.rows == 1 and not shape.is_long and shape.longest_run > tuning.longest_tile_for_repeats
-    if has_long_tile and _minds_repeats(job) and job.digit_passes <= _WORD_PASSES:
+    is_lone_row = job.rows == 1 and not job.segments and not shape.is_long
+    if is_lone_row and job.digit_passes == _WORD_PASSES and job.length > tuning.longest_32_bit_row[job.values.size > 0]:
         return False
     costs, passes = tuning.costs, len(shape.bits) if _minds_repeats(job) else shape.likely_count
     # Repeats cost the long tiles behind a wide pass as much as a second pass would.
