@@ -48,7 +48,7 @@ def test_only_the_debug_build_has_the_logs_word():
         assert not any(each.kernel.debug for each in ordinary)
 
 
-@pytest.mark.parametrize("name", ["Sweep", "RowSelect"])
+@pytest.mark.parametrize("name", ["PartitionSweep", "RowSelect"])
 @pytest.mark.exhaustive
 def test_only_the_debug_build_has_the_log_in_its_cubin(name):
     pytest.importorskip("cuda.bindings")

@@ -42,7 +42,7 @@ from tests.support.tunings import NEVER_COUNTING, NO_CLUSTERS, PREFILTERS
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
 each_card = pytest.mark.parametrize("card", CARDS)
 
-MOST_KEYS = 600_000
+MOST_KEYS = 800_000
 
 
 @pytest.fixture
@@ -61,6 +61,7 @@ def floats(*shape, kind="nans_and_zeros"):
 
 def sorts(place):
     check_sort(place, floats(30_001))
+    check_sort(place, floats(30_001), method="onesweep")
     check_sort(place, floats(5001, 2), axis=0, method="merge")
     check_sort(place, generate("normal", 9, "complex128"))
     check_argsort(place, generate("zipf", 30_000, "uint8"))
@@ -144,6 +145,7 @@ def order_statistics(place):
     check_quantile(place, floats(2, 20_001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
     check_quantile(place, floats(2, 301, kind="normal"), np.linspace(0, 1, 21).tolist(), axis=1)
     check_partition(place, generate("normal", 200_001, "float32"), 5)
+    check_sort(place, floats(30_001), method="onesweep")  # As longer partitions and `unique` do.
     with sooner(place, statistics, scattered_l2_share=0.0):
         check_unique(place, floats(20_001, kind="small_values"))
     check_unique_by_counting(place, generate("nans_and_zeros", 9001, "float16"))

@@ -49,3 +49,12 @@ def test_the_rows_that_take_a_step(device, event, taken_by):
     with forced(LONG_RUN_GPU):
         events = {name: events_of(check_argsort, device, row, method="on_chip") for name, row in rows().items()}
     assert [name for name in events if events[name][event]] == taken_by
+
+
+@pytest.mark.exhaustive
+def test_a_few_values_need_no_merge_sort_whatever_their_period(device):
+    places, random = np.arange(LENGTH), np.random.default_rng(0)
+    periodic = [places % period for period in (2, 3, 4, 7, 8, 16, 32)]
+    x = np.stack([*periodic, *random.integers(0, 30, (40, LENGTH))]).astype(np.uint64) << np.uint64(55)
+    with forced(LONG_RUN_GPU):
+        assert events_of(check_argsort, device, x, method="on_chip")["kMergeSorted"] == 0

@@ -43,6 +43,7 @@ DEEPSEEK_ROUTING = call(moe.route, _LOGITS, 8, score="sigmoid", bias=floats(256)
 FAMILIES = {
     "sort": [
         call(dpsort.sort, floats(200_000)),
+        call(dpsort.sort, floats(200_000), method="onesweep"),
         call(dpsort.sort, floats(200_000), method="partition"),
         call(dpsort.argsort, Shaped((1 << 20,), "float16")),
         call(dpsort.argsort, Shaped((30_000,), "uint8")),

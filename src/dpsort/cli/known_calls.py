@@ -29,8 +29,8 @@ def known_calls() -> list[KnownCall]:
     def title(work: str, x: np.ndarray) -> str:
         return f"{work} of {' x '.join(f'{size:,}' for size in x.shape)} {x.dtype}"
 
-    def sort(x: np.ndarray) -> KnownCall:
-        return KnownCall(title("sort", x), dpsort.sort, (x,), lambda: np.sort(x))
+    def sort(x: np.ndarray, work: str = "sort", **options: Any) -> KnownCall:
+        return KnownCall(title(work, x), dpsort.sort, (x,), lambda: np.sort(x), options)
 
     def argsort(x: np.ndarray) -> KnownCall:
         return KnownCall(title("argsort", x), dpsort.argsort, (x,), lambda: np.argsort(x, stable=True))
@@ -43,9 +43,11 @@ def known_calls() -> list[KnownCall]:
     cuts = np.array([0, 9, 500, 3000, len(values)], np.int32)
     return [
         sort(words),
+        sort(first(words, 300_000), "onesweep", method="onesweep"),  # An H100 takes it only for much longer rows.
         sort(words.view(np.uint8)[:LONG]),
         argsort(first(floats, LONG // 2)),
         argsort(values.astype(np.float16)),
+        argsort(first(words.view(np.uint8), 30_000)),
         argsort(first(floats, 200_000)),
         argsort(first(floats, 50_000)),
         argsort(first(floats, 64, 1281)),

@@ -15,6 +15,7 @@
 #include "core/debug.hpp"
 #include "core/float_math.hpp"
 #include "core/key_range.hpp"
+#include "core/sample.hpp"
 #include "core/scan.hpp"
 #include "sort/runs/words.hpp"
 
@@ -67,7 +68,7 @@ class Interpolation {
     bool is_overfull = count_and_scan(format_.may_tie ? kOverfull : kOverfullIfExact);
     const bool has_repeats = is_overfull && barrier_and_any(sees_repeats());
     DPSORT_NO_UNROLL
-    for (u32 stretches = 0; is_overfull; is_overfull = count_and_scan(2 * kOverfull)) {
+    for (u32 stretches = 0; is_overfull; is_overfull = count_and_scan(fullest_after(stretches))) {
       DPSORT_COUNT_IF(stretches == kStretches, kMergeSorted);
       if (stretches++ == kStretches) return false;
       // The look for repeats may have missed them.
@@ -109,6 +110,9 @@ class Interpolation {
     } picks;
     u32 parts[3][kBins];  // A start, and in the high half a count.
   };
+
+  // The last stretch is judged leniently, since the merge sort that would follow costs more than any such bin.
+  static u32 fullest_after(u32 stretches) { return 2 * (stretches == kStretches ? kOverfullIfExact : kOverfull); }
 
   // In this form the compiler keeps no register for each item's place.
   static u32 scaled_place(u32 item, u32 unit) { return item * (Threads * unit) + thread_id() * unit; }
@@ -261,13 +265,15 @@ class Interpolation {
     for (u32 own = 0; own < kBinsPerThread; ++own)
       votes.last_voters[own_bin(own)] = votes.first_voters[own_bin(own)] = 0;
     barrier();
+    // Hashed, or keys that come with a period would vote in only some stretches of the run.
+    const u32 own_step = multiply_high(jitter(thread_id()), kKeysPerVoter);
     DPSORT_UNROLL
     for (u32 first = 0; first < Items; first += kKeysPerVoter) {
-      const u32 voter = first + lane_id() % kKeysPerVoter;
+      const u32 voter = first + own_step;
       u32 estimate = estimates_[first];
       DPSORT_UNROLL
       for (u32 step = 1; step < kKeysPerVoter; ++step) {
-        if (first + step < Items && lane_id() % kKeysPerVoter == step) estimate = estimates_[first + step];
+        if (first + step < Items && own_step == step) estimate = estimates_[first + step];
       }
       if (voter >= Items || place_of(voter) >= size_) continue;
       local_max(votes.last_voters + multiply_high(estimate, slope_), place_of(voter));

@@ -116,12 +116,12 @@ _HOPPER = PartitionTuning(
 _CUDA = PartitionTuning(3072, TileShape(512, 9), prefetched_waves=(1, 0.5))
 
 # The costs are ratios of the instructions that Intel's machine code executes: see docs/intel.md.
-_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(scatter=1.3, bucket_sort=1.15, histogram=0.28))
+_XE_NARROW = PartitionTuning(3072, TileShape(512, 7), costs=Costs(scatter=1.2, bucket_sort=1.33, histogram=0.25))
 _XE_WIDE = PartitionTuning(
     3072,
     TileShape(512, 9),
     lone_key_tiles={4: TileShape(512, 19)},
-    costs=Costs(scatter=1.15, bucket_sort=3.1, histogram=0.57),
+    costs=Costs(scatter=1.3, bucket_sort=2.85, histogram=0.5),
 )
 
 # Only the first row and the last are measured.
