@@ -131,6 +131,7 @@ def test_64_bit_counts(device, tuning):
         assert "u64" in dpsort.explain(dpsort.argsort, device.put(x), method="onesweep").launches[-1].kernel.parameters
         check_argsort(device, x, method="onesweep")
         check_sort_with_indices(device, x, index_dtype="int32", method="onesweep")
+        check_argsort(device, x.ravel(), segments=np.array([7, 2500, 6000]), method="onesweep")
 
 
 @pytest.mark.parametrize(("method", "length"), [("onesweep", 600), ("on_chip", 50)])

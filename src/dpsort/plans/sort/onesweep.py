@@ -33,17 +33,20 @@ class Onesweep(Sweeps):
         self.digit_passes = job.digit_passes
 
     def launch_rows(self) -> None:
-        tables = self._allocate(None, self._builder.scratch(self._job.rows * self.counts_bytes + self.status_bytes))
+        tables = self.allocate(None, self._builder.scratch(self.bytes_for(self._job.rows)))
         self._job = self._job.with_buffers_for_passes(self._builder)
         describe_rows(self._builder, self._job, tables, self._counters, bits_type(self.count_size))
         self._launch(tables, self._job.passes)
 
-    def listed_bytes(self, most: int) -> int:
-        """What it needs for up to `most` segments that kernels list, and only once it is launched."""
-        return most * self.counts_bytes + self.status_bytes
+    def bytes_for(self, segments: int) -> int:
+        """Of the counts and status words. Until it is launched, others may use them."""
+        return segments * self.counts_bytes + self.status_bytes
 
-    def tables_for_listed(self, most: int, memory: Address) -> SegmentTables:
-        return self._allocate(most, memory)
+    def allocate(self, listed: int | None, memory: Address) -> SegmentTables:
+        """For all the rows, or for up to `listed` segments. The counts and status words lie in `memory`."""
+        segments = listed or self._job.rows
+        descriptors = self._builder.scratch(segments * SEGMENT.size)
+        return self.tables(listed, descriptors, memory, status=memory.plus(segments * self.counts_bytes))
 
     def launch_listed(self, tables: SegmentTables, passes: int) -> None:
         """A GPU takes one launch. On a CPU, groups that spin between its phases would hold up those that work."""
@@ -51,11 +54,6 @@ class Onesweep(Sweeps):
             return self._launch_in_phases(tables, passes)
         launch_zero(self._builder, tables.digit_counts, self.counts_bytes, tables.in_use, tables.most_segments)
         return self._launch(tables, passes)
-
-    def _allocate(self, listed: int | None, counts: Address) -> SegmentTables:
-        segments = listed or self._job.rows
-        descriptors = self._builder.scratch(segments * SEGMENT.size)
-        return self.tables(listed, descriptors, counts, status=counts.plus(segments * self.counts_bytes))
 
     def _launch(self, tables: SegmentTables, passes: int) -> None:
         """The digit counts must be zero."""

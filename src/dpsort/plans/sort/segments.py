@@ -32,7 +32,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
             job = job.with_buffers(builder, alternate_length=job.length)
         lists, onesweep = runs.RunLists(builder, tuning, job, counters), Onesweep(builder, tuning, job, counters)
         if most_long:
-            tables = onesweep.tables_for_listed(most_long, builder.scratch(onesweep.listed_bytes(most_long)))
+            tables = onesweep.allocate(most_long, builder.scratch(onesweep.bytes_for(most_long)))
 
     def groups(items: int) -> int:
         return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)

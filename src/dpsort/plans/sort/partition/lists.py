@@ -79,14 +79,14 @@ def allocate_lists(
     )
     status_start = buckets_start + runs.bucket_bytes(shape.tiles, most_buckets)
     end = status_start + max(each.table_bytes(most) for most, each in passes)
-    block = builder.scratch(max(end, fallback.listed_bytes(left_over)))
+    block = builder.scratch(max(end, fallback.bytes_for(left_over)))
 
     parents, tables = builder.scratch(sum(segments) * SEGMENT.size), []
     for number, (most, scatter) in enumerate(passes):
         own = parents.plus(sum(segments[:number]) * SEGMENT.size)
         tables.append(scatter.tables(most if number else listed, own, block, block.plus(status_start)))
     buckets = runs.for_buckets(shape.tiles, most_buckets, block.plus(buckets_start))
-    oversized = fallback.tables_for_listed(left_over, block)
+    oversized = fallback.allocate(left_over, block)
     return Lists(tables, block.plus(classifiers_start), buckets, oversized, keys_per_oversized)
 
 
