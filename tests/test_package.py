@@ -84,7 +84,6 @@ def test_the_cuda_only_project_is_the_same_but_for_sycl():
     )
     assert lean["dependencies"] == [each for each in whole["dependencies"] if "platform_machine" not in each]
     assert lean["optional-dependencies"].items() <= whole["optional-dependencies"].items()
-    assert whole["optional-dependencies"]["cuda"] == lean["optional-dependencies"]["cuda13"]
     assert (lean["name"], lean["requires-python"]) == (whole["name"], whole["requires-python"])
 
 

@@ -3,16 +3,16 @@
 from importlib import import_module as _import_module
 
 from dpsort import attention, distributed, moe, sampling
+from dpsort import statistics as statistics
 from dpsort.arrays.spec import ArraySpec
 from dpsort.backends.sycl import cpu_driver as _cpu_driver
 from dpsort.frontends.late_import import when_imported as _when_imported
 from dpsort.introspection import explain, warmup
-from dpsort.lexical_sorting import lexsort
 from dpsort.patching import patch
 from dpsort.plans.plan import Plan
 from dpsort.results import KeysAndValues, ValuesAndIndices
 from dpsort.selection import kth_value, top_k
-from dpsort.sorting import argsort, sort, sort_by_key, sort_with_indices
+from dpsort.sorting import argsort, lexsort, sort, sort_by_key, sort_with_indices
 from dpsort.statistics import argpartition, median, partition, quantile, unique
 
 __version__ = "0.2.0"
@@ -41,6 +41,12 @@ __all__ = [
     "unique",
     "warmup",
 ]
+
+
+def __dir__() -> list[str]:
+    """`statistics` is not in `__all__`, where a star import would hide Python's module of that name."""
+    return [*__all__, "statistics", "__version__"]
+
 
 # The driver's variables also reach other OpenCL libraries and child processes, so only a program with SYCL gets them.
 _when_imported("dpctl", _cpu_driver.prepare)

@@ -1,35 +1,15 @@
 """Quantiles, partitions and distinct keys."""
 
-import functools
-from typing import Any
+from dpsort.frontends.dispatch import public as _public
+from dpsort.frontends.unique import public_unique as _public_unique
+from dpsort.ops import partitioning as _partitioning
+from dpsort.ops import quantiles as _quantiles
 
-from dpsort import arrays
-from dpsort.frontends.dispatch import public
-from dpsort.ops import partitioning, quantiles
-from dpsort.ops import unique as _unique_operation
+__all__ = ["argpartition", "median", "partition", "quantile", "quantile_backward", "unique"]
 
-quantile = public(quantiles.quantile, __name__)
-quantile_backward = public(quantiles.quantile_backward, __name__)
-median = public(quantiles.median, __name__)
-partition = public(partitioning.partition, __name__)
-argpartition = public(partitioning.argpartition, __name__)
-
-_padded_unique = public(_unique_operation.unique, __name__)
-_counted_unique = public(_unique_operation.unique, __name__, reads_count=True)
-
-
-@functools.wraps(_padded_unique)
-def unique(x: Any, /, **options: Any) -> Any:
-    if options.get("size") is not None:
-        return _padded_unique(x, **options)
-    if options.get("out") is not None:
-        raise ValueError("out needs size, since the number of distinct keys isn't known ahead")
-    *results, total = _counted_unique(x, **options)
-    try:
-        count = int(total)
-    except TypeError as error:
-        raise TypeError("unique needs size while it is traced, since its results' shape depends on the keys") from error
-    library: Any = arrays.library_of(results[0])
-    inverse = 1 + bool(options.get("return_index")) if options.get("return_inverse") else None
-    found = [each if place == inverse else library.first_items(each, count) for place, each in enumerate(results)]
-    return tuple(found) if len(found) > 1 else found[0]
+quantile = _public(_quantiles.quantile, __name__)
+quantile_backward = _public(_quantiles.quantile_backward, __name__)
+median = _public(_quantiles.median, __name__)
+partition = _public(_partitioning.partition, __name__)
+argpartition = _public(_partitioning.argpartition, __name__)
+unique = _public_unique(__name__)

@@ -12,7 +12,8 @@ from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.sorted_parts import SortedParts
 from dpsort.distributed.world import on_all_ranks
 from dpsort.ops import quantiles
-from dpsort.plans.statistics.requested_ranks import as_written
+from dpsort.ops.options import NanPolicy
+from dpsort.plans.statistics.requested_ranks import Interpolation, as_written
 
 _PAIRS_PER_CALL = 256
 _ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
@@ -32,8 +33,8 @@ def quantile(
     /,
     *,
     axis: int | None = None,
-    interpolation: str = "linear",
-    nan: str = "propagate",
+    interpolation: Interpolation = "linear",
+    nan: NanPolicy = "propagate",
     keepdims: bool = False,
     float_dtype: Any = None,
 ) -> Any:

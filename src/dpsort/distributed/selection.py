@@ -9,15 +9,16 @@ from dpsort import arrays, introspection, selection, sorting
 from dpsort.distributed import parts
 from dpsort.distributed.memory import Memory
 from dpsort.distributed.sorted_parts import SortedParts
-from dpsort.distributed.world import Passage, World, on_all_ranks
+from dpsort.distributed.world import Passage, Transport, World, on_all_ranks
 from dpsort.ops import arguments
+from dpsort.ops.options import Mode, NanOrder
 from dpsort.plans.plan import round_up
 from dpsort.results import ValuesAndIndices
 
 
 @on_all_ranks
 def top_k(
-    x: Any, k: int, comm: Any, /, *, mode: str = "largest", nan: str = "last", transport: str = "auto"
+    x: Any, k: int, comm: Any, /, *, mode: Mode = "largest", nan: NanOrder = "last", transport: Transport = "auto"
 ) -> ValuesAndIndices:
     """Returns the best `k` of each row of the whole, best first, and their int64 indices in it.
 
@@ -54,7 +55,7 @@ def top_k(
 
 
 @on_all_ranks
-def kth_value(x: Any, k: int, comm: Any, /, *, mode: str = "smallest", nan: str = "last") -> ValuesAndIndices:
+def kth_value(x: Any, k: int, comm: Any, /, *, mode: Mode = "smallest", nan: NanOrder = "last") -> ValuesAndIndices:
     """Returns the value and index at place `k`, from 0, of each row of the sorted whole. The ranks exchange counts."""
     _check(world := comm, x, k, mode, nan)
     memory, x, lengths = parts.start(world, "kth_value", x, {"k": k, "mode": mode, "nan": nan})
@@ -68,7 +69,7 @@ def kth_value(x: Any, k: int, comm: Any, /, *, mode: str = "smallest", nan: str 
     return ValuesAndIndices(*map(memory.returned, found))
 
 
-def _check(world: World, x: Any, k: object, mode: str, nan: str, transport: str = "auto") -> None:
+def _check(world: World, x: Any, k: object, mode: Mode, nan: NanOrder, transport: Transport = "auto") -> None:
     with world.step():
         arguments.integer("k", k, 0)
         parts.check_transport(transport)

@@ -12,14 +12,22 @@ from dpsort.distributed.cuts import find_cuts
 from dpsort.distributed.local_sorts import LocalSorts, OfIndices, OfKeys, OfPairs
 from dpsort.distributed.memory import memory_of
 from dpsort.distributed.search import OwnRows
-from dpsort.distributed.world import Passage, World, on_all_ranks
+from dpsort.distributed.world import Passage, Transport, World, on_all_ranks
 from dpsort.ops import arguments
+from dpsort.ops.options import NanOrder
 from dpsort.results import KeysAndValues
 
 
 @on_all_ranks
 def sort(
-    x: Any, comm: Any, /, *, descending: bool = False, nan: str = "last", balance: bool = False, transport: str = "auto"
+    x: Any,
+    comm: Any,
+    /,
+    *,
+    descending: bool = False,
+    nan: NanOrder = "last",
+    balance: bool = False,
+    transport: Transport = "auto",
 ) -> Any:
     """Returns this rank's part of the sorted whole.
 
@@ -36,7 +44,14 @@ def sort(
 
 @on_all_ranks
 def argsort(
-    x: Any, comm: Any, /, *, descending: bool = False, nan: str = "last", balance: bool = False, transport: str = "auto"
+    x: Any,
+    comm: Any,
+    /,
+    *,
+    descending: bool = False,
+    nan: NanOrder = "last",
+    balance: bool = False,
+    transport: Transport = "auto",
 ) -> Any:
     """Returns this rank's part of the int64 indices into the whole that sort it. The arguments are those of `sort`."""
     return _sort(comm, OfIndices, [x], {"descending": descending, "nan": nan}, balance, transport)[0]
@@ -50,9 +65,9 @@ def sort_by_key(
     /,
     *,
     descending: bool = False,
-    nan: str = "last",
+    nan: NanOrder = "last",
     balance: bool = False,
-    transport: str = "auto",
+    transport: Transport = "auto",
 ) -> KeysAndValues:
     """Sorts `keys` as `sort` does, and takes `values` along: an array, or a tuple of them, with any further axes."""
     given = [keys, *values] if isinstance(values, tuple) else [keys, values]

@@ -10,17 +10,19 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, ParamSpec
+from typing import Any, Literal, ParamSpec, get_args
 
 import numpy as np
 
 from dpsort.distributed.engine import Engine
 from dpsort.distributed.memory import HOST, Memory
+from dpsort.engine.foreign_keywords import refuse_foreign_keywords
 from dpsort.plans.plan import divide_up
 
 Parameters = ParamSpec("Parameters")
 
-TRANSPORTS = ("auto", "direct", "host")
+Transport = Literal["auto", "direct", "host"]
+TRANSPORTS: tuple[Transport, ...] = get_args(Transport)
 _ERRORS = (RuntimeError, TypeError, ValueError, MemoryError)
 _TEXT_BYTES = 1024
 
@@ -133,7 +135,9 @@ def on_all_ranks(function: Callable[Parameters, Any]) -> Callable[Parameters, An
         world, given = World(_engine_of(args[position], args[0])), list(args)
         given[position] = world
         with world.step():
-            inspect.signature(function).bind(*given, **kwargs)
+            signature = inspect.signature(function)
+            refuse_foreign_keywords(function.__name__, signature.parameters, kwargs)
+            signature.bind(*given, **kwargs)
         if world.has_failed:
             world.start("", 0)
         # CuPy's own operations run on its current device, wherever their arrays are.

@@ -11,6 +11,7 @@ import numpy as np
 
 from dpsort import arrays
 from dpsort.dtypes import FLOAT_FORMATS, DType
+from dpsort.engine.foreign_keywords import refuse_foreign_keywords
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice
@@ -125,6 +126,7 @@ class Definition:
         is_valid = len(args) <= len(self.positional) and all(n in self.keywords and n not in given for n in kwargs)
         given.update(kwargs)
         if not is_valid or any(each.is_required and each.name not in given for each in self.parameters):
+            refuse_foreign_keywords(self.name, self.keywords, kwargs)
             self.function(*args, **kwargs)  # Python says what is wrong.
         return {each.name: plain(each, given.get(each.name, each.default), args[0]) for each in self.parameters}
 

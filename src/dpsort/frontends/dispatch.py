@@ -38,7 +38,10 @@ def public(
         result = caller.run_and_count(args, kwargs) if reads_count else caller.run(args, kwargs)
         return defer(operation, args, kwargs) if result is NotImplemented else result
 
-    run.__signature__ = inspect.signature(operation.function).replace(return_annotation=operation.returns)  # type: ignore[attr-defined]
+    # The annotations are the engine's. Editors read the stubs, and `help` is plainer with none.
+    declared = inspect.signature(operation.function).parameters.values()
+    run.__signature__ = inspect.Signature([each.replace(annotation=each.empty) for each in declared])  # type: ignore[attr-defined]
+    run.__annotations__ = {}
     run.__module__, run.operation = module, operation  # type: ignore[attr-defined]
     return run
 

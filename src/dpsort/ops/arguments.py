@@ -1,15 +1,17 @@
 """Checks of the public functions' arguments. Each error names the argument, what came and what is accepted."""
 
 from collections.abc import Collection
-from typing import Any
+from typing import Any, TypeVar, cast, get_args
 
 import numpy as np
 
 from dpsort import dtypes
 from dpsort.dtypes import DType
+from dpsort.ops.options import NanOrder
 from dpsort.plans.layout import Operand
 from dpsort.plans.variables import Variable, is_integer, is_real
 
+_Text = TypeVar("_Text", bound=str)
 _MOST_SEGMENTS = 2**31
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -55,9 +57,9 @@ def finite_number(name: str, value: Any) -> Any:
     return value * 1.0 if isinstance(value, Variable) else float(value)
 
 
-def one_of(name: str, value: object, accepted: Collection[str]) -> str:
+def one_of(name: str, value: object, accepted: Collection[_Text]) -> _Text:
     if isinstance(value, str) and value in accepted:
-        return value
+        return cast(_Text, value)
     error = ValueError if isinstance(value, str) else TypeError
     raise error(f"{name} must be one of {', '.join(map(repr, accepted))}, got {value!r}")
 
@@ -94,7 +96,8 @@ def index_type(value: object, length: int = 0) -> DType:
 
 
 def nan_is_largest(value: object) -> bool:
-    return one_of("nan", value, ("last", "largest")) == "largest"
+    order: NanOrder = one_of("nan", value, get_args(NanOrder))
+    return order == "largest"
 
 
 def same_shape(array: Operand, model: Operand) -> None:

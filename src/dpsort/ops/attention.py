@@ -13,7 +13,7 @@ from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import Operand
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
-from dpsort.plans.select.dispatch import METHODS
+from dpsort.plans.select.dispatch import METHODS, SelectMethod
 from dpsort.plans.select.task import RowSelect
 
 _MOST_COLUMNS = 2**31
@@ -38,7 +38,7 @@ def decode_top_k(
     sorted: bool | Literal["index"] = False,
     out: Any = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SelectMethod = "auto",
 ) -> Planner:
     """Returns `[rows, k]` indices for a decode step. Rows with fewer than `k` scores are padded with -1.
 
@@ -95,7 +95,7 @@ def prefill_top_k(
     sorted: bool | Literal["index"] = False,
     out: Any = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SelectMethod = "auto",
 ) -> Planner:
     """Returns `[rows, k]` indices into `logits[r, starts[r]:ends[r]]`, counted from the start and padded with -1.
 

@@ -15,7 +15,7 @@ from dpsort.plans.router.backward import plan_aux_scores_backward
 from dpsort.plans.router.forward import plan_route
 from dpsort.plans.router.loss import plan_aux_loss, plan_aux_loss_backward
 from dpsort.plans.router.rows import FLOAT_FORMATS, token_count
-from dpsort.plans.router.task import LossFactor, Routing, Weighting
+from dpsort.plans.router.task import LossFactor, Routing, Score, Weighting
 from dpsort.results import ScoresAndMask
 
 
@@ -33,7 +33,7 @@ def _loss(**_: Any) -> Any:
 
 @operation(like_logits, batching=batching.TOKENS, gradient=Refused(("grad", "logits")))
 def aux_scores_backward(
-    grad: Array, logits: Array, /, *, score: str = "softmax", out: Any = None, workspace: Any = None
+    grad: Array, logits: Array, /, *, score: Score = "softmax", out: Any = None, workspace: Any = None
 ) -> Planner:
     """Returns the logits' gradient, given that of the scores of `aux_scores`.
 
@@ -48,7 +48,7 @@ def aux_scores_backward(
 
 @operation(_scores_and_mask, batching=batching.TOKENS, gradient=Adjoint(("logits",), aux_scores_backward))
 def aux_scores(
-    logits: Array, /, k: Count, *, score: str = "softmax", out: tuple[Any, Any] | None = None, workspace: Any = None
+    logits: Array, /, k: Count, *, score: Score = "softmax", out: tuple[Any, Any] | None = None, workspace: Any = None
 ) -> Planner:
     """Returns the float32 scores normalised over all experts, and the mask of the k largest logits.
 

@@ -7,6 +7,7 @@ from dpsort.dtypes import INT64, KEY_TYPES, DType
 from dpsort.engine.definition import Array, Count, Planner, Result
 from dpsort.ops import arguments
 from dpsort.ops.operation import operation
+from dpsort.ops.options import NanOrder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import Operand
 from dpsort.plans.sort.distributed_steps import plan_indices_in_whole, plan_rank_counts
@@ -32,7 +33,7 @@ def _count_ranks(
     *,
     count_bytes: int = 8,
     descending: bool = False,
-    nan: str = "last",
+    nan: NanOrder = "last",
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:

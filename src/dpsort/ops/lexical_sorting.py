@@ -8,6 +8,7 @@ from typing import Any
 from dpsort.engine.definition import ArrayOrSequence, Planner
 from dpsort.ops import arguments, batching
 from dpsort.ops.operation import operation
+from dpsort.ops.options import NanOrder
 from dpsort.ops.shapes import along
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
@@ -31,7 +32,7 @@ def lexsort(
     *,
     axis: int | None = -1,
     descending: bool | Sequence[bool] = False,
-    nan: str = "last",
+    nan: NanOrder = "last",
     index_dtype: Any = "int64",
     out: Any = None,
     workspace: Any = None,

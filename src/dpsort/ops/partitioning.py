@@ -7,6 +7,7 @@ from dpsort.engine.definition import Array, Counts, Planner
 from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
+from dpsort.ops.options import NanOrder
 from dpsort.ops.shapes import indices_along, values_along
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.partition import plan_partition
@@ -20,7 +21,7 @@ def argpartition(
     kth: Counts,
     *,
     axis: int | None = -1,
-    nan: str = "last",
+    nan: NanOrder = "last",
     index_dtype: Any = "int64",
     out: Any = None,
     workspace: Any = None,
@@ -38,7 +39,7 @@ def argpartition(
 
 @operation(values_along, batching=batching.ROWS, gradient=Reordering(("x",), argpartition))
 def partition(
-    x: Array, /, kth: Counts, *, axis: int | None = -1, nan: str = "last", out: Any = None, workspace: Any = None
+    x: Array, /, kth: Counts, *, axis: int | None = -1, nan: NanOrder = "last", out: Any = None, workspace: Any = None
 ) -> Planner:
     """Returns `x` with the stable sort's item at each place of `kth`.
 

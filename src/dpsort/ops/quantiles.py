@@ -1,7 +1,7 @@
 """Quantiles, the median, and their gradient."""
 
 from functools import partial
-from typing import Any
+from typing import Any, get_args
 
 from dpsort import dtypes
 from dpsort.dtypes import DType
@@ -9,9 +9,10 @@ from dpsort.engine.definition import Array, Axes, NumbersOrArray, Planner, Resul
 from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Adjoint, Refused
 from dpsort.ops.operation import operation
+from dpsort.ops.options import NanPolicy
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.quantiles import Quantiles, plan_gradient, plan_quantiles
-from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
+from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS, Interpolation
 
 _MOST_QUANTILES = 2**31 - 1
 
@@ -52,7 +53,7 @@ def _quantiles(
     keepdims: object,
     float_dtype: object,
     q: Any = 0.5,
-    interpolation: str = "linear",
+    interpolation: Interpolation = "linear",
     **_: Any,
 ) -> Any:
     return Result(_shape(x, q, axis, keepdims), _result_type(x, interpolation, float_dtype))
@@ -70,8 +71,8 @@ def quantile_backward(
     q: NumbersOrArray = 0.5,
     *,
     axis: Axes = None,
-    interpolation: str = "linear",
-    nan: str = "propagate",
+    interpolation: Interpolation = "linear",
+    nan: NanPolicy = "propagate",
     keepdims: bool = False,
     out: Any = None,
     workspace: Any = None,
@@ -97,8 +98,8 @@ def quantile(
     q: NumbersOrArray,
     *,
     axis: Axes = None,
-    interpolation: str = "linear",
-    nan: str = "propagate",
+    interpolation: Interpolation = "linear",
+    nan: NanPolicy = "propagate",
     keepdims: bool = False,
     float_dtype: Any = None,
     out: Any = None,
@@ -134,7 +135,7 @@ def median(
     /,
     *,
     axis: Axes = None,
-    nan: str = "propagate",
+    nan: NanPolicy = "propagate",
     keepdims: bool = False,
     float_dtype: Any = None,
     out: Any = None,
@@ -158,5 +159,5 @@ def _checked(x: Operand, q: Any, axis: object, interpolation: object, nan: objec
         arguments.integer("the size of q", q.size, 0, _MOST_QUANTILES)
     else:
         q = [arguments.fraction("q", each) for each in (q if isinstance(q, tuple | list) else [q])]
-    omits_nan = arguments.one_of("nan", nan, ("propagate", "omit")) == "omit"
+    omits_nan = arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit"
     return Quantiles(x, _axes(x, axis), q, arguments.one_of("interpolation", interpolation, INTERPOLATIONS), omits_nan)

@@ -1,8 +1,10 @@
 """Checks of the router's arguments. Each error names the argument, what came and what is accepted."""
 
 from collections.abc import Collection
+from typing import get_args
 
 from dpsort.ops import arguments
+from dpsort.ops.options import GroupScore
 from dpsort.plans.layout import Operand
 from dpsort.plans.router.rows import FLOAT_FORMATS
 from dpsort.plans.router.task import MAX_EXPERTS, SCORES, Groups, Weighting
@@ -54,7 +56,7 @@ def group_limit(
     group_score: object,
 ) -> Groups | None:
     """None if every expert competes."""
-    sums_logits = arguments.one_of("group_score", group_score, ("scores", "logits")) == "logits"
+    sums_logits = arguments.one_of("group_score", group_score, get_args(GroupScore)) == "logits"
     if sums_logits and bias:
         raise ValueError("group_score is 'logits', but a bias is added to scores; give one or the other")
     if groups is None:

@@ -9,11 +9,12 @@ from dpsort.ops import arguments, batching
 from dpsort.ops import router_arguments as checks
 from dpsort.ops.gradients import Adjoint, Refused
 from dpsort.ops.operation import operation
+from dpsort.ops.options import GroupScore
 from dpsort.plans.layout import Operand
 from dpsort.plans.router.backward import plan_route_backward
 from dpsort.plans.router.forward import plan_route
 from dpsort.plans.router.rows import FLOAT_FORMATS
-from dpsort.plans.router.task import Routing, Weighting
+from dpsort.plans.router.task import Routing, Score, Weighting
 from dpsort.results import ProbsAndMask, WeightsAndIndices
 
 
@@ -37,7 +38,7 @@ def route_backward(
     indices: Array,
     /,
     *,
-    score: str = "softmax",
+    score: Score = "softmax",
     normalize: bool = True,
     scale: Number = 1.0,
     out: Any = None,
@@ -70,7 +71,7 @@ def route_dense_backward(
     mask: Array,
     /,
     *,
-    score: str = "softmax",
+    score: Score = "softmax",
     normalize: bool = True,
     scale: Number = 1.0,
     out: Any = None,
@@ -96,13 +97,13 @@ def route(
     /,
     k: Count,
     *,
-    score: str = "softmax",
+    score: Score = "softmax",
     normalize: bool = True,
     bias: Array = None,
     groups: int | None = None,
     top_groups: int | None = None,
     group_score_k: int | None = None,
-    group_score: str = "scores",
+    group_score: GroupScore = "scores",
     scale: Number = 1.0,
     index_dtype: Any = "int32",
     out: tuple[Any, Any] | None = None,
@@ -139,13 +140,13 @@ def route_dense(
     /,
     k: Count,
     *,
-    score: str = "softmax",
+    score: Score = "softmax",
     normalize: bool = True,
     bias: Array = None,
     groups: int | None = None,
     top_groups: int | None = None,
     group_score_k: int | None = None,
-    group_score: str = "scores",
+    group_score: GroupScore = "scores",
     scale: Number = 1.0,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,

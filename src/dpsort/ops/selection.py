@@ -8,13 +8,14 @@ from dpsort.ops import arguments, batching
 from dpsort.ops import selection_arguments as checks
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
+from dpsort.ops.options import Mode, NanOrder
 from dpsort.ops.shapes import along, without_axis
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
-from dpsort.plans.select.dispatch import METHODS
+from dpsort.plans.select.dispatch import METHODS, SelectMethod
 from dpsort.plans.select.gaps import read_with_gaps, write_with_gaps
 from dpsort.plans.select.task import Arrangement, Gaps, RowSelect
 from dpsort.results import ValuesAndIndices
@@ -39,16 +40,16 @@ def top_k(
     k: Count,
     *,
     axis: int | None = -1,
-    mode: str = "largest",
+    mode: Mode = "largest",
     sorted: bool | Literal["index"] = True,
-    nan: str = "last",
+    nan: NanOrder = "last",
     lengths: Array = None,
     segments: Array = None,
     hint: Array = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SelectMethod = "auto",
 ) -> Planner:
     """Returns the first `k` values and indices of the stable sort along `axis`, so ties go to the lower index.
 
@@ -118,12 +119,12 @@ def kth_value(
     k: Count,
     *,
     axis: int | None = -1,
-    mode: str = "smallest",
-    nan: str = "last",
+    mode: Mode = "smallest",
+    nan: NanOrder = "last",
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SelectMethod = "auto",
 ) -> Planner:
     """Returns the value and index at place `k`, from 0, of the stable sort. The axis is dropped.
 

@@ -1,8 +1,11 @@
 """Argument checks that `top_k`, `kth_value` and the attention functions share."""
 
+from typing import get_args
+
 import numpy as np
 
 from dpsort.ops import arguments
+from dpsort.ops.options import Mode
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import KeyOrder, key_order
 from dpsort.plans.layout import IntegerRows, Operand
@@ -10,7 +13,7 @@ from dpsort.plans.select.task import Arrangement, RowSelect
 
 
 def order_of(keys: Operand, mode: object, nan: object) -> KeyOrder:
-    largest = arguments.one_of("mode", mode, ("largest", "smallest")) == "largest"
+    largest = arguments.one_of("mode", mode, get_args(Mode)) == "largest"
     return key_order(arguments.key_type(keys), descending=largest, nan_largest=arguments.nan_is_largest(nan))
 
 

@@ -10,13 +10,14 @@ from dpsort.engine.outputs import leaves, map_leaves
 from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
+from dpsort.ops.options import NanOrder
 from dpsort.ops.shapes import along, indices_along, values_along
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
 from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
-from dpsort.plans.sort import METHODS, plan_sort
+from dpsort.plans.sort import METHODS, SortMethod, plan_sort
 from dpsort.plans.sort.task import Payload, RowSort
 from dpsort.results import KeysAndValues, ValuesAndIndices
 
@@ -43,13 +44,13 @@ def argsort(
     axis: int | None = -1,
     descending: bool = False,
     stable: bool = True,
-    nan: str = "last",
+    nan: NanOrder = "last",
     segments: Array = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: Any = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SortMethod = "auto",
 ) -> Planner:
     """Returns the indices that sort `x`, as `index_dtype` (int32 or int64). The other arguments are those of `sort`.
 
@@ -70,13 +71,13 @@ def sort_with_indices(
     axis: int | None = -1,
     descending: bool = False,
     stable: bool = True,
-    nan: str = "last",
+    nan: NanOrder = "last",
     segments: Array = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SortMethod = "auto",
 ) -> Planner:
     """Returns the results of `sort` and `argsort` from one sort. `out` is a pair.
 
@@ -97,12 +98,12 @@ def sort(
     axis: int | None = -1,
     descending: bool = False,
     stable: bool = True,
-    nan: str = "last",
+    nan: NanOrder = "last",
     segments: Array = None,
     bits: tuple[int, int] | None = None,
     out: Any = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SortMethod = "auto",
 ) -> Planner:
     """Returns `x` sorted along `axis`, as an array of the same library, on the same device.
 
@@ -136,12 +137,12 @@ def sort_by_key(
     axis: int | None = -1,
     descending: bool = False,
     stable: bool = True,
-    nan: str = "last",
+    nan: NanOrder = "last",
     segments: Array = None,
     bits: tuple[int, int] | None = None,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
-    method: str = "auto",
+    method: SortMethod = "auto",
 ) -> Planner:
     """Sorts `keys` and reorders `values` with them. The other arguments are those of `sort`.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsort import lexical_sorting, sorting, statistics
+from dpsort import sorting, statistics
 from dpsort.patching import routes
 from dpsort.patching.routes import require
 
@@ -37,7 +37,7 @@ def _argpartition(cupy: Any, self: Any, kth: Any, axis: Any = -1) -> Any:
 
 def _lexsort(cupy: Any, keys: Any) -> Any:
     require(isinstance(keys, cupy.ndarray) and keys.ndim == 2, "a matrix of keys")
-    return lexical_sorting.lexsort(keys)
+    return sorting.lexsort(keys)
 
 
 def _quantile(

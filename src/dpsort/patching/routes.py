@@ -7,6 +7,7 @@ sends the call on to that function, so a route need only refuse what dpsort woul
 from typing import Any
 
 from dpsort import statistics
+from dpsort.ops.options import NanPolicy
 
 
 def require(condition: object, what: str) -> None:
@@ -31,7 +32,7 @@ def unique(
 
 
 def median(
-    nan: str,
+    nan: NanPolicy,
     library: Any,
     a: Any,
     axis: Any = None,

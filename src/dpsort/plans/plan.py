@@ -148,6 +148,10 @@ class Plan:
     trace: tuple[str, ...] = ()
     """The lines that `DPSORT_TRACE=1` prints."""
 
+    def __repr__(self) -> str:
+        size = f"launches: {len(self.launches)}, scratch: {self.scratch_bytes} bytes"
+        return f"<Plan: {self.path} on {self.device}, {size}>"
+
     def __str__(self) -> str:
         lines = [f"{self.path} on {self.device}: {self.reason}", f"scratch: {self.scratch_bytes} bytes"]
         if self.copies:

@@ -63,7 +63,17 @@ def empty_results(operation: Operation, arguments: Arguments, axes: dict[str, in
 
 
 def call_operator(operation: Operation, arguments: Arguments) -> list[Any]:
-    return OPERATORS[schemas.operator_name(operation, arguments)].call(arguments)
+    """The oldest that takes the call, so that a saved program needs no newer release than it must."""
+    first, second = OPERATORS[operation.name], OPERATORS.get(f"{operation.name}_v2")
+    if second is not None:
+        later = [name for name in second.positional + second.keywords if name not in first.positional + first.keywords]
+        for each in operation.parameters:
+            value = arguments[each.name]
+            if each.name in later and (value is not None if each.default is None else value != each.default):
+                return second.call(arguments)
+            if f"{each.name}_array" in later and isinstance(value, torch.Tensor):
+                return second.call(arguments)
+    return first.call(arguments)
 
 
 def is_inexact(tensor: Any) -> Any:

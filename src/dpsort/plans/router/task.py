@@ -1,10 +1,11 @@
 """A router's settings, once checked."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from dpsort.plans.layout import Operand
 
-SCORES = ("softmax", "sigmoid", "sqrtsoftplus")
+Score = Literal["softmax", "sigmoid", "sqrtsoftplus"]
+SCORES: tuple[Score, ...] = get_args(Score)
 """In the order of Score in sycl/router/scores.hpp."""
 MAX_EXPERTS = 16_384
 _SOFTMAX = SCORES.index("softmax")

@@ -1,5 +1,7 @@
 """Chooses the path of a selection from its shape and the device's facts."""
 
+from typing import Literal, get_args
+
 from dpsort import settings
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Choice
@@ -7,7 +9,10 @@ from dpsort.plans.select import by_sorting, rows, short_rows
 from dpsort.plans.select.task import Arrangement, RowSelect
 from dpsort.plans.tuning.select import SelectTuning
 
-METHODS = ("auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team")
+SelectMethod = Literal[
+    "auto", "radix", "gvr", "subgroup", "on_chip", "split_radix", "split_gvr", "serial", "lane", "sort", "team"
+]
+METHODS: tuple[SelectMethod, ...] = get_args(SelectMethod)
 _UNGUESSED_READS = 4
 """A search that can't keep what its guess admits costs about as much as so many plain reads."""
 _LEAST_SPLIT_ROW_BYTES = 1 << 20

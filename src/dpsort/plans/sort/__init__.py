@@ -1,7 +1,7 @@
 """Chooses the path of a sort."""
 
-from collections.abc import Sequence
 from functools import partial
+from typing import Literal, get_args
 
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.facts import DeviceFacts
@@ -20,7 +20,8 @@ _PLANS = {
     "merge": merge.plan,
     "counting": counting.plan,
 }
-METHODS: Sequence[str] = ("auto", *_PLANS, "esimd")
+SortMethod = Literal["auto", "onesweep", "reduce_then_scan", "partition", "on_chip", "merge", "counting", "esimd"]
+METHODS: tuple[SortMethod, ...] = get_args(SortMethod)
 
 
 def plan_sort(builder: PlanBuilder, task: RowSort, method: str = "auto") -> Choice:

@@ -1,7 +1,7 @@
 """The places that a call wants in each sorted row. Mirrors sycl/statistics/requested_ranks.hpp."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
@@ -13,7 +13,8 @@ from dpsort.plans.plan import Kernel, divide_up, round_up
 from dpsort.plans.tuning.statistics import StatisticsTuning
 from dpsort.plans.variables import float64_bits
 
-INTERPOLATIONS = ("linear", "lower", "higher", "nearest", "midpoint")
+Interpolation = Literal["linear", "lower", "higher", "nearest", "midpoint"]
+INTERPOLATIONS: tuple[Interpolation, ...] = get_args(Interpolation)
 
 _CONSTANTS_PER_LAUNCH = 128
 _GROUPS_PER_CPU_THREAD = 8
