@@ -40,9 +40,7 @@ class TorchLibrary(Library):
     pointer = staticmethod(torch.Tensor.data_ptr)
 
     def defers(self, differentiable: Sequence[Any]) -> bool:
-        if count_dispatch_modes() or is_transforming() or is_jit_tracing():
-            return True
-        if has_function_mode() and count_pre_dispatch_modes():
+        if count_dispatch_modes() or is_transforming() or is_jit_tracing() or has_function_mode():
             return True
         for tensor in differentiable:
             if getattr(tensor, "requires_grad", False) and torch.is_grad_enabled():
@@ -135,6 +133,12 @@ class TorchLibrary(Library):
 
     def note_overwritten(self, outputs: Sequence[Any]) -> None:
         torch.autograd.graph.increment_version(outputs)
+
+
+def is_watched() -> Any:
+    """Whether a transform, a tracer or a mode must see calls as operators."""
+    is_exporting = has_function_mode() and count_pre_dispatch_modes()
+    return count_dispatch_modes() or is_transforming() or is_jit_tracing() or is_exporting
 
 
 def has_tangent(tensor: Any) -> bool:

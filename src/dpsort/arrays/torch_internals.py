@@ -26,6 +26,7 @@ quick_cuda_empty = getattr(getattr(torch._C._dynamo, "guards", None), "_empty_st
 is_jit_tracing = getattr(torch._C, "_is_tracing", bool)
 count_dispatch_modes = torch._C._len_torch_dispatch_stack
 has_function_mode = torch._C._is_torch_function_mode_enabled
+without_torch_function = torch._C.DisableTorchFunction
 is_transforming = torch._C._are_functorch_transforms_active
 
 # Truthy while Dynamo is offered each Python frame that starts.
@@ -43,6 +44,17 @@ def count_pre_dispatch_modes() -> Any:
 def has_dual_level() -> bool:
     """It misses a level that was entered by a compiled or exported graph."""
     return forward_ad._current_level >= 0  # type: ignore[no-any-return]
+
+
+def has_plain_memory(tensor: Any) -> bool:
+    """Autograd may hand a backward pass a gradient that only the dispatcher can read."""
+    return type(tensor) is torch.Tensor and not (
+        tensor.is_neg() or tensor._is_zerotensor() or _functorch.is_legacy_batchedtensor(tensor)
+    )
+
+
+def unregister(library: Any) -> None:
+    library._destroy()
 
 
 def schema_of(overload: Any) -> Any:

@@ -117,6 +117,7 @@ class Definition:
         """Inputs that may share memory with the outputs in any way. The others must be the same view, or apart."""
         declared = inspect.signature(function).parameters.values()
         self.parameters = tuple(map(_parameter, declared))
+        self.names = frozenset(each.name for each in declared)
         self.positional = tuple(each.name for each in declared if each.kind <= each.POSITIONAL_OR_KEYWORD)
         self.keywords = tuple(each.name for each in declared if each.kind != each.POSITIONAL_ONLY)
 

@@ -11,6 +11,8 @@ class Reordering(NamedTuple):
     inputs: tuple[str, ...]
     indexed: Any = None
     """An operation with the same options that gives those indices, after the first input's items or alone."""
+    padded_by: tuple[str, ...] = ()
+    """The arrays that can make an index -1, if they are given."""
 
     def indexed_arguments(self, arguments: Arguments) -> Arguments:
         """It takes the first of `inputs` as its own first argument."""

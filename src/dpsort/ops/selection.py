@@ -33,7 +33,12 @@ def _one_of_each_row(x: Operand, axis: object, index_dtype: object, **_: Any) ->
     return ValuesAndIndices(Result(shape, x.dtype), Result(shape, arguments.index_type(index_dtype)))
 
 
-@operation(_winners, batching=batching.ROWS, gradient=Reordering(("x",)), may_overlap_out=("hint",))
+@operation(
+    _winners,
+    batching=batching.ROWS,
+    gradient=Reordering(("x",), padded_by=("lengths", "segments")),
+    may_overlap_out=("hint",),
+)
 def top_k(
     x: Array,
     /,

@@ -6,12 +6,13 @@ import torch
 from torch.compiler import is_dynamo_compiling
 
 from dpsort import arrays, dtypes
+from dpsort.arrays.torch import is_watched
 from dpsort.arrays.torch_internals import dynamo_callback, is_jit_tracing, never_compiled, register_namedtuple
 from dpsort.engine.definition import Arguments, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
 from dpsort.frontends.dispatch import Tracer, defer, set_tracer
 from dpsort.frontends.shapes import with_operands
-from dpsort.frontends.torch import batching, gradients, schemas
+from dpsort.frontends.torch import batching, eager, gradients, schemas
 from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator
 from dpsort.ops.operation import OPERATIONS, Operation
 from dpsort.plans.layout import Operand
@@ -20,6 +21,8 @@ from dpsort.plans.plan import Address
 
 def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Scratch comes from PyTorch, so `workspace` goes unused."""
+    if not _is_dynamo_active() and (result := eager.call(operation, args, kwargs)) is not NotImplemented:
+        return result
     arguments = operation.bind(args, kwargs)
     out, is_compiling = arguments["out"], is_dynamo_compiling()
     arguments.update(out=None, workspace=None)
@@ -63,7 +66,7 @@ def _check(operation: Operation, arguments: Arguments) -> None:
     if is_jit_tracing():
         raise RuntimeError(f"torch.jit.trace can't record dpsort's {operation.name}; use torch.export or torch.compile")
     library = operation.caller.library(*operation.unbind(arguments))
-    if not library.defers(()):
+    if not is_watched():
         operation.caller.resolve(*operation.unbind(arguments)).bind()
         return
     tensors = operation.arrays(arguments)

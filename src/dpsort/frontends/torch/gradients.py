@@ -5,11 +5,16 @@ autograd, and then records the results. `torch.func` calls it once for each tran
 `torch.library.register_autograd` would not do, since `torch.func.grad` refuses it and forward mode silently skips it.
 """
 
+import copy
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 
 from dpsort.arrays import torch_internals
+from dpsort.arrays.torch import is_watched
 from dpsort.engine.definition import Arguments, parameter_of
 from dpsort.frontends.torch.operators import LIBRARY, Operator, call_operator, is_inexact
 from dpsort.ops.gradients import Adjoint, Reordering
@@ -43,7 +48,9 @@ def register_formula(operator: Operator) -> None:
         tensors = args[0] if isinstance(args[0], list) else [each for each in args if isinstance(each, torch.Tensor)]
         needs_grad = torch.is_grad_enabled() and any(each.requires_grad for each in tensors)
         if isinstance(rule, Reordering) and rule.indexed and (needs_grad or torch_internals.has_dual_level()):
-            return operator.returned(_reorder_by_indices(operation, rule, operator.arguments(args, kwargs)))
+            return operator.returned(
+                reorder_by_indices(operation, rule, operator.arguments(args, kwargs), call_operator)
+            )
         results = torch_internals.call_below_autograd(operator.overload, keyset, args, kwargs)
         lent = [_Call(operator, args, kwargs, list(results) if isinstance(results, tuple | list) else [results])]
         try:
@@ -59,10 +66,12 @@ def _differentiable(operation: Operation, arguments: Arguments) -> list[Any]:
     return [arrays[name] for name in arrays if parameter_of(name) in operation.differentiable]
 
 
-def _reorder_by_indices(operation: Operation, rule: Reordering, arguments: Arguments) -> list[Any]:
+def reorder_by_indices(
+    operation: Operation, rule: Reordering, arguments: Arguments, run: Callable[[Operation, Arguments], list[Any]]
+) -> list[Any]:
     """For an operation that gives no indices, which its gradient needs."""
     keys, *others = _differentiable(operation, arguments)
-    *found, indices = call_operator(rule.indexed, rule.indexed_arguments(arguments))
+    *found, indices = run(rule.indexed, rule.indexed_arguments(arguments))
     rest = others if found else [keys, *others]
     return found + [_take(each, indices, arguments["axis"], each.ndim - keys.ndim) for each in rest]
 
@@ -75,12 +84,18 @@ def _take(tensor: Any, indices: Any, axis: int | None, further: int = 0) -> Any:
     return source.gather(axis, places.long()).reshape((*indices.shape, *tensor.shape[tensor.ndim - further :]))
 
 
-def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, further: int = 0) -> Any:
+def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, *, is_padded: bool, in_place: bool) -> Any:
     if _is_empty(shape):
         return grad.new_zeros(shape)
-    total, places, axis = _aligned(grad.new_zeros(shape), indices, axis, further)
-    items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
-    return total.scatter_add(axis, places.long().clamp(min=0), items).reshape(shape)
+    total, places, items = grad.new_zeros(shape), indices.long(), grad
+    if is_reshaped := axis is None or not 0 < grad.ndim == len(shape):
+        total, places, axis = _aligned(total, places, axis, 0)
+        items = grad.reshape(places.shape)
+    if is_padded:  # Padding came from nowhere.
+        total = total.scatter_add(axis, places.clamp(min=0), items.masked_fill(places < 0, 0))
+    else:
+        total = total.scatter_(axis, places, items) if in_place else total.scatter(axis, places, items)
+    return total.reshape(shape) if is_reshaped else total
 
 
 def _is_empty(shape: Any) -> bool:
@@ -92,39 +107,53 @@ def _aligned(source: Any, indices: Any, axis: int | None, further: int) -> tuple
     """As `gather` and `scatter` take them."""
     ndim, tail = source.ndim - further, source.shape[source.ndim - further :]
     if axis is None or ndim <= 1:
-        source, indices, axis = source.flatten(0, ndim - 1) if ndim else source[None], indices.reshape(-1), 0
+        source, indices, axis = source.reshape(math.prod(source.shape[:ndim]), *tail), indices.reshape(-1), 0
     elif indices.ndim < ndim:
         indices = indices.unsqueeze(axis)
     return source, indices[(..., *[None] * further)].expand(*indices.shape, *tail), axis % indices.ndim
 
 
-def _save(ctx: Any, operation: Operation, arguments: Arguments, results: Any) -> None:
-    rule, kept = operation.gradient, {}
-    ctx.operation, ctx.arguments = operation, operation.without_arrays(arguments)
+def save(ctx: Any, operation: Operation, given: Arguments, results: Any) -> None:
+    """`given` may lack the arguments that were left at their defaults. The graph holds no tensor but the saved ones."""
+    rule, kept, source = operation.gradient, {}, given[operation.differentiable[0]]
+    ctx.operation, ctx.shape, ctx.dtype = operation, source.shape, source.dtype
     if isinstance(rule, Reordering):
         kept = {"indices": results[1]}
+        ctx.axis = given.get("axis", -1)
+        ctx.is_padded = any(given.get(name) is not None for name in rule.padded_by)
     elif isinstance(rule, Adjoint):
-        wanted = [each.name for each in rule.backward.parameters if rule.reads_input or each.name not in rule.inputs]
-        kept = {name: tensor for name, tensor in operation.arrays(arguments).items() if name in wanted}
+        ctx.options = options = {}
+        for name in rule.backward.names & given.keys():
+            if not isinstance(value := given[name], torch.Tensor):
+                options[name] = copy.copy(value) if isinstance(value, list | np.ndarray) else value
+            elif rule.reads_input or name not in rule.inputs:
+                kept[name] = value
         if rule.choice:
             kept[rule.choice] = results[1]
-    source = arguments[operation.differentiable[0]]
-    ctx.names, ctx.shape, ctx.dtype = list(kept), source.shape, source.dtype
+    ctx.names = list(kept)
     ctx.save_for_backward(*kept.values())
 
 
-def _gradient(ctx: Any, grad: Any) -> Any:
+def input_gradient(ctx: Any, grad: Any) -> Any:
     rule, kept = ctx.operation.gradient, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
     if grad is None:
         return None
+    is_eager = not (
+        torch.compiler.is_dynamo_compiling()
+        or torch.is_grad_enabled()
+        or torch_internals.has_dual_level()
+        or is_watched()
+    ) and torch_internals.has_plain_memory(grad)
     if isinstance(rule, Reordering):
-        return _scatter(grad, kept["indices"], ctx.shape, ctx.arguments["axis"])
+        return _scatter(grad, kept["indices"], ctx.shape, ctx.axis, is_padded=ctx.is_padded, in_place=is_eager)
     if not isinstance(rule, Adjoint):
         raise RuntimeError(f"dpsort has no second derivatives of this kind, which {ctx.operation.name} was asked for")
     if not rule.reads_input:
         kept[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
-    arguments = rule.backward_arguments({**ctx.arguments, **kept}, grad, kept.get(rule.choice))
-    return call_operator(rule.backward, arguments)[0]
+    call = rule.backward.unbind(rule.backward_arguments({**ctx.options, **kept}, grad, kept.get(rule.choice)))
+    return (
+        rule.backward.caller.execute(*call) if is_eager else call_operator(rule.backward, rule.backward.bind(*call))[0]
+    )
 
 
 def _tangents(call: _Call, given: tuple[Any, ...]) -> list[Any]:
@@ -154,12 +183,12 @@ class _Record(torch_internals.SingleLevelFunction):  # type: ignore[misc]
         ctx.lent, ctx.input_count, (call,) = lent, len(tensors), lent
         ctx.set_materialize_grads(False)  # Or the indices would get a gradient of zeros, as large as themselves.
         if needs_grad:
-            _save(ctx, call.operator.operation, call.arguments, call.results)
+            save(ctx, call.operator.operation, call.arguments, call.results)
         return tuple(call.results)
 
     @staticmethod
     def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
-        return None, None, _gradient(ctx, grad), *[None] * (ctx.input_count - 1)
+        return None, None, input_gradient(ctx, grad), *[None] * (ctx.input_count - 1)
 
     @staticmethod
     def jvp(ctx: Any, _lent: None, _needs_grad: None, *given: Any) -> tuple[Any, ...]:

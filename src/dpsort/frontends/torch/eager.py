@@ -1,0 +1,62 @@
+"""Calls that no compiler or transform watches. They record a gradient with no operator, which is quicker."""
+
+from typing import Any
+
+import torch
+
+from dpsort.arrays import torch_internals
+from dpsort.arrays.torch import is_watched
+from dpsort.engine.definition import Arguments
+from dpsort.engine.outputs import leaves
+from dpsort.frontends.torch import gradients
+from dpsort.ops.gradients import Adjoint, Reordering
+from dpsort.ops.operation import Operation
+
+_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+
+
+def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Gives NotImplemented for a call that needs its operator."""
+    if is_watched():
+        return NotImplemented
+    if torch_internals.has_function_mode():
+        # A mode, such as `set_default_device`'s, would run Python for each look at a tensor.
+        with torch_internals.without_torch_function():
+            result = operation.caller.run(args, kwargs)
+            return call(operation, args, kwargs) if result is NotImplemented else result
+    is_plain = type(args[0]) in _PLAIN_TYPES and kwargs.get("out") is None and kwargs.get("workspace") is None
+    if not is_plain or not isinstance(operation.gradient, Reordering | Adjoint) or torch_internals.has_dual_level():
+        return NotImplemented
+    return _recorded(operation, args, kwargs)
+
+
+def _recorded(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    rule = operation.gradient
+    if not (isinstance(rule, Reordering) and rule.indexed):
+        results = _Record.apply((operation, args, kwargs), args[0])
+        return operation.returns(*results) if len(results) > 1 else results[0]
+    if rule.indexed.gradient and rule.indexed.positional == operation.positional:
+        return _recorded(rule.indexed, args, kwargs)[0]
+    operation.caller.resolve(args, kwargs).bind()  # It checks what the indexed operation doesn't take.
+    arguments = operation.bind(args, kwargs)
+    return operation.pack(arguments, gradients.reorder_by_indices(operation, rule, arguments, _run))
+
+
+def _run(operation: Operation, arguments: Arguments) -> list[Any]:
+    args, kwargs = operation.unbind(arguments)
+    return leaves(_recorded(operation, args, kwargs) if operation.gradient else operation.caller.execute(args, kwargs))
+
+
+class _Record(torch_internals.SingleLevelFunction):  # type: ignore[misc]
+    @staticmethod
+    def forward(ctx: Any, call: tuple[Operation, tuple[Any, ...], dict[str, Any]], _: Any) -> tuple[Any, ...]:
+        operation, args, kwargs = call
+        # Laid out as the operator's are, so that a transform changes no strides.
+        results = tuple([each.contiguous() for each in leaves(operation.caller.execute(args, kwargs))])
+        ctx.set_materialize_grads(False)
+        gradients.save(ctx, operation, dict(zip(operation.positional, args, strict=False), **kwargs), results)
+        return results
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
+        return None, gradients.input_gradient(ctx, grad)
