@@ -77,7 +77,7 @@ def test_methods_reach_dpsort_and_the_rest_is_traced(place, launches, monkeypatc
 
 
 def test_other_modules_are_refused():
-    with pytest.raises(TypeError, match="library must be the module dpnp or cupy"):
+    with pytest.raises(TypeError, match="library must be the module dpnp, cupy or torch"):
         dpsort.patch(np)
 
 

@@ -1,4 +1,4 @@
-"""What both libraries' routes share.
+"""What the libraries' routes share.
 
 A route takes the library, then the arguments of the function that it stands in for. A `TypeError` or a `ValueError`
 sends the call on to that function, so a route need only refuse what dpsort would accept and the library would not.
@@ -6,13 +6,18 @@ sends the call on to that function, so a route need only refuse what dpsort woul
 
 from typing import Any
 
-from dpsort import statistics
+from dpsort import messages, settings, statistics
 from dpsort.ops.options import NanPolicy
 
 
 def require(condition: object, what: str) -> None:
     if not condition:
         raise ValueError(f"dpsort stands in only for {what}")
+
+
+def note_handed_back(function: str, objection: Exception) -> None:
+    if settings.is_tracing():
+        messages.trace(f"{function} takes this call itself: {objection}")
 
 
 def unique(

@@ -1,0 +1,163 @@
+"""Stand-ins for PyTorch's kernels, by operator. Each takes the arguments of its operator's schema.
+
+As in routes.py, a `TypeError` or a `ValueError` sends the call on to PyTorch, which does it or raises its own error.
+`argsort`, `msort` and most quantiles have no route, since PyTorch makes them of `sort`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from dpsort import statistics
+from dpsort.ops.operation import Operation
+from dpsort.ops.options import NanPolicy
+from dpsort.ops.quantiles import quantile
+from dpsort.ops.selection import kth_value, top_k
+from dpsort.ops.sorting import sort_with_indices
+from dpsort.patching.routes import require
+
+_FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
+_NUMBERS = {*_FLOATS, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_KEYS = {*_NUMBERS, torch.bool}
+_LONGEST_QUANTILE = 2**24
+"""PyTorch refuses longer rows."""
+
+
+def _keys(tensor: Any, dtypes: set[Any] = _NUMBERS) -> Any:
+    require(tensor.dtype in dtypes, "the types that PyTorch takes on every device")
+    require(tensor.ndim and tensor.numel(), "a tensor with an axis and items")
+    return tensor
+
+
+def _run(operation: Operation, /, *args: Any, **kwargs: Any) -> Any:
+    """Straight to the engine, since autograd and the transforms have already seen the call."""
+    return operation.caller.execute(args, kwargs)
+
+
+def _sort(self: Any, *, stable: Any, dim: int = -1, descending: bool = False, out: Any = None) -> Any:
+    x = _keys(self, _KEYS)
+    require(stable is not None, "a call that says whether it is stable")
+    if out is None and not x.is_contiguous():  # PyTorch's results are laid out as its input is.
+        out = torch.empty_like(x), torch.empty_like(x, dtype=torch.int64)
+    return tuple(_run(sort_with_indices, x, axis=dim, descending=descending, nan="largest", out=out))
+
+
+def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
+    """The results are as large as the input, so they go straight to their place."""
+    _check_targets(self, values, indices)
+    require(all(each.shape == self.shape or not each.numel() for each in (values, indices)), "an out that fits")
+    for each in (values, indices):
+        if each.shape != self.shape:
+            each.resize_(self.shape).as_strided_(self.shape, torch.empty_like(self, device="meta").stride())
+    _sort(self, **options, out=(values.detach(), indices))
+    return values, indices
+
+
+def _topk(self: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    # Our unsorted order may vary from run to run, and the order by index doesn't.
+    values, indices = _run(
+        top_k,
+        _keys(self),
+        k,
+        axis=dim,
+        mode="largest" if largest else "smallest",
+        sorted=sorted or "index",
+        nan="largest",
+    )
+    return values.contiguous(), indices.contiguous()
+
+
+def _kept(results: Any, dim: int, keepdim: bool) -> Any:
+    return tuple([each.unsqueeze(dim) if keepdim else each for each in results])
+
+
+def _kthvalue(self: Any, k: int, dim: int = -1, keepdim: bool = False) -> Any:
+    return _kept(_run(kth_value, _keys(self), k - 1, axis=dim), dim, keepdim)
+
+
+def _median(nan: NanPolicy, self: Any) -> Any:
+    return _run(quantile, _keys(self), 0.5, interpolation="lower", nan=nan)
+
+
+def _median_along(nan: NanPolicy, self: Any, dim: int, keepdim: bool = False) -> Any:
+    x = _keys(self)
+    require(-x.ndim <= dim < x.ndim, "an axis that the tensor has")
+    if nan == "omit" and x.dtype in _FLOATS:  # Each row has a rank of its own, so its index is looked up afterwards.
+        values = _run(quantile, x, 0.5, axis=dim, interpolation="lower", nan=nan)
+        indices = _run(kth_value, x == values.unsqueeze(dim), 0, axis=dim, mode="largest").indices
+        return _kept((values, indices), dim, keepdim)
+    values, indices = _run(kth_value, x, (x.shape[dim] - 1) // 2, axis=dim)
+    if x.dtype in _FLOATS:  # A row with a NaN gives its first.
+        largest = _run(kth_value, x, 0, axis=dim, mode="largest", nan="largest")
+        has_nan = largest.values.isnan()
+        values, indices = largest.values.where(has_nan, values), largest.indices.where(has_nan, indices)
+    return _kept((values, indices), dim, keepdim)
+
+
+def _unique(self: Any, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Any:
+    x = _keys(self, _KEYS)
+    found: Any = statistics.unique(x, return_inverse=return_inverse, return_counts=return_counts, equal_nan=False)
+    values, *rest = found if return_inverse or return_counts else (found,)
+    inverse = rest[0].contiguous() if return_inverse else x.new_empty(0, dtype=torch.int64)
+    return values, inverse, rest[-1] if return_counts else x.new_empty(0, dtype=torch.int64)
+
+
+def _quantile(
+    nan: NanPolicy, self: Any, q: Any, dim: Any = None, keepdim: bool = False, *, interpolation: Any = "linear"
+) -> Any:
+    require(dim is None or -self.ndim <= dim < self.ndim, "an axis that the tensor has")
+    length = self.numel() if dim is None else self.shape[dim]
+    require(isinstance(length, int) and length > _LONGEST_QUANTILE, "rows over 2^24, but it sorts for shorter ones")
+    require(self.dtype in (torch.float32, torch.float64), "float32 and float64")
+    if isinstance(q, torch.Tensor):
+        require(q.ndim <= 1 and q.dtype == self.dtype and not q.requires_grad, "a constant q of the input's type")
+    found = statistics.quantile(self, q, axis=dim, interpolation=interpolation, nan=nan, keepdims=keepdim)
+    return found.movedim(0, -1).contiguous().movedim(-1, 0) if getattr(q, "ndim", 0) else found  # PyTorch's strides.
+
+
+def _check_targets(self: Any, *targets: Any) -> None:
+    for target, dtype in zip(targets, (self.dtype, torch.int64), strict=False):
+        require(target.dtype == dtype and target.device == self.device, "an out of the results' type and device")
+
+
+def _into(route: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
+    """An operator's `out=` form. PyTorch resizes an empty tensor silently, and any other with a warning."""
+    targets = [kwargs.pop(name) for name in ("values", "indices", "out") if name in kwargs]
+    _check_targets(self, *targets)
+    results = route(self, *args, **kwargs)
+    pairs = list(zip(targets, results if isinstance(results, tuple) else [results], strict=True))
+    require(all(target.shape == each.shape or not target.numel() for target, each in pairs), "an out that fits")
+    for target, each in pairs:
+        (target if target.shape == each.shape else target.resize_(each.shape)).copy_(each)
+    return tuple(targets) if len(targets) > 1 else targets[0]
+
+
+ROUTES: dict[str, Callable[..., Any]] = {
+    "sort.stable": _sort,
+    "sort.values_stable": _sort_into,
+    "topk": _topk,
+    "topk.values": partial(_into, _topk),
+    "kthvalue": _kthvalue,
+    "kthvalue.values": partial(_into, _kthvalue),
+    "median": partial(_median, "propagate"),
+    "median.dim": partial(_median_along, "propagate"),
+    "median.dim_values": partial(_into, partial(_median_along, "propagate")),
+    "nanmedian": partial(_median, "omit"),
+    "nanmedian.dim": partial(_median_along, "omit"),
+    "nanmedian.dim_values": partial(_into, partial(_median_along, "omit")),
+    "_unique2": _unique,
+}
+
+COMPOSITE_ROUTES: dict[str, Callable[..., Any]] = {
+    "quantile": partial(_quantile, "propagate"),
+    "quantile.scalar": partial(_quantile, "propagate"),
+    "quantile.out": partial(_into, partial(_quantile, "propagate")),
+    "quantile.scalar_out": partial(_into, partial(_quantile, "propagate")),
+    "nanquantile": partial(_quantile, "omit"),
+    "nanquantile.scalar": partial(_quantile, "omit"),
+    "nanquantile.out": partial(_into, partial(_quantile, "omit")),
+    "nanquantile.scalar_out": partial(_into, partial(_quantile, "omit")),
+}
+"""PyTorch has no derivative for these but that of their steps, so they stand above autograd and record their own."""
