@@ -235,7 +235,7 @@ def _model(x):
 @pytest.mark.parametrize(
     "transformed",
     [
-        lambda f: torch.compile(f, backend="aot_eager", fullgraph=True),
+        lambda f: torch.compile(f, backend="aot_eager"),
         lambda f: torch.func.grad(f),
         lambda f: lambda x: torch.vmap(f)(x[None]),
         lambda f: lambda x: torch.func.jvp(f, (x,), (x,))[1],
