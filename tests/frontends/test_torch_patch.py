@@ -167,6 +167,15 @@ def test_nans_ties_and_layouts(where, dim, served):
         assert compare("unique", torch.unique, x, return_counts=True)
 
 
+@pytest.mark.parametrize("name", ["median", "nanmedian"])
+def test_a_median_keeps_the_sign_of_a_zero(where, name, served):
+    x, function = torch.full((2, 3), -0.0, device=where), getattr(torch, name)
+    with patched():
+        assert function(x).signbit()
+        assert function(x, 1).values.signbit().all()
+    assert served
+
+
 @pytest.mark.parametrize("name", ["quantile", "nanquantile"])
 def test_quantiles_by_selection(where, name, served, monkeypatch):
     monkeypatch.setattr("dpsort.patching.torch_routes._LONGEST_QUANTILE", 0)

@@ -78,15 +78,16 @@ def _kthvalue(self: Any, k: int, dim: int = -1, keepdim: bool = False) -> Any:
 
 
 def _median(nan: NanPolicy, self: Any) -> Any:
-    return _run(quantile, _keys(self), 0.5, interpolation="lower", nan=nan)
+    return _median_along(nan, _keys(self).reshape(-1), 0)[0]
 
 
 def _median_along(nan: NanPolicy, self: Any, dim: int, keepdim: bool = False) -> Any:
     x = _keys(self)
     require(-x.ndim <= dim < x.ndim, "an axis that the tensor has")
     if nan == "omit" and x.dtype in _FLOATS:  # Each row has a rank of its own, so its index is looked up afterwards.
-        values = _run(quantile, x, 0.5, axis=dim, interpolation="lower", nan=nan)
-        indices = _run(kth_value, x == values.unsqueeze(dim), 0, axis=dim, mode="largest").indices
+        middles = _run(quantile, x, 0.5, axis=dim, interpolation="lower", nan=nan, keepdims=True)
+        indices = _run(kth_value, x == middles, 0, axis=dim, mode="largest").indices
+        values = x.gather(dim, indices.unsqueeze(dim)).squeeze(dim)  # A quantile drops the sign of a zero.
         return _kept((values, indices), dim, keepdim)
     values, indices = _run(kth_value, x, (x.shape[dim] - 1) // 2, axis=dim)
     if x.dtype in _FLOATS:  # A row with a NaN gives its first.
