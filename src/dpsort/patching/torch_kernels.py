@@ -37,7 +37,7 @@ def install(key: str) -> Callable[[], None]:
     library = torch.library.Library("aten", "IMPL")
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
-        for name, at, kernel in reversed(kernels):
+        for name, at, kernel in reversed(kernels):  # Autograd's first, or another thread's call would find none.
             library.impl(name, kernel, at, with_keyset=True, allow_override=True)
             _registered.append(torch.library.get_kernel(f"aten::{name}", at))
     return lambda: torch_internals.unregister(library)

@@ -23,6 +23,9 @@ class Operator:
         declared = schema_of(self.overload).arguments
         self.positional = tuple(each.name for each in declared if not each.kwarg_only)
         self.keywords = tuple(each.name for each in declared if each.kwarg_only)
+        first = OPERATORS.get(operation.name, self)
+        self.added = tuple(each.name for each in declared if each.name not in first.positional + first.keywords)
+        """The parameters that the operation's first operator lacks."""
         self._returns_list = str(schema_of(self.overload).returns[0].type) != "Tensor"
         LIBRARY.impl(name, self._run, "CompositeExplicitAutograd")
         torch.library.register_fake(self.qualified_name, lambda *a, **k: self._run_fake(*a, **k), lib=LIBRARY)
@@ -66,12 +69,11 @@ def call_operator(operation: Operation, arguments: Arguments) -> list[Any]:
     """The oldest that takes the call, so that a saved program needs no newer release than it must."""
     first, second = OPERATORS[operation.name], OPERATORS.get(f"{operation.name}_v2")
     if second is not None:
-        later = [name for name in second.positional + second.keywords if name not in first.positional + first.keywords]
         for each in operation.parameters:
             value = arguments[each.name]
-            if each.name in later and (value is not None if each.default is None else value != each.default):
+            if each.name in second.added and (value is not None if each.default is None else value != each.default):
                 return second.call(arguments)
-            if f"{each.name}_array" in later and isinstance(value, torch.Tensor):
+            if f"{each.name}_array" in second.added and isinstance(value, torch.Tensor):
                 return second.call(arguments)
     return first.call(arguments)
 
