@@ -32,6 +32,8 @@ SUITES = (
     "patterns",
     "cliffs",
     "random_calls",
+    "patched",
+    "training",
     "distributed",
     "calling",
     "first_calls",
@@ -47,7 +49,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="suite", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--backend", choices=("cuda", "sycl"), help="cuda by default, where there is such a GPU")
     parser.add_argument("--only", default="", metavar="REGEX", help="run the cases whose names match")
-    parser.add_argument("--seed", type=int, default=0, help="draws the calls of random_calls")
+    parser.add_argument("--seed", type=int, default=0, help="draws the calls of random_calls and patched")
     parser.add_argument("--out", type=Path, default=Path("benchmark-results"))
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
@@ -58,7 +60,7 @@ def main() -> None:
     for suite in options.suites or SUITES:
         setting = [device.facts.name, *_versions()]
         cases = getattr(importlib.import_module(f"benchmarks.{suite}"), f"{backend}_cases", None)
-        if cases and suite == "random_calls":
+        if cases and suite in ("random_calls", "patched"):
             cases = partial(cases, options.seed)
             setting.append(f"seed {options.seed}")
         if cases and (chosen := [case for case in cases() if re.search(options.only, case.name)]):

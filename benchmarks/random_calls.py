@@ -40,16 +40,21 @@ class Work(NamedTuple):
 
 
 def cuda_cases(seed: int) -> Iterator[Case]:
+    return (case for case, _, _ in drawn(seed))
+
+
+def drawn(seed: int) -> Iterator[tuple[Case, Keys, Work]]:
     draw, functions = random.Random(seed), {"top_k": _top_k, "median": _median, "sort": _sort, "unique": _unique}
     for number in range(CALLS):
         function, keys = list(functions)[number % len(functions)], _keys(draw)
         work, shape = functions[function](draw, keys.shape), " x ".join(f"{size:,}" for size in keys.shape)
-        yield Case(
+        case = Case(
             f"{function}, {shape} {keys.kind} {keys.dtype}, {work.options}",
             partial(_measure, keys, work),
             mean_of=function,
             calls=[partial(work.ours, dpsort.ArraySpec(keys.shape, keys.dtype))],
         )
+        yield case, keys, work
 
 
 def _log_uniform(draw: random.Random, low: int, high: int) -> int:
@@ -131,7 +136,7 @@ def _unique(draw: random.Random, shape: tuple[int, ...]) -> Work:
     return Work(", ".join(flags) or "keys alone", partial(dpsort.unique, **flags), forms, check, waits=True)
 
 
-def _inputs(keys: Keys) -> list[Any]:
+def inputs_of(keys: Keys) -> list[Any]:
     import torch
 
     dtype = getattr(torch, keys.dtype)
@@ -152,7 +157,7 @@ def _inputs(keys: Keys) -> list[Any]:
 
 
 def _measure(keys: Keys, work: Work) -> Row:
-    inputs = _inputs(keys)
+    inputs = inputs_of(keys)
     work.check(inputs[0], work.ours(inputs[0]))
     if work.waits:
         peers = {name: cold_time(form, inputs, allow_graph=False) for name, form in work.in_pytorch.items()}

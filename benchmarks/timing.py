@@ -2,9 +2,10 @@
 
 import functools
 import itertools
+import math
 import statistics
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 ROTATION_BYTES = 200 << 20
@@ -12,6 +13,7 @@ _MAX_ROTATION = 256
 _MIN_CALLS_PER_GRAPH = 20
 _GRAPH_BELOW_MICROSECONDS = 300
 _HOPELESS_RATIO = 2
+_BURST_MICROSECONDS = 3000
 
 Run = Callable[[], object]
 
@@ -85,6 +87,30 @@ def host_cost(run: Run, calls: int = 100) -> float:
         return wall_time(functools.partial(_run_all, [run] * calls), repeats=1, warm=False) / calls
 
     return statistics.median(burst() for _ in range(15))
+
+
+def back_to_back(*contenders: Sequence[Run]) -> list[float]:
+    """Each one's wall time for a CUDA call in a burst, as a program makes them: the slower of host and device sets it.
+
+    A contender is the same call on different inputs. They take turns, so that a change in the host's speed hits all.
+    """
+    import torch
+
+    def burst(runs: Sequence[Run]) -> float:
+        torch.cuda.synchronize()
+        return wall_time(functools.partial(_run_all, [*runs, torch.cuda.synchronize]), repeats=1, warm=False) / len(
+            runs
+        )
+
+    def timed(runs: Sequence[Run]) -> Iterator[float]:
+        runs[0]()
+        once = burst(runs[:1])
+        calls = list(itertools.islice(itertools.cycle(runs), math.ceil(_BURST_MICROSECONDS / once)))
+        while True:
+            yield once if once > 10 * _BURST_MICROSECONDS else burst(calls)
+
+    rounds = itertools.islice(zip(*map(timed, contenders), strict=True), 7)
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def wall_time(run: Run, *, repeats: int = 5, warm: bool = True) -> float:

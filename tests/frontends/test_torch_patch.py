@@ -16,17 +16,6 @@ _OPEN_TIES = ("sort", "topk", "kthvalue", "median", "nanmedian")
 _FURTHER_TYPES = ("float64", "float16", "bfloat16", "int32", "int16", "int8", "uint8", "bool")
 
 
-@pytest.fixture
-def served(monkeypatch):
-    """The calls that reached a device. CPU tensors are served whether or not they gain."""
-    from dpsort.arrays.torch import LIBRARY
-
-    calls = []
-    monkeypatch.setattr("dpsort.patching.torch_kernels._require_gain_on_host", lambda *_: None)
-    monkeypatch.setattr(LIBRARY, "run", lambda *given, run=LIBRARY.run: (calls.append(None), run(*given))[1])
-    return calls
-
-
 def patched():
     return dpsort.patch(torch, cpu=True)
 
@@ -289,23 +278,6 @@ def test_what_is_left_to_pytorch_shows_in_the_trace(call, reason, monkeypatch, c
     assert torch.equal(found.indices, call(x).indices)
     trace = capfd.readouterr().err
     assert f"takes this call itself: dpsort stands in only for {reason}" in trace if reason else "itself" not in trace
-
-
-@pytest.mark.exhaustive
-def test_a_language_model_generates_the_same_text(where, served):
-    transformers = pytest.importorskip("transformers")
-    torch.manual_seed(0)
-    config = transformers.GPT2Config(vocab_size=2000, n_embd=16, n_layer=1, n_head=2, bos_token_id=0, eos_token_id=0)
-    model, prompt = transformers.GPT2LMHeadModel(config).to(where).eval(), torch.tensor([[5, 6], [7, 8]], device=where)
-
-    def generate():
-        torch.manual_seed(1)
-        return model.generate(prompt, do_sample=True, top_p=0.8, top_k=50, min_new_tokens=8, max_new_tokens=8)
-
-    expected = generate()
-    with patched():
-        assert torch.equal(generate(), expected)
-    assert len(served) >= 16
 
 
 def test_a_forked_worker_keeps_to_pytorch(served):
