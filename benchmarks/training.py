@@ -1,5 +1,6 @@
 """Eager PyTorch calls that record a gradient, in wall time: the host's part counts."""
 
+import statistics
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -56,7 +57,9 @@ def _host_cost(work: _Work, *, records: bool) -> Row:
     x = _untied(work.shapes[0]).requires_grad_(records)
     torch.testing.assert_close(work.ours(x), work.in_pytorch(x))
     with nullcontext() if records else torch.device("cuda"):  # It is the mode of `torch.set_default_device`.
-        return Row(host_cost(partial(work.ours, x)), {"PyTorch": host_cost(partial(work.in_pytorch, x))})
+        turns = [[host_cost(partial(each, x), 20) for each in (work.ours, work.in_pytorch)] for _ in range(9)]
+    ours, theirs = map(statistics.median, zip(*turns, strict=True))
+    return Row(ours, {"PyTorch": theirs})
 
 
 def _with_backward(work: _Work, shape: tuple[int, int]) -> Row:

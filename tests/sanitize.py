@@ -26,7 +26,14 @@ from tests.select.test_segments import check_segments
 from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_indices
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
-from tests.statistics.checks import check_partition, check_quantile, check_unique, check_unique_by_counting, tuned
+from tests.statistics.checks import (
+    check_lower_median,
+    check_partition,
+    check_quantile,
+    check_unique,
+    check_unique_by_counting,
+    tuned,
+)
 from tests.statistics.test_gradients import test_each_items_terms_are_summed_and_then_rounded as check_summed_terms
 from tests.statistics.test_quantiles import spotted
 from tests.support import places
@@ -185,6 +192,7 @@ def statistics(place):
         for selecting in (None, select.TABLE[place.family]):
             with tuned(place, selecting):
                 check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
+                check_lower_median(place, spotted(length))
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
     for length, count in ((9, 33), (2, 5000), (257, 2049)):

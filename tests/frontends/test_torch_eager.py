@@ -119,6 +119,13 @@ def test_a_saved_tensor_that_is_changed_in_place_is_noticed(x):
             each.sum().backward()
 
 
+@pytest.mark.parametrize("shape", [(4, 16), (64, 1), (1, 64, 1)])
+def test_a_result_may_be_changed_in_place(x, shape):
+    for source in (x.view(shape), x.view(shape[::-1]).transpose(0, -1)):
+        ours, theirs = dpsort.top_k(source, 1, axis=0).values, source.topk(1, 0).values
+        assert_same(*(torch.autograd.grad(each.mul_(3).sum(), x, retain_graph=True) for each in (ours, theirs)))
+
+
 def test_a_list_that_changes_after_the_call_changes_no_gradient(x):
     expected = step(lambda x: dpsort.quantile(x, [0.25, 0.5]), x)[1]
     result = dpsort.quantile(x, q := [0.25, 0.5])

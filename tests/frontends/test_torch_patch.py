@@ -156,6 +156,14 @@ def test_nans_ties_and_layouts(where, dim, served):
         assert compare("unique", torch.unique, x, return_counts=True)
 
 
+@pytest.mark.parametrize("has_nans", [False, True])
+def test_unique_of_16_bit_floats_keeps_nans_apart(where, has_nans, served):
+    x = torch.randn(20_000, generator=torch.Generator().manual_seed(0)).to(where, torch.float16)
+    x[:3] = torch.nan if has_nans else torch.inf
+    assert compare("unique", torch.unique, x, return_counts=True)
+    assert len(served) == 1 + has_nans
+
+
 @pytest.mark.parametrize("name", ["median", "nanmedian"])
 def test_a_median_keeps_the_sign_of_a_zero(where, name, served):
     x, function = torch.full((2, 3), -0.0, device=where), getattr(torch, name)
@@ -266,7 +274,8 @@ def test_in_deterministic_and_inference_mode(where, served):
     [
         (lambda x: x.sort(), None),
         (lambda x: x[1:].sort(), "CPU tensors of 262144 items or more"),
-        (lambda x: x.view(16, -1).sort(dim=0), "CPU sorts of rows of 256 or more"),
+        (lambda x: x.view(16, -1).sort(dim=0), "CPU rows of 256 or more"),
+        (lambda x: x.view(64, -1).median(1), "CPU rows of 16384 or more"),
         (lambda x: x.topk(2), "top-k on a GPU"),
     ],
 )

@@ -10,6 +10,7 @@ import dpsort
 from dpsort.plans.tuning import forced, select, statistics
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
+from tests.support.samples import lower_median
 
 UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": True}
 
@@ -50,6 +51,17 @@ def check_quantile(place, x, q, path=None, **options):
             | (abs(found - exact) <= np.nan_to_num(rounding, posinf=0))
         )
     assert agrees.all(), (found[~agrees][:5], exact[~agrees][:5])
+
+
+def check_lower_median(place, x, path=None):
+    """Of the rows of a matrix, under both rules for NaNs."""
+    order, numbers, rows = stable_argsort(x), (~np.isnan(x)).sum(1), np.arange(len(x))
+    for nan, gives_nan in (("propagate", numbers < x.shape[1]), ("omit", numbers == 0)):
+        indices = order[rows, np.where(gives_nan, numbers, (numbers - 1) // 2)].astype(np.int64)
+        found = call_guarded(place, lower_median, (x,), [x[rows, indices], indices], nan=nan)
+        assert_same_bits(found[0], x[rows, indices])
+        assert_same_bits(found[1], indices)
+    assert path in (None, dpsort.explain(lower_median, place.put(x)).path)
 
 
 def stable_partition(x, kth, axis=-1):

@@ -16,7 +16,7 @@ from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
 from dpsort.plans.tuning import forced
 from dpsort.statistics import quantile_backward
 from tests.intel import devices
-from tests.statistics.checks import check_partition, check_quantile, tuned
+from tests.statistics.checks import check_lower_median, check_partition, check_quantile, tuned
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
@@ -268,3 +268,13 @@ def test_a_long_rows_scratch_and_reads(dtype, count):
 def test_bad_arguments(x, options, error, message):
     with pytest.raises(error, match=message):
         dpsort.explain(dpsort.quantile, x, **{"q": 0.5, **options})
+
+
+@pytest.mark.parametrize("form", [*GPU_FORMS, "own"])
+def test_pytorchs_median_on_each_path(device, form):
+    if form == "team" and not has_clusters(device):
+        pytest.skip("needs clusters")
+    x = np.concatenate([spotted(20_001), rows(("sixteen_values", "nans_and_zeros", "all_equal"), 20_001, "float32")])
+    with forced(*[GPU_FORMS[form]] if form in GPU_FORMS else []):
+        check_lower_median(device, x, None if form == "own" else form)
+        check_lower_median(device, x[:, :300].copy())

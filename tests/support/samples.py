@@ -9,9 +9,13 @@ from dpsort import attention, moe, sampling
 from dpsort.backends.source import entries_of
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
+from dpsort.frontends.dispatch import public
+from dpsort.ops.selection import _lower_median
 from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
+
+lower_median = public(_lower_median, __name__)
 
 LONG = 1 << 24
 KEY_TYPES = ("float32", "bool", "uint8", "int16", "float16", "int32", "int64", "float64", "complex64")

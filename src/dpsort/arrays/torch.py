@@ -126,7 +126,7 @@ class TorchLibrary(Library):
         return getattr(torch, name)
 
     def permute(self, array: Any, axes: tuple[int, ...]) -> Any:
-        return array.permute(axes)
+        return array.permute(axes).detach()  # Autograd won't let a view that a custom function gave change in place.
 
     def copy(self, array: Any) -> Any:
         return array.clone()

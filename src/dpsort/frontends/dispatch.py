@@ -48,8 +48,12 @@ def public(
 
 def defer(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Hands a call to the front end of its arrays' library."""
-    frontend = importlib.import_module(f"dpsort.frontends.{operation.caller.library(args, kwargs).frontend}")
-    return frontend.call(operation, args, kwargs)
+    return _frontend(operation.caller.library(args, kwargs).frontend).call(operation, args, kwargs)
+
+
+@functools.cache
+def _frontend(name: str) -> Any:
+    return importlib.import_module(f"dpsort.frontends.{name}")
 
 
 def operation_of(function: object) -> Operation:

@@ -1,23 +1,26 @@
 """Top-k and k-th value."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from dpsort.engine.definition import Array, Count, Planner, Result
 from dpsort.ops import arguments, batching
 from dpsort.ops import selection_arguments as checks
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
-from dpsort.ops.options import Mode, NanOrder
+from dpsort.ops.options import Mode, NanOrder, NanPolicy
 from dpsort.ops.shapes import along, without_axis
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS, SelectMethod
 from dpsort.plans.select.gaps import read_with_gaps, write_with_gaps
-from dpsort.plans.select.task import Arrangement, Gaps, RowSelect
+from dpsort.plans.select.task import Arrangement, Client, Gaps, RowSelect
+from dpsort.plans.statistics.order_statistics import CLIENTS_HEADER
 from dpsort.results import ValuesAndIndices
 
 
@@ -147,24 +150,51 @@ def kth_value(
     k = arguments.integer("k", k, 0, columns - 1)
     arguments.index_type(index_dtype, columns)
 
+    return lambda builder, outputs: plan_select(builder, _one_item(builder, x, axis, order, k, outputs), method)
+
+
+@operation(_one_of_each_row, batching=None)
+def _lower_median(
+    x: Array,
+    /,
+    *,
+    axis: int | None = -1,
+    nan: NanPolicy = "propagate",
+    index_dtype: Any = "int64",
+    out: tuple[Any, Any] | None = None,
+    workspace: Any = None,
+) -> Planner:
+    """PyTorch's median, for `patch`: the value and index of each row's lower middle item, or of its first NaN."""
+    order, axis = checks.order_of(x, "smallest", "last"), arguments.axis_of(x, axis)
+    columns = arguments.within("the axis's length", x.length(axis), 1)
+    arguments.index_type(index_dtype, columns)
+    omits_nan = arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit"
+    client = Client(CLIENTS_HEADER, "LowerMedian", {"least_numbers": u64(1 if omits_nan else columns)})
+
     def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
-        values, indices = (each.as_column() for each in outputs)
-        keys, key_gap = read_with_gaps(builder, x, axis)
-        task = RowSelect(
-            x.dtype,
-            order,
-            keys,
-            x.row_count(axis),
-            columns,
-            k + 1,
-            Arrangement.LAST_ONLY,
-            values=builder.write_rows(values, values.ndim - 1),
-            indices=builder.write_indices(indices, indices.ndim - 1),
-            gaps=Gaps(keys=key_gap),
-        )
-        return plan_select(builder, task, method)
+        task = _one_item(builder, x, axis, order, (columns - 1) // 2, outputs)
+        return plan_select(builder, task._replace(client=client) if x.dtype.kind == "float" else task, "auto")
 
     return plan
+
+
+def _one_item(
+    builder: PlanBuilder, x: Operand, axis: int | None, order: KeyOrder, place: int, outputs: Sequence[Operand]
+) -> RowSelect:
+    values, indices = (each.as_column() for each in outputs)
+    keys, key_gap = read_with_gaps(builder, x, axis)
+    return RowSelect(
+        x.dtype,
+        order,
+        keys,
+        x.row_count(axis),
+        x.length(axis),
+        place + 1,
+        Arrangement.LAST_ONLY,
+        values=builder.write_rows(values, values.ndim - 1),
+        indices=builder.write_indices(indices, indices.ndim - 1),
+        gaps=Gaps(keys=key_gap),
+    )
 
 
 def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint: Operand | None) -> None:

@@ -13,6 +13,7 @@ from dpsort.patching.torch_routes import COMPOSITE_ROUTES, ROUTES
 
 _LEAST_HOST_ITEMS = 1 << 18
 _SHORTEST_HOST_SORT = 256
+_SHORTEST_HOST_MEDIAN = 1 << 14
 _PROCESS = os.getpid()
 _registered: list[Any] = []
 """PyTorch frees a kernel that is unregistered even while another thread is in it, unless a handle to it remains."""
@@ -50,7 +51,7 @@ def _kernel(name: str, route: Callable[..., Any], original: Any) -> Callable[...
             try:
                 if self.is_cpu:
                     require(os.getpid() == _PROCESS, "the process that was patched, since no driver survives a fork")
-                    _require_gain_on_host(name, self, kwargs.get("dim", -1))
+                    _require_gain_on_host(name, self, args, kwargs)
                 return route(self, *args, **kwargs)
             except (TypeError, ValueError) as objection:
                 note_handed_back(f"aten::{name}", objection)
@@ -59,10 +60,16 @@ def _kernel(name: str, route: Callable[..., Any], original: Any) -> Callable[...
     return kernel
 
 
-def _require_gain_on_host(name: str, tensor: Any, dim: int) -> None:
+def _require_gain_on_host(name: str, tensor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Measured against the SYCL CPU device. PyTorch's partial sort skips most keys, and so wins at top-k."""
     size = tensor.numel()
     require(isinstance(size, int) and size >= _LEAST_HOST_ITEMS, f"CPU tensors of {_LEAST_HOST_ITEMS} items or more")
     require(not name.startswith("topk"), "top-k on a GPU")
-    if name.startswith("sort") and -tensor.ndim <= dim < tensor.ndim:
-        require(tensor.shape[dim] >= _SHORTEST_HOST_SORT, f"CPU sorts of rows of {_SHORTEST_HOST_SORT} or more")
+    if name.startswith("sort"):
+        dim, shortest = kwargs.get("dim", -1), _SHORTEST_HOST_SORT
+    elif "median.dim" in name:
+        dim, shortest = args[0], _SHORTEST_HOST_MEDIAN
+    else:
+        return
+    if -tensor.ndim <= dim < tensor.ndim:
+        require(tensor.shape[dim] >= shortest, f"CPU rows of {shortest} or more")

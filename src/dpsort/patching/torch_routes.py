@@ -1,9 +1,11 @@
 """Stand-ins for PyTorch's kernels, by operator. Each takes the arguments of its operator's schema.
 
 As in routes.py, a `TypeError` or a `ValueError` sends the call on to PyTorch, which does it or raises its own error.
+Most go straight to the engine, since autograd and the transforms have already seen the call.
 `argsort`, `msort` and most quantiles have no route, since PyTorch makes them of `sort`.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -11,29 +13,23 @@ from typing import Any
 import torch
 
 from dpsort import statistics
-from dpsort.ops.operation import Operation
 from dpsort.ops.options import NanPolicy
-from dpsort.ops.quantiles import quantile
-from dpsort.ops.selection import kth_value, top_k
+from dpsort.ops.selection import _lower_median, kth_value, top_k
 from dpsort.ops.sorting import sort_with_indices
 from dpsort.patching.routes import require
 
-_FLOATS = {torch.float16, torch.bfloat16, torch.float32, torch.float64}
-_NUMBERS = {*_FLOATS, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
+_HALVES = {torch.float16, torch.bfloat16}
+_NUMBERS = {*_HALVES, torch.float32, torch.float64, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _KEYS = {*_NUMBERS, torch.bool}
+_MOST_AXES = 25
 _LONGEST_QUANTILE = 2**24
-"""PyTorch refuses longer rows."""
+"""PyTorch refuses more than these."""
 
 
 def _keys(tensor: Any, dtypes: set[Any] = _NUMBERS) -> Any:
     require(tensor.dtype in dtypes, "the types that PyTorch takes on every device")
-    require(tensor.ndim and tensor.numel(), "a tensor with an axis and items")
+    require(0 < tensor.ndim <= _MOST_AXES and tensor.numel(), "a tensor with items, and from 1 to 25 axes")
     return tensor
-
-
-def _run(operation: Operation, /, *args: Any, **kwargs: Any) -> Any:
-    """Straight to the engine, since autograd and the transforms have already seen the call."""
-    return operation.caller.execute(args, kwargs)
 
 
 def _sort(self: Any, *, stable: Any, dim: int = -1, descending: bool = False, out: Any = None) -> Any:
@@ -41,7 +37,7 @@ def _sort(self: Any, *, stable: Any, dim: int = -1, descending: bool = False, ou
     require(stable is not None, "a call that says whether it is stable")
     if out is None and not x.is_contiguous():  # PyTorch's results are laid out as its input is.
         out = torch.empty_like(x), torch.empty_like(x, dtype=torch.int64)
-    return tuple(_run(sort_with_indices, x, axis=dim, descending=descending, nan="largest", out=out))
+    return sort_with_indices.caller.execute((x,), {"axis": dim, "descending": descending, "nan": "largest", "out": out})
 
 
 def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
@@ -57,50 +53,38 @@ def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
 
 def _topk(self: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     # Our unsorted order may vary from run to run, and the order by index doesn't.
-    values, indices = _run(
-        top_k,
-        _keys(self),
-        k,
-        axis=dim,
-        mode="largest" if largest else "smallest",
-        sorted=sorted or "index",
-        nan="largest",
-    )
+    options = {"axis": dim, "mode": "largest" if largest else "smallest", "sorted": sorted or "index", "nan": "largest"}
+    values, indices = top_k.caller.execute((_keys(self), k), options)
     return values.contiguous(), indices.contiguous()
 
 
 def _kept(results: Any, dim: int, keepdim: bool) -> Any:
-    return tuple([each.unsqueeze(dim) if keepdim else each for each in results])
+    return (results[0].unsqueeze(dim), results[1].unsqueeze(dim)) if keepdim else results
 
 
 def _kthvalue(self: Any, k: int, dim: int = -1, keepdim: bool = False) -> Any:
-    return _kept(_run(kth_value, _keys(self), k - 1, axis=dim), dim, keepdim)
+    return _kept(kth_value.caller.execute((_keys(self), k - 1), {"axis": dim}), dim, keepdim)
 
 
 def _median(nan: NanPolicy, self: Any) -> Any:
-    return _median_along(nan, _keys(self).reshape(-1), 0)[0]
+    return _median_along(nan, self, None)[0]
 
 
-def _median_along(nan: NanPolicy, self: Any, dim: int, keepdim: bool = False) -> Any:
-    x = _keys(self)
-    require(-x.ndim <= dim < x.ndim, "an axis that the tensor has")
-    if nan == "omit" and x.dtype in _FLOATS:  # Each row has a rank of its own, so its index is looked up afterwards.
-        middles = _run(quantile, x, 0.5, axis=dim, interpolation="lower", nan=nan, keepdims=True)
-        indices = _run(kth_value, x == middles, 0, axis=dim, mode="largest").indices
-        values = x.gather(dim, indices.unsqueeze(dim)).squeeze(dim)  # A quantile drops the sign of a zero.
-        return _kept((values, indices), dim, keepdim)
-    values, indices = _run(kth_value, x, (x.shape[dim] - 1) // 2, axis=dim)
-    if x.dtype in _FLOATS:  # A row with a NaN gives its first.
-        largest = _run(kth_value, x, 0, axis=dim, mode="largest", nan="largest")
-        has_nan = largest.values.isnan()
-        values, indices = largest.values.where(has_nan, values), largest.indices.where(has_nan, indices)
-    return _kept((values, indices), dim, keepdim)
+def _median_along(nan: NanPolicy, self: Any, dim: Any, keepdim: bool = False) -> Any:
+    return _kept(_lower_median.caller.execute((_keys(self),), {"axis": dim, "nan": nan}), dim, keepdim)
 
 
 def _unique(self: Any, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Any:
     x = _keys(self, _KEYS)
-    found: Any = statistics.unique(x, return_inverse=return_inverse, return_counts=return_counts, equal_nan=False)
-    values, *rest = found if return_inverse or return_counts else (found,)
+
+    def find(*, equal_nan: bool) -> Any:
+        found = statistics.unique(x, return_inverse=return_inverse, return_counts=return_counts, equal_nan=equal_nan)
+        return found if return_inverse or return_counts else (found,)
+
+    # PyTorch keeps NaNs apart. Counting 16-bit floats is quicker than sorting them, but can't do that.
+    values, *rest = find(equal_nan=x.dtype in _HALVES)
+    if x.dtype in _HALVES and math.isnan(values[-1].item()):
+        values, *rest = find(equal_nan=False)
     inverse = rest[0].contiguous() if return_inverse else x.new_empty(0, dtype=torch.int64)
     return values, inverse, rest[-1] if return_counts else x.new_empty(0, dtype=torch.int64)
 

@@ -33,8 +33,13 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 def _recorded(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     rule = operation.gradient
     if not (isinstance(rule, Reordering) and rule.indexed):
-        results = _Record.apply((operation, args, kwargs), args[0])
-        return operation.returns(*results) if len(results) > 1 else results[0]
+        found = operation.caller.execute(args, kwargs)
+        given = dict(zip(operation.positional, args, strict=False), **kwargs)
+        # Laid out as the operator's are, so that a transform changes no strides.
+        if not isinstance(found, tuple):
+            return _Record.apply((operation, given, (found.contiguous(),)), args[0])
+        results = found[0].contiguous(), found[1].contiguous()
+        return tuple.__new__(type(found), (_Record.apply((operation, given, results), args[0]), results[1]))
     if rule.indexed.gradient and rule.indexed.positional == operation.positional:
         return _recorded(rule.indexed, args, kwargs)[0]
     operation.caller.resolve(args, kwargs).bind()  # It checks what the indexed operation doesn't take.
@@ -48,15 +53,14 @@ def _run(operation: Operation, arguments: Arguments) -> list[Any]:
 
 
 class _Record(torch_internals.SingleLevelFunction):  # type: ignore[misc]
-    @staticmethod
-    def forward(ctx: Any, call: tuple[Operation, tuple[Any, ...], dict[str, Any]], _: Any) -> tuple[Any, ...]:
-        operation, args, kwargs = call
-        # Laid out as the operator's are, so that a transform changes no strides.
-        results = tuple([each.contiguous() for each in leaves(operation.caller.execute(args, kwargs))])
-        ctx.set_materialize_grads(False)
-        gradients.save(ctx, operation, dict(zip(operation.positional, args, strict=False), **kwargs), results)
-        return results
+    """Ties the first result to the input. A second one holds indices or counts, which have no gradient."""
 
     @staticmethod
-    def backward(ctx: Any, grad: Any, *_: Any) -> tuple[Any, ...]:
+    def forward(ctx: Any, call: tuple[Operation, Arguments, tuple[Any, ...]], _: Any) -> Any:
+        ctx.set_materialize_grads(False)
+        gradients.save(ctx, *call)
+        return call[2][0]
+
+    @staticmethod
+    def backward(ctx: Any, grad: Any) -> tuple[Any, ...]:
         return None, gradients.input_gradient(ctx, grad)

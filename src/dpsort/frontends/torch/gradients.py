@@ -21,6 +21,7 @@ from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
 
 _SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
+_BACKWARD_OF_TOPK = torch.ops.aten.value_selecting_reduction_backward.default
 
 
 class _Call(NamedTuple):
@@ -84,18 +85,14 @@ def _take(tensor: Any, indices: Any, axis: int | None, further: int = 0) -> Any:
     return source.gather(axis, places.long()).reshape((*indices.shape, *tensor.shape[tensor.ndim - further :]))
 
 
-def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, *, is_padded: bool, in_place: bool) -> Any:
+def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, is_padded: bool) -> Any:
+    if not is_padded and axis is not None and shape:
+        return _BACKWARD_OF_TOPK(grad, axis, indices.long(), shape, grad.ndim == len(shape))
     if _is_empty(shape):
         return grad.new_zeros(shape)
-    total, places, items = grad.new_zeros(shape), indices.long(), grad
-    if is_reshaped := axis is None or not 0 < grad.ndim == len(shape):
-        total, places, axis = _aligned(total, places, axis, 0)
-        items = grad.reshape(places.shape)
-    if is_padded:  # Padding came from nowhere.
-        total = total.scatter_add(axis, places.clamp(min=0), items.masked_fill(places < 0, 0))
-    else:
-        total = total.scatter_(axis, places, items) if in_place else total.scatter(axis, places, items)
-    return total.reshape(shape) if is_reshaped else total
+    total, places, axis = _aligned(grad.new_zeros(shape), indices.long(), axis, 0)
+    items = grad.reshape(places.shape).masked_fill(places < 0, 0)  # Padding came from nowhere.
+    return total.scatter_add(axis, places.clamp(min=0), items).reshape(shape)
 
 
 def _is_empty(shape: Any) -> bool:
@@ -115,45 +112,46 @@ def _aligned(source: Any, indices: Any, axis: int | None, further: int) -> tuple
 
 def save(ctx: Any, operation: Operation, given: Arguments, results: Any) -> None:
     """`given` may lack the arguments that were left at their defaults. The graph holds no tensor but the saved ones."""
-    rule, kept, source = operation.gradient, {}, given[operation.differentiable[0]]
-    ctx.operation, ctx.shape, ctx.dtype = operation, source.shape, source.dtype
+    rule, source = operation.gradient, given[operation.differentiable[0]]
+    ctx.operation, ctx.shape = operation, source.shape
     if isinstance(rule, Reordering):
-        kept = {"indices": results[1]}
-        ctx.axis = given.get("axis", -1)
-        ctx.is_padded = any(given.get(name) is not None for name in rule.padded_by)
+        ctx.axis, ctx.is_padded = given.get("axis", -1), False
+        for name in rule.padded_by:
+            ctx.is_padded |= given.get(name) is not None
+        ctx.save_for_backward(results[1])
     elif isinstance(rule, Adjoint):
-        ctx.options = options = {}
+        kept, options = {rule.choice: results[1]} if rule.choice else {}, {}
         for name in rule.backward.names & given.keys():
             if not isinstance(value := given[name], torch.Tensor):
                 options[name] = copy.copy(value) if isinstance(value, list | np.ndarray) else value
             elif rule.reads_input or name not in rule.inputs:
                 kept[name] = value
-        if rule.choice:
-            kept[rule.choice] = results[1]
-    ctx.names = list(kept)
-    ctx.save_for_backward(*kept.values())
+        ctx.dtype, ctx.options, ctx.names = source.dtype, options, list(kept)
+        ctx.save_for_backward(*kept.values())
 
 
 def input_gradient(ctx: Any, grad: Any) -> Any:
-    rule, kept = ctx.operation.gradient, dict(zip(ctx.names, ctx.saved_tensors, strict=True))
+    rule, saved = ctx.operation.gradient, ctx.saved_tensors
     if grad is None:
         return None
-    is_eager = not (
+    if isinstance(rule, Reordering):
+        return _scatter(grad, saved[0], ctx.shape, ctx.axis, ctx.is_padded)
+    if not isinstance(rule, Adjoint):
+        raise RuntimeError(f"dpsort has no second derivatives of this kind, which {ctx.operation.name} was asked for")
+    given = dict(zip(ctx.names, saved, strict=True), **ctx.options, grad=grad)
+    if not rule.reads_input:
+        given[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
+    args = tuple([given.pop(name) for name in rule.backward.positional if name in given])
+    needs_operator = (
         torch.compiler.is_dynamo_compiling()
         or torch.is_grad_enabled()
         or torch_internals.has_dual_level()
         or is_watched()
-    ) and torch_internals.has_plain_memory(grad)
-    if isinstance(rule, Reordering):
-        return _scatter(grad, kept["indices"], ctx.shape, ctx.axis, is_padded=ctx.is_padded, in_place=is_eager)
-    if not isinstance(rule, Adjoint):
-        raise RuntimeError(f"dpsort has no second derivatives of this kind, which {ctx.operation.name} was asked for")
-    if not rule.reads_input:
-        kept[rule.inputs[0]] = grad.new_empty((), dtype=ctx.dtype).expand(ctx.shape)
-    call = rule.backward.unbind(rule.backward_arguments({**ctx.options, **kept}, grad, kept.get(rule.choice)))
-    return (
-        rule.backward.caller.execute(*call) if is_eager else call_operator(rule.backward, rule.backward.bind(*call))[0]
+        or not torch_internals.has_plain_memory(grad)
     )
+    if needs_operator:
+        return call_operator(rule.backward, rule.backward.bind(args, given))[0]
+    return rule.backward.caller.execute(args, given)
 
 
 def _tangents(call: _Call, given: tuple[Any, ...]) -> list[Any]:

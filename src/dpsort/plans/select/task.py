@@ -79,7 +79,7 @@ class RowSelect(NamedTuple):
     gaps: Gaps = Gaps()
     list: RowList = RowList()
     client: Client | None = None
-    """With LAST_ONLY, it takes order statistics in place of `values` and `indices`. `k` is then only a typical one."""
+    """With LAST_ONLY, it asks for order statistics and takes them. `k` is then only a typical one."""
 
     takes_outliers: bool = False
     """Its segments are those that are far longer than the mean, so they are likely few."""
