@@ -49,10 +49,11 @@ def _measure_named(make: Callable[[], Any], call: Callable[[Any], Any]) -> Row:
     import torch
 
     run = partial(call, make())
-    expected, (stock,) = run(), back_to_back([run])
+    expected = run()
     with dpsort.patch(torch):
         require(run().equal(expected), "differs from stock PyTorch")
-        return Row(*back_to_back([run]), {"stock": stock})
+    stock, patched = back_to_back([run], [run], last_within=partial(dpsort.patch, torch))
+    return Row(patched, {"stock": stock})
 
 
 def _measure_random(keys: random_calls.Keys, work: random_calls.Work) -> Row:
@@ -62,9 +63,9 @@ def _measure_random(keys: random_calls.Keys, work: random_calls.Work) -> Row:
     inputs, call = random_calls.inputs_of(keys), next(iter(work.in_pytorch.values()))
     runs = [partial(call, x) for x in inputs]
     expected = runs[0]()
-    stock, direct = back_to_back(runs, [partial(work.ours, x) for x in inputs])
     with dpsort.patch(torch):
         values = [each[0] if isinstance(each, tuple) else each for each in (runs[0](), expected)]
-        (patched,) = back_to_back(runs)
     require(torch.equal(*(each.flatten().sort().values for each in values)), "differs from stock PyTorch")
+    own = [partial(work.ours, x) for x in inputs]
+    stock, direct, patched = back_to_back(runs, own, runs, last_within=partial(dpsort.patch, torch))
     return Row(patched, {"stock": stock, "dpsort called directly": direct})

@@ -6,6 +6,7 @@ import math
 import statistics
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 ROTATION_BYTES = 200 << 20
@@ -89,10 +90,11 @@ def host_cost(run: Run, calls: int = 100) -> float:
     return statistics.median(burst() for _ in range(15))
 
 
-def back_to_back(*contenders: Sequence[Run]) -> list[float]:
+def back_to_back(*contenders: Sequence[Run], last_within: Callable[[], Any] = nullcontext) -> list[float]:
     """Each one's wall time for a CUDA call in a burst, as a program makes them: the slower of host and device sets it.
 
     A contender is the same call on different inputs. They take turns, so that a change in the host's speed hits all.
+    The last takes its turns in the context that `last_within` makes.
     """
     import torch
 
@@ -106,10 +108,17 @@ def back_to_back(*contenders: Sequence[Run]) -> list[float]:
         runs[0]()
         once = burst(runs[:1])
         calls = list(itertools.islice(itertools.cycle(runs), math.ceil(_BURST_MICROSECONDS / once)))
-        while True:
-            yield once if once > 10 * _BURST_MICROSECONDS else burst(calls)
+        while once < 10 * _BURST_MICROSECONDS:
+            runs[0]()
+            yield burst(calls)
+        yield from itertools.repeat(once)
 
-    rounds = itertools.islice(zip(*map(timed, contenders), strict=True), 7)
+    *others, last = map(timed, contenders)
+    rounds = []
+    for _ in range(9):
+        times = [next(each) for each in others]
+        with last_within():
+            rounds.append([*times, next(last)])
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 

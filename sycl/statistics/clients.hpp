@@ -1,4 +1,4 @@
-// What quantiles, medians and partitions ask of the selection kernels. select/kth_value.hpp describes a client.
+// What quantiles and partitions ask of the selection kernels. select/kth_value.hpp describes a client.
 #pragma once
 
 #include "select/kth_value.hpp"
@@ -31,24 +31,6 @@ struct WriteQuantiles : RankRequests {
   DPSORT_INLINE void put(const Row& row, u32 number, u64 numbers, Item item, Item next) const {
     blend.store(results.address(number * row.task.rows + row.number), item.key, next.key,
                 places(number, numbers).fraction, targets.has_result(number, numbers, row.length));
-  }
-};
-
-// PyTorch's median: the lower middle item of a row's numbers, or else its first NaN.
-struct LowerMedian {
-  static constexpr bool kCountsNans = true;
-
-  u64 least_numbers;  // A row with fewer gives its first NaN. It is from 1 to the row's length.
-
-  static u32 requests() { return 1; }
-  static bool needs_indices() { return true; }
-  Request request(u32 /*number*/, u64 numbers) const {
-    return {numbers < least_numbers ? numbers : (numbers - 1) / 2, false};
-  }
-
-  template <class Row, class Item>
-  DPSORT_INLINE void put(const Row& row, u32 /*number*/, u64 /*numbers*/, Item item, Item /*next*/) const {
-    row.put_by_radix_key(row.output(), 0, item.key, item.index);
   }
 };
 

@@ -150,6 +150,7 @@ def order_statistics(place):
         check_quantile(place, x, (0.25, 0.5), "split_gvr")
     check_quantile(place, floats(2, 20_001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
     check_lower_median(place, floats(2, 20_001), "gvr")
+    check_lower_median(place, floats(40, 9), "network")
     check_quantile(place, floats(2, 301, kind="normal"), np.linspace(0, 1, 21).tolist(), axis=1)
     check_partition(place, generate("normal", 200_001, "float32"), 5)
     check_sort(place, floats(30_001), method="onesweep")  # As longer partitions and `unique` do.

@@ -278,3 +278,10 @@ def test_pytorchs_median_on_each_path(device, form):
     with forced(*[GPU_FORMS[form]] if form in GPU_FORMS else []):
         check_lower_median(device, x, None if form == "own" else form)
         check_lower_median(device, x[:, :300].copy())
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 16, 64])
+def test_pytorchs_median_of_short_rows(device, length):
+    x = np.concatenate([spotted(length), generate("nans_and_zeros", (200, length), "float32").round()])
+    check_lower_median(device, x, "network")
+    check_lower_median(device, generate("sixteen_values", (200, length), "int16"), "network")

@@ -95,6 +95,7 @@ FAMILIES = {
     "sampling": [call(sampling.sample, floats(8, 151_936), seed=0), call(sampling.sample, floats(8, 50), seed=0)],
     "statistics": [
         call(dpsort.median, floats(9, 1000), axis=0),
+        call(lower_median, floats(1000, 9)),
         call(dpsort.quantile, floats(LONG), (0.25, 0.5, 0.75)),
         call(dpsort.quantile, floats(9, 1000), tuple(step / 20 for step in range(20)), axis=1),
         call(quantile_backward, floats(), floats(9)),

@@ -14,6 +14,10 @@ class Tracer(NamedTuple):
 
     is_active: Callable[[], Any]
     call: Callable[[Operation, tuple[Any, ...], dict[str, Any]], Any]
+    has_mode: Callable[[], bool]
+    """Whether each look at an array would run the user's Python."""
+    call_eagerly: Callable[[Operation, tuple[Any, ...], dict[str, Any]], Any]
+    """Outside the compiler, takes a call under such a mode or that records a gradient. It may give NotImplemented."""
 
 
 _tracer: Tracer | None = None
@@ -33,8 +37,12 @@ def public(
 
     @functools.wraps(operation.function)
     def run(*args: Parameters.args, **kwargs: Parameters.kwargs) -> Any:
-        if _tracer is not None and _tracer.is_active():
-            return _tracer.call(operation, args, kwargs)
+        if _tracer is not None:
+            if _tracer.is_active():
+                return _tracer.call(operation, args, kwargs)
+            is_special = _tracer.has_mode() or (args and getattr(args[0], "requires_grad", False))
+            if is_special and (result := _tracer.call_eagerly(operation, args, kwargs)) is not NotImplemented:
+                return result
         result = caller.run_and_count(args, kwargs) if reads_count else caller.run(args, kwargs)
         return defer(operation, args, kwargs) if result is NotImplemented else result
 

@@ -1,6 +1,7 @@
 """Top-k and k-th value."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal, get_args
 
 from dpsort.engine.definition import Array, Count, Planner, Result
@@ -10,17 +11,15 @@ from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
 from dpsort.ops.options import Mode, NanOrder, NanPolicy
 from dpsort.ops.shapes import along, without_axis
-from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import IndexRows, Operand
 from dpsort.plans.offsets import raise_offsets
 from dpsort.plans.plan import Choice
 from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS, SelectMethod
-from dpsort.plans.select.gaps import read_with_gaps, write_with_gaps
-from dpsort.plans.select.task import Arrangement, Client, Gaps, RowSelect
-from dpsort.plans.statistics.order_statistics import CLIENTS_HEADER
+from dpsort.plans.select.gaps import one_of_each_row, read_with_gaps, write_with_gaps
+from dpsort.plans.select.task import Gaps, RowSelect
+from dpsort.plans.statistics.lower_median import plan_lower_median
 from dpsort.results import ValuesAndIndices
 
 
@@ -31,7 +30,7 @@ def _winners(x: Operand, k: Any, axis: object, segments: Any, index_dtype: objec
     return ValuesAndIndices(along(x, axis, x.dtype, k), along(x, axis, arguments.index_type(index_dtype), k))
 
 
-def _one_of_each_row(x: Operand, axis: object, index_dtype: object, **_: Any) -> ValuesAndIndices:
+def _without_the_axis(x: Operand, axis: object, index_dtype: object, **_: Any) -> ValuesAndIndices:
     shape = without_axis(x, axis)
     return ValuesAndIndices(Result(shape, x.dtype), Result(shape, arguments.index_type(index_dtype)))
 
@@ -120,7 +119,7 @@ def top_k(
     return plan
 
 
-@operation(_one_of_each_row, batching=batching.ROWS, gradient=Reordering(("x",)))
+@operation(_without_the_axis, batching=batching.ROWS, gradient=Reordering(("x",)))
 def kth_value(
     x: Array,
     /,
@@ -150,10 +149,13 @@ def kth_value(
     k = arguments.integer("k", k, 0, columns - 1)
     arguments.index_type(index_dtype, columns)
 
-    return lambda builder, outputs: plan_select(builder, _one_item(builder, x, axis, order, k, outputs), method)
+    def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
+        return plan_select(builder, one_of_each_row(builder, x, axis, order, k, outputs), method)
+
+    return plan
 
 
-@operation(_one_of_each_row, batching=None)
+@operation(_without_the_axis, batching=None)
 def _lower_median(
     x: Array,
     /,
@@ -165,36 +167,10 @@ def _lower_median(
     workspace: Any = None,
 ) -> Planner:
     """PyTorch's median, for `patch`: the value and index of each row's lower middle item, or of its first NaN."""
-    order, axis = checks.order_of(x, "smallest", "last"), arguments.axis_of(x, axis)
-    columns = arguments.within("the axis's length", x.length(axis), 1)
-    arguments.index_type(index_dtype, columns)
-    omits_nan = arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit"
-    client = Client(CLIENTS_HEADER, "LowerMedian", {"least_numbers": u64(1 if omits_nan else columns)})
-
-    def plan(builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
-        task = _one_item(builder, x, axis, order, (columns - 1) // 2, outputs)
-        return plan_select(builder, task._replace(client=client) if x.dtype.kind == "float" else task, "auto")
-
-    return plan
-
-
-def _one_item(
-    builder: PlanBuilder, x: Operand, axis: int | None, order: KeyOrder, place: int, outputs: Sequence[Operand]
-) -> RowSelect:
-    values, indices = (each.as_column() for each in outputs)
-    keys, key_gap = read_with_gaps(builder, x, axis)
-    return RowSelect(
-        x.dtype,
-        order,
-        keys,
-        x.row_count(axis),
-        x.length(axis),
-        place + 1,
-        Arrangement.LAST_ONLY,
-        values=builder.write_rows(values, values.ndim - 1),
-        indices=builder.write_indices(indices, indices.ndim - 1),
-        gaps=Gaps(keys=key_gap),
-    )
+    arguments.key_type(x)
+    axis = arguments.axis_of(x, axis)
+    arguments.index_type(index_dtype, arguments.within("the axis's length", x.length(axis), 1))
+    return partial(plan_lower_median, x, axis, arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit")
 
 
 def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint: Operand | None) -> None:

@@ -7,7 +7,13 @@ from torch.compiler import is_dynamo_compiling
 
 from dpsort import arrays, dtypes
 from dpsort.arrays.torch import is_watched
-from dpsort.arrays.torch_internals import dynamo_callback, is_jit_tracing, never_compiled, register_namedtuple
+from dpsort.arrays.torch_internals import (
+    dynamo_callback,
+    has_function_mode,
+    is_jit_tracing,
+    never_compiled,
+    register_namedtuple,
+)
 from dpsort.engine.definition import Arguments, Result
 from dpsort.engine.outputs import check_form, check_output, leaves, map_leaves, output_names
 from dpsort.frontends.dispatch import Tracer, defer, set_tracer
@@ -106,7 +112,7 @@ def _register() -> None:
     LIBRARY.define("_refuse_out(Tensor(a!) out, Tensor result, str name) -> ()")
     LIBRARY.impl("_refuse_out", _refuse_out, "CompositeExplicitAutograd")
     torch.library.register_fake("dpsort::_refuse_out", lambda *_: None, lib=LIBRARY)
-    set_tracer(Tracer(_is_dynamo_active, _call_under_dynamo))
+    set_tracer(Tracer(_is_dynamo_active, _call_under_dynamo, has_function_mode, eager.call))
 
 
 _register()

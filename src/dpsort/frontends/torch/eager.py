@@ -13,6 +13,7 @@ from dpsort.ops.gradients import Adjoint, Reordering
 from dpsort.ops.operation import Operation
 
 _PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+_RECORDED_RULES = (Reordering, Adjoint)
 
 
 def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -25,7 +26,8 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
             result = operation.caller.run(args, kwargs)
             return call(operation, args, kwargs) if result is NotImplemented else result
     is_plain = type(args[0]) in _PLAIN_TYPES and kwargs.get("out") is None and kwargs.get("workspace") is None
-    if not is_plain or not isinstance(operation.gradient, Reordering | Adjoint) or torch_internals.has_dual_level():
+    is_recorded = isinstance(operation.gradient, _RECORDED_RULES) and torch.is_grad_enabled()
+    if not (is_plain and is_recorded) or torch_internals.has_dual_level():
         return NotImplemented
     return _recorded(operation, args, kwargs)
 

@@ -1,12 +1,14 @@
 """Rows along any axis but the last, whose items have gaps between them. They are copied only for a path that asks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from dpsort.dtypes import KEY_TYPES, DType
 from dpsort.plans.builder import PlanBuilder
+from dpsort.plans.key_order import KeyOrder
 from dpsort.plans.layout import Operand, Rows
 from dpsort.plans.plan import Address
-from dpsort.plans.select.task import Arrangement, RowSelect
+from dpsort.plans.select.task import Arrangement, Gaps, RowSelect
 
 
 def read_with_gaps(builder: PlanBuilder, operand: Operand, axis: int | None) -> tuple[Rows, int]:
@@ -52,3 +54,23 @@ def _as_operand(name: str, rows: Rows, dtype: DType, shape: tuple[int, int], gap
     (count, length), address = shape, rows.base if isinstance(rows.base, Address) else Address(0)
     inner, strides = rows.inner_count or count, (rows.outer_stride, rows.inner_stride, (gap + 1) * dtype.size)
     return Operand(name, address, dtype, (count // inner, inner, length), strides)
+
+
+def one_of_each_row(
+    builder: PlanBuilder, x: Operand, axis: int | None, order: KeyOrder, place: int, outputs: Sequence[Operand]
+) -> RowSelect:
+    """The value and index at that place of each sorted row."""
+    values, indices = (each.as_column() for each in outputs)
+    keys, key_gap = read_with_gaps(builder, x, axis)
+    return RowSelect(
+        x.dtype,
+        order,
+        keys,
+        x.row_count(axis),
+        x.length(axis),
+        place + 1,
+        Arrangement.LAST_ONLY,
+        values=builder.write_rows(values, values.ndim - 1),
+        indices=builder.write_indices(indices, indices.ndim - 1),
+        gaps=Gaps(keys=key_gap),
+    )

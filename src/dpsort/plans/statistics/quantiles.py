@@ -6,23 +6,22 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dpsort.dtypes import FLOAT32, FLOAT64, FLOAT_FORMATS, KEY_TYPES, DType
-from dpsort.plans.arguments import i64, u64
+from dpsort.plans.arguments import u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import launch_zero
 from dpsort.plans.key_order import key_order
-from dpsort.plans.layout import IndexRows, Operand, Rows, dense_strides, simplified
-from dpsort.plans.plan import Choice, Kernel, divide_up
+from dpsort.plans.layout import IndexRows, Operand, Rows, dense_strides
+from dpsort.plans.plan import Choice, Kernel
 from dpsort.plans.select import plan_select
 from dpsort.plans.select.task import Client, RowSelect
 from dpsort.plans.sort import plan_sort
 from dpsort.plans.sort.task import Payload, RowSort
-from dpsort.plans.statistics import order_statistics, requested_ranks
+from dpsort.plans.statistics import order_statistics, requested_ranks, short_rows
 from dpsort.plans.statistics.requested_ranks import launch_over_items
 from dpsort.plans.tuning import row_for
 from dpsort.plans.tuning.statistics import TABLE
 
 _HEADER = "statistics/quantiles.hpp"
-_BATCHES_PER_THREAD = 4
 _GRADIENT_HEADER = "statistics/quantile_gradient.hpp"
 _TERMS_PER_SUM = 64
 
@@ -51,23 +50,16 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
             "result_format": _format(output.dtype),
         },
     }
-    rows, length = x.row_count(x.ndim - 1), x.shape[-1]
-    sizes = [size for size in tuning.network_sizes if size * max(x.dtype.size, 4) <= tuning.network_bytes]
-    if size := next((size for size in sizes if 0 < length <= size), 0):
-        keys, step = _in_place(builder, x)
-        parameters = (*types, tuning.threads, size, tuning.network_batch)
-        kernel = Kernel("statistics/short_quantiles.hpp", "ShortQuantiles", parameters, tuning.threads)
-        fields |= {"keys": keys, "step": i64(step), "rows": u64(rows), "length": length, "targets": wanted}
-        batches = divide_up(rows, tuning.network_batch)
-        launch_over_items(builder, tuning, kernel, batches, _BATCHES_PER_THREAD, **simplified(fields))
-        return Choice("network", f"a row of {length} keys fits a thread's registers")
+    if short_rows.network_size(builder, x):
+        header = "statistics/short_quantiles.hpp"
+        return short_rows.launch(builder, x, header, "ShortQuantiles", types, targets=wanted, **fields)
     selection = order_statistics.selection_of(builder, x, x.ndim - 1, wanted)
     writer = f"WriteQuantiles<{', '.join(types)}>"
     client = Client(
         order_statistics.CLIENTS_HEADER, writer, fields | {"targets": wanted}, wanted.count, needs_indices=False
     )
     selection = selection._replace(client=client)
-    if length and not order_statistics.why_sort(builder, selection):
+    if x.shape[-1] and not order_statistics.why_sort(builder, selection):
         return plan_select(builder, selection, "auto")
     found, choice = _find(builder, selection, wants_indices=False)
     kernel = Kernel(_HEADER, "Interpolate", (*types, tuning.threads), tuning.threads)
@@ -155,14 +147,6 @@ def _find(builder: PlanBuilder, task: RowSelect, *, wants_indices: bool) -> tupl
             "sort", reason
         )
     return order_statistics.select_into_scratch(builder, task)
-
-
-def _in_place(builder: PlanBuilder, x: Operand) -> tuple[Rows, int]:
-    """The rows' first keys, and the bytes from each key to the next."""
-    rows = replace(x, shape=(*x.shape[:-1], 1)).as_rows(x.ndim - 1)
-    if rows is None or x.access_unit < x.dtype.size or builder.is_overwritten(x.address):
-        return builder.read_rows(x, x.ndim - 1, preserve=True), x.dtype.size
-    return rows, x.strides[-1]
 
 
 def _fill_with_zeros(builder: PlanBuilder, output: Operand) -> None:
