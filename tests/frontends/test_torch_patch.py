@@ -188,6 +188,25 @@ def test_quantiles_by_selection(where, name, served, monkeypatch):
         assert op(_awkward(where).requires_grad_(), 0.5).grad_fn.name() == "_RecordBackward"
 
 
+@pytest.mark.parametrize("interpolation", ["linear", "lower", "higher", "nearest", "midpoint"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_one_quantile_is_selected_and_rounded_as_pytorchs_is(where, dtype, interpolation, served, monkeypatch):
+    monkeypatch.setattr("dpsort.patching.torch_routes.sort_with_indices", None)
+    long = torch.randn(3_000_002, generator=torch.Generator().manual_seed(0)).to(where, getattr(torch, dtype))
+    for q in (0.0, 0.3, 0.5, 0.987654, 1.0):
+        for x, dim in ((long, None), (long[:1], 0), (_awkward(where).to(long.dtype), 0)):
+            assert compare("quantile", torch.quantile, x, q, dim, q > 0.4, interpolation=interpolation)
+    assert len(served) == 15
+
+
+@pytest.mark.parametrize("k", [3, 300])
+def test_an_unsorted_topk_repeats(where, k, served):
+    x = torch.randn(5000, generator=torch.Generator().manual_seed(0)).to(where)
+    best = x.topk(k).indices
+    with patched():
+        assert torch.equal(x.topk(k, sorted=False).indices, best if k == 3 else best.sort().values)
+
+
 def test_quantile_has_no_limit_on_length(where):
     x = torch.arange(2**24 + 1, dtype=torch.float32, device=where).flip(0)
     with patched():

@@ -2,7 +2,7 @@
 
 As in routes.py, a `TypeError` or a `ValueError` sends the call on to PyTorch, which does it or raises its own error.
 Most go straight to the engine, since autograd and the transforms have already seen the call.
-`argsort`, `msort` and most quantiles have no route, since PyTorch makes them of `sort`.
+`argsort` and `msort` have no route, since PyTorch makes them of `sort`.
 """
 
 import math
@@ -10,10 +10,13 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
 
 from dpsort import statistics
+from dpsort.arrays.torch import has_tangent, is_watched
 from dpsort.ops.options import NanPolicy
+from dpsort.ops.quantiles import quantile
 from dpsort.ops.selection import _lower_median, kth_value, top_k
 from dpsort.ops.sorting import sort_with_indices
 from dpsort.patching.routes import require
@@ -21,14 +24,22 @@ from dpsort.patching.routes import require
 _HALVES = {torch.float16, torch.bfloat16}
 _NUMBERS = {*_HALVES, torch.float32, torch.float64, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64}
 _KEYS = {*_NUMBERS, torch.bool}
-_MOST_AXES = 25
+_ROUNDINGS: dict[str, list[Callable[[float], int]]] = {
+    "lower": [math.floor],
+    "higher": [math.ceil],
+    "nearest": [round],
+    "linear": [math.floor, math.ceil],
+    "midpoint": [math.floor, math.ceil],
+}
+_FEW_WINNERS, _KEYS_PER_FEW_WINNER = 256, 1024
+_MOST_AXES = 24
 _LONGEST_QUANTILE = 2**24
 """PyTorch refuses more than these."""
 
 
 def _keys(tensor: Any, dtypes: set[Any] = _NUMBERS) -> Any:
     require(tensor.dtype in dtypes, "the types that PyTorch takes on every device")
-    require(0 < tensor.ndim <= _MOST_AXES and tensor.numel(), "a tensor with items, and from 1 to 25 axes")
+    require(0 < tensor.ndim <= _MOST_AXES and tensor.numel(), "a tensor with items, and from 1 to 24 axes")
     return tensor
 
 
@@ -52,9 +63,11 @@ def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
 
 
 def _topk(self: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    # Our unsorted order may vary from run to run, and the order by index doesn't.
-    options = {"axis": dim, "mode": "largest" if largest else "smallest", "sorted": sorted or "index", "nan": "largest"}
-    values, indices = top_k.caller.execute((_keys(self), k), options)
+    x, mode = _keys(self), "largest" if largest else "smallest"
+    require(-x.ndim <= dim < x.ndim, "an axis that the tensor has")
+    # Our unsorted order may vary from run to run. Of those that don't, the best first is quicker for a few winners.
+    order = sorted or k <= max(_FEW_WINNERS, x.shape[dim] // _KEYS_PER_FEW_WINNER) or "index"
+    values, indices = top_k.caller.execute((x, k), {"axis": dim, "mode": mode, "sorted": order, "nan": "largest"})
     return values.contiguous(), indices.contiguous()
 
 
@@ -94,12 +107,28 @@ def _quantile(
 ) -> Any:
     require(dim is None or -self.ndim <= dim < self.ndim, "an axis that the tensor has")
     length = self.numel() if dim is None else self.shape[dim]
-    require(isinstance(length, int) and length > _LONGEST_QUANTILE, "rows over 2^24, but it sorts for shorter ones")
-    require(self.dtype in (torch.float32, torch.float64), "float32 and float64")
+    require(isinstance(length, int) and self.dtype in (torch.float32, torch.float64), "float32 and float64")
+    if length <= _LONGEST_QUANTILE:
+        is_simple = nan == "propagate" and isinstance(q, float) and 0 <= q <= 1 and interpolation in _ROUNDINGS
+        is_transformed = is_watched() or has_tangent(self) or (self.requires_grad and torch.is_grad_enabled())
+        require(is_simple and not is_transformed, "one number q, no NaNs left out and no gradient; it sorts for others")
+        return _quantile_by_pytorchs_arithmetic(_keys(self), q, length, dim, keepdim, interpolation)
     if isinstance(q, torch.Tensor):
         require(q.ndim <= 1 and q.dtype == self.dtype and not q.requires_grad, "a constant q of the input's type")
     found = statistics.quantile(self, q, axis=dim, interpolation=interpolation, nan=nan, keepdims=keepdim)
     return found.movedim(0, -1).contiguous().movedim(-1, 0) if getattr(q, "ndim", 0) else found  # PyTorch's strides.
+
+
+def _quantile_by_pytorchs_arithmetic(x: Any, q: float, length: int, dim: Any, keepdim: bool, rule: str) -> Any:
+    """PyTorch works out the rank in the input's type. Selection finds the items on both sides of that."""
+    real = np.float32 if x.dtype == torch.float32 else np.float64
+    rank = float(real(q) * real(length - 1))
+    fractions = [rounded(rank) / max(length - 1, 1) for rounded in _ROUNDINGS[rule]]
+    options = {"axis": dim, "interpolation": "nearest", "keepdims": keepdim}
+    if len(fractions) == 1:
+        return quantile.caller.execute((x, fractions[0]), options)
+    below, above = quantile.caller.execute((x, fractions), options)
+    return below.lerp(above, rank % 1 if rule == "linear" else 0.5)
 
 
 def _check_targets(self: Any, *targets: Any) -> None:
