@@ -86,8 +86,10 @@ def _take(tensor: Any, indices: Any, axis: int | None, further: int = 0) -> Any:
 
 
 def _scatter(grad: Any, indices: Any, shape: Any, axis: int | None, is_padded: bool) -> Any:
-    if not is_padded and axis is not None and shape:
-        return _BACKWARD_OF_TOPK(grad, axis, indices.long(), shape, grad.ndim == len(shape))
+    if not is_padded:
+        if axis is not None and shape:
+            return _BACKWARD_OF_TOPK(grad, axis, indices.long(), shape, grad.ndim == len(shape))
+        return _scatter(grad.reshape(-1), indices.reshape(-1), [math.prod(shape)], 0, is_padded).reshape(shape)
     if _is_empty(shape):
         return grad.new_zeros(shape)
     total, places, axis = _aligned(grad.new_zeros(shape), indices.long(), axis, 0)
