@@ -10,12 +10,12 @@ from dpsort.backends.source import entries_of
 from dpsort.distributed.local_sorts import _indices_in_whole
 from dpsort.distributed.search import _count_ranks
 from dpsort.frontends.dispatch import public
-from dpsort.ops.selection import _lower_median
+from dpsort.ops import selection
 from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
 
-lower_median = public(_lower_median, __name__)
+_lower_median = lower_median = public(selection._lower_median, __name__)  # Pickling looks for it by its own name.
 
 LONG = 1 << 24
 KEY_TYPES = ("float32", "bool", "uint8", "int16", "float16", "int32", "int64", "float64", "complex64")
