@@ -15,6 +15,7 @@ _MIN_CALLS_PER_GRAPH = 20
 _GRAPH_BELOW_MICROSECONDS = 300
 _HOPELESS_RATIO = 2
 _BURST_MICROSECONDS = 3000
+_TIMED_ONCE_MICROSECONDS = 30_000
 
 Run = Callable[[], object]
 
@@ -100,18 +101,18 @@ def back_to_back(*contenders: Sequence[Run], last_within: Callable[[], Any] = nu
 
     def burst(runs: Sequence[Run]) -> float:
         torch.cuda.synchronize()
-        return wall_time(functools.partial(_run_all, [*runs, torch.cuda.synchronize]), repeats=1, warm=False) / len(
-            runs
-        )
+        run_and_wait = functools.partial(_run_all, [*runs, torch.cuda.synchronize])
+        return wall_time(run_and_wait, repeats=1, warm=False) / len(runs)
 
     def timed(runs: Sequence[Run]) -> Iterator[float]:
         runs[0]()
         once = burst(runs[:1])
+        if once >= _TIMED_ONCE_MICROSECONDS:
+            yield from itertools.repeat(once)
         calls = list(itertools.islice(itertools.cycle(runs), math.ceil(_BURST_MICROSECONDS / once)))
-        while once < 10 * _BURST_MICROSECONDS:
+        while True:
             runs[0]()
             yield burst(calls)
-        yield from itertools.repeat(once)
 
     *others, last = map(timed, contenders)
     rounds = []

@@ -45,7 +45,7 @@ def cuda_cases() -> Iterator[Case]:
             )
 
 
-def _untied(shape: tuple[int, int]) -> Any:
+def _normal(shape: tuple[int, int]) -> Any:
     import torch
 
     return torch.randn(shape, generator=torch.Generator("cuda").manual_seed(0), device="cuda")
@@ -54,7 +54,7 @@ def _untied(shape: tuple[int, int]) -> Any:
 def _host_cost(work: _Work, *, records: bool) -> Row:
     import torch
 
-    x = _untied(work.shapes[0]).requires_grad_(records)
+    x = _normal(work.shapes[0]).requires_grad_(records)
     torch.testing.assert_close(work.ours(x), work.in_pytorch(x))
     with nullcontext() if records else torch.device("cuda"):  # It is the mode of `torch.set_default_device`.
         turns = [[host_cost(partial(each, x), 20) for each in (work.ours, work.in_pytorch)] for _ in range(9)]
@@ -65,7 +65,7 @@ def _host_cost(work: _Work, *, records: bool) -> Row:
 def _with_backward(work: _Work, shape: tuple[int, int]) -> Row:
     import torch
 
-    x = _untied(shape).requires_grad_()
+    x = _normal(shape).requires_grad_()
     grad = work.in_pytorch(x).detach()  # Tied keys then have equal gradients, whatever their order.
 
     def step(function: Callable[[Any], Any]) -> Any:
