@@ -27,7 +27,7 @@ from tests.sort.checks import check_sort, check_sort_by_key, check_sort_with_ind
 from tests.sort.test_partition_ways import clumps
 from tests.sort.test_runs import crowded_rows
 from tests.statistics.checks import (
-    check_lower_median,
+    check_kth_or_nan,
     check_partition,
     check_quantile,
     check_unique,
@@ -192,7 +192,7 @@ def statistics(place):
         for selecting in (None, select.TABLE[place.family]):
             with tuned(place, selecting):
                 check_quantile(place, spotted(length), [0, 0.3, 0.5, 1], axis=1, nan="omit")
-                check_lower_median(place, spotted(length))
+                check_kth_or_nan(place, spotted(length))
                 check_partition(place, spotted(length), (2, -1))
                 quantile_backward(place.put(np.ones(4, np.float32)), place.put(spotted(length)), 0.3, axis=1)
     for length, count in ((9, 33), (2, 5000), (257, 2049)):

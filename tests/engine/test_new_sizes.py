@@ -19,7 +19,7 @@ from tests.intel import devices
 from tests.support.planning import H100, RTX_4090, Shaped, specs_on
 from tests.support.recording_gpu import RecordingGpu, expected_launches
 from tests.support.reference import assert_same_bits
-from tests.support.samples import call, floats, lower_median
+from tests.support.samples import _kth_or_nan, call, floats
 
 
 def ints(*shape):
@@ -71,7 +71,7 @@ CALLS = {
     "quantile": lambda n, m: call(dpsort.quantile, floats(n // m + 1, m), floats(m // 99 + 1), axis=0),
     "quantile_backward": lambda n, m: call(quantile_backward, floats(2, m), floats(m, n // m), (0.1, 0.9), axis=1),
     "median": lambda n, m: call(dpsort.median, ints(3, n // m + 1, m), axis=(0, 2), nan="omit"),
-    "lower_median": lambda n, m: call(lower_median, floats(m, n // m + 1)),
+    "kth_or_nan": lambda n, m: call(_kth_or_nan, floats(m, n // m + 1), n // m // 3),
     "partition": lambda n, m: call(dpsort.partition, floats(n), n // 3),
     "argpartition": lambda n, m: call(dpsort.argpartition, floats(m, n // m + 2), (1, -1)),
     "unique": lambda n, m: call(dpsort.unique, ints(n), return_inverse=True, return_counts=True, size=m),

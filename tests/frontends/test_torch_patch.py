@@ -196,7 +196,17 @@ def test_one_quantile_is_selected_and_rounded_as_pytorchs_is(where, dtype, inter
     for q in (0.0, 0.3, 0.5, 0.987654, 1.0):
         for x, dim in ((long, None), (long[:1], 0), (_awkward(where).to(long.dtype), 0)):
             assert compare("quantile", torch.quantile, x, q, dim, q > 0.4, interpolation=interpolation)
-    assert len(served) == 15
+    assert len(served) == 15 * (2 if interpolation in ("linear", "midpoint") else 1)
+
+
+@pytest.mark.parametrize("interpolation", ["linear", "lower", "higher", "nearest", "midpoint"])
+def test_a_quantile_keeps_the_sign_of_a_zero(where, interpolation, served):
+    x = torch.full((2, 4), -0.0, device=where)
+    for q in (0.1, 0.6):
+        expected = x.quantile(q, 1, interpolation=interpolation).signbit()
+        with patched():
+            assert torch.equal(x.quantile(q, 1, interpolation=interpolation).signbit(), expected)
+    assert served
 
 
 @pytest.mark.parametrize("k", [3, 300])
@@ -295,6 +305,7 @@ def test_in_deterministic_and_inference_mode(where, served):
         (lambda x: x[1:].sort(), "CPU tensors of 262144 items or more"),
         (lambda x: x.view(16, -1).sort(dim=0), "CPU rows of 256 or more"),
         (lambda x: x.view(64, -1).median(1), "CPU rows of 16384 or more"),
+        (lambda x: x.float().view(64, -1).quantile(0.5, 1).sort(), "CPU rows of 16384 or more"),
         (lambda x: x.topk(2), "top-k on a GPU"),
     ],
 )

@@ -33,7 +33,7 @@ from tests.select.test_segments import check_segments
 from tests.sort.checks import check_argsort, check_sort, check_sort_by_key, random_items
 from tests.sort.test_partition_ways import clumps
 from tests.statistics.checks import (
-    check_lower_median,
+    check_kth_or_nan,
     check_partition,
     check_quantile,
     check_unique,
@@ -149,8 +149,8 @@ def order_statistics(place):
     with sooner(place, select, split_min_bytes=0, **NEVER_COUNTING):
         check_quantile(place, x, (0.25, 0.5), "split_gvr")
     check_quantile(place, floats(2, 20_001), (0.5, 0.9999), "gvr", axis=1, nan="omit")
-    check_lower_median(place, floats(2, 20_001), "gvr")
-    check_lower_median(place, floats(40, 9), "network")
+    check_kth_or_nan(place, floats(2, 20_001), "gvr")
+    check_kth_or_nan(place, floats(40, 9), "network")
     check_quantile(place, floats(2, 301, kind="normal"), np.linspace(0, 1, 21).tolist(), axis=1)
     check_partition(place, generate("normal", 200_001, "float32"), 5)
     check_sort(place, floats(30_001), method="onesweep")  # As longer partitions and `unique` do.

@@ -10,7 +10,7 @@ import dpsort
 from dpsort.plans.tuning import forced, select, statistics
 from tests.support.calling import call_guarded
 from tests.support.reference import assert_same_bits, stable_argsort, take
-from tests.support.samples import lower_median
+from tests.support.samples import _kth_or_nan
 
 UNIQUE_FLAGS = {"return_index": True, "return_inverse": True, "return_counts": True}
 
@@ -53,15 +53,16 @@ def check_quantile(place, x, q, path=None, **options):
     assert agrees.all(), (found[~agrees][:5], exact[~agrees][:5])
 
 
-def check_lower_median(place, x, path=None):
-    """Of the rows of a matrix, under both rules for NaNs."""
-    order, numbers, rows = stable_argsort(x), (~np.isnan(x)).sum(1), np.arange(len(x))
-    for nan, gives_nan in (("propagate", numbers < x.shape[1]), ("omit", numbers == 0)):
-        indices = order[rows, np.where(gives_nan, numbers, (numbers - 1) // 2)].astype(np.int64)
-        found = call_guarded(place, lower_median, (x,), [x[rows, indices], indices], nan=nan)
+def check_kth_or_nan(place, x, path=None):
+    """Of the rows of a matrix: the middle and both ends, and the middle with NaNs left out."""
+    order, numbers, rows, last = stable_argsort(x), (~np.isnan(x)).sum(1), np.arange(len(x)), x.shape[1] - 1
+    for k in (last // 2, 0, last, None):
+        gives_nan, rank = (numbers == 0, (numbers - 1) // 2) if k is None else (numbers <= last, k)
+        indices = order[rows, np.where(gives_nan, numbers, rank)].astype(np.int64)
+        found = call_guarded(place, _kth_or_nan, (x, k), [x[rows, indices], indices])
         assert_same_bits(found[0], x[rows, indices])
         assert_same_bits(found[1], indices)
-    assert path in (None, dpsort.explain(lower_median, place.put(x)).path)
+    assert path in (None, dpsort.explain(_kth_or_nan, place.put(x)).path)
 
 
 def stable_partition(x, kth, axis=-1):

@@ -16,7 +16,7 @@ from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS
 from dpsort.plans.tuning import forced
 from dpsort.statistics import quantile_backward
 from tests.intel import devices
-from tests.statistics.checks import check_lower_median, check_partition, check_quantile, tuned
+from tests.statistics.checks import check_kth_or_nan, check_partition, check_quantile, tuned
 from tests.support.debug import events_of
 from tests.support.planning import H100, Shaped, plan_on
 from tests.support.reference import assert_same_bits
@@ -276,12 +276,12 @@ def test_pytorchs_median_on_each_path(device, form):
         pytest.skip("needs clusters")
     x = np.concatenate([spotted(20_001), rows(("sixteen_values", "nans_and_zeros", "all_equal"), 20_001, "float32")])
     with forced(*[GPU_FORMS[form]] if form in GPU_FORMS else []):
-        check_lower_median(device, x, None if form == "own" else form)
-        check_lower_median(device, x[:, :300].copy())
+        check_kth_or_nan(device, x, None if form == "own" else form)
+        check_kth_or_nan(device, x[:, :300].copy())
 
 
 @pytest.mark.parametrize("length", [1, 2, 7, 16, 64])
 def test_pytorchs_median_of_short_rows(device, length):
     x = np.concatenate([spotted(length), generate("nans_and_zeros", (200, length), "float32").round()])
-    check_lower_median(device, x, "network")
-    check_lower_median(device, generate("sixteen_values", (200, length), "int16"), "network")
+    check_kth_or_nan(device, x, "network")
+    check_kth_or_nan(device, generate("sixteen_values", (200, length), "int16"), "network")

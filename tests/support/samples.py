@@ -15,7 +15,7 @@ from dpsort.plans.tuning import forced, row_for, select, sort
 from dpsort.statistics import quantile_backward
 from tests.support.planning import Shaped, plan_on
 
-_lower_median = lower_median = public(selection._lower_median, __name__)  # Pickling looks for it by its own name.
+_kth_or_nan = public(selection._kth_or_nan, __name__)
 
 LONG = 1 << 24
 KEY_TYPES = ("float32", "bool", "uint8", "int16", "float16", "int32", "int64", "float64", "complex64")
@@ -95,7 +95,7 @@ FAMILIES = {
     "sampling": [call(sampling.sample, floats(8, 151_936), seed=0), call(sampling.sample, floats(8, 50), seed=0)],
     "statistics": [
         call(dpsort.median, floats(9, 1000), axis=0),
-        call(lower_median, floats(1000, 9)),
+        call(_kth_or_nan, floats(1000, 9)),
         call(dpsort.quantile, floats(LONG), (0.25, 0.5, 0.75)),
         call(dpsort.quantile, floats(9, 1000), tuple(step / 20 for step in range(20)), axis=1),
         call(quantile_backward, floats(), floats(9)),

@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
-from dpsort.engine.definition import Array, Count, Planner, Result
+from dpsort.engine.definition import Array, Count, OptionalCount, Planner, Result
 from dpsort.ops import arguments, batching
 from dpsort.ops import selection_arguments as checks
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
-from dpsort.ops.options import Mode, NanOrder, NanPolicy
+from dpsort.ops.options import Mode, NanOrder
 from dpsort.ops.shapes import along, without_axis
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.layout import IndexRows, Operand
@@ -19,7 +19,7 @@ from dpsort.plans.select import plan_select
 from dpsort.plans.select.dispatch import METHODS, SelectMethod
 from dpsort.plans.select.gaps import one_of_each_row, read_with_gaps, write_with_gaps
 from dpsort.plans.select.task import Gaps, RowSelect
-from dpsort.plans.statistics.lower_median import plan_lower_median
+from dpsort.plans.statistics.kth_or_nan import plan_kth_or_nan
 from dpsort.results import ValuesAndIndices
 
 
@@ -156,21 +156,22 @@ def kth_value(
 
 
 @operation(_without_the_axis, batching=None)
-def _lower_median(
+def _kth_or_nan(
     x: Array,
     /,
+    k: OptionalCount = None,
     *,
     axis: int | None = -1,
-    nan: NanPolicy = "propagate",
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
 ) -> Planner:
-    """PyTorch's median, for `patch`: the value and index of each row's lower middle item, or of its first NaN."""
+    """For `patch`: as `kth_value`, but a row with a NaN gives its first. With no `k`, PyTorch's `nanmedian`."""
     arguments.key_type(x)
     axis = arguments.axis_of(x, axis)
-    arguments.index_type(index_dtype, arguments.within("the axis's length", x.length(axis), 1))
-    return partial(plan_lower_median, x, axis, arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit")
+    columns = arguments.within("the axis's length", x.length(axis), 1)
+    arguments.index_type(index_dtype, columns)
+    return partial(plan_kth_or_nan, x, axis, None if k is None else arguments.integer("k", k, 0, columns - 1))
 
 
 def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint: Operand | None) -> None:

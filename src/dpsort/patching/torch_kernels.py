@@ -13,7 +13,7 @@ from dpsort.patching.torch_routes import COMPOSITE_ROUTES, ROUTES
 
 _LEAST_HOST_ITEMS = 1 << 18
 _SHORTEST_HOST_SORT = 256
-_SHORTEST_HOST_MEDIAN = 1 << 14
+_SHORTEST_HOST_SEARCH = 1 << 14
 _PROCESS = os.getpid()
 _registered: list[Any] = []
 """PyTorch frees a kernel that is unregistered even while another thread is in it, unless a handle to it remains."""
@@ -68,7 +68,9 @@ def _require_gain_on_host(name: str, tensor: Any, args: tuple[Any, ...], kwargs:
     if name.startswith("sort"):
         dim, shortest = kwargs.get("dim", -1), _SHORTEST_HOST_SORT
     elif "median.dim" in name:
-        dim, shortest = args[0], _SHORTEST_HOST_MEDIAN
+        dim, shortest = args[0], _SHORTEST_HOST_SEARCH
+    elif name.startswith("quantile") and len(args) > 1 and args[1] is not None:
+        dim, shortest = args[1], _SHORTEST_HOST_SEARCH
     else:
         return
     if -tensor.ndim <= dim < tensor.ndim:

@@ -16,8 +16,7 @@ import torch
 from dpsort import statistics
 from dpsort.arrays.torch import has_tangent, is_watched
 from dpsort.ops.options import NanPolicy
-from dpsort.ops.quantiles import quantile
-from dpsort.ops.selection import _lower_median, kth_value, top_k
+from dpsort.ops.selection import _kth_or_nan, kth_value, top_k
 from dpsort.ops.sorting import sort_with_indices
 from dpsort.patching.routes import require
 
@@ -43,6 +42,11 @@ def _keys(tensor: Any, dtypes: set[Any] = _NUMBERS) -> Any:
     return tensor
 
 
+def _length(tensor: Any, dim: int | None) -> Any:
+    require(dim is None or -tensor.ndim <= dim < tensor.ndim, "an axis that the tensor has")
+    return tensor.numel() if dim is None else tensor.shape[dim]
+
+
 def _sort(self: Any, *, stable: Any, dim: int = -1, descending: bool = False, out: Any = None) -> Any:
     x = _keys(self, _KEYS)
     require(stable is not None, "a call that says whether it is stable")
@@ -64,9 +68,8 @@ def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
 
 def _topk(self: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
     x, mode = _keys(self), "largest" if largest else "smallest"
-    require(-x.ndim <= dim < x.ndim, "an axis that the tensor has")
     # Our unsorted order may vary from run to run. Of those that don't, the best first is quicker for a few winners.
-    order = sorted or k <= max(_FEW_WINNERS, x.shape[dim] // _KEYS_PER_FEW_WINNER) or "index"
+    order = sorted or k <= max(_FEW_WINNERS, _length(x, dim) // _KEYS_PER_FEW_WINNER) or "index"
     values, indices = top_k.caller.execute((x, k), {"axis": dim, "mode": mode, "sorted": order, "nan": "largest"})
     return values.contiguous(), indices.contiguous()
 
@@ -84,7 +87,8 @@ def _median(nan: NanPolicy, self: Any) -> Any:
 
 
 def _median_along(nan: NanPolicy, self: Any, dim: Any, keepdim: bool = False) -> Any:
-    return _kept(_lower_median.caller.execute((_keys(self),), {"axis": dim, "nan": nan}), dim, keepdim)
+    k = None if nan == "omit" else (_length(self, dim) - 1) // 2
+    return _kept(_kth_or_nan.caller.execute((_keys(self), k), {"axis": dim}), dim, keepdim)
 
 
 def _unique(self: Any, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False) -> Any:
@@ -105,8 +109,7 @@ def _unique(self: Any, sorted: bool = True, return_inverse: bool = False, return
 def _quantile(
     nan: NanPolicy, self: Any, q: Any, dim: Any = None, keepdim: bool = False, *, interpolation: Any = "linear"
 ) -> Any:
-    require(dim is None or -self.ndim <= dim < self.ndim, "an axis that the tensor has")
-    length = self.numel() if dim is None else self.shape[dim]
+    length = _length(self, dim)
     require(isinstance(length, int) and self.dtype in (torch.float32, torch.float64), "float32 and float64")
     if length <= _LONGEST_QUANTILE:
         is_simple = nan == "propagate" and isinstance(q, float) and 0 <= q <= 1 and interpolation in _ROUNDINGS
@@ -123,12 +126,11 @@ def _quantile_by_pytorchs_arithmetic(x: Any, q: float, length: int, dim: Any, ke
     """PyTorch works out the rank in the input's type. Selection finds the items on both sides of that."""
     real = np.float32 if x.dtype == torch.float32 else np.float64
     rank = float(real(q) * real(length - 1))
-    fractions = [rounded(rank) / max(length - 1, 1) for rounded in _ROUNDINGS[rule]]
-    options = {"axis": dim, "interpolation": "nearest", "keepdims": keepdim}
-    if len(fractions) == 1:
-        return quantile.caller.execute((x, fractions[0]), options)
-    below, above = quantile.caller.execute((x, fractions), options)
-    return below.lerp(above, rank % 1 if rule == "linear" else 0.5)
+    below, *above = [_kth_or_nan.caller.execute((x, rounded(rank)), {"axis": dim})[0] for rounded in _ROUNDINGS[rule]]
+    found = below.lerp_(above[0], rank % 1 if rule == "linear" else 0.5) if above else below
+    if not keepdim:
+        return found
+    return found.view([1] * x.ndim) if dim is None else found.unsqueeze(dim)
 
 
 def _check_targets(self: Any, *targets: Any) -> None:

@@ -1,4 +1,4 @@
-"""Plans PyTorch's median. Mirrors sycl/statistics/lower_median.hpp."""
+"""Plans the selection behind PyTorch's medians and quantiles. Mirrors sycl/statistics/kth_or_nan.hpp."""
 
 from collections.abc import Sequence
 
@@ -12,28 +12,29 @@ from dpsort.plans.select.gaps import one_of_each_row
 from dpsort.plans.select.task import Client
 from dpsort.plans.statistics import short_rows
 
-_HEADER = "statistics/lower_median.hpp"
+_HEADER = "statistics/kth_or_nan.hpp"
 
 
-def plan_lower_median(
-    x: Operand, axis: int | None, omits_nan: bool, builder: PlanBuilder, outputs: Sequence[Operand]
+def plan_kth_or_nan(
+    x: Operand, axis: int | None, k: int | None, builder: PlanBuilder, outputs: Sequence[Operand]
 ) -> Choice:
     order, length = key_order(x.dtype, descending=False), x.length(axis)
     x = builder.with_axes_joined(x, range(x.ndim) if axis is None else [axis])
-    wanted = {"least_numbers": u64(1 if omits_nan else length)}
+    rank = (length - 1) // 2 if k is None else k
+    wanted = {"least_numbers": u64(1 if k is None else length), "rank": u64(rank), "omits_nan": k is None}
     if short_rows.network_size(builder, x):
         values, indices = (each.as_column() for each in outputs)
         return short_rows.launch(
             builder,
             x,
             _HEADER,
-            "ShortLowerMedians",
+            "ShortKthOrNan",
             (order.type_name,),
             order=order.arguments,
             wanted=wanted,
             values=builder.write_rows(values, values.ndim - 1),
             indices=builder.write_indices(indices, indices.ndim - 1),
         )
-    task = one_of_each_row(builder, x, x.ndim - 1, order, (length - 1) // 2, outputs)
-    client = Client(_HEADER, "LowerMedian", wanted) if x.dtype.kind == "float" else None  # Others have no NaNs.
+    task = one_of_each_row(builder, x, x.ndim - 1, order, rank, outputs)
+    client = Client(_HEADER, "KthOrNan", wanted) if x.dtype.kind == "float" else None  # Others have no NaNs.
     return plan_select(builder, task._replace(client=client), "auto")
