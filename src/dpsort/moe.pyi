@@ -40,13 +40,16 @@ def aux_loss(
 ) -> NDArray[Any]:
     """Returns `coeff * E / (k * T**2) * sum(tokens_per_expert * scores)` as a 0-d float32, the same bits every run.
 
+    That holds on one device. The partial sums take a few KB of scratch.
+
     Args:
         scores: `[..., E]`, from `aux_scores`.
         tokens_per_expert: `[E]`, in int32, int64 or a float format.
         k: The experts that each token chose.
         coeff: Multiplies the loss.
         total_tokens: T, where `scores` is one shard of a batch. By default, the tokens of `scores`. It may be a
-            0-d array of integers or floats, which is read on the device.
+            0-d array of integers or floats, which the kernel reads, so nothing waits for it and a CUDA graph follows its
+            changes. Under 1, it is an error on the host, and counts as 1 on a device.
         out: The array that takes the result.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
 
@@ -115,6 +118,8 @@ def aux_scores(
 ) -> ScoresAndMask[NDArray[Any]]:
     """Returns the float32 scores normalised over all experts, and the mask of the k largest logits.
 
+    Both have shape `[..., E]`, and are what `aux_loss` needs. The arguments are those of `route`.
+
     >>> import dpsort, numpy as np
     >>> dpsort.moe.aux_scores(np.array([1, -np.inf, 1], np.float32), 1)
     ScoresAndMask(scores=array([0.5, 0. , 0.5], dtype=float32), mask=array([ True, False, False]))
@@ -169,9 +174,13 @@ def group_by_expert(
 ) -> ExpertGroups[NDArray[Any]]:
     """Returns `(order, offsets, block_experts)`, all int32, which lay the tokens out expert by expert.
 
-    `order` lists the flat positions in `indices` of each expert's choices, ascending. Each expert's part is padded with
-    `indices.size` to whole blocks, and so is the rest. `offsets` has the start of each part and then the padded total.
-    `block_experts` names each block's expert, and holds -1 past the total.
+    `order` lists the flat positions in `indices` of each expert's choices, ascending, so the tokens are `order // k`.
+    With n for `indices.size`, each expert's part is padded with n to whole blocks, and so is the tail. The length is
+    `n + experts * (block - 1)`, rounded up to whole blocks. `offsets` has the start of each part and then the padded
+    total. `block_experts` names each block's expert, and holds -1 past the total.
+
+    Up to 2,048 ids (1,024 on a CPU) take one launch and no scratch. More take the launches and the scratch of an
+    `argsort` of 16-bit keys, three more launches, and 8 bytes for each id.
 
     Args:
         indices: Integer expert ids of any shape, as from `route`. Those outside `[0, experts)` are dropped.
@@ -215,14 +224,23 @@ def route(
 ) -> WeightsAndIndices[NDArray[Any]]:
     """Returns each token's k best experts, best first, and their float32 weights. Both have shape `[..., k]`.
 
+    Experts are ranked by score plus bias. With no bias they are ranked by logit, since scores saturate. The indices are
+    always k distinct experts, for rows of NaN or -inf too. Weights and gradients are finite where the row's logits are,
+    and a logit of -inf scores 0. The arithmetic is float32, and the arrays' formats may be mixed.
+
+    A row in local (shared) memory takes 4 bytes for each expert, 2 for each chosen one and 4 for each group, plus up to
+    3 KB. A call that needs more than the device has raises a `ValueError` that gives both numbers.
+
     Args:
         logits: `[..., E]` in float32, float16 or bfloat16, with at most 16,384 experts.
         k: From 1 to E. Ties go to the lower expert, and NaN ranks last.
-        score: "softmax", "sigmoid" or "sqrtsoftplus".
-        normalize: Divides the chosen scores by their sum.
+        score: "softmax" over all experts; "sigmoid", `1 / (1 + e^-x)`; or "sqrtsoftplus", `sqrt(log1p(e^x))`, which
+            past 20 is `sqrt(x)`.
+        normalize: Divides the chosen scores by their sum plus 1e-20. For "softmax" that is a softmax over the chosen
+            logits.
         bias: `[E]`, added to the scores for the choice alone. The weights come from the scores without it.
         groups: Cuts the experts into this many equal runs, of which only the best `top_groups` compete.
-        top_groups: Needed with `groups`.
+        top_groups: Needed with `groups`. Ties go to the lower group.
         group_score_k: A group scores the sum of this many best biased scores; by default `k // top_groups`, at least 1.
         group_score: "logits" makes that a sum of logits, and then takes no `bias`.
         scale: Multiplies the weights.
@@ -307,6 +325,8 @@ def route_dense(
     workspace: Any = None,
 ) -> ProbsAndMask[NDArray[Any]]:
     """Returns the result of `route` over all experts: weights in the logits' dtype, zero if not chosen, and a mask.
+
+    Both have shape `[..., E]`, and the mask is bool. The arguments are those of `route`.
 
     >>> import dpsort, numpy as np
     >>> dpsort.moe.route_dense(np.array([0, 2, -1, 2], np.float32), 2).probs

@@ -40,19 +40,26 @@ def decode_top_k(
     workspace: Any = None,
     method: SelectMethod = "auto",
 ) -> Planner:
-    """Returns `[rows, k]` indices for a decode step. Rows with fewer than `k` scores are padded with -1.
+    """Returns the int32 positions of each row's `k` largest scores in a decode step, as `[rows, k]`.
+
+    A row of N <= k scores gives 0 to N - 1, and then -1. Only `sorted=True` reorders those N.
 
     Args:
-        logits: `[batch * next_n, columns]`. Row r holds `seq_lens[r // next_n] - next_n + r % next_n + 1` scores.
-        seq_lens: `[batch]` integers, or `[batch, next_n]` with each row's own length.
+        logits: Real scores, `[batch * next_n, columns]`. Row r holds
+            `(seq_lens[r // next_n] - next_n + r % next_n + 1) // compress_ratio` of them, clamped to `[0, columns]`.
+        seq_lens: `[batch]` integers, or `[batch, next_n]` with each row's own length before the division.
         k: Any number, even past `columns`.
-        next_n: Tokens per request.
-        compress_ratio: Divides each row's length, rounding down.
+        next_n: The tokens that each request decodes in a step.
+        compress_ratio: The tokens that share one score.
         page_table: `[requests, pages]`. Position i is then written as `page * page_size + i % page_size`, where
-            `page = page_table[r // next_n, i // page_size]`. A row ends where its table does.
+            `page = page_table[r // next_n, i // page_size]`. A row ends where its table does, and -1 stays -1.
         page_size: Positions in a page.
-        previous: The last step's positions, `[rows, m]` or `[batch, m]`, as `top_k`'s hint. It may overlap `out`.
-        sorted: As for `top_k`, and so are `out`, `workspace` and `method`.
+        previous: The last step's positions, `[rows, m]` or `[batch, m]`, as `top_k`'s `hint`, which "auto" doesn't
+            read. It may be `out` itself.
+        sorted: True gives the best first, "index" ascending positions, before any mapping, and False any order.
+        out: The array that takes the result.
+        workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
+        method: As for `top_k`.
 
     >>> import dpsort, numpy as np
     >>> logits = np.array([[0.1, 0.9, 0.5, 0.7], [0.3, 0.2, 0.8, 0.6]])
@@ -97,10 +104,17 @@ def prefill_top_k(
     workspace: Any = None,
     method: SelectMethod = "auto",
 ) -> Planner:
-    """Returns `[rows, k]` indices into `logits[r, starts[r]:ends[r]]`, counted from the start and padded with -1.
+    """Returns the int32 positions of the `k` largest scores in each `logits[r, starts[r]:ends[r]]`, as `[rows, k]`.
 
-    With `offsets`, position i is written as `i + offsets[r]`. With `page_table` instead, it is looked up as in
-    `decode_top_k`, in the table's row `requests[r]`, or by default r. A row whose request is out of range is empty.
+    Short rows are padded with -1. That, and the arguments not listed here, are as in `decode_top_k`.
+
+    Args:
+        logits: Real scores, `[rows, columns]`.
+        starts: `[rows]` integers, clamped to the columns. Positions count from the clamped start.
+        ends: `[rows]` integers, clamped to the columns.
+        offsets: `[rows]` integers. Position i is then written as `i + offsets[r]`. It excludes `page_table`.
+        page_table: `[requests, pages]`. Positions are looked up in its row `requests[r]`.
+        requests: `[rows]` integers; by default r. A row whose request is out of range is empty.
 
     >>> import dpsort, numpy as np
     >>> logits = np.array([[0.1, 0.9, 0.5, 0.7]])

@@ -52,6 +52,8 @@ def aux_scores(
 ) -> Planner:
     """Returns the float32 scores normalised over all experts, and the mask of the k largest logits.
 
+    Both have shape `[..., E]`, and are what `aux_loss` needs. The arguments are those of `route`.
+
     >>> import dpsort, numpy as np
     >>> dpsort.moe.aux_scores(np.array([1, -np.inf, 1], np.float32), 1)
     ScoresAndMask(scores=array([0.5, 0. , 0.5], dtype=float32), mask=array([ True, False, False]))
@@ -107,13 +109,16 @@ def aux_loss(
 ) -> Planner:
     """Returns `coeff * E / (k * T**2) * sum(tokens_per_expert * scores)` as a 0-d float32, the same bits every run.
 
+    That holds on one device. The partial sums take a few KB of scratch.
+
     Args:
         scores: `[..., E]`, from `aux_scores`.
         tokens_per_expert: `[E]`, in int32, int64 or a float format.
         k: The experts that each token chose.
         coeff: Multiplies the loss.
         total_tokens: T, where `scores` is one shard of a batch. By default, the tokens of `scores`. It may be a
-            0-d array of integers or floats, which is read on the device.
+            0-d array of integers or floats, which the kernel reads, so nothing waits for it and a CUDA graph follows its
+            changes. Under 1, it is an error on the host, and counts as 1 on a device.
         out: The array that takes the result.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
 

@@ -30,9 +30,13 @@ def group_by_expert(
 ) -> Planner:
     """Returns `(order, offsets, block_experts)`, all int32, which lay the tokens out expert by expert.
 
-    `order` lists the flat positions in `indices` of each expert's choices, ascending. Each expert's part is padded with
-    `indices.size` to whole blocks, and so is the rest. `offsets` has the start of each part and then the padded total.
-    `block_experts` names each block's expert, and holds -1 past the total.
+    `order` lists the flat positions in `indices` of each expert's choices, ascending, so the tokens are `order // k`.
+    With n for `indices.size`, each expert's part is padded with n to whole blocks, and so is the tail. The length is
+    `n + experts * (block - 1)`, rounded up to whole blocks. `offsets` has the start of each part and then the padded
+    total. `block_experts` names each block's expert, and holds -1 past the total.
+
+    Up to 2,048 ids (1,024 on a CPU) take one launch and no scratch. More take the launches and the scratch of an
+    `argsort` of 16-bit keys, three more launches, and 8 bytes for each id.
 
     Args:
         indices: Integer expert ids of any shape, as from `route`. Those outside `[0, experts)` are dropped.

@@ -111,14 +111,23 @@ def route(
 ) -> Planner:
     """Returns each token's k best experts, best first, and their float32 weights. Both have shape `[..., k]`.
 
+    Experts are ranked by score plus bias. With no bias they are ranked by logit, since scores saturate. The indices are
+    always k distinct experts, for rows of NaN or -inf too. Weights and gradients are finite where the row's logits are,
+    and a logit of -inf scores 0. The arithmetic is float32, and the arrays' formats may be mixed.
+
+    A row in local (shared) memory takes 4 bytes for each expert, 2 for each chosen one and 4 for each group, plus up to
+    3 KB. A call that needs more than the device has raises a `ValueError` that gives both numbers.
+
     Args:
         logits: `[..., E]` in float32, float16 or bfloat16, with at most 16,384 experts.
         k: From 1 to E. Ties go to the lower expert, and NaN ranks last.
-        score: "softmax", "sigmoid" or "sqrtsoftplus".
-        normalize: Divides the chosen scores by their sum.
+        score: "softmax" over all experts; "sigmoid", `1 / (1 + e^-x)`; or "sqrtsoftplus", `sqrt(log1p(e^x))`, which
+            past 20 is `sqrt(x)`.
+        normalize: Divides the chosen scores by their sum plus 1e-20. For "softmax" that is a softmax over the chosen
+            logits.
         bias: `[E]`, added to the scores for the choice alone. The weights come from the scores without it.
         groups: Cuts the experts into this many equal runs, of which only the best `top_groups` compete.
-        top_groups: Needed with `groups`.
+        top_groups: Needed with `groups`. Ties go to the lower group.
         group_score_k: A group scores the sum of this many best biased scores; by default `k // top_groups`, at least 1.
         group_score: "logits" makes that a sum of logits, and then takes no `bias`.
         scale: Multiplies the weights.
@@ -152,6 +161,8 @@ def route_dense(
     workspace: Any = None,
 ) -> Planner:
     """Returns the result of `route` over all experts: weights in the logits' dtype, zero if not chosen, and a mask.
+
+    Both have shape `[..., E]`, and the mask is bool. The arguments are those of `route`.
 
     >>> import dpsort, numpy as np
     >>> dpsort.moe.route_dense(np.array([0, 2, -1, 2], np.float32), 2).probs
