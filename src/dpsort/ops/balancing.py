@@ -117,8 +117,8 @@ def aux_loss(
         k: The experts that each token chose.
         coeff: Multiplies the loss.
         total_tokens: T, where `scores` is one shard of a batch. By default, the tokens of `scores`. It may be a
-            0-d array of integers or floats, which the kernel reads, so nothing waits for it and a CUDA graph follows its
-            changes. Under 1, it is an error on the host, and counts as 1 on a device.
+            0-d array of integers or floats, which the kernel reads, so nothing waits for it and a CUDA graph follows
+            its changes. Under 1, it is an error on the host, and counts as 1 on a device.
         out: The array that takes the result.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
 
