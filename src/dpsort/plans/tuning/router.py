@@ -43,6 +43,7 @@ _HOPPER = RouterTuning(
     subgroups=4,
     register_items=(4, 8, 12, 16, 24, 32),
     tile_items=32,
+    # On an H100, rounds win up to k = 3 of 128 experts and k = 2 of 256, and tie with radix select at k = 1 of 1,024.
     most_rounds={4: 3, 8: 2, 32: 1},
     slots={20: 1, 48: 2, 128: 4, 256: 8},
     resident_subgroups={12: 48, 24: 32, 48: 24},

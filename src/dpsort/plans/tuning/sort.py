@@ -114,6 +114,9 @@ _HOPPER = SortTuning(
         16: TileShape(512, 12),
         24: TileShape(512, 8),
     },
+    # Past the L2, the second read takes back what whole sectors gain. So it would in a onesweep whose groups took
+    # several tiles each, and had to count them first. That is why sweeps write their runs as they come. Cache
+    # hints, asynchronous copies and writing bin by bin make them no quicker either.
     most_reduced_keys=1 << 23,
     summed_shares=132,
     tiny_tile=TileShape(128, 4, 8),
