@@ -3,16 +3,27 @@
 import re
 from pathlib import Path
 
+FOLDER = Path(__file__).parents[2] / "docs"
+
 
 def section(page, heading):
-    text = (Path(__file__).parents[2] / "docs" / page).read_text()
+    text = (FOLDER / page).read_text()
     return re.search(rf"^## {re.escape(heading)}\n(.*?)(?=^## |\Z)", text, re.DOTALL | re.MULTILINE)[1]
+
+
+def opening(page):
+    """What comes before the first section."""
+    return (FOLDER / page).read_text().partition("\n## ")[0]
+
+
+def blocks(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.DOTALL)
 
 
 def definitions(text):
     """What the text's Python blocks define."""
     names = {}
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+    for block in blocks(text, "python"):
         exec(block, names)
     return names
 
