@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/digits.hpp"
-#include "core/key_order.hpp"  // After the vocabulary, whose `pick` it uses.
+#include "core/key_order.hpp"  // After group.hpp, whose `pick` it uses.
 
 namespace dpsort {
 

@@ -1,4 +1,4 @@
-// The arguments of the one-work-group sort.
+// The arguments of esimd/on_chip.hpp, which sorts a row in one work-group.
 #pragma once
 
 #include "core/items.hpp"

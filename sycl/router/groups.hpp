@@ -1,4 +1,5 @@
-// The group limit: only the experts of a token's best groups compete.
+// Group-limited routing, as in DeepSeek-V3. The experts form equal groups, each scored by the sum of its best few, and
+// only the experts of a token's best groups compete. In this file a group is one of experts, not a work-group.
 #pragma once
 
 #include "router/ranks.hpp"
@@ -11,13 +12,13 @@ struct GroupLimit {
   u32 size;
   u32 size_reciprocal;  // 2^31 / size, rounded up.
   u32 summed;           // How many of its best experts make a group's score.
-  u32 squad_bits;       // A squad of 2^squad_bits lanes scores each group.
-  bool sums_logits;     // In place of their scores. There is no bias then.
+  u32 squad_bits;       // 2^squad_bits lanes score each group.
+  bool sums_logits;     // A group sums its best logits, not scores. There is no bias then.
 
   u32 group_of(u32 expert) const { return min<u32>(u64(2 * expert) * size_reciprocal >> 32, count - 1); }
 };
 
-// The lanes that share one group's ranks.
+// The few lanes that score one group together.
 struct GroupSquad {
   const u32* ranks;
   u32 size;
@@ -102,7 +103,7 @@ struct GroupSquad {
 
 namespace groups_detail {
 
-// The rank of the group that this lane's squad scores. Squads past the last group repeat it.
+// The radix key of the score of the group that this lane helps with. Lanes past the last group repeat that one.
 template <class ToScores>
 DPSORT_INLINE u32 rank_group(const GroupLimit& limit, const u32* ranks, u32 group, ToScores to_scores) {
   const GroupSquad squad{ranks + min(group, limit.count - 1) * limit.size, limit.size, 1u << limit.squad_bits};
@@ -112,7 +113,7 @@ DPSORT_INLINE u32 rank_group(const GroupLimit& limit, const u32* ranks, u32 grou
                                : squad.sum_of_many_best(summed, to_scores));
 }
 
-// For at most a group a lane: a group is kept if few enough precede it.
+// For up to 32 groups. Each lane counts the groups that beat its own, which is kept if those are few enough.
 DPSORT_INLINE void judge_few(const GroupLimit& limit, u32* verdicts) {
   const IndexedKey<u32> mine{lane_id(), verdicts[lane_id()]};
   u32 ahead = 0;
@@ -136,7 +137,7 @@ DPSORT_INLINE void judge_many(const GroupLimit& limit, LocalRanks groups) {
 }  // namespace groups_detail
 
 // Gives kWorstKey to the experts of dropped groups. `ranks` is the row in local memory. `groups` is room for the
-// groups' ranks, which then turn into verdicts: 0 to keep, kWorstKey to drop.
+// groups' ranks, which then turn into masks: 0 to keep, kWorstKey to drop.
 template <class Row, class ToScores>
 DPSORT_INLINE void apply_group_limit(const GroupLimit& limit, Row& row, const u32* ranks, LocalRanks groups,
                                      ToScores to_scores) {

@@ -1,4 +1,5 @@
-// A token's ranking keys, as unsigned ranks with the best lowest, in registers or in local memory.
+// A token's row of radix keys, in registers or in local memory. The router calls an expert's radix key its rank: an
+// unsigned number made from its logit or biased score, and lowest for the best.
 #pragma once
 
 #include "core/subgroup_select.hpp"
@@ -14,7 +15,7 @@ inline u32 flip_positive(u32 bits) { return bits ^ (~u32(i32(bits) >> 31) & 0x7f
 inline u32 rank_of(float key) { return is_nan(key) ? kNanRank : flip_positive(bits_of_float(plus_zero(key))); }
 inline float key_of(u32 rank) { return float_from_bits(flip_positive(rank)); }
 
-// Any number of stripes in local memory. A lane touches only its own quads.
+// A row of any length in local memory. Each lane touches only its own quads, of four adjacent experts (tiles.hpp).
 struct LocalRanks {
   using RadixKey = u32;
   static constexpr u32 kMostInLane = ~0u;

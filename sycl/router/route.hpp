@@ -1,4 +1,9 @@
-// The forward router. One sub-group takes a token from its logits to its weights.
+// The forward router of a mixture of experts. One sub-group takes a token, so no step needs a work-group barrier.
+//
+//   read    lanes load four adjacent logits at a time, and make each expert's radix key, here called its rank
+//   limit   with a group limit, the experts of dropped groups get the worst rank (groups.hpp)
+//   choose  the k lowest ranks win (core/subgroup_select.hpp), and are sorted in batches unless the result is dense
+//   weigh   the chosen logits are read again, from cache, so that no weight comes from a biased score less its bias
 //
 //   a sub-group's local memory:  | staging for the sort | chosen experts | ranks | groups' ranks |
 //
@@ -38,9 +43,9 @@ struct Route {
     Weighting weighting;
     bool sums_all;    // Some step needs the sum over all experts.
     bool weighs_all;  // The experts that aren't chosen get their weights too.
-    bool by_rounds;
+    bool by_rounds;   // Each winner takes a sub-group minimum, in place of a radix select for all.
     bool in_one_batch;
-    bool asks_ahead;
+    bool asks_ahead;  // Whether logits are prefetched.
     Layout layout;
   };
   struct Local {};

@@ -1,6 +1,9 @@
 // The gradient of the chosen experts' weights. One sub-group takes a token, and needs nothing saved but the choice.
 //
-// With terms t, gradients g and a divisor D:  d logit_i = scale * t'_i / D * (g_i - sum of g_j t_j / D).
+// With unnormalised scores t, gradients g and the weights' divisor D:
+//
+//   d logit_i = scale * t'_i / D * (g_i - sum of g_j t_j / D)
+//
 // The sum is left out if there is no divisor. Only a softmax over all experts reaches the logits that weren't chosen.
 #pragma once
 

@@ -7,7 +7,8 @@ namespace dpsort {
 
 enum class Score : u32 { kSoftmax, kSigmoid, kSqrtSoftplus };
 
-// A score function gives a logit's `term`, and the term's derivative. A logit of -inf has a term of 0.
+// A score function gives a logit's `term`, which is its score before any normalising, and the term's derivative, or
+// `slope`. A logit of -inf has a term of 0.
 struct SoftmaxNumerator {
   float peak;
 

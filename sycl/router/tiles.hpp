@@ -103,7 +103,7 @@ struct FloatRow {
     });
   }
 
-  // Its start, a piece for each lane.
+  // Prefetches the row's start, a piece for each lane.
   void prefetch() const {
     const u32 offset = lane_id() * (kCacheLineBytes / 2);
     if (offset < length * (format == FloatFormat::kFloat32 ? 4 : 2))

@@ -1,6 +1,6 @@
-// Draws from a whole row without another read of it.
+// Draws a token from a whole row without another read of it.
 //
-// Folded at 1,024 tokens, the row has columns. A pass gives each thread the same few columns throughout, so it sums
+// Token i belongs to column i mod 1,024. A pass gives each thread the same few columns throughout, so it sums
 // their masses in registers, at almost no cost. A draw then picks a column, and reads just that.
 #pragma once
 

@@ -1,4 +1,5 @@
-// The first bins of a search by mass. They divide the gaps evenly, where radix keys would crowd around zero.
+// The first histogram of a search by mass. Its bins are even in a token's gap, its distance under the best logit
+// (tokens.hpp). Bins that were even in radix keys would mostly be spent on logits near zero.
 #pragma once
 
 #include "sampling/columns.hpp"
@@ -7,14 +8,14 @@ namespace dpsort {
 
 class GapBins {
  public:
-  // It takes the tokens that min_p drops.
+  // The bin of the tokens that min_p drops.
   static constexpr u32 kUnlikely = kHistogramBins - 1;
 
   GapBins(float worst_gap, float widest_gap)
       : per_gap_((kUnlikely - 1) * reciprocal(clamped(worst_gap, kLeastSpread, Weights::kWeightlessGap))),
         widest_gap_(widest_gap) {}
 
-  // The nearest. Adding 2^23 leaves it in the last bits.
+  // Rounds to the nearest bin: adding 2^23 leaves its number in the float's last bits.
   u32 bin_of(float gap) const {
     constexpr float kWhole = 0x1p23f;
     const float nearest = minimum(multiply_add(gap, per_gap_, kWhole), kWhole + kUnlikely - 1);

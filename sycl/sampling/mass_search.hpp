@@ -1,8 +1,9 @@
 // Finds the token at which the running mass, from the best token on, reaches a given amount. It is radix select by
 // weight: bins hold masses in place of counts.
 //
-// One pass fills bins by gap, once for all searches. A search then filters its bin's tokens, narrows them in rounds
-// while they are many, and sorts the rest in the first block.
+// One pass over the row fills the bins of gap_bins.hpp, once for all searches. A search then collects the tokens of the
+// bin in which its amount is reached, narrows them in rounds while they are many, and sorts the rest in the first
+// block.
 #pragma once
 
 #include "sampling/gap_bins.hpp"
@@ -26,7 +27,7 @@ struct LogitsBetween {
 };
 
 struct Outcome {
-  Token best = Token::last();  // It stays so in a row with no tokens.
+  Token best = Token::last();  // Unchanged in a row with no tokens.
   FoundToken found;            // The token drawn. With no draw, it is the last kept, with the mass of all that are.
 
   bool has_tokens() const { return best.precedes(Token::last()); }
@@ -42,7 +43,7 @@ struct OutcomeBroadcast {
     if (Cluster::is_first() && thread_id() == 0) blocks.first() = outcome;
     Cluster::sync();
     const auto read = [&](const Token& own) { return Token{blocks.read(0, own.index), blocks.read(0, own.key)}; };
-    // Storing what was read sees to it that the reads are over before the first block can end.
+    // Storing the values forces the reads of the first block's memory to finish before that block can exit.
     Outcome& own = blocks.own();
     if (Cluster::block() > 0 && Cluster::thread() == 0)
       own = {read(own.best),

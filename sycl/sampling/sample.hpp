@@ -1,12 +1,13 @@
 // A block or a cluster filters a row of logits, then draws a token or writes what it kept.
 //
-// What a filter keeps is a prefix of the stable descending order, so it is known by its last token. With masses as
-// whole numbers, top_p and the draw are the same question: where does the running mass reach a given amount? For masses
-// of 5, 3, 1 and 1, a top_p of 0.7 asks for 7 and keeps two tokens, and a draw then asks for a random number from 1
-// to 8.
+// A token's mass is its softmax numerator, scaled to a whole number (tokens.hpp). What a filter keeps is a prefix of
+// the stable descending order, so it is known by its last token. So top_p and the draw are the same question: where
+// does the running mass reach a given amount? For masses of 5, 3, 1 and 1, a top_p of 0.7 asks for 7 and keeps two
+// tokens, and a draw then asks for a random number from 1 to 8.
 //
-//   a small top_k   the selection engine finds those tokens in one read, and the first block sorts them
-//   otherwise       a read for the best logit, one for the masses, and unless the draw is by columns, one for a search
+//   a small top_k   select/row_search.hpp finds those tokens in one read, and the first block sorts them
+//   otherwise       a read for the best logit, one for the masses, and one to search them (mass_search.hpp),
+//                   which a draw by columns skips (columns.hpp)
 //
 // Writing the row takes one more read, unless what it keeps is on chip.
 #pragma once
@@ -26,7 +27,7 @@ class Sample {
   using Tokens = dpsort::Tokens<Order, Search>;
   using MassSearch = dpsort::MassSearch<Tokens, Policy.capacity * sizeof(Token)>;
 
-  // It decides how a draw is made, so it is the same in every tuning.
+  // This bound decides how a draw is made, and so which token a seed gives. It is therefore no part of a tuning.
   static constexpr u32 kSmallTopK = 1024;
   static_assert(Policy.capacity > 2 * (kSmallTopK + kFewItems));
 
@@ -132,6 +133,8 @@ class Sample {
     return {ends.first, cut_or_draw(p, streams, search)};
   }
 
+  // Rejection sampling.
+  //
   // The first draw is from more than is kept: by columns, or else from slightly more mass. It nearly always lands on a
   // token that is surely kept, and then the exact cut is never needed. If the cut drops it, a second draw is from just
   // what is kept. All give the same distribution.

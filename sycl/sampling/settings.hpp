@@ -62,9 +62,9 @@ struct GivenSettings {
 struct RowSettings {
   float inverse_temperature;
   float top_p;
-  float widest_gap;  // That min_p keeps.
+  float widest_gap;  // The largest gap that min_p keeps.
   u32 top_k;
-  bool has_top_k;  // One that cuts a row that isn't greedy.
+  bool has_top_k;  // Whether top_k drops tokens from a row that isn't greedy.
   bool is_greedy;
 
   RowSettings(const GivenSettings& given, u64 row, u32 length) {

@@ -1,4 +1,5 @@
-// Sampling from short rows: a lane group of 1 to 32 lanes holds each row in registers.
+// Sampling from short rows: 1 to 32 lanes hold each row in registers. A token's mass is its softmax numerator, scaled
+// to a whole number (tokens.hpp).
 //
 // What a filter keeps is a prefix of the stable descending order, so it is known by a cutoff, which bisection finds: by
 // count for top_k, and by mass for top_p. The draw is the first kept token, by index, at which the running mass reaches

@@ -1,4 +1,5 @@
-// A row's tokens, and what each weighs.
+// A row's tokens, and what each weighs. A token's gap is (best logit - its logit) / temperature, and its mass is
+// e^-gap, scaled to a whole number.
 #pragma once
 
 #include "core/indexed_key.hpp"

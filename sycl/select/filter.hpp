@@ -1,4 +1,5 @@
-// A block's part of a row, behind a cache of the items that a search still cares about.
+// A block reads its part of a row, and keeps the items that may still matter in a buffer, its cache, so that later
+// rounds of a search needn't read the row again.
 //
 // To cache an interval, the block reads its part. Cheap tests of the keys' bits pick out the interval's items, and
 // count those ahead of it. Items that find no room in the cache are visited there and then, so an overflow costs only
@@ -25,7 +26,7 @@ struct RowPart {
   }
 };
 
-// Of the part's last filtering.
+// What the last read of the part found: items in the interval, items before it, and NaNs.
 struct FilterCounts {
   u32 admitted;
   u32 ahead;
@@ -104,14 +105,14 @@ struct CachedPart {
     if (reads) note_filtered(wanted);
   }
 
-  // The steps of that, for a caller whose own work and barriers come between them.
+  // The steps of `refill`, for a caller whose own work and barriers come between them.
   DPSORT_INLINE Tile start_reading() const { return Tile(row + part.begin, part.size); }
 
   DPSORT_INLINE void clear_counts(const Tile& tile) const {
     if (Cluster::thread() == 0) counts = {tile.loose_keys()};
   }
 
-  // marker(tile, index of its first key) marks the keys to admit. The loose keys are all admitted.
+  // marker(tile, index of its first key) marks the keys to admit. Keys outside whole vectors always are.
   template <class Marker, class Visit>
   DPSORT_INLINE void filter(Tile tile, Marker marker, Visit overflow) const {
     DPSORT_COUNT(kPartFiltered);

@@ -1,8 +1,8 @@
 // Bins of counts or of weights, and the search for the bin in which their running sum reaches an amount.
 //
 // The search has two steps: among the sums of 32 bins each, and then among one such group's bins. So in a cluster it
-// reads only 64 words of each block, as in SGLang's top-k. Those also tell a block the share of the earlier ones, so
-// that none has to ask for room in the result.
+// reads only 64 words of each block, as in SGLang's top-k. Those also tell a block how many winners the earlier blocks
+// have, so it knows where to write its own with no atomic.
 #pragma once
 
 #include "core/block.hpp"

@@ -1,6 +1,7 @@
-// The simplest client of the kernels that find order statistics. Quantiles and partitions have their own.
+// The kernels that find order statistics are templates on a client, which says what positions of the sorted row it
+// wants, and writes the results. KthValue is the simplest. Quantiles and partitions have their own.
 //
-// A client makes `requests()` requests of each row. `numbers` counts the row's keys that aren't NaN, or all its keys
+// A client asks each row for `requests()` positions. `numbers` counts the row's keys that aren't NaN, or all its keys
 // unless `kCountsNans`. One thread calls `put` with the item of that rank, and with the next if that was wanted too.
 // Unless `needs_indices()`, their indices may be anything.
 #pragma once

@@ -1,5 +1,5 @@
-// A block, or a cluster of them, finds item number k of a row, usually in one read. Top-k, order statistics and
-// sampling are its clients.
+// A block, or a thread block cluster, finds the k-th item of a row, usually in one read. An item is a radix key with
+// its index, so no two tie. Top-k, order statistics and sampling are all built on this.
 //
 //   guess    every block takes the same sample, and from it an interval that should hold the item (threshold.hpp)
 //   filter   each reads its part of the row, and keeps that interval's items on chip (filter.hpp)
@@ -16,23 +16,23 @@ namespace dpsort {
 
 enum class Stage { kAll, kPrefilter, kAfterPrefilter };
 
-// What a search leaves on chip, as far as there is room.
+// What a search leaves in local memory, as far as there is room: the k-th item's interval, or all before it too.
 enum class Keeps { kNothing, kBracket, kAllAhead };
 
 struct RowPolicy {
   u32 blocks;  // The most in a cluster.
   u32 threads;
-  u32 capacity;  // The items that a block holds: its cache, and at the end of that its inbox.
-  u32 sets;      // More make a closer guess, in more time.
+  u32 capacity;  // The items in a block's local memory: those it filters, then its inbox for gathered ones.
+  u32 sets;      // Of the sample (threshold.hpp). More make a closer guess, in more time.
   Stage stage;
 };
 
 struct RowSearchParams {
-  u32 guesses;  // With 0, it is plain radix select.
+  u32 guesses;  // How often a search may guess. With 0, it is plain radix select.
   bool salts_samples;
   u32 prefetched;   // The keys of its part that a block prefetches while it guesses.
   u32 first_keys;   // The keys that it prefetches before it knows the row's length.
-  u64 prefiltered;  // An address.
+  u64 prefiltered;  // The address of what the pre-filters kept (prefilter.hpp).
   u32 prefilter_bits;
 };
 
@@ -107,7 +107,7 @@ class RowSearch {
         row_(row),
         threshold_(row, launch.memory.blocks.own().sample, k) {}
 
-  // Once for each row. A pre-filter finds nothing.
+  // Runs the search, once for each row. In a pre-filter's launch it stops after the filter, and returns nothing.
   //
   // All that can be done without the sample is done while its loads are under way.
   template <bool MayCountFirst = Policy.stage == Stage::kAll, class Client>
@@ -169,7 +169,7 @@ class RowSearch {
     return (threshold_.sets_where([&](Item item) { return !last.precedes(item); }) + 1) * (row_.length / Policy.sets);
   }
 
-  // Only the first block may read it.
+  // Where a cluster gathers items, in the first block's local memory. Only that block may read it.
   Item* inbox() const { return launch_.memory.blocks.first().items + part.capacity; }
 
   // Goes through an interval's items. Those from `first_sent` on, which `sent` counts, go to the inbox.

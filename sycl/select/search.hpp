@@ -11,6 +11,7 @@
 
 namespace dpsort {
 
+// Which position of the sorted row a search is for. A client (kth_value.hpp) names it, given the number of NaNs.
 template <class Client>
 struct Goal {
   const Client& client;
@@ -22,7 +23,7 @@ struct Goal {
   DPSORT_INLINE Request request(u64 nans) const { return nans ? client.request(number, length - nans) : without_nans; }
 };
 
-// What a round has found.
+// What a round has found: the interval that holds the wanted item, and how many items lie before it and inside it.
 template <class Key, class Index = u32>
 struct Bracket {
   Interval<Key, Index> interval;  // Holds item number `k`, counted from 1.

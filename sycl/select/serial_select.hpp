@@ -25,7 +25,7 @@ class SerialSelect {
   };
 
   static void run(const Params& p, Local& local) {
-    const SelectTask<Order> task = p.task;  // A private copy, which no store can be suspected of changing.
+    const SelectTask<Order> task = p.task;  // A private copy, which the compiler knows that no store aliases.
     for (u64 number = group_id(); number < task.rows; number += group_count()) {
       const Row row(task, number);
       row.write_padding_or_whole_row(0, 1);

@@ -1,4 +1,4 @@
-// What every selection kernel is asked: which keys of each row compete, and where the winners go.
+// What every selection kernel is asked: which keys of each row compete, and where the winners, the top k, go.
 #pragma once
 
 #include "core/debug.hpp"
@@ -9,7 +9,7 @@ namespace dpsort {
 
 enum class Arrangement : u32 { kAnyOrder, kBestFirst, kByIndex, kLastOnly };
 
-// For rows along any axis but the last: the items that lie between each two of a row's.
+// For rows along any axis but the last: each array's stride along the row, in items, less one.
 struct Gaps {
   i64 keys;  // Only the kernels for a thread or a sub-group take such keys.
   i64 values;
@@ -30,8 +30,8 @@ struct SelectTask {
   u64 rows;
   u64 columns;
   IntegerRows starts;
-  IntegerRows ends;  // Of the rows that share an end, the last has it, and each earlier one a key less.
-  u32 end_divisor;   // If not 0, it divides those.
+  IntegerRows ends;  // Where rows share an end, as a request's draft tokens do, each is a key shorter than the next.
+  u32 end_divisor;   // If not 0, the ends are divided by it.
   IntegerRows hints;
   u32 hint_count;
   u64 k;

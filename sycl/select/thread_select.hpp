@@ -133,7 +133,7 @@ class ThreadSelect {
       stream<kKeysInFlight>(row.keys, 1 + p.task.gaps.keys, from + sharer, to, sharing.sharer_bits, visit);
     };
     if constexpr (Slots == 1 && sizeof(*row.keys) <= 2) {
-      // Arithmetic bounds such narrow keys. Packed with an offset, the best takes one step for each key, not three.
+      // Such narrow keys are compute-bound. With a key and its offset in one word, each takes one step, not three.
       for (u32 left = end - min(begin, end), from; left > 0; left = from - begin) {
         u32 packed = ~0u;
         from = begin + (left - 1) / kPackedKeys * kPackedKeys;

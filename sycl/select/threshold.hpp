@@ -60,7 +60,7 @@ class Threshold {
     return {ends.front / 2 - 1, min<i32>(2 * ends.back, (ends.back + Sets + 1) / 2)};
   }
 
-  // The keys that a thread reads.
+  // The sampled keys that one thread reads.
   struct Loads {
     Item raw[kLoads];
   };
@@ -116,7 +116,7 @@ class Threshold {
     return Guess<Key>::between(sampled, ends.front >= 0, ends.back < i32(Sets), row_.length);
   }
 
-  // The key that item number k likeliest has.
+  // The likeliest key of the k-th item.
   DPSORT_INLINE RadixKey likeliest_key(SampleEnds ends) const {
     return memory_.sorted[clamped<i32>((ends.front + ends.back) / 2, 0, Sets - 1)].key;
   }

@@ -53,7 +53,7 @@ class SubgroupRows {
     return held;
   }
 
-  // Where keys have gaps, neighbouring threads load from neighbouring rows. This hands each key to its row's sub-group.
+  // For strided rows, neighbouring threads load from neighbouring rows. This hands each key to its row's sub-group.
   DPSORT_INLINE Keys transposed(Keys held) {
     DPSORT_UNROLL
     for (u32 item = 0; item < Items; ++item) {
@@ -91,7 +91,7 @@ struct WarpSelect {
   }
 
   static DPSORT_INLINE void select(const typename Held::Row& row, const typename Held::Keys& keys, Item* staging) {
-    // Sorting sheds the surplus of a cut, which is found sooner for it.
+    // Where the winners are sorted anyway, the cut may admit more than k items, and is then found in fewer passes.
     const bool is_best_first = row.task.arrangement == Arrangement::kBestFirst;
     const auto cut = find_cut(keys, row.k, is_best_first ? Slots * kLanes : row.k);
     gather(keys, cut, [&](u32 slot, Item item) { staging[slot] = item; });
