@@ -1,5 +1,6 @@
-// For a search across devices, digit by digit: how many keys of a bucket in a sorted row rank no higher than each
-// probe. A probe is the bucket's prefix, then a digit, then ones.
+// A step of the distributed sort, which finds its splitters digit by digit. A bucket is the keys of a sorted row that
+// start with a splitter's digits so far. For each value of the next digit, a binary search counts the bucket's keys up
+// to it. The probe is the bucket's prefix, then that digit, then ones.
 #pragma once
 
 #include "core/grid.hpp"

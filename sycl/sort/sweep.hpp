@@ -1,5 +1,8 @@
 // One pass of onesweep (Adinets and Merrill) on a GPU: each group orders a tile by one digit, stably, and learns where
 // its bins go by decoupled lookback.
+//
+// A whole sort is DescribeRows, which notes each row's buffers and tiles; DigitHistogram, which counts all digits in
+// one read; ChoosePasses, which scans the counts and skips constant digits; and then a Sweep for each digit.
 #pragma once
 
 #include "core/debug.hpp"

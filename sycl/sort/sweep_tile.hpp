@@ -18,7 +18,7 @@ struct TileSchedule {
   u32* ticket;  // Hands out tiles as groups start. Null where groups take tiles by their ids, or the caller does so.
   u32 step;     // 0, or a number coprime to the tile count by which tests start tiles out of order.
 
-  // With no tickets, a group takes every so-manyth turn.
+  // With no tickets, groups stride over the tiles.
   u32 take_turn(u32 strided = group_id()) const { return ticket ? global_add(ticket, 1u) : strided; }
   u32 tile_at(u32 turn, u32 tiles) const { return step ? u64(turn + 1) * step % tiles : turn; }
 };
@@ -78,7 +78,7 @@ struct SegmentTile {
     return kHasValues ? values_in()[place] : Value{};
   }
 
-  // Memory then has work while groups rank their keys.
+  // The prefetch keeps memory busy while groups rank their keys.
   DPSORT_INLINE void prefetch_a_later_tile() const {
     const u32 wanted = segment.first_tile + number + p.tiles_ahead;
     const u32 index = p.tiles_ahead ? p.tables.segment_index(wanted) : kNoSegment;

@@ -1,4 +1,11 @@
-// The arguments of the kernels that prepare and conclude a partition pass.
+// The partition sort is a stable sample sort: passes cut a segment into buckets, until one group can sort each on chip.
+// This file has the arguments that a pass's kernels share. Those are:
+//
+//   SelectSplitters  sorts a sample, and picks the buckets' bounds from it (digit_map.hpp)
+//   CountBuckets     counts the buckets' keys, or in a very long row a sample of them
+//   ListBuckets      merges small buckets, and lists each for the on-chip sort, the next pass or the onesweep fallback
+//   PartitionSweep   moves the keys, with lookback as in onesweep
+//   PartitionTiles   replaces the counting and the sweep in a GPU's last pass
 #pragma once
 
 #include "sort/columns.hpp"
@@ -12,7 +19,7 @@ struct PartitionPass {
   SegmentTables<u32> tables;
   Classifier<RadixKey, Bits>* classifiers;
   SegmentList fallback;  // The segments that onesweep sorts in the end.
-  u32 longest_run;       // That one group sorts.
+  u32 longest_run;       // The most keys that one group sorts.
   u32 stride;            // If not 0, counts are of one key in so many, and buckets get some slack.
   bool writes_alternate;
   bool salts_samples;

@@ -1,4 +1,5 @@
-// A tile in a partition pass: its digits come from the segment's splitters, and each bucket may have its own route.
+// A tile in a partition pass. A key's digit is its bucket, by the segment's splitters. A bucket of equal keys needs no
+// more sorting, and may be settled: written straight to the output. A bucket's route says whether it is.
 #pragma once
 
 #include "sort/partition/digit_map.hpp"

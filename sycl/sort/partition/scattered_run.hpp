@@ -1,4 +1,5 @@
-// A bucket that PartitionTiles has left in stretches, one in each tile of its segment, and how a group finds them.
+// PartitionTiles leaves a bucket scattered: a stretch of it lies in each tile. The group that sorts the bucket has to
+// map each of its positions to an address, and does so here with no search.
 //
 // Each stretch leaves a mark, its place in the segment, where it starts in the run, and again at each 32nd key. A
 // sub-group then reads 32 words, and each lane counts on from the nearest mark below it.

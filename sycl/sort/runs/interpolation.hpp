@@ -2,10 +2,11 @@
 // estimate, and lets sorting networks do the rest. An estimate may be as poor as it likes, so long as it never falls
 // along the stable order; poor ones only overfill bins.
 //
-// Overfull bins stretch the estimates, so that each gets a part of the scale in proportion to its keys. That can't part
-// equal keys. So where keys repeat, each bin picks one of its keys at random, which is likely its commonest, and the
-// copies of that key are spread over their part by their places. If a few stretches leave a bin overfull, the attempt
-// ends.
+// If a bin is overfull, the estimates are stretched, as in histogram equalisation: each bin gets a part of the scale in
+// proportion to its keys. That can't separate equal keys. So where keys repeat, a few of a bin's keys, its voters,
+// write their places to it, and the last is its pick, which is likely its commonest key. The copies of the pick are
+// then spread over their part by their places. If two stretches (three for 64-bit keys) leave a bin overfull, the
+// caller merges instead. More tries would hold up a short sort, which waits for its slowest bucket.
 //
 //   keys        5  90  7  6  52  6        4 bins over the range 5 to 90
 //   scattered   7 5 6 6 | | 52 | 90       in any order within a bin, so no key is far from its slot

@@ -1,3 +1,5 @@
+// Finishes an on-chip sort whose words (words.hpp) hold only the keys' leading bits.
+//
 // Sorted words that tie lie in the order of their places, so only unequal keys among them are still out of order.
 // Most such ties are short, and each thread mends those of its block by insertion. It gives up on long ones, which
 // would hold up the group. Sub-groups sort what is left in windows of 32 words, and then in windows across the seams,

@@ -1,4 +1,4 @@
-// Sorts runs of a few dozen keys. A sub-group takes up to 32 runs and deals their keys to its lanes, so that none
+// Sorts runs of a few dozen keys. A sub-group takes up to 32 runs and spreads their keys over its lanes, so none
 // idles however the lengths vary. Each key then counts the keys of its run that come before it.
 #pragma once
 
@@ -32,7 +32,7 @@ class TinySort {
     u64 sorted_values;
   };
   struct Share {
-    Quad quads[kLanes * Items / 4 + kLanes];  // Each run starts a quad, and pads its last with the worst rank.
+    Quad quads[kLanes * Items / 4 + kLanes];  // Each run starts a quad, and pads its last with the worst radix key.
     Run runs[kLanes];                         // Those that have keys.
   };
   struct Local {
