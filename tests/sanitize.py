@@ -36,6 +36,7 @@ from tests.statistics.checks import (
 )
 from tests.statistics.test_gradients import test_each_items_terms_are_summed_and_then_rounded as check_summed_terms
 from tests.statistics.test_quantiles import spotted
+from tests.statistics.test_segments_and_times import check_segments as check_medians
 from tests.support import places
 from tests.support.tunings import (
     EAGER_PARTITION,
@@ -48,6 +49,7 @@ from tests.support.tunings import (
     WIDE_PARTITION,
     has_clusters,
 )
+from tests.tables.checks import check_groups, check_isin, check_ranks, check_search, check_unique_slices, shaped
 from tests.test_cuda_neighbours import check_clusters_of_one_block
 
 
@@ -206,9 +208,25 @@ def statistics(place):
     _indices_in_whole(*map(place.put, (np.arange(99), np.arange(99, dtype=np.int32), np.array([[50, 0], [99, 70]]))))
 
 
+def tables(place):
+    a, v = generate("nans_and_zeros", 20_001, "float32"), generate("normal", 3001, "float32")
+    for shaped_for in ("its own", "a GPU"):
+        with shaped(place, shaped_for):
+            check_search(place, a, v, "right", with_sorter=True)
+            check_search(place, a[:20_000].reshape(8, -1), v[:3000].reshape(8, -1))
+            check_isin(place, v, a)
+    for share in (0.0, None):
+        with tuned(place, scattered_l2_share=share):
+            check_ranks(place, a.reshape(3, -1), nan="omit")
+    check_groups(place, a, a > 0)
+    check_unique_slices(place, a.reshape(-1, 3), 0)
+    check_sort(place, a.reshape(3, -1), lengths=np.array([-1, 70, 2**40]))
+    check_medians(place, a, 0.5, np.array([5, 4, 99, 2**40]))
+
+
 FAMILIES = {
     each.__name__: each
-    for each in (sweeps, runs, partitions, offsets, selections, clusters, router, sampling, statistics)
+    for each in (sweeps, runs, partitions, offsets, selections, clusters, router, sampling, statistics, tables)
 }
 
 if __name__ == "__main__":

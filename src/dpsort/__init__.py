@@ -14,6 +14,7 @@ from dpsort.results import KeysAndValues, ValuesAndIndices
 from dpsort.selection import kth_value, top_k
 from dpsort.sorting import argsort, lexsort, sort, sort_by_key, sort_with_indices
 from dpsort.statistics import argpartition, median, partition, quantile, unique
+from dpsort.tables import group_by, isin, rankdata, searchsorted
 
 __version__ = "0.2.0"
 __all__ = [
@@ -26,6 +27,8 @@ __all__ = [
     "attention",
     "distributed",
     "explain",
+    "group_by",
+    "isin",
     "kth_value",
     "lexsort",
     "median",
@@ -33,7 +36,9 @@ __all__ = [
     "partition",
     "patch",
     "quantile",
+    "rankdata",
     "sampling",
+    "searchsorted",
     "sort",
     "sort_by_key",
     "sort_with_indices",

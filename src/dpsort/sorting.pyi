@@ -24,6 +24,7 @@ def argsort(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     index_dtype: Any = "int64",
     out: Any = None,
@@ -49,6 +50,7 @@ def argsort(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     index_dtype: Any = "int64",
     out: Any = None,
@@ -101,6 +103,7 @@ def sort(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     out: Any = None,
     workspace: Any = None,
@@ -118,11 +121,14 @@ def sort(
         nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
             offset up to the next is sorted on its own, and items outside all runs stay in place. An offset below
-            the one before is an error on the host, and is raised to it on a device.
+            the one before is an error on the host, and is raised to it on a device. Offsets are clamped to the
+            length of `x`, and indices count from its start.
+        lengths: An integer for each row, clamped to the row. Only that many keys are sorted, and the rest stay in
+            place. It is how a count that lives on the device is given. In place, the cost follows the lengths.
         bits: `(begin, end)` orders integer keys by those bits alone, as if they were unsigned.
         out: The array that takes the result. `out=x` sorts in place.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
-        method: "auto", or the name of a path, which raises if it can't serve the call.
+        method: "auto", or the name of an algorithm. One that can't serve the call raises ValueError.
 
     >>> import dpsort, numpy as np
     >>> dpsort.sort(np.array([3.0, np.nan, -1.0, 2.0]), descending=True)
@@ -139,6 +145,7 @@ def sort(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     out: Any = None,
     workspace: Any = None,
@@ -157,6 +164,7 @@ def sort_by_key(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
@@ -186,6 +194,7 @@ def sort_by_key(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
@@ -203,6 +212,7 @@ def sort_with_indices(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
@@ -228,6 +238,7 @@ def sort_with_indices(
     stable: Flag = True,
     nan: Literal["last", "largest"] = "last",
     segments: AnyArray | None = None,
+    lengths: AnyArray | None = None,
     bits: tuple[Integer, Integer] | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,

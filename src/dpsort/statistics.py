@@ -1,7 +1,7 @@
 """Quantiles, partitions and distinct keys."""
 
+from dpsort.frontends.counted import public_unique as _public_unique
 from dpsort.frontends.dispatch import public as _public
-from dpsort.frontends.unique import public_unique as _public_unique
 from dpsort.ops import partitioning as _partitioning
 from dpsort.ops import quantiles as _quantiles
 

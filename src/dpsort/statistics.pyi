@@ -51,11 +51,14 @@ def median(
     axis: Integer | Sequence[Integer] | NDArray[Any] | None = None,
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
 ) -> NDArray[Any]:
     """Returns `quantile(x, 0.5)`: the middle item, or the mean of the middle two.
+
+    The arguments are those of `quantile`. As in NumPy, a mean of two timedelta64 is rounded towards zero.
 
     >>> import dpsort, numpy as np
     >>> dpsort.median(np.array([6, 4, 2, np.nan]), nan="omit")
@@ -70,6 +73,7 @@ def median(
     axis: Integer | Sequence[Integer] | NDArray[Any] | None = None,
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
@@ -123,6 +127,7 @@ def quantile(
     interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
@@ -130,12 +135,15 @@ def quantile(
     """Returns the quantiles `q` of `x` over `axis`, as NumPy does. The axes of `q` come first. An empty row gives NaN.
 
     Args:
-        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats.
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats, or NumPy's datetime64 or timedelta64,
+            whose NaN is NaT.
         q: A number from 0 to 1, a sequence of them, or an array. On a device, an item out of range gives NaN.
         axis: One axis, a tuple of them, or None for all.
         interpolation: "linear", "lower", "higher", "nearest" or "midpoint", for a quantile between two items.
         nan: "propagate" gives NaN for a row that holds one; "omit" leaves NaNs out.
         keepdims: Keeps the axes, with length 1.
+        segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as in `sort`. The result's last axis then runs over the m
+            segments. An empty one gives NaN, or 0 if the result is an integer.
         float_dtype: The type of "linear" and "midpoint" results: float32 or float64. By default floats keep their own,
             and integers give float64 where the device has it. The other interpolations give the type of `x`.
         out: The array that takes the result.
@@ -156,6 +164,7 @@ def quantile(
     interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
@@ -171,6 +180,7 @@ def quantile_backward(
     interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     out: Any = None,
     workspace: Any = None,
 ) -> NDArray[Any]:
@@ -192,6 +202,7 @@ def quantile_backward(
     interpolation: Literal["linear", "lower", "higher", "nearest", "midpoint"] = "linear",
     nan: Literal["propagate", "omit"] = "propagate",
     keepdims: Flag = False,
+    segments: AnyArray | None = None,
     out: Any = None,
     workspace: Any = None,
 ) -> ArrayT: ...
@@ -204,6 +215,7 @@ def unique(
     return_inverse: Literal[False] = False,
     return_counts: Literal[False] = False,
     equal_nan: Flag = True,
+    axis: Integer | None = None,
     size: None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, ...] | None = None,
@@ -212,11 +224,13 @@ def unique(
     """Returns the sorted distinct keys of `x`, or a tuple of them and what else is asked for, as NumPy does.
 
     Args:
-        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers. It is flattened.
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers, floats or complex numbers.
         return_index: Adds the index of each key's first occurrence, whose bits the key has.
-        return_inverse: Adds each item's place among the keys, in the shape of `x`.
+        return_inverse: Adds each item's place among the keys, in the shape of `x`, or 1-D with an `axis`.
         return_counts: Adds how often each key occurs.
         equal_nan: Whether all NaNs are one key.
+        axis: None flattens `x`. Otherwise each slice along it is a key, such as a row with `axis=0`, and slices are
+            ordered by their items in turn. As in NumPy, a slice that holds a NaN equals no other.
         size: Without it the call waits for the number of keys. With it, the keys, indices and counts are cut or padded
             to this length, with 0, -1 and 0, and the true number is added last, as a 0-d array.
         index_dtype: int32 or int64, for all but the keys.
@@ -239,6 +253,7 @@ def unique(
     return_inverse: Flag = False,
     return_counts: Flag = False,
     equal_nan: Flag = True,
+    axis: Integer | None = None,
     size: Integer | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, ...] | None = None,
@@ -253,6 +268,7 @@ def unique(
     return_inverse: Literal[False] = False,
     return_counts: Literal[False] = False,
     equal_nan: Flag = True,
+    axis: Integer | None = None,
     size: None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, ...] | None = None,
@@ -267,6 +283,7 @@ def unique(
     return_inverse: Flag = False,
     return_counts: Flag = False,
     equal_nan: Flag = True,
+    axis: Integer | None = None,
     size: Integer | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, ...] | None = None,

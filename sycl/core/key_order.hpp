@@ -130,6 +130,8 @@ struct Complex64Order : ComplexOrder<u32> {
   KeysUpTo<Complex64Order> up_to(RadixKey last) const { return {*this, last}; }
 };
 
+inline constexpr u64 kNotATime = u64(1) << 63;
+
 // NumPy's datetime64 and timedelta64. NaT is the lowest integer, so a shift of 1 wraps it around to the highest.
 struct TimeOrder {
   using Key = u64;
@@ -175,10 +177,15 @@ template <class Bits>
 inline constexpr bool kIsFloatOrder<FloatOrder<Bits>> = true;
 
 template <class Order>
+inline constexpr bool kIsTimeOrder = false;
+template <>
+inline constexpr bool kIsTimeOrder<TimeOrder> = true;
+
+template <class Order>
 bool is_nan_key(const Order& order, typename Order::RadixKey radix) {
   if constexpr (kIsFloatOrder<Order>) return radix == order.nan_key;
   return false;
 }
-inline bool is_nan_key(const TimeOrder& order, u64 radix) { return order.key_of(radix) == u64(1) << 63; }
+inline bool is_nan_key(const TimeOrder& order, u64 radix) { return order.key_of(radix) == kNotATime; }
 
 }  // namespace dpsort

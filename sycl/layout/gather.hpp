@@ -16,7 +16,8 @@ struct Gather {
     ItemMover items;
     u64 rows;
     u64 length;
-    u32 pieces;  // If not 0, an item is so many of `items`, which neighbouring threads move.
+    u32 pieces;   // If not 0, an item is so many of `items`, which neighbouring threads move.
+    u64 sources;  // If not 0, an index from here on gives zeros. That needs `pieces`.
   };
   struct Local {};
 
@@ -26,7 +27,9 @@ struct Gather {
       const u64 item = piece / pieces, offset = piece % pieces * p.items.size;
       const u64 row = p.rows == 1 ? 0 : item / p.length, place = item - row * p.length;
       const u64 index = p.indices.row(row).load_unsigned(place);
-      p.items.move(p.target.address(row) + place * size + offset, p.source.address(row) + index * size + offset);
+      const u64 target = p.target.address(row) + place * size + offset;
+      if (p.sources && index >= p.sources) return store_item(target, 0, p.items.size, {});
+      p.items.move(target, p.source.address(row) + index * size + offset);
     });
   }
 };

@@ -127,6 +127,7 @@ struct CachedPart {
       const u32 admitted = marker(tile, part.begin + tile.begin());
       if constexpr (CountsNans && kIsFloatOrder<Order>)
         nans += popcount(tile.marks(NanKeys<Key>{order.infinity}) & tile.real_keys());
+      if constexpr (CountsNans && kIsTimeOrder<Order>) nans += popcount(tile.marks(NatKeys{}) & tile.real_keys());
       if (admitted == 0) continue;
 
       // Each key is read again, from the L1, since registers can't be picked at run time.

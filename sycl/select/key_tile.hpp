@@ -13,6 +13,10 @@ struct NanKeys {
   bool holds(WordFor<Key> key) const { return (key & Key(~Key(0)) >> 1) > infinity; }
 };
 
+struct NatKeys {
+  bool holds(u64 key) const { return key == kNotATime; }
+};
+
 // A sub-group takes a few rows of 32 vectors at a time: fewer in a short part, so that all sub-groups have work.
 template <class Key, class Cluster, bool IsSerial = Cluster::kThreads == 1>
 class KeyTile {

@@ -68,15 +68,18 @@ struct Columns {
   }
 };
 
-// The caller's offsets into the one row, as layout/offsets.hpp leaves them.
+// The caller's offsets into the one row, as layout/offsets.hpp leaves them, or how many keys of each row are sorted.
 struct Offsets {
   u64 address;
   bool wide;
   u32 segments;
+  bool are_lengths;
 
   bool present() const { return address != 0; }
   u64 at(u32 place) const { return IndexRows::Row{address, wide}.load_unsigned(place); }
-  Segment segment(const Columns& columns, u32 number) const { return columns.part(0, at(number), at(number + 1)); }
+  Segment segment(const Columns& columns, u32 number) const {
+    return columns.part(are_lengths ? number : 0, are_lengths ? 0 : at(number), at(number + !are_lengths));
+  }
 };
 
 }  // namespace dpsort

@@ -3,6 +3,7 @@
 // to it. The probe is the bucket's prefix, then that digit, then ones.
 #pragma once
 
+#include "core/bisect.hpp"
 #include "core/grid.hpp"
 #include "core/key_order.hpp"
 #include "core/rows.hpp"
@@ -62,14 +63,11 @@ struct CountRanks {
 
   static u64 count_up_to(const Params& p, u64 row, const Bucket& bucket, RankWords probe) {
     const u64 begin = min(bucket.begin, p.length);
-    u64 low = begin, high = begin + min(bucket.size, p.length - begin);
-    while (low < high) {
-      const u64 middle = (low + high) / 2;
-      const RankWords key = rank_words(p.order, row, middle);
-      const bool counts = key.major == probe.major ? key.minor <= probe.minor : key.major < probe.major;
-      counts ? low = middle + 1 : high = middle;
-    }
-    return low - begin;
+    const auto counts = [&](u64 place) {
+      const RankWords key = rank_words(p.order, row, place);
+      return key.major == probe.major ? key.minor <= probe.minor : key.major < probe.major;
+    };
+    return bisect(begin, begin + min(bucket.size, p.length - begin), counts) - begin;
   }
 };
 

@@ -2,6 +2,7 @@
 // The place of an item among the received tells which part it came from, so only those narrow indices have to travel.
 #pragma once
 
+#include "core/bisect.hpp"
 #include "core/grid.hpp"
 #include "core/rows.hpp"
 
@@ -32,12 +33,8 @@ struct IndicesInWhole {
 
  private:
   static u64 part_start(const Params& p, u64 place) {
-    u32 low = 0, high = p.run_count - 1;
-    while (low < high) {
-      const u32 middle = (low + high) / 2;
-      p.runs.template row<Run>(middle)->end <= place ? low = middle + 1 : high = middle;
-    }
-    return p.runs.template row<Run>(low)->part_start;
+    const auto ends_before = [&](u32 run) { return p.runs.template row<Run>(run)->end <= place; };
+    return p.runs.template row<Run>(bisect(0u, p.run_count - 1, ends_before))->part_start;
   }
 };
 

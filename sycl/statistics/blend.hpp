@@ -84,9 +84,12 @@ struct Blend {
   bool is_signed;
   bool gives_integers;
   FloatFormat result_format;
+  bool takes_mean;  // Of the two middle times, as NumPy's `median` of timedelta64 does, but not its `quantile`.
 
   DPSORT_INLINE void store(u64 address, RadixKey lower, RadixKey upper, u64 fraction, bool has_result) const {
-    if (gives_integers) {
+    if constexpr (kIsTimeOrder<Order>) {
+      *global_pointer<Key>(address) = has_result ? time_between(key_of(lower), key_of(upper), fraction) : kNotATime;
+    } else if (gives_integers) {
       *global_pointer<Key>(address) = has_result ? key_of(lower) : 0;
     } else {
       const Real nan = real_from_float64<Real>(kInfinityBits | kInfinityBits >> 1);
@@ -124,6 +127,19 @@ struct Blend {
     const Real found = step_towards(is_nearer_low ? low : high, is_nearer_low ? high : low,
                                     is_nearer_low ? fraction : float64_complement(fraction));
     return is_far_apart ? found + found : found;
+  }
+
+  // NumPy steps from the nearer end by a float64 product, which it rounds towards zero.
+  u64 time_between(i64 low, i64 high, u64 fraction) const {
+    if (fraction == 0) return low;
+    const u64 distance = u64(high) - u64(low);
+    if (takes_mean) {
+      const i64 rounded_down = low + distance / 2;
+      return rounded_down + (rounded_down < 0 && distance % 2);
+    }
+    const bool is_nearer_low = fraction < kHalfBits;
+    const u64 step = Real(distance) * real_from_float64<Real>(is_nearer_low ? fraction : float64_complement(fraction));
+    return is_nearer_low ? low + step : high - step;
   }
 
   static bool is_infinite(Real value) { return value == Real(minus_infinity()) || value == -Real(minus_infinity()); }

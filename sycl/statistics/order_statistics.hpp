@@ -1,6 +1,7 @@
 // The items at a row's targets, as a selection left them or in the sorted row.
 #pragma once
 
+#include "core/bisect.hpp"
 #include "core/key_order.hpp"
 #include "core/rows.hpp"
 #include "statistics/requested_ranks.hpp"
@@ -31,16 +32,22 @@ struct OrderStatistics {
   const OrderStatistic* selected;  // [row][target][lower, upper]
   Rows sorted;                     // In their place.
   IndexRows sorted_indices;
+  IndexRows offsets;  // If present, the rows are these segments of one sorted row.
 
   const OrderStatistic* selected_for(u64 row, u32 target) const {
     return selected + 2 * (row * targets.count + target);
   }
 
   DPSORT_INLINE QuantileEnds neighbours(u64 row, u32 target) const {
-    const u64 numbers = length == 0 ? 0 : sorted.present() ? count_numbers(row) : selected_for(row, target)->numbers;
-    if (!targets.has_result(target, numbers, length)) return {};
+    const u64 begin = offsets.present() ? offsets.row(0).load_unsigned(row) : 0;
+    const u64 size = offsets.present() ? offsets.row(0).load_unsigned(row + 1) - begin : length;
+    const u64 numbers = size == 0          ? 0
+                        : sorted.present() ? count_numbers(row, begin, size)
+                                           : selected_for(row, target)->numbers;
+    if (!targets.has_result(target, numbers, size)) return {};
     const Places places = targets.places(target, numbers);
-    if (sorted.present()) return {at(row, places.lower), at(row, places.upper()), places.fraction, true};
+    if (sorted.present())
+      return {at(row, begin + places.lower), at(row, begin + places.upper()), places.fraction, true};
     return {selected_for(row, target)[0], selected_for(row, target)[places.fraction != 0], places.fraction, true};
   }
 
@@ -50,15 +57,11 @@ struct OrderStatistics {
     return {order.radix_key(sorted.row<Key>(row)[place]), index};
   }
 
-  u64 count_numbers(u64 row) const {
-    const auto is_nan_at = [&](u64 place) { return is_nan_key(order, order.radix_key(sorted.row<Key>(row)[place])); };
-    if (!is_nan_at(length - 1)) return length;
-    u64 low = 0, high = length - 1;
-    while (low < high) {
-      const u64 middle = (low + high) / 2;
-      is_nan_at(middle) ? high = middle : low = middle + 1;
-    }
-    return low;
+  u64 count_numbers(u64 row, u64 begin, u64 size) const {
+    const auto is_number = [&](u64 place) {
+      return !is_nan_key(order, order.radix_key(sorted.row<Key>(row)[begin + place]));
+    };
+    return is_number(size - 1) ? size : bisect<u64>(0, size - 1, is_number);
   }
 };
 

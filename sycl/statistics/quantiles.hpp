@@ -1,7 +1,7 @@
 // The last step of a quantile.
 #pragma once
 
-#include "core/grid.hpp"
+#include "core/places.hpp"
 #include "statistics/blend.hpp"
 #include "statistics/order_statistics.hpp"
 
@@ -17,9 +17,10 @@ struct Interpolate {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    for_each_item<Threads>(p.found.targets.count * p.found.rows, [&](u64 item) {
-      const QuantileEnds found = p.found.neighbours(item % p.found.rows, item / p.found.rows);
-      p.blend.store(p.results.address(item), found.lower.key, found.upper.key, found.fraction, found.has_result);
+    for_each_place<Threads>(p.found.targets.count, p.found.rows, [&](u64 target, u64 row) {
+      const QuantileEnds found = p.found.neighbours(row, target);
+      const u64 result = p.results.address(target * p.found.rows + row);
+      p.blend.store(result, found.lower.key, found.upper.key, found.fraction, found.has_result);
     });
   }
 };

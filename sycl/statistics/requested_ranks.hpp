@@ -26,6 +26,7 @@ struct Places {
 inline Places float64_product(u64 q, u64 last) {
   constexpr u64 kLeadingOne = u64(1) << 52;
   if (q < kLeadingOne) return {0, 0};
+  if (q == kHalfBits) return {last / 2, last % 2 * kHalfBits};  // Exact, since no row has 2^53 keys.
   const WideProduct product = multiply_wide(q % kLeadingOne + kLeadingOne, last);
   const u32 width = product.high ? 64 + bit_width(product.high) : bit_width(product.low);
   const u32 dropped = max(width, 53u) - 53, point = 1075 - u32(q >> 52) - dropped;

@@ -2,8 +2,9 @@
 // A stable sort by those numbers is the partition.
 #pragma once
 
-#include "core/grid.hpp"
+#include "core/bisect.hpp"
 #include "core/items.hpp"
+#include "core/places.hpp"
 #include "statistics/order_statistics.hpp"
 
 namespace dpsort {
@@ -18,26 +19,8 @@ struct Stretches {
   // compare(j) is below 0 for a key before the j-th place, and 0 for the key at it.
   template <class Compare>
   DPSORT_INLINE void write(u64 row, u64 index, Compare compare) const {
-    u32 low = 0, high = places, is_at = 0;
-    while (low < high) {
-      const u32 middle = (low + high) / 2;
-      const i32 side = compare(middle);
-      side > 0 ? low = middle + 1 : high = middle;
-      is_at |= side == 0;
-    }
-    store_item(numbers.address(row), index, size, {{2 * low + is_at}});
-  }
-
-  template <u32 Threads, class Visit>
-  DPSORT_INLINE void for_each_key(Visit visit) const {
-    constexpr u32 kRun = Threads == 1 ? 1024 : 1;  // A CPU's work-item keeps to whole cache lines.
-    for_each_item<Threads>(divide_up<u64>(rows * length, kRun), [&](u64 run) {
-      u64 row = rows == 1 ? 0 : run * kRun / length, place = run * kRun - row * length;
-      for (u32 left = min<u64>(rows * length - run * kRun, kRun); left > 0; --left) {
-        visit(row, place);
-        if (++place == length) place = 0, ++row;
-      }
-    });
+    const u32 passed = bisect(0u, places, [&](u32 target) { return compare(target) > 0; });
+    store_item(numbers.address(row), index, size, {{2 * passed + (passed < places && compare(passed) == 0)}});
   }
 };
 
@@ -104,7 +87,7 @@ struct StretchesBySorted {
   struct Local {};
 
   static void run(const Params& p, Local&) {
-    p.stretches.template for_each_key<Threads>([&](u64 row, u64 place) {
+    for_each_place<Threads>(p.stretches.rows, p.stretches.length, [&](u64 row, u64 place) {
       p.stretches.write(row, p.sorted_indices.row(row).load_unsigned(place),
                         [&](u32 target) { return three_way(place, p.targets.given(target)); });
     });

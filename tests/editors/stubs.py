@@ -14,12 +14,14 @@ from pathlib import Path
 from typing import Any, Literal, Union, get_args, get_origin
 
 from dpsort.engine import definition
+from dpsort.ops.searching import KeyOrArray
 
-MODULES = ("attention", "distributed", "moe", "sampling", "selection", "sorting", "statistics")
+MODULES = ("attention", "distributed", "moe", "sampling", "selection", "sorting", "statistics", "tables")
 
 _ROLES = {
     definition.Array: "AnyArray",
     definition.ArrayOrScalar: "AnyArray | Real",
+    KeyOrArray: "AnyArray | Real",
     definition.Count: "Integer",
     definition.OptionalCount: "Integer | None",
     definition.Counts: "Integer | Sequence[Integer] | NDArray[Any]",
@@ -86,6 +88,9 @@ def _overloads(function, array):
         off = {name: _Text("None" if name == "size" else "Literal[False]") for name in _ADDS_RESULTS}
         alone = [each.replace(annotation=off.get(each.name, each.annotation)) for each in typed]
         return [signature(alone, array), signature(typed, f"tuple[{array}, ...]")]
+    if function.__name__ == "group_by":
+        waiting = [each.replace(annotation=_Text("None")) if each.name == "size" else each for each in typed]
+        return [signature(waiting, f"tuple[{array}, {array}]"), signature(typed, f"tuple[{array}, {array}, {array}]")]
     if hasattr(returns, "_fields"):
         return [signature(typed, f"{returns.__name__}[{array}{', ValuesT' * ('values' in declared.parameters)}]")]
     return [signature(typed, array)]

@@ -40,6 +40,7 @@ assert_type(dpsort.sort_by_key(x, (indices_of_x, indices_of_x)).values, tuple[Ar
 assert_type(dpsort.quantile(x, [0.25, np.float32(0.5)], axis=(0, 1), interpolation="lower"), Array)
 assert_type(dpsort.partition(x, np.array([0, 2])), Array)
 assert_type(dpsort.unique(x), Array)
+assert_type(dpsort.searchsorted(x[0], 1.0), Array)
 assert_type(dpsort.unique(x, return_counts=True), tuple[Array, ...])
 assert_type(dpsort.moe.route(x, 2, score="sigmoid").weights, Array)
 assert_type(dpsort.sampling.sample(x, seed=np.uint64(1), top_p=0.9), Array)
@@ -136,7 +137,7 @@ def test_a_plans_repr_is_one_line(place):
         (lambda x: dpsort.argsort(x, kind="stable"), "method names an algorithm"),
         (lambda x: dpsort.quantile(x, 0.5, method="lower"), "'method'; use interpolation"),
         (lambda x: dpsort.median(x, keepdim=True), "use keepdims"),
-        (lambda x: dpsort.unique(x, dim=0), "unexpected keyword argument 'dim'"),  # It has no axis to point to.
+        (lambda x: dpsort.isin(x, x, dim=0), "unexpected keyword argument 'dim'"),  # It has no axis to point to.
     ],
 )
 def test_another_librarys_keyword_is_answered_with_ours(call, ending):

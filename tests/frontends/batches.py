@@ -95,6 +95,20 @@ BATCHES = {
     "partition": Batch(lambda x: dpsort.partition(x, (3, -2)), (_X,)),
     "argpartition": Batch(lambda x: dpsort.argpartition(x, 1, axis=0), (_X,)),
     "unique": Batch(lambda x: dpsort.unique(x, return_inverse=True, size=50), (_X,), False),
+    "unique, rows": Batch(lambda x: dpsort.unique(x, axis=0, size=5), (integers(2, 9, 2),), False),
+    "group_by": Batch(lambda x, y: dpsort.group_by((x, y), size=7), (integers(2, 9), integers(3, 9)), False),
+    "sort, lengths": Batch(lambda x, n: dpsort.sort(x, axis=0, lengths=n), (_X, integers(5, 40))),
+    "median, segments": Batch(
+        lambda x, cuts: dpsort.median(x, segments=cuts), (tied(40), np.cumsum(1 + integers(9, 4), 1, np.int32)), False
+    ),
+    "searchsorted": Batch(dpsort.searchsorted, (np.sort(tied(30)), _X)),
+    "searchsorted, rows": Batch(
+        lambda a, v, order: dpsort.searchsorted(a, v, sorter=order, side="right"),
+        (_X, tied(4, 7), np.argsort(_X).astype(np.int32)),
+    ),
+    "searchsorted, a number": Batch(lambda a: dpsort.searchsorted(a, 0.5), (np.sort(tied(30)),), False),
+    "isin": Batch(dpsort.isin, (_X, tied(9)), False),
+    "rankdata": Batch(lambda x: dpsort.rankdata(x, axis=0, float_dtype="float32"), (_X,)),
 }
 
 

@@ -44,6 +44,7 @@ from tests.support.calling import call_guarded
 from tests.support.planning import Shaped
 from tests.support.reference import assert_same_bits, stable_argsort
 from tests.support.tunings import NEVER_COUNTING, NO_CLUSTERS, PREFILTERS
+from tests.tables.checks import check_isin, check_ranks, check_search, check_unique_slices
 
 pytestmark = [pytest.mark.exhaustive, pytest.mark.timeout(1800)]
 each_card = pytest.mark.parametrize("card", CARDS)
@@ -169,12 +170,24 @@ def order_statistics(place):
     assert _indices_in_whole(order, in_parts, np.array([[2, 10], [3, 70]])).tolist() == [77, 15, 16]
 
 
+def tables(place):
+    a, v = floats(70_001), floats(5000, kind="normal")
+    check_search(place, a, v[:99], "right")
+    with sooner(place, statistics, least_tree_queries=0):
+        check_search(place, a, v, "right")
+        check_isin(place, np.concatenate([v, a[:99]]), a[:500])
+    check_ranks(place, floats(3, 99), nan="omit", float_dtype="float32")
+    check_unique_slices(place, np.tile(floats(50, 2), (2, 1)), 0)
+    check_sort(place, floats(3, 300), lengths=np.array([0, 7, 299]))
+
+
 FAMILIES = {
     "sort": sorts,
     "select": selections,
     "router": routing,
     "sampling": sampling,
     "statistics": order_statistics,
+    "tables": tables,
 }
 
 

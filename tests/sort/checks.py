@@ -15,8 +15,18 @@ small_tunings = pytest.mark.parametrize("tuning", [SMALL_SERIAL, SMALL_GPU], ids
 METHODS = ("onesweep", "on_chip")
 
 
+def _order_of_prefixes(x, lengths, axis=-1, **order):
+    rows = x.reshape(-1) if axis is None else np.moveaxis(x, axis, -1)
+    indices = np.broadcast_to(np.arange(rows.shape[-1]), rows.shape).copy()
+    for row, length in np.ndenumerate(np.maximum(lengths, 0)):
+        indices[row][:length] = stable_argsort(rows[row][:length], **order)
+    return indices if axis is None else np.moveaxis(indices, -1, axis)
+
+
 def expected_order(x, options):
     order = {name: options[name] for name in ("axis", "descending", "nan", "bits") if name in options}
+    if "lengths" in options:
+        return _order_of_prefixes(x, options["lengths"], **order)
     if "segments" not in options:
         return stable_argsort(x, **order)
     indices = np.arange(len(x))

@@ -87,7 +87,7 @@ def test_an_inverse_too_large_for_the_cache_is_written_in_parts(device):
         for length in (1, 300, 70_001):
             x = generate("small_values", length, "int64")
             launches = dpsort.explain(dpsort.unique, device.put(x), return_inverse=True).launches
-            assert "ScatterSets" in [each.kernel.name for each in launches]
+            assert "ScatterInParts" in [each.kernel.name for each in launches]
             check_unique(device, x)
 
 

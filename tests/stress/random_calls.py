@@ -109,6 +109,8 @@ def _sorts(draw):
         )
     if draw.rows == 1 and draw.flip():
         order["segments"], options["segments"] = draw.integers(-9, draw.length + 9, draw.pick([2, 5, 40]), np.sort)
+    elif draw.rows > 1 and draw.random.random() < 0.2:
+        order["lengths"], options["lengths"] = draw.integers(-9, draw.length + 9, draw.rows)
     row = (0,) if draw.rows == 1 else ()
     for (x, keys), (y, values) in zip(draw.arrays(), draw.arrays("uint32"), strict=True):
         x, keys, y, values = (each[row] for each in (x, keys, y, values))

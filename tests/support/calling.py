@@ -11,12 +11,17 @@ def call_guarded(place, function, arguments, models, **options):
 
     NumPy arrays among the arguments and options go to `place`, and must come back unchanged.
     """
-    given = [each for each in (*arguments, *options.values()) if isinstance(each, np.ndarray)]
+    everything = (*arguments, *options.values())
+    leaves = (leaf for each in everything for leaf in (each if isinstance(each, tuple) else [each]))
+    given = [each for each in leaves if isinstance(each, np.ndarray)]
     for array in given:
         place = place.having(array.dtype)
     copies = {id(array): place.put(array) for array in given}
-    arguments = [copies.get(id(each), each) for each in arguments]
-    options = {name: copies.get(id(each), each) for name, each in options.items()}
+
+    def placed(each):
+        return tuple(map(placed, each)) if isinstance(each, tuple) else copies.get(id(each), each)
+
+    arguments, options = list(map(placed, arguments)), {name: placed(each) for name, each in options.items()}
 
     outputs = [place.junk(model.shape, model.dtype) for model in models]
     options["out"] = outputs[0].array if len(outputs) == 1 else tuple(each.array for each in outputs)

@@ -106,6 +106,12 @@ FAMILIES = {
         call(_count_ranks, floats(1, 9), Shaped((1, 1, 4), "int64"), 0, 8),
         call(_indices_in_whole, *[Shaped((9,), "int32")] * 2, Shaped((2, 2), "int64")),
     ],
+    "tables": [
+        call(dpsort.searchsorted, floats(99), floats(9)),
+        call(dpsort.searchsorted, floats(LONG), floats(LONG)),
+        call(dpsort.rankdata, floats(99)),
+        call(dpsort.unique, floats(99, 2), axis=0, size=9),
+    ],
 }
 """Together they launch every kernel but the CPU's and the ESIMD ones."""
 ESIMD = [call(dpsort.argsort, floats(length), method="esimd") for length in (100, LONG)]

@@ -94,6 +94,10 @@ SMALL_STATISTICS = replace(
     unique_groups_per_unit=3,
     counting_threads=64,
     least_counted_part=1000,
+    search_tile=TileShape(64, 4, 1),
+    tree_top_bytes=512,
+    least_tree_queries=0,
+    most_tree_keys_per_query=1000,
 )
 
 

@@ -38,6 +38,11 @@ def known_calls() -> list[KnownCall]:
     def top(k: int, x: np.ndarray, function: Callable[..., Any] = dpsort.top_k, work: str = "top") -> KnownCall:
         return KnownCall(title(f"{work} {k:,}", x), function, (x, k), lambda: _largest(x, k))
 
+    def search(v: np.ndarray) -> KnownCall:
+        a = np.sort(first(floats, 100_000))
+        return KnownCall(title("search", v), dpsort.searchsorted, (a, v), lambda: np.searchsorted(a, v))
+
+    table = first(words, 10_000, 3) % 20
     ids, values = first(words, LONG // 8), first(floats, LONG // 8)
     stack, odd, logits = first(floats, 9, 100_000), first(floats, 2, 500_001), 3 * first(floats, 8, 50_000)
     cuts = np.array([0, 9, 500, 3000, len(values)], np.int32)
@@ -78,6 +83,9 @@ def known_calls() -> list[KnownCall]:
         top(8, first(floats, 4096, 128), dpsort.moe.route, "routing to"),
         KnownCall(title("median", stack), dpsort.median, (stack,), lambda: np.median(stack, 0), {"axis": 0}),
         KnownCall(title("median", odd), dpsort.median, (odd,), lambda: np.median(odd, 1), {"axis": 1}),
+        search(first(floats, 1000)),
+        search(values),
+        KnownCall(title("unique rows", table), dpsort.unique, (table,), lambda: np.unique(table, axis=0), {"axis": 0}),
         KnownCall(
             title("top-p mask", logits),
             dpsort.sampling.mask_logits,

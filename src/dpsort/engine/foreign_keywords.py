@@ -8,6 +8,8 @@ _ADVICE = {
     "largest": ("mode", 'use mode="largest" or mode="smallest"'),
     "kind": ("stable", "the sort is stable unless stable=False, and method names an algorithm"),
     "method": ("interpolation", "use interpolation"),
+    "right": ("side", 'use side="right"'),
+    "nan_policy": ("nan", "use nan"),
 }
 """By the foreign keyword: the parameter that takes its place, and what to say."""
 

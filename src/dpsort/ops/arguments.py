@@ -12,7 +12,7 @@ from dpsort.plans.layout import Operand
 from dpsort.plans.variables import Variable, is_integer, is_real
 
 _Text = TypeVar("_Text", bound=str)
-_MOST_SEGMENTS = 2**31
+MOST_SEGMENTS = 2**31
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -95,6 +95,13 @@ def index_type(value: object, length: int = 0) -> DType:
     return dtype
 
 
+def float_type(value: object) -> DType | None:
+    dtype = dtypes.parse(value)
+    if value is not None and dtype not in (dtypes.FLOAT32, dtypes.FLOAT64):
+        raise TypeError(f"float_dtype must be float32, float64 or None, got {value!r}")
+    return dtype
+
+
 def nan_is_largest(value: object) -> bool:
     order: NanOrder = one_of("nan", value, get_args(NanOrder))
     return order == "largest"
@@ -128,5 +135,11 @@ def segments_of(keys: Operand, offsets: Operand) -> None:
     if keys.ndim != 1:
         raise ValueError(f"segments needs 1-D keys, but {keys.name} has shape {keys.shape}")
     integer_array(offsets, (None,))
-    if offsets.size > _MOST_SEGMENTS:
-        raise ValueError(f"segments has {offsets.size} offsets; up to {_MOST_SEGMENTS} are accepted")
+    if offsets.size > MOST_SEGMENTS:
+        raise ValueError(f"segments has {offsets.size} offsets; up to {MOST_SEGMENTS} are accepted")
+
+
+def has_first_offset(offsets: Operand) -> None:
+    """For a call that has a result for each segment."""
+    if offsets.size == 0:
+        raise ValueError("segments is empty; it must hold at least the first offset")

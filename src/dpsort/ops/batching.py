@@ -55,13 +55,24 @@ def _merge_first_axes(definition: Definition, arguments: Arguments) -> Arguments
     return definition.map_arrays(arguments, lambda _, x: x.reshape(x.shape[0] * x.shape[1], *x.shape[2:]))
 
 
+def _merge_searched_rows(definition: Definition, arguments: Arguments) -> Arguments | None:
+    """A 1-D `a` becomes a row, and all of its queries one too."""
+    a, v = arguments["a"], arguments["v"]
+    if not hasattr(v, "shape"):
+        return None
+    return arguments if a.ndim > 2 else {**arguments, "v": v.reshape(v.shape[0], math.prod(v.shape[1:]))}
+
+
 ROWS = Batching(_merge_rows, unserved=("segments",))
 """For an operation along an `axis`."""
-REDUCED_AXES = Batching(_merge_reduced_axes, shared=("q",), leading="q")
+REDUCED_AXES = Batching(_merge_reduced_axes, shared=("q",), unserved=("segments",), leading="q")
 """For one that reduces `x` over any of its axes."""
 FIRST_AXES = Batching(_merge_first_axes, unserved=("page_table",))
 """For one whose arrays all run over rows, or over runs of rows, along their first axis."""
 TOKENS = Batching(lambda _, arguments: arguments, shared=("bias",))
 """For one that takes any number of leading axes."""
+SEARCHED_ROWS = Batching(_merge_searched_rows)
+ITEMS = Batching(lambda _, arguments: arguments, shared=("test",))
+"""For one that takes each item of its first array on its own."""
 SEEDED_ROWS = Batching(lambda _, arguments: arguments if hasattr(arguments["seed"], "shape") else None)
 """A seed that is a number would be mixed with the rows' numbers in the whole batch."""

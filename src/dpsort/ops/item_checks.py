@@ -29,9 +29,14 @@ def _offsets(name: str, items: np.ndarray) -> None:
         raise ValueError(f"{name} must not decrease, but {name}[{at}] is {items[at]}, after {items[at - 1]}")
 
 
+def _indices_into_rows(name: str, items: np.ndarray) -> None:
+    _at_extremes(partial(arguments.within, low=0, high=items.shape[-1] - 1), name, items)
+
+
 ITEM_CHECKS: dict[str, ItemCheck] = {
     "q": partial(_at_extremes, arguments.fraction),
     "segments": _offsets,
+    "sorter": _indices_into_rows,
     "temperature": partial(_settings, arguments.setting),
     "top_p": partial(_settings, partial(arguments.setting, highest=1)),
     "min_p": partial(_settings, partial(arguments.setting, highest=1)),

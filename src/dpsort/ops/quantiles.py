@@ -10,6 +10,7 @@ from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Adjoint, Refused
 from dpsort.ops.operation import operation
 from dpsort.ops.options import NanPolicy
+from dpsort.ops.shapes import widest_float
 from dpsort.plans.layout import Operand
 from dpsort.plans.statistics.quantiles import Quantiles, plan_gradient, plan_quantiles
 from dpsort.plans.statistics.requested_ranks import INTERPOLATIONS, Interpolation
@@ -27,11 +28,13 @@ def _axes(x: Operand, axis: Any) -> tuple[int, ...]:
     return tuple(sorted(each for each in axes if each is not None))  # A 0-d array has none to reduce.
 
 
-def _shape(x: Operand, q: Any, axis: object, keepdims: object) -> tuple[int, ...]:
+def _shape(x: Operand, q: Any, axis: object, keepdims: object, segments: Operand | None) -> tuple[int, ...]:
     axes, leading = (
         _axes(x, axis),
         q.shape if isinstance(q, Operand) else (len(q),) if isinstance(q, tuple | list) else (),
     )
+    if segments is not None:
+        return (*leading, segments.size - 1)
     return (
         *leading,
         *(1 if each in axes else size for each, size in enumerate(x.shape) if keepdims or each not in axes),
@@ -39,12 +42,12 @@ def _shape(x: Operand, q: Any, axis: object, keepdims: object) -> tuple[int, ...
 
 
 def _result_type(x: Operand, interpolation: object, float_dtype: object) -> DType:
-    chosen = dtypes.parse(float_dtype)
-    if float_dtype is not None and (chosen is None or chosen.name not in ("float32", "float64")):
-        raise TypeError(f"float_dtype must be float32, float64 or None, got {float_dtype!r}")
-    if interpolation not in ("linear", "midpoint"):
+    chosen = arguments.float_type(float_dtype)
+    if chosen and x.dtype.kind == "time":
+        raise TypeError(f"float_dtype is given, but the quantiles of {x.dtype.name} keep that type")
+    if interpolation not in ("linear", "midpoint") or x.dtype.kind == "time":
         return x.dtype
-    return chosen or (x.dtype if x.dtype.kind == "float" else dtypes.FLOAT64 if x.has_float64 else dtypes.FLOAT32)
+    return chosen or (x.dtype if x.dtype.kind == "float" else widest_float(x))
 
 
 def _quantiles(
@@ -52,11 +55,12 @@ def _quantiles(
     axis: object,
     keepdims: object,
     float_dtype: object,
+    segments: Operand | None,
     q: Any = 0.5,
     interpolation: Interpolation = "linear",
     **_: Any,
 ) -> Any:
-    return Result(_shape(x, q, axis, keepdims), _result_type(x, interpolation, float_dtype))
+    return Result(_shape(x, q, axis, keepdims, segments), _result_type(x, interpolation, float_dtype))
 
 
 def _like_x(x: Operand, **_: Any) -> Any:
@@ -74,6 +78,7 @@ def quantile_backward(
     interpolation: Interpolation = "linear",
     nan: NanPolicy = "propagate",
     keepdims: bool = False,
+    segments: Array = None,
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:
@@ -83,10 +88,10 @@ def quantile_backward(
     >>> dpsort.statistics.quantile_backward(np.array(1.0), np.array([4.0, 1.0, 9.0, 2.0]), 0.5)
     array([0.5, 0. , 0. , 0.5])
     """
-    task = _checked(x, q, axis, interpolation, nan, keepdims)
+    task = _checked(x, q, axis, interpolation, nan, keepdims, segments)
     for array in (x, grad):
         arguments.dtype_among(array, dtypes.FLOAT_FORMATS)
-    if grad.shape != (shape := _shape(x, q, axis, keepdims)):
+    if grad.shape != (shape := _shape(x, q, axis, keepdims, segments)):
         raise ValueError(f"grad has shape {grad.shape}; it must have that of the quantiles, {shape}")
     return partial(plan_gradient, task, grad)
 
@@ -101,6 +106,7 @@ def quantile(
     interpolation: Interpolation = "linear",
     nan: NanPolicy = "propagate",
     keepdims: bool = False,
+    segments: Array = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
@@ -108,12 +114,15 @@ def quantile(
     """Returns the quantiles `q` of `x` over `axis`, as NumPy does. The axes of `q` come first. An empty row gives NaN.
 
     Args:
-        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats.
+        x: A dpnp, CuPy, PyTorch, JAX or NumPy array of bools, integers or floats, or NumPy's datetime64 or timedelta64,
+            whose NaN is NaT.
         q: A number from 0 to 1, a sequence of them, or an array. On a device, an item out of range gives NaN.
         axis: One axis, a tuple of them, or None for all.
         interpolation: "linear", "lower", "higher", "nearest" or "midpoint", for a quantile between two items.
         nan: "propagate" gives NaN for a row that holds one; "omit" leaves NaNs out.
         keepdims: Keeps the axes, with length 1.
+        segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as in `sort`. The result's last axis then runs over the m
+            segments. An empty one gives NaN, or 0 if the result is an integer.
         float_dtype: The type of "linear" and "midpoint" results: float32 or float64. By default floats keep their own,
             and integers give float64 where the device has it. The other interpolations give the type of `x`.
         out: The array that takes the result.
@@ -123,8 +132,9 @@ def quantile(
     >>> dpsort.quantile(np.array([40, 10, 20, 30]), [0.25, 0.5, 0.75])
     array([17.5, 25. , 32.5])
     """
-    task = _checked(x, q, axis, interpolation, nan, keepdims)
-    if _result_type(x, interpolation, float_dtype).kind != "float" and not all(x.shape[each] for each in task.axes):
+    task = _checked(x, q, axis, interpolation, nan, keepdims, segments)
+    has_nan = _result_type(x, interpolation, float_dtype).kind in ("float", "time")
+    if not (has_nan or segments or all(x.shape[each] for each in task.axes)):
         raise ValueError(f"x has shape {x.shape}; an empty row's quantile is NaN, which {x.dtype.name} can't hold")
     return partial(plan_quantiles, task)
 
@@ -137,27 +147,41 @@ def median(
     axis: Axes = None,
     nan: NanPolicy = "propagate",
     keepdims: bool = False,
+    segments: Array = None,
     float_dtype: Any = None,
     out: Any = None,
     workspace: Any = None,
 ) -> Planner:
     """Returns `quantile(x, 0.5)`: the middle item, or the mean of the middle two.
 
+    The arguments are those of `quantile`. As in NumPy, a mean of two timedelta64 is rounded towards zero.
+
     >>> import dpsort, numpy as np
     >>> dpsort.median(np.array([6, 4, 2, np.nan]), nan="omit")
     array(4.)
     """
     _result_type(x, "linear", float_dtype)
-    return partial(plan_quantiles, _checked(x, 0.5, axis, "linear", nan, keepdims))
+    task = _checked(x, 0.5, axis, "linear", nan, keepdims, segments)
+    return partial(plan_quantiles, task._replace(takes_mean=x.dtype.name.startswith("timedelta")))
 
 
-def _checked(x: Operand, q: Any, axis: object, interpolation: object, nan: object, keepdims: object) -> Quantiles:
-    arguments.dtype_among(x, dtypes.REAL_TYPES)
+def _checked(
+    x: Operand, q: Any, axis: object, interpolation: object, nan: object, keepdims: object, segments: Operand | None
+) -> Quantiles:
+    if x.dtype.kind != "time":
+        arguments.dtype_among(x, [*dtypes.REAL_TYPES, "datetime64", "timedelta64"])
     arguments.flag("keepdims", keepdims)
+    if segments is not None:
+        arguments.segments_of(x, segments)
+        arguments.has_first_offset(segments)
+        if keepdims or not _axes(x, axis):
+            raise ValueError("segments takes the place of the one axis of x, so it goes with no keepdims or empty axis")
     if isinstance(q, Operand):
         arguments.dtype_among(q, dtypes.FLOAT_FORMATS)
         arguments.integer("the size of q", q.size, 0, _MOST_QUANTILES)
     else:
         q = [arguments.fraction("q", each) for each in (q if isinstance(q, tuple | list) else [q])]
     omits_nan = arguments.one_of("nan", nan, get_args(NanPolicy)) == "omit"
-    return Quantiles(x, _axes(x, axis), q, arguments.one_of("interpolation", interpolation, INTERPOLATIONS), omits_nan)
+    return Quantiles(
+        x, _axes(x, axis), q, arguments.one_of("interpolation", interpolation, INTERPOLATIONS), omits_nan, segments
+    )

@@ -183,8 +183,7 @@ def _kth_or_nan(
 
 def _check_segments(x: Operand, segments: Operand, lengths: Operand | None, hint: Operand | None) -> None:
     arguments.segments_of(x, segments)
-    if segments.size == 0:
-        raise ValueError("segments is empty; it must hold at least the first offset")
+    arguments.has_first_offset(segments)
     if other := lengths or hint:
         raise ValueError(f"segments and {other.name} are both given; top_k takes one or the other")
     if x.dtype.size > 8:

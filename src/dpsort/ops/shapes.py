@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dpsort.dtypes import DType
+from dpsort.dtypes import FLOAT32, FLOAT64, DType
 from dpsort.engine.definition import Result
 from dpsort.ops import arguments
 from dpsort.plans.layout import Operand
@@ -20,6 +20,10 @@ def along(model: Operand, given_axis: object, dtype: DType, length: Any = None) 
 def without_axis(model: Operand, given_axis: object) -> tuple[int, ...]:
     axis = arguments.axis_of(model, given_axis)
     return () if axis is None else model.shape[:axis] + model.shape[axis + 1 :]
+
+
+def widest_float(model: Operand) -> DType:
+    return FLOAT64 if model.has_float64 else FLOAT32
 
 
 def values_along(x: Operand, axis: object, **_: Any) -> Any:

@@ -11,11 +11,11 @@ from dpsort.ops import arguments, batching
 from dpsort.ops.gradients import Reordering
 from dpsort.ops.operation import operation
 from dpsort.ops.options import NanOrder
-from dpsort.ops.shapes import along, indices_along, values_along
+from dpsort.ops.shapes import along, indices_along, values_along, without_axis
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import WIDEST_ACCESS, Operand
-from dpsort.plans.offsets import raise_offsets
+from dpsort.plans.offsets import raise_offsets, row_prefixes
 from dpsort.plans.plan import Choice
 from dpsort.plans.sort import METHODS, SortMethod, plan_sort
 from dpsort.plans.sort.task import Payload, RowSort
@@ -46,6 +46,7 @@ def argsort(
     stable: bool = True,
     nan: NanOrder = "last",
     segments: Array = None,
+    lengths: Array = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: Any = None,
@@ -58,7 +59,9 @@ def argsort(
     >>> dpsort.argsort(np.array([0, 1, 0]), descending=True)
     array([1, 0, 2])
     """
-    planner = _planner(x, (), segments, axis, descending, stable, nan, bits, method, keeps_keys=False, has_indices=True)
+    planner = _planner(
+        x, (), segments, lengths, axis, descending, stable, nan, bits, method, keeps_keys=False, has_indices=True
+    )
     arguments.index_type(index_dtype, x.length(arguments.axis_of(x, axis)))
     return planner
 
@@ -73,6 +76,7 @@ def sort_with_indices(
     stable: bool = True,
     nan: NanOrder = "last",
     segments: Array = None,
+    lengths: Array = None,
     bits: tuple[int, int] | None = None,
     index_dtype: Any = "int64",
     out: tuple[Any, Any] | None = None,
@@ -85,7 +89,7 @@ def sort_with_indices(
     >>> dpsort.sort_with_indices(np.array([30, 10, 20]))
     ValuesAndIndices(values=array([10, 20, 30]), indices=array([1, 2, 0]))
     """
-    planner = _planner(x, (), segments, axis, descending, stable, nan, bits, method, has_indices=True)
+    planner = _planner(x, (), segments, lengths, axis, descending, stable, nan, bits, method, has_indices=True)
     arguments.index_type(index_dtype, x.length(arguments.axis_of(x, axis)))
     return planner
 
@@ -100,6 +104,7 @@ def sort(
     stable: bool = True,
     nan: NanOrder = "last",
     segments: Array = None,
+    lengths: Array = None,
     bits: tuple[int, int] | None = None,
     out: Any = None,
     workspace: Any = None,
@@ -115,17 +120,20 @@ def sort(
         nan: "last" puts NaNs after all numbers in both directions; "largest" treats NaN as greater than +inf.
         segments: Offsets `[s0, s1, ..., sm]` into a 1-D `x`, as an integer array of its library. Each run from one
             offset up to the next is sorted on its own, and items outside all runs stay in place. An offset below
-            the one before is an error on the host, and is raised to it on a device.
+            the one before is an error on the host, and is raised to it on a device. Offsets are clamped to the
+            length of `x`, and indices count from its start.
+        lengths: An integer for each row, clamped to the row. Only that many keys are sorted, and the rest stay in
+            place. It is how a count that lives on the device is given. In place, the cost follows the lengths.
         bits: `(begin, end)` orders integer keys by those bits alone, as if they were unsigned.
         out: The array that takes the result. `out=x` sorts in place.
         workspace: A byte array of at least `explain(...).scratch_bytes`, used in place of allocated scratch.
-        method: "auto", or the name of a path, which raises if it can't serve the call.
+        method: "auto", or the name of an algorithm. One that can't serve the call raises ValueError.
 
     >>> import dpsort, numpy as np
     >>> dpsort.sort(np.array([3.0, np.nan, -1.0, 2.0]), descending=True)
     array([ 3.,  2., -1., nan])
     """
-    return _planner(x, (), segments, axis, descending, stable, nan, bits, method)
+    return _planner(x, (), segments, lengths, axis, descending, stable, nan, bits, method)
 
 
 @operation(_keys_and_values, batching=batching.ROWS, gradient=Reordering(("keys", "values"), sort_with_indices))
@@ -139,6 +147,7 @@ def sort_by_key(
     stable: bool = True,
     nan: NanOrder = "last",
     segments: Array = None,
+    lengths: Array = None,
     bits: tuple[int, int] | None = None,
     out: tuple[Any, Any] | None = None,
     workspace: Any = None,
@@ -154,13 +163,14 @@ def sort_by_key(
     >>> dpsort.sort_by_key(np.array([2, 1, 2]), np.array([0.5, 1.5, 2.5]))
     KeysAndValues(keys=array([1, 2, 2]), values=array([1.5, 0.5, 2.5]))
     """
-    return _planner(keys, leaves(values), segments, axis, descending, stable, nan, bits, method)
+    return _planner(keys, leaves(values), segments, lengths, axis, descending, stable, nan, bits, method)
 
 
 def _planner(
     keys: Operand,
     values: Sequence[Operand],
     offsets: Operand | None,
+    lengths: Operand | None,
     given_axis: object,
     descending: object,
     stable: object,
@@ -183,6 +193,8 @@ def _planner(
     method = arguments.one_of("method", given_method, METHODS)
     axis = arguments.axis_of(keys, given_axis)
     length = keys.length(axis)
+    if lengths is not None:
+        _check_lengths(keys, axis, lengths, offsets)
     for payload in values:
         if payload.shape[: keys.ndim] != keys.shape:
             accepted = f"the shape of {keys.name}, {keys.shape}, with or without further axes"
@@ -202,11 +214,21 @@ def _planner(
             payloads=tuple(
                 _payload(builder, keys, *pair) for pair in zip(values, outputs[1:], strict=False) if pair[0].size
             ),
-            segments=raise_offsets(builder, offsets, length) if offsets else None,
         )
+        if offsets:
+            task = task._replace(segments=raise_offsets(builder, offsets, length))
+        if lengths:
+            task = task._replace(segments=row_prefixes(builder, lengths, length))
         return plan_sort(builder, task, method)
 
     return plan
+
+
+def _check_lengths(keys: Operand, axis: int | None, lengths: Operand, offsets: Operand | None) -> None:
+    if offsets is not None:
+        raise ValueError("segments and lengths are both given; a sort takes one or the other")
+    arguments.integer_array(lengths, without_axis(keys, axis), (keys.row_count(axis),))
+    arguments.integer("the number of lengths", lengths.size, 0, arguments.MOST_SEGMENTS)
 
 
 def _payload(builder: PlanBuilder, keys: Operand, source: Operand, target: Operand) -> Payload:

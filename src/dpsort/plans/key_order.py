@@ -29,6 +29,11 @@ class KeyOrder(NamedTuple):
     def takes_two_words(self) -> bool:
         return self.key_size > 8
 
+    @property
+    def whole_type_name(self) -> str:
+        """For the kernels that compare complex128 keys whole: see sycl/core/any_key.hpp."""
+        return "Complex128Order" if self.takes_two_words else self.type_name
+
 
 def key_order(
     dtype: DType, *, descending: bool, nan_largest: bool = False, bits: tuple[int, int] | None = None

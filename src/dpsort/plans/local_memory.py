@@ -92,6 +92,11 @@ def _thread_sums(item: CType, threads: int) -> CType:
     return _group_scan(item, threads) if threads > 1 else NOTHING
 
 
+@_local_of("ScatterInParts")
+def _scatter_in_parts(threads: int, items: int) -> CType:
+    return struct(numbers=array(U32, threads * items))
+
+
 @_local_of("RaiseOffsets")
 def _raise_offsets(offset: str, threads: int, items: int) -> CType:
     return struct(subgroup_maxima=array(named(offset), threads // LANES))
@@ -435,11 +440,6 @@ def _number_sets(key: str, threads: int) -> CType:
     return struct(all=_group_set_starts(threads), earlier=_group_set_starts(threads))
 
 
-@_local_of("ScatterSets")
-def _scatter_sets(threads: int, items: int) -> CType:
-    return struct(numbers=array(U32, threads * items))
-
-
 @_local_of("CountParts")
 def _count_parts(order: str, threads: int, slice_size: int, copies: int) -> CType:
     has_slices = slice_size < 1 << 8 * key_of(order).size
@@ -450,6 +450,14 @@ def _count_parts(order: str, threads: int, slice_size: int, copies: int) -> CTyp
 @_local_of("NumberBins")
 def _number_bins(order: str, threads: int) -> CType:
     return struct(in_group=_thread_sums(U32, threads), of_groups=_thread_sums(U64, threads))
+
+
+# sycl/tables/
+
+
+@_local_of("SearchInTree")
+def _search_in_tree(order: str, _threads: int, _items: int, top_keys: int) -> CType:
+    return struct(top=array(radix_key_of(order), top_keys))
 
 
 # sycl/router/

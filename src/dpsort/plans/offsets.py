@@ -1,10 +1,10 @@
-"""The offsets of `segments=`, as kernels may trust them: within the row, and never decreasing."""
+"""`segments=` and a sort's `lengths=`, as kernels may trust them: within the row, and offsets never decreasing."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dpsort.plans.arguments import NULL, unsigned
 from dpsort.plans.builder import PlanBuilder
-from dpsort.plans.layout import IntegerRows, Operand, Rows
+from dpsort.plans.layout import IndexRows, IntegerRows, Operand, Rows
 from dpsort.plans.plan import Address, Kernel, bits_type, divide_up, round_up
 
 _THREADS, _ITEMS = 256, 4
@@ -18,6 +18,21 @@ class Offsets(NamedTuple):
     address: Address
     wide: bool
     segments: int
+    lengths: IntegerRows | None = None
+    """If given, each row's prefix is a segment, and the sort's first launch stores these at the address, clamped."""
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        return {
+            "address": self.address,
+            "wide": self.wide,
+            "segments": self.segments,
+            "are_lengths": bool(self.lengths),
+        }
+
+    @property
+    def as_indices(self) -> IndexRows:
+        return IndexRows(Rows(self.address), self.wide)
 
     def from_number(self, first: int) -> IntegerRows:
         """One offset for each row of a selection."""
@@ -41,3 +56,9 @@ def raise_offsets(builder: PlanBuilder, given: Operand, length: int) -> Offsets:
             builder.launch(kernel, groups - 1, **fields, raised=NULL)
         builder.launch(kernel, groups, **fields, raised=raised)
     return Offsets(raised, size == 8, max(count - 1, 0))
+
+
+def row_prefixes(builder: PlanBuilder, lengths: Operand, length: int) -> Offsets:
+    """`lengths` has an integer for each row."""
+    size, given = 8 if length >= 2**32 else 4, builder.read_integers(lengths.as_column(), lengths.ndim, preserve=True)
+    return Offsets(builder.scratch(lengths.size * size), size == 8, lengths.size, given)

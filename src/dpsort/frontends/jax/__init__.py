@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from dpsort import arrays
 from dpsort.arrays.jax import LIBRARY
@@ -14,6 +15,7 @@ from dpsort.frontends.jax.primitive import bind, with_jaxs_floats, with_jaxs_typ
 from dpsort.frontends.shapes import Settings, with_operands
 from dpsort.ops.operation import Operation
 from dpsort.ops.sampling import SMALLEST_SETTING
+from dpsort.ops.searching import KeyOrArray
 
 
 def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -29,9 +31,10 @@ def call(operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
         if isinstance(value, jax.core.Tracer) and name not in given:
             raise TypeError(f"{name} is being traced by JAX; it must be static, as with jit's static_argnames")
     operation.check(with_operands(operation, arguments))
+    if (narrowed := with_jaxs_floats(arguments)) is not arguments:  # float32 may be too narrow for the results.
+        operation.check(with_operands(operation, arguments := narrowed))
     if _is_tracing(given.values()):
         return operation.pack(arguments, _traced(operation, with_jaxs_types(arguments)))
-    arguments = with_jaxs_floats(arguments)
     with jax.enable_x64():  # Outside a trace, int64 indices stay so, whatever JAX's setting.
         return operation.pack(arguments, bind(operation, _with_settings_as_arrays(operation, arguments)))
 
@@ -50,7 +53,7 @@ def _jitted_over_rows(settings: Settings) -> Any:
 
 
 def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Arguments:
-    """A number is a constant of XLA's program, so each new seed, step or q would compile and keep one."""
+    """A number is a constant of XLA's program, so each new seed, step, q or key would compile and keep one."""
     changed = dict(arguments)
     for each in operation.parameters:
         if is_number(value := arguments[each.name]) and each.annotation is NumberOrArray:
@@ -59,6 +62,8 @@ def _with_settings_as_arrays(operation: Operation, arguments: Arguments) -> Argu
             changed[each.name] = jnp.asarray(value % 2**64, jnp.uint64)
         elif (is_number(value) or isinstance(value, list)) and each.annotation is NumbersOrArray:
             changed[each.name] = jnp.asarray(value, jnp.float64)
+        elif is_number(value) and each.annotation is KeyOrArray:
+            changed[each.name] = jnp.asarray(np.asarray(value).astype(arguments[operation.positional[0]].dtype))
     return changed
 
 

@@ -24,10 +24,11 @@ def with_jaxs_types(arguments: Arguments) -> Arguments:
 
 
 def with_jaxs_floats(arguments: Arguments) -> Arguments:
-    """Without it, the quantiles of integers are float32, as JAX's own are."""
+    """Without it, ranks and the quantiles of integers are float32, as JAX's own are."""
     if "float_dtype" not in arguments or jax.config.jax_enable_x64:
         return arguments
-    keeps_type = arguments["float_dtype"] is None and jnp.issubdtype(arguments["x"].dtype, jnp.floating)
+    is_float, gives_ranks = jnp.issubdtype(arguments["x"].dtype, jnp.floating), "ties" in arguments
+    keeps_type = arguments["float_dtype"] is None and is_float and not gives_ranks
     return arguments if keeps_type else {**arguments, "float_dtype": "float32"}
 
 

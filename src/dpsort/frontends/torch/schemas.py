@@ -11,10 +11,12 @@ from dpsort.engine.definition import (
     Arguments,
     ArrayOrScalar,
     Axes,
+    CountOrArray,
     Counts,
     NumberOrArray,
     NumbersOrArray,
     Parameter,
+    SeedOrArray,
 )
 from dpsort.ops.operation import Operation
 from dpsort.ops.sampling import SMALLEST_SETTING
@@ -64,6 +66,8 @@ def spelled(operation: Operation, arguments: Arguments) -> dict[str, Any]:
         keys, flags = values["keys"], values["descending"]
         values["keys"] = list(keys if isinstance(keys, tuple | list) else keys.unbind())
         values["descending"] = list(flags) if isinstance(flags, tuple | list) else [flags] * len(values["keys"])
+    if operation.name == "group_by":
+        values["keys"] = list(values["keys"]) if isinstance(values["keys"], tuple | list) else [values["keys"]]
     if operation.name == "aux_loss_backward" and not isinstance(values["grad"], torch.Tensor):
         values["grad"] = values["scores"].new_full((), values["grad"], dtype=torch.float32)
     return values
@@ -92,7 +96,7 @@ def _tensor_or_number(parameter: Parameter, value: Any, first: Any) -> tuple[Any
         if 0 < value < SMALLEST_SETTING:
             return None, SMALLEST_SETTING
         return first.new_ones((), dtype=torch.float32) * value, None  # An operator's float is a constant of the graph.
-    if parameter.annotation is not NumberOrArray and isinstance(value, int) and value >= 2**63:
+    if parameter.annotation in (CountOrArray, SeedOrArray) and isinstance(value, int) and value >= 2**63:
         return None, value - 2**64
     return None, value
 

@@ -52,7 +52,7 @@ def _objection(tuning: SortTuning, facts: DeviceFacts, job: ColumnSort, method: 
     if method == "reduce_then_scan":
         return reduce_then_scan.objection(tuning, job)
     if method == "merge" and (job.segments or job.total > merge.MOST_KEYS):
-        return f"up to {merge.MOST_KEYS} keys in all, with no segments"
+        return f"up to {merge.MOST_KEYS} keys in all, with no segments or lengths"
     if method == "merge" and not runs.fits(tuning.piece_tile, facts, job):
         return "narrower keys and values on this device, whose local memory is too small for these"
     limits = {"on_chip": runs.capacity(tuning, facts, job), "partition": tuning.narrow_count_limit}

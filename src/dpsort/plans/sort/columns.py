@@ -132,5 +132,5 @@ def sort_columns(
     indices = scratch_indices(builder, task)
     choice = sort_with(Column(index_size, index_size, output=indices.rows))
     for gather in gathers:
-        launch_gather(builder, task, gather, indices)
+        launch_gather(builder, task.rows, task.length, gather, indices)
     return choice

@@ -23,7 +23,7 @@ def objection(facts: DeviceFacts, job: ColumnSort) -> str:
     if not has_distinct_keys or order.key_size > 2:
         return "8- and 16-bit integers by all their bits, since it can't tell equal keys apart"
     if job.values.size or job.segments:
-        return "keys alone, with no segments"
+        return "keys alone, with no segments or lengths"
     return "" if job.length < 2**32 or facts.has_atomic64 else "rows under 2^32 keys on this device"
 
 

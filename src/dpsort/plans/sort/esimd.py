@@ -29,7 +29,7 @@ def plan(builder: PlanBuilder, tuning: SortTuning, task: RowSort) -> Choice:
         found = f"is {facts.architecture}" if facts.architecture else "is none of them"
         raise ValueError(f"method 'esimd' runs on the Intel GPUs {', '.join(ARCHITECTURES)}; {facts.name} {found}")
     if task.segments or task.order.type_name.startswith("Complex"):
-        raise ValueError("method 'esimd' sorts real keys, with no segments")
+        raise ValueError("method 'esimd' sorts real keys, with no segments or lengths")
 
     def sweep(job: ColumnSort) -> Choice:
         _EsimdOnesweep(builder, tuning, job, Counters(builder)).launch_rows()
@@ -62,7 +62,7 @@ def _sort_on_chip(builder: PlanBuilder, task: RowSort, items: int) -> None:
         rows=u64(task.rows),
     )
     for gather in others:
-        launch_gather(builder, task, gather, indices)
+        launch_gather(builder, task.rows, task.length, gather, indices)
 
 
 def _tuning(facts: DeviceFacts) -> EsimdTuning:

@@ -29,17 +29,21 @@ def prepare_gather(builder: PlanBuilder, task: RowSort, payload: Payload) -> Gat
     )
 
 
-def launch_gather(builder: PlanBuilder, task: RowSort, gather: Gather, indices: IndexRows) -> None:
+def launch_gather(
+    builder: PlanBuilder, rows: int, length: int, gather: Gather, indices: IndexRows, sources: int = 0
+) -> None:
+    """With `sources`, an index from there on, or of -1, gives zeros."""
     size, unit = gather.items
-    pieces = size // unit if size > _LONGEST_WHOLE_ITEM else 0
+    pieces = size // unit if sources or size > _LONGEST_WHOLE_ITEM else 0
     builder.launch_striding(
         _KERNEL,
-        divide_up(task.rows * task.length * (pieces or 1), _THREADS * _ITEMS_PER_THREAD),
+        divide_up(rows * length * (pieces or 1), _THREADS * _ITEMS_PER_THREAD),
         source=gather.source,
         target=gather.target,
         items=ItemMover(unit, unit) if pieces else gather.items,
         pieces=pieces or UNUSED,
+        sources=u64(sources) if sources else UNUSED,
         indices=indices,
-        rows=u64(task.rows),
-        length=u64(task.length),
+        rows=u64(rows),
+        length=u64(length),
     )

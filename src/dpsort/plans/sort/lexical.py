@@ -46,7 +46,13 @@ def argsort_by(builder: PlanBuilder, task: RowSort, keys: Sequence[Key], sort: S
         with builder.passing_scratch():
             ordered = builder.scratch_rows(task.rows, order.key_size * task.length) if earlier else rows
             if earlier:
-                launch_gather(builder, task, Gather(rows, ordered, ItemMover(order.key_size, order.key_size)), earlier)
+                launch_gather(
+                    builder,
+                    task.rows,
+                    task.length,
+                    Gather(rows, ordered, ItemMover(order.key_size, order.key_size)),
+                    earlier,
+                )
             own = RowSort(order, task.rows, task.length, task.axis, ordered, indices=target, segments=task.segments)
             path, reason = sort(own._replace(permutation=earlier.rows if earlier else Rows()))
     return Choice(path, f"{len(keys)} sorts, of which the last: {reason}" if len(keys) > 1 else reason)
@@ -60,5 +66,5 @@ def sort_two_words(builder: PlanBuilder, task: RowSort, sort: Sort) -> Choice:
     indices: IndexRows = task.indices or scratch_indices(builder, task)
     choice = argsort_by(builder, task._replace(indices=indices), narrow_keys(builder, task), sort)
     for gather in gathers:
-        launch_gather(builder, task, gather, indices)
+        launch_gather(builder, task.rows, task.length, gather, indices)
     return choice

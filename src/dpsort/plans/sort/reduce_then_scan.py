@@ -17,7 +17,7 @@ _LEAST_FILL = 0.9
 
 def objection(tuning: SortTuning, job: ColumnSort) -> str:
     if not tuning.scatter_tiles or job.segments:
-        return "on GPUs, with no segments"
+        return "on GPUs, with no segments or lengths"
     limit = tuning.narrow_count_limit
     return f"rows of up to {limit} keys, got {job.length}" if job.length > limit else ""
 

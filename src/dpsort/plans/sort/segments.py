@@ -1,8 +1,9 @@
-"""The caller's segments: binned by length on the device, each size then sorted by its own kernels."""
+"""The caller's segments, or prefixes of rows: binned by length on the device, and each size sorted by its kernels."""
 
 from dpsort.plans.arguments import NULL
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.counters import Counters, launch_zero
+from dpsort.plans.layout import IntegerRows
 from dpsort.plans.offsets import Offsets
 from dpsort.plans.plan import Kernel, divide_up
 from dpsort.plans.sort import runs
@@ -22,10 +23,12 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     """`path` takes the segments that are too long for one work-group."""
     counters, count = Counters(builder), offsets.segments
     longest_run = runs.capacity(tuning, builder.facts, with_moved_values(job))
-    most_long = 0 if path == "on_chip" else min(count, job.length // (longest_run + 1))
-    partition = Partition(builder, tuning, job, counters, most_long) if most_long and path == "partition" else None
-    tables = None
-    if partition:
+    most_long = 0 if path == "on_chip" else min(count, job.rows * (job.length // (longest_run + 1)))
+    # Where each segment can have a compute unit, kernels that pack short ones tightly would only add launches.
+    are_many = count > builder.facts.compute_units
+    tiny_length, partition, tables = tuning.tiny_length if are_many else 0, None, None
+    if most_long and path == "partition":
+        partition = Partition(builder, tuning, job, counters, most_long, has_short_classes=are_many)
         job, lists, tables = partition.job, partition.runs, partition.first
     else:
         if most_long or tuning.on_chip_tiles[0].threads == 1:
@@ -37,18 +40,22 @@ def plan(builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, offsets: Off
     def groups(items: int) -> int:
         return min(max(divide_up(items, _THREADS), 1), builder.facts.compute_units * _GROUPS_PER_UNIT)
 
-    launch_zero(builder, counters.address, 4 * counters.WORDS)
+    if count > _THREADS:
+        launch_zero(builder, counters.address, 4 * counters.WORDS)
     builder.launch(
         _BIN,
-        groups(max(count, job.length)),
+        groups(max(count, job.total)),
         columns=job.arguments,
         offsets=offsets,
-        runs=lists.for_segments(tuning.tiny_length + 1, count),
+        lengths=offsets.lengths or IntegerRows(),
+        runs=lists.for_segments(tiny_length + 1, count),
         long_segments=tables.as_list if tables else _NO_LIST,
-        longest_unlisted=tuning.tiny_length,
+        longest_unlisted=tiny_length,
         longest_run=lists.tiles[-1].size,
+        counters=NULL if count > _THREADS else counters.address,
+        counter_count=counters.WORDS,
     )
-    if tuning.tiny_length and count:
+    if tiny_length:
         runs.launch_tiny(builder, tuning, job, count, offsets=offsets)
     if partition:
         return partition.launch(offsets=offsets)

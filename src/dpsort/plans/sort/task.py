@@ -26,7 +26,7 @@ class RowSort(NamedTuple):
     payloads: tuple[Payload, ...] = ()
     """A sort has indices or payloads, never both."""
     segments: Offsets | None = None
-    """They cut the one row into runs that are sorted apart."""
+    """They cut the one row into runs that are sorted apart, or give each row a prefix."""
     permutation: Rows = Rows()
     """From `scratch_indices`: what the indices start as, in place of 0, 1, 2 and so on."""
     in_place: bool = False

@@ -7,6 +7,7 @@ from dpsort.plans.arguments import NULL, u64
 from dpsort.plans.builder import PlanBuilder
 from dpsort.plans.key_order import key_order
 from dpsort.plans.layout import IndexRows, Operand, Rows
+from dpsort.plans.offsets import Offsets, raise_offsets
 from dpsort.plans.plan import Choice, divide_up
 from dpsort.plans.select import plan_select, rows
 from dpsort.plans.select.dispatch import choose
@@ -63,16 +64,36 @@ def select_into_scratch(builder: PlanBuilder, task: RowSelect) -> tuple[dict[str
     return fields_of(task) | {"selected": found}, choice
 
 
-def sort_into_scratch(builder: PlanBuilder, task: RowSelect, *, keys: bool, indices: bool) -> dict[str, Any]:
+def sort_into_scratch(
+    builder: PlanBuilder, task: RowSelect, *, keys: bool, indices: bool, segments: Offsets | None = None
+) -> dict[str, Any]:
     """The same."""
-    sort = RowSort(task.order, task.rows, task.columns, None, with_adjacent_keys(builder, task).keys)
+    sort = RowSort(task.order, task.rows, task.columns, None, with_adjacent_keys(builder, task).keys, segments=segments)
     sort = sort._replace(sorted_keys=builder.scratch_rows(task.rows, task.columns * task.dtype.size) if keys else None)
     sort = sort._replace(indices=scratch_indices(builder, sort) if indices else None)
     plan_sort(builder, sort)
     return fields_of(task) | {"sorted": sort.sorted_keys or Rows(), "sorted_indices": sort.indices or IndexRows()}
 
 
+def sort_segments(
+    builder: PlanBuilder, task: RowSelect, segments: Operand, *, indices: bool
+) -> tuple[dict[str, Any], Choice]:
+    """Returns the fields of an OrderStatistics whose rows are the segments of the task's one row."""
+    offsets, fields = raise_offsets(builder, segments, task.columns), fields_of(task)
+    if task.columns:
+        fields = sort_into_scratch(builder, task, keys=True, indices=indices, segments=offsets)
+        for name in ("sorted", "sorted_indices"):
+            fields[name] = _for_every_row(fields[name])
+    choice = Choice("sort", "one sort serves segments of all lengths")
+    return fields | {"rows": u64(offsets.segments), "offsets": offsets.as_indices}, choice
+
+
+def _for_every_row(one_row: Rows | IndexRows) -> Rows | IndexRows:
+    return Rows(one_row.base) if isinstance(one_row, Rows) else one_row._replace(rows=Rows(one_row.rows.base))
+
+
 def fields_of(task: RowSelect) -> dict[str, Any]:
     """Of an OrderStatistics that has found nothing."""
     sizes = {"rows": u64(task.rows), "length": u64(task.columns), "targets": task.any_client.fields["targets"]}
-    return {"order": task.order.arguments, **sizes, "selected": NULL, "sorted": Rows(), "sorted_indices": IndexRows()}
+    absent = {"selected": NULL, "sorted": Rows(), "sorted_indices": IndexRows(), "offsets": IndexRows()}
+    return {"order": task.order.arguments, **sizes, **absent}

@@ -33,13 +33,17 @@ class Quantiles(NamedTuple):
     q: Operand | Sequence[float]
     interpolation: str
     omits_nan: bool
+    segments: Operand | None
+    takes_mean: bool = False
+    """See Blend in sycl/statistics/blend.hpp."""
 
 
 def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Operand]) -> Choice:
     tuning, (output,) = row_for(TABLE, builder.facts), outputs
     order, x = key_order(task.x.dtype, descending=False), builder.with_axes_joined(task.x, task.axes)
     wanted = requested_ranks.quantiles(builder, task.q, task.interpolation, task.omits_nan)
-    types = (order.type_name, _arithmetic(builder, x.dtype, output.dtype))
+    steps_in_time = x.dtype.kind == "time" and task.interpolation in ("linear", "midpoint") and not task.takes_mean
+    types = (order.type_name, _arithmetic(builder, x.dtype, FLOAT64 if steps_in_time else output.dtype))
     fields: dict[str, Any] = {
         "results": builder.write_rows(output.as_column(), output.ndim),
         "blend": {
@@ -48,9 +52,10 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
             "is_signed": x.dtype.kind == "signed",
             "gives_integers": output.dtype.kind != "float",
             "result_format": _format(output.dtype),
+            "takes_mean": task.takes_mean,
         },
     }
-    if short_rows.network_size(builder, x):
+    if not task.segments and short_rows.network_size(builder, x):
         header = "statistics/short_quantiles.hpp"
         return short_rows.launch(builder, x, header, "ShortQuantiles", types, targets=wanted, **fields)
     selection = order_statistics.selection_of(builder, x, x.ndim - 1, wanted)
@@ -59,9 +64,9 @@ def plan_quantiles(task: Quantiles, builder: PlanBuilder, outputs: Sequence[Oper
         order_statistics.CLIENTS_HEADER, writer, fields | {"targets": wanted}, wanted.count, needs_indices=False
     )
     selection = selection._replace(client=client)
-    if x.shape[-1] and not order_statistics.why_sort(builder, selection):
+    if not task.segments and x.shape[-1] and not order_statistics.why_sort(builder, selection):
         return plan_select(builder, selection, "auto")
-    found, choice = _find(builder, selection, wants_indices=False)
+    found, choice = _find(builder, selection, task.segments, wants_indices=False)
     kernel = Kernel(_HEADER, "Interpolate", (*types, tuning.threads), tuning.threads)
     launch_over_items(builder, tuning, kernel, output.size, found=found, **fields)
     return choice
@@ -73,6 +78,8 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
     output = builder.with_axes_joined(outputs[0], task.axes, is_output=True, dense=True)
     wanted = requested_ranks.quantiles(builder, task.q, task.interpolation, task.omits_nan)
     rows, length, count = x.row_count(x.ndim - 1), x.shape[-1], 2 * wanted.count
+    if task.segments:
+        rows = task.segments.size - 1
     real = _arithmetic(builder, x.dtype)
     types = (
         KEY_TYPES["uint32" if length < tuning.narrow_index_limit else "uint64"],
@@ -81,13 +88,13 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
     terms = _GradientTerms.in_scratch(builder, (rows, count), *types)
     with builder.passing_scratch():
         found, choice = _find(
-            builder, order_statistics.selection_of(builder, x, x.ndim - 1, wanted), wants_indices=True
+            builder, order_statistics.selection_of(builder, x, x.ndim - 1, wanted), task.segments, wants_indices=True
         )
         parameters = (key_order(x.dtype, descending=False).type_name, real, tuning.threads)
         kernel = Kernel(_GRADIENT_HEADER, "ListGradientTerms", parameters, tuning.threads)
         fields: dict[str, Any] = {"found": found, "grads": grads, "grad_format": _format(grad.dtype)}
         launch_over_items(builder, tuning, kernel, grad.size, terms=terms.arguments, **fields)
-    if wanted.count > 1:  # One quantile's two terms are for different items.
+    if wanted.count > 1 and rows:  # One quantile's two terms are for different items.
         terms = terms.sorted_by_item(builder)
     _fill_with_zeros(builder, output)
     kernel = Kernel(_GRADIENT_HEADER, "AddGradientTerms", (real, tuning.threads), tuning.threads)
@@ -98,6 +105,7 @@ def plan_gradient(task: Quantiles, grad: Operand, builder: PlanBuilder, outputs:
         "length": u64(length),
         "format": _format(x.dtype),
     }
+    # The segments of a row all add to it, since the strides of a lone row are 0.
     fields |= {"sums": builder.write_rows(output, output.ndim - 1), "item_bytes": x.dtype.size}
     step = 1
     while step < count:
@@ -138,8 +146,12 @@ class _GradientTerms(NamedTuple):
         return result
 
 
-def _find(builder: PlanBuilder, task: RowSelect, *, wants_indices: bool) -> tuple[dict[str, Any], Choice]:
+def _find(
+    builder: PlanBuilder, task: RowSelect, segments: Operand | None, *, wants_indices: bool
+) -> tuple[dict[str, Any], Choice]:
     """Returns the fields of an OrderStatistics. Its launches end before any output is written."""
+    if segments:
+        return order_statistics.sort_segments(builder, task, segments, indices=wants_indices)
     if task.columns == 0:
         return order_statistics.fields_of(task), Choice("none", "the rows are empty")
     if reason := order_statistics.why_sort(builder, task):

@@ -17,7 +17,6 @@ Interpolation = Literal["linear", "lower", "higher", "nearest", "midpoint"]
 INTERPOLATIONS: tuple[Interpolation, ...] = get_args(Interpolation)
 
 _CONSTANTS_PER_LAUNCH = 128
-_GROUPS_PER_CPU_THREAD = 8
 _DECIMALS_AND_BITS = {"float32": (6, 24), "float16": (3, 11), "bfloat16": (2, 8)}
 
 
@@ -66,9 +65,7 @@ def launch_over_items(
 ) -> None:
     """For a kernel whose threads stride over items."""
     groups = max(divide_up(items, kernel.threads * per_thread), 1)
-    if tuning.threads == 1:
-        groups = min(groups, builder.facts.compute_units * _GROUPS_PER_CPU_THREAD)
-    builder.launch_striding(kernel, groups, **fields)
+    builder.launch(kernel, min(groups, builder.facts.compute_units * tuning.groups_per_unit), **fields)
 
 
 def _of_words(builder: PlanBuilder, words: Sequence[int]) -> RequestedRanks:

@@ -9,20 +9,20 @@ from dpsort.plans.layout import IndexRows, Operand, Rows, simplified
 
 class UniqueResults(NamedTuple):
     size: int
-    pads: bool
-    values: Rows
-    firsts: IndexRows
-    inverse: IndexRows
-    counts: IndexRows
-    total: IndexRows
+    pads: bool = False
+    values: Rows = Rows()
+    firsts: IndexRows = IndexRows()
+    inverse: IndexRows = IndexRows()
+    counts: IndexRows = IndexRows()
+    total: IndexRows = IndexRows()
 
     @staticmethod
-    def of(builder: PlanBuilder, outputs: dict[str, Operand], pads: bool) -> "UniqueResults":
-        """`outputs` has "values" and "total", and any of "firsts", "inverse" and "counts"."""
+    def of(builder: PlanBuilder, outputs: dict[str, Operand], size: int, pads: bool) -> "UniqueResults":
+        """`outputs` has "total", and any of "values", "firsts", "inverse" and "counts"."""
         written = {name: builder.write_rows(each, None) for name, each in outputs.items() if each.size}
         wide = outputs["total"].dtype.size == 8
         integers = (IndexRows(written.get(name, Rows()), wide) for name in ("firsts", "inverse", "counts", "total"))
-        return UniqueResults(outputs["values"].size, pads, written.get("values", Rows()), *integers)
+        return UniqueResults(size, pads, written.get("values", Rows()), *integers)
 
     @property
     def has_firsts(self) -> bool:

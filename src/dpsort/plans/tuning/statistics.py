@@ -1,4 +1,4 @@
-"""Tuning of quantiles, partitions and `unique`. The H100's row and the CPU's are measured."""
+"""Tuning of quantiles, partitions, `unique` and searches. The H100's row and the CPU's are measured."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,8 @@ from dpsort.plans.tuning.sort import TileShape
 class StatisticsTuning:
     threads: int = 256
     """Of the kernels whose threads work alone. 1 gives every kernel its form for a CPU."""
+    groups_per_unit: int = 32
+    """The most that those get. A thread that takes several items sets itself up once for all."""
     network_sizes: tuple[int, ...] = (4, 8, 12, 16, 24, 32, 48, 64)
     """Rows up to the last are sorted by a thread each."""
     network_bytes: int = 256
@@ -31,9 +33,19 @@ class StatisticsTuning:
     least_counted_part: int = 1 << 15
     """There, the fewest keys that get a histogram of their own."""
     scatter_tile: TileShape = TileShape(256, 16)
-    """A part of the inverse: a power of two."""
+    """A part of an inverse or of ranks: a power of two."""
     scattered_l2_share: float | None = 1.0
-    """An inverse larger than this much of the L2 is written a part at a time, after a sort that groups its items."""
+    """A row of those that is larger than this much of the L2 is written a part at a time."""
+    ranks_in_step: int = 4
+    search_tile: TileShape | None = TileShape(256, 4, 4)
+    """Of the queries in a tree. Without one, no tree is built."""
+    search_waves: int = 4
+    """Groups for each that is resident. Each loads the tree's top level, but more of them end more evenly."""
+    tree_top_bytes: int = 20 << 10
+    least_tree_queries: int = 1 << 18
+    most_tree_keys_per_query: int = 24
+    searches_in_step: int = 1
+    """How many queries a thread that works alone takes at a time. A CPU overlaps their cache misses."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, indices have 64 bits."""
 
@@ -58,6 +70,7 @@ TABLE = {
     "sycl-gpu": _SMALL,
     "cpu": StatisticsTuning(
         threads=1,
+        groups_per_unit=8,
         network_sizes=(16, 64),
         network_bytes=512,
         network_batch=64,
@@ -68,5 +81,7 @@ TABLE = {
         counting_threads=1,
         least_counted_part=1 << 17,
         scattered_l2_share=None,
+        search_tile=None,
+        searches_in_step=16,
     ),
 }

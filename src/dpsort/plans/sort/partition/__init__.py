@@ -26,12 +26,19 @@ class Partition:
     """Of all the rows, or of up to `listed` segments that a kernel appends to `first`."""
 
     def __init__(
-        self, builder: PlanBuilder, tuning: SortTuning, job: ColumnSort, counters: Counters, listed: int | None = None
+        self,
+        builder: PlanBuilder,
+        tuning: SortTuning,
+        job: ColumnSort,
+        counters: Counters,
+        listed: int | None = None,
+        *,
+        has_short_classes: bool = False,
     ) -> None:
         shape = choose_shape(tuning, builder.facts, job)
         sampled = sampled_counts(builder, shape, job)
         self.job = job = job.with_buffers(builder, alternate_length=sampled.room or job.length)
-        self.runs = runs.RunLists(builder, tuning, job, counters, None if listed else shape.tiles)
+        self.runs = runs.RunLists(builder, tuning, job, counters, None if has_short_classes else shape.tiles)
         self._fallback = Onesweep(builder, tuning, job, counters)
         scatters = [PartitionScatter(builder, tuning, job, counters, shape, each) for each in range(len(shape.bits))]
         lists = allocate_lists(builder, job, shape, sampled, scatters, self.runs, self._fallback, listed)

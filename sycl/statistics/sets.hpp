@@ -1,4 +1,5 @@
-// `unique` after its sort. A key that differs from the one before it starts a set, and a scan numbers the sets.
+// The sets of equal keys in a sorted row, for `unique`, `group_by` and `rankdata`. A key that differs from the one
+// before it starts a set, and a scan numbers the sets.
 //
 // The scan is reduce-then-scan. Each sub-group has a stretch of the keys. A first launch marks the keys that start a
 // set, and counts them for each stretch and for each group. In the second, each group sums those counts for itself. So
@@ -75,6 +76,7 @@ class MarkSets {
   struct Params {
     Order order;
     bool nans_are_equal;
+    u64 row_length;     // If not 0, the keys are rows that lie back to back, and each starts a set.
     const Key* sorted;  // Aligned to 16 bytes.
     SetStretches<Threads> stretches;
   };
@@ -118,6 +120,10 @@ class MarkSets {
       DPSORT_NO_UNROLL
       for (u32 item = 0; item < left; ++item) compare(item, p.sorted[place + item]);
     }
+    if (p.row_length) {
+      const u64 next_row = (p.row_length - place % p.row_length) % p.row_length;
+      for (u64 item = next_row; item < min(left, kKeysPerMarkByte); item += p.row_length) marks |= 1u << item;
+    }
     return marks;
   }
 
@@ -146,7 +152,9 @@ class NumberSets {
     IndexRows sorted_indices;
     SetStretches<Threads> stretches;
     UniqueResults results;
-    u32* numbers;  // If not null, it takes each sorted key's set, for ScatterSets to write the inverse.
+    bool sorts_inverse;  // Whether it is written in the order of the sorted keys.
+    IndexRows
+        starts;  // Each set's first place, and then the row's length. It has one item more than the other results.
   };
   struct Local {
     GroupSetStarts<Threads> all;
@@ -168,6 +176,10 @@ class NumberSets {
     if (group_id() == 0 && thread_id() == 0 && has_last_set && results.counts.present()) {
       results.counts.row(0).store(all.count - 1, p.stretches.length - all.last);
     }
+    if (p.starts.present() && all.count <= results.size) {
+      for_each_place<Threads>(1, results.pads ? results.size + 1 - all.count : 1,
+                              [&](u64, u64 set) { p.starts.row(0).store(all.count + set, p.stretches.length); });
+    }
 
     earlier = local.earlier.join(earlier);
     for (u32 other = group_id() * p.stretches.kPerGroup; other < p.stretches.own(); ++other) {
@@ -179,7 +191,8 @@ class NumberSets {
     if (Threads == 1 && results.inverse.present()) write_inverse_serially(p, begin, size, earlier.count);
     for (u32 first = 0; first < size; first += p.stretches.kTurn) {
       const NumberSets turn(p, begin + first, size - first, earlier.count);
-      turn.write_values();
+      if (results.values.present()) turn.write_values();
+      if (p.starts.present()) turn.write_starts();
       if (results.firsts.present()) turn.write_firsts();
       if (results.counts.present()) earlier.last = turn.write_counts(earlier.last);
       if (Threads > 1 && results.inverse.present()) turn.write_inverse();
@@ -240,9 +253,11 @@ class NumberSets {
     }
   }
 
-  auto starts_kept_set() const {
-    return
-        [this, room = room_before(p_.results.size)](u32 row) { return starts_set(row) & (sets_before_[row] < room); };
+  auto starts_set_before(u64 end) const {
+    return [this, room = room_before(end)](u32 row) { return starts_set(row) & (sets_before_[row] < room); };
+  }
+  auto place_in_row() const {
+    return [this](u32 row) { return place_ + row * kWidth; };
   }
   auto index_in_row() const {
     return [this](u32 row) { return p_.sorted_indices.row(0).load_unsigned(place_ + row * kWidth); };
@@ -252,13 +267,18 @@ class NumberSets {
     const Key* keys = p_.sorted + place_;
     Key* values = global_pointer<Key>(p_.results.values.address(0) + earlier_sets_ * sizeof(Key));
     move(
-        starts_kept_set(), [&](u32 row) { return keys[row * kWidth]; },
+        starts_set_before(p_.results.size), [&](u32 row) { return keys[row * kWidth]; },
         [&](u32 row, Key key) { values[sets_before_[row]] = key; });
   }
 
   DPSORT_INLINE void write_firsts() const {
-    move(starts_kept_set(), index_in_row(),
+    move(starts_set_before(p_.results.size), index_in_row(),
          [&](u32 row, u64 index) { p_.results.firsts.row(0).store(earlier_sets_ + sets_before_[row], index); });
+  }
+
+  DPSORT_INLINE void write_starts() const {
+    move(starts_set_before(p_.results.size + 1), place_in_row(),
+         [&](u32 row, u64 place) { p_.starts.row(0).store(earlier_sets_ + sets_before_[row], place); });
   }
 
   // The key that starts a set also ends the one before. Takes and returns the place of the last start so far.
@@ -281,60 +301,15 @@ class NumberSets {
   static DPSORT_INLINE void write_inverse_serially(const Params& p, u64 begin, u32 size, u64 sets) {
     for (u64 place = begin; place < begin + size; ++place) {
       sets += p.stretches.marks[place / kKeysPerMarkByte] >> place % kKeysPerMarkByte & 1;
-      if (p.numbers) {
-        p.numbers[place] = sets - 1;
-      } else {
-        p.results.inverse.row(0).store(p.sorted_indices.row(0).load_unsigned(place), sets - 1);
-      }
+      p.results.inverse.row(0).store(p.sorts_inverse ? place : p.sorted_indices.row(0).load_unsigned(place), sets - 1);
     }
   }
 
   DPSORT_INLINE void write_inverse() const {
     const auto has_key = [&](u32 row) { return row * kWidth + lane() < left_; };
     const auto set_of = [&](u32 row) { return earlier_sets_ - 1 + (sets_before_[row] + starts_set(row)); };
-    if (p_.numbers) {
-      move(has_key, set_of, [&](u32 row, u32 set) { (p_.numbers + place_)[row * kWidth] = set; });
-    } else {
-      move(has_key, index_in_row(), [&](u32 row, u64 index) { p_.results.inverse.row(0).store(index, set_of(row)); });
-    }
-  }
-};
-
-// The items are grouped by the high bits of their indices, which are all different. So a group's items are just those
-// of its own stretch of the inverse, and it puts them in order in local memory.
-template <u32 Threads, u32 Items>
-struct ScatterSets {
-  static constexpr u32 kTile = Threads * Items, kBatch = 8;
-  static_assert(is_power_of_two(kTile) && Items % kBatch == 0);
-
-  struct Params {
-    const u32* indices;
-    const u32* numbers;
-    u32 length;
-    IndexRows inverse;
-  };
-  struct Local {
-    u32 numbers[kTile];
-  };
-
-  static void run(const Params& p, Local& local) {
-    const u32 begin = group_id() * kTile, size = min(p.length - begin, kTile);
-    for (u32 first = thread_id(); first < size; first += kBatch * Threads) {
-      u32 indices[kBatch], numbers[kBatch];
-      DPSORT_UNROLL
-      for (u32 item = 0; item < kBatch; ++item) {
-        const u32 place = begin + min(first + item * Threads, size - 1);
-        indices[item] = p.indices[place], numbers[item] = p.numbers[place];
-      }
-      DPSORT_UNROLL
-      for (u32 item = 0; item < kBatch; ++item) {
-        if (first + item * Threads < size) local.numbers[indices[item] % kTile] = numbers[item];
-      }
-    }
-    barrier();
-    for (u32 place = thread_id(); place < size; place += Threads) {
-      p.inverse.row(0).store(begin + place, local.numbers[place]);
-    }
+    const auto store = [&](u32 row, u64 index) { p_.results.inverse.row(0).store(index, set_of(row)); };
+    p_.sorts_inverse ? move(has_key, place_in_row(), store) : move(has_key, index_in_row(), store);
   }
 };
 
