@@ -5,17 +5,12 @@ import dpsort
 calls = []
 
 
-def _top_k(x, k, /, *, axis=None, mode="largest"):
-    return dpsort.top_k(x, k, axis=axis, mode=mode, nan="largest")
-
-
 def pytest_configure():
     import dpnp
 
     from dpsort.arrays.usm import LIBRARY
 
     dpsort.patch(dpnp)
-    dpnp.tensor.top_k = _top_k  # `patch` leaves it alone.
     run = LIBRARY.run
     LIBRARY.run = lambda *given: calls.append(run(*given))
 

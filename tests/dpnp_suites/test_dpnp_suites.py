@@ -1,4 +1,4 @@
-"""dpnp's own tests of what `patch` replaces, and of top-k, run from its installed wheel."""
+"""dpnp's own tests of what `patch` replaces, run from its installed wheel."""
 
 import os
 import re
@@ -11,7 +11,11 @@ import pytest
 SUITES = {
     "tensor.test_usm_ndarray_sorting": "",
     "tensor.test_usm_ndarray_top_k": "",
-    "test_sort": "TestSort or TestArgsort or TestPartition",
+    "tensor.test_usm_ndarray_searchsorted": "",
+    "tensor.test_usm_ndarray_unique": "",
+    "tensor.test_tensor_isin": "",
+    "test_sort": "TestSort or TestArgsort or TestPartition or TestSearchSorted",
+    "test_logic": "TestIsin",
     "test_manipulation": "TestUnique",
     "test_statistics": "TestMedian",
     "test_nanfunctions": "TestNanMedian",

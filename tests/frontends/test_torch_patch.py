@@ -101,7 +101,7 @@ def test_pytorchs_own_samples(where, name, dtype, served):
         if dtype not in op.supported_dtypes(where):
             pytest.skip(f"PyTorch's {name} takes no {dtype}")
         for sample in op.sample_inputs(where, dtype):
-            count += sample.input.numel() > 1 and sample.kwargs.get("dim" if name == "unique" else "") is None
+            count += sample.input.numel() > 1
             expected = compare(name, op, sample.input, *sample.args, **sample.kwargs)
             if expected and (op.supports_out or len(expected) == 2) and name != "unique":
                 _compare_out(name, op, sample, expected)
@@ -127,6 +127,34 @@ def test_pytorchs_own_errors(where, name, served):
             sample = error.sample_input
             with patched(), pytest.raises(error.error_type, match=error.error_regex):
                 op(sample.input, *sample.args, **sample.kwargs)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+@pytest.mark.parametrize("name", ["searchsorted", "bucketize", "isin"])
+def test_pytorchs_own_samples_of_searches(where, name, dtype, served):
+    (op,) = op_infos(name)
+    for sample in list(op.sample_inputs(where, getattr(torch, dtype)))[:: 5 if name == "searchsorted" else 1]:
+        if name == "bucketize":  # Its samples' boundaries aren't sorted.
+            sample.args = (sample.args[0].sort().values,)
+        _compare_out(name, op, sample, compare(name, op, sample.input, *sample.args, **sample.kwargs))
+    assert served
+    for error in op.error_inputs(where) if op.error_inputs_func else ():
+        sample = error.sample_input
+        with patched(), pytest.raises(error.error_type, match=error.error_regex):
+            op(sample.input, *sample.args, **sample.kwargs)
+
+
+def test_searches_with_nans_mixed_types_and_views(where, served):
+    x, keys = _awkward(where), torch.arange(-3, 4, device=where)
+    for name, first, second in (
+        ("searchsorted", keys, x),
+        ("bucketize", x, keys),
+        ("isin", x.contiguous(), x[::9, 2].double()),
+    ):
+        before = len(served)
+        assert compare(name, getattr(torch, name), first, second)
+        assert len(served) > before, name
+    assert compare("searchsorted", torch.searchsorted, keys, x, sorter=keys) is None
 
 
 def _awkward(where):

@@ -38,7 +38,9 @@ def test_it_changes_only_what_it_names_until_the_last_undo(place):
     with dpsort.patch(dpnp):
         patched = contents()
     changed = {name for (owner, name), value in patched.items() if value is not before.get((owner, name))}
-    assert changed == {"sort", "argsort", "partition", "unique", "median", "nanmedian"}
+    assert changed == {"sort", "argsort", "top_k", "partition", "searchsorted", "isin", "median", "nanmedian"} | {
+        f"unique{each}" for each in ("", "_values", "_counts", "_inverse", "_all")
+    }
     assert inspect.signature(dpnp.unique) == signature
     assert all(value is patched[key] for key, value in contents().items())
     first.undo(), first.undo()
@@ -69,11 +71,28 @@ def test_methods_reach_dpsort_and_the_rest_is_traced(place, launches, monkeypatc
     monkeypatch.setenv("DPSORT_TRACE", "1")
     with dpsort.patch(dpnp):
         assert (x.argsort().tolist(), x.partition(1), x.sort(), len(calls)) == ([[1, 2, 0]] * 2, None, None, 3)
-        assert dpnp.unique(x, axis=0).tolist() == [[1, 2, 3]]
-    assert (
-        "dpnp.unique takes this call itself: dpsort stands in only for an ndarray with no axis"
-        in capsys.readouterr().err
+        assert (dpnp.unique(x, axis=0).tolist(), x[0].searchsorted(2).tolist(), len(calls)) == ([[1, 2, 3]], 1, 5)
+        assert dpnp.median(x, overwrite_input=True) == 2
+    assert "dpnp.median takes this call itself: dpsort stands in only for calls without out" in capsys.readouterr().err
+
+
+@pytest.mark.only("dpnp")
+def test_dpnps_searches_keep_their_promotion_memory_and_layout(place, launches):
+    import dpnp
+
+    a, v = (
+        dpnp.asarray([3, 1, 2], dtype="int32", usm_type="shared"),
+        dpnp.asarray([[0.5, 2], [3, 9]], usm_type="host").T,
     )
+    sorter = dpnp.asarray([1, -1, 0])
+
+    def outcomes():
+        found = (dpnp.searchsorted(a, v, "right", sorter), dpnp.isin(v, a), *dpnp.tensor.unique_all(v.get_array()))
+        return [(dpnp.asnumpy(each).tolist(), each.dtype, each.usm_type, each.flags.c_contiguous) for each in found]
+
+    expected, calls = outcomes(), launches(a)
+    with dpsort.patch(dpnp):
+        assert (outcomes(), len(calls)) == (expected, 3)
 
 
 def test_other_modules_are_refused():
@@ -94,6 +113,10 @@ SERVED = {
     "argpartition": lambda xp, x: x.argpartition([2, -1], axis=0)[2],
     "lexsort": lambda xp, x: xp.lexsort(x),
     "unique": lambda xp, x: xp.unique(x[0].round(), return_counts=True)[1],
+    "unique rows": lambda xp, x: xp.unique((x[:, :2] > 0).astype("int32"), axis=0),
+    "searchsorted": lambda xp, x: xp.searchsorted(xp.asarray(np.linspace(-2, 2, 9)), x, "right"),
+    "a sorter": lambda xp, x: xp.searchsorted(xp.asarray(np.float32([1, 0])), x, sorter=xp.asarray(np.array([1, 0]))),
+    "isin": lambda xp, x: xp.isin(x, x[::2, :9], invert=True),
     "median": lambda xp, x: xp.median(x, axis=1, keepdims=True),
     "nanmedian": lambda xp, x: xp.nanmedian(x),
     "quantile": lambda xp, x: xp.quantile(x, [0.1, 0.5], axis=0),
@@ -109,6 +132,7 @@ REFUSED = {
     "q": lambda xp, x: xp.quantile(x, 2.0),
     "a 0-d median's axis": lambda xp, x: xp.median(x[0, 0, ...], axis=0),
     "a 0-d quantile's axis": lambda xp, x: xp.quantile(x[0, 0, ...], 0.5, axis=0),
+    "keys with two axes": lambda xp, x: xp.searchsorted(x, x),
     "keyword": lambda xp, x: xp.median(x, dim=0),
 }
 
@@ -134,7 +158,7 @@ def test_cupys_results(cupy, name, launches):
     with dpsort.patch(cupy):
         found = SERVED[name](cupy, cupy.asarray(host))
     assert (len(calls), found.dtype, found.shape) == (1, expected.dtype, expected.shape)
-    np.testing.assert_allclose(found.tolist(), expected.tolist(), rtol=1e-5)
+    np.testing.assert_allclose(found.astype(float).tolist(), expected.astype(float).tolist(), rtol=1e-5)
     assert "sort" not in vars(cupy.ndarray)
 
 

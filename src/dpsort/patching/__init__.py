@@ -38,7 +38,7 @@ class Patch:
 
 
 def patch(library: ModuleType, *, cpu: bool = False) -> Patch:
-    """Makes dpnp's, CuPy's or PyTorch's sorts, selections, `unique` and quantiles run on dpsort, in all threads.
+    """Makes dpnp's, CuPy's or PyTorch's sorts, selections, searches and statistics run on dpsort, in all threads.
 
     Signatures, results and errors stay the library's: a call that dpsort doesn't serve goes to the original, and
     `DPSORT_TRACE=1` says so. The result is a context manager, and has `undo()`. PyTorch's tensors are served on a GPU,

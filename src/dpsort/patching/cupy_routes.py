@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dpsort import sorting, statistics
+from dpsort import sorting, statistics, tables
 from dpsort.patching import routes
 from dpsort.patching.routes import require
 
@@ -63,12 +63,35 @@ def _quantile(
     return statistics.quantile(a, fractions, **options)
 
 
+def _promoted(cupy: Any, first: Any, second: Any) -> list[Any]:
+    """CuPy compares other pairs of types by the rules of C++, which round differently from NumPy's."""
+    require(isinstance(first, cupy.ndarray) and isinstance(second, cupy.ndarray), "two ndarrays")
+    require(first.dtype.kind == second.dtype.kind, "arrays with one kind of dtype")
+    return [each.astype(np.promote_types(first.dtype, second.dtype), copy=False) for each in (first, second)]
+
+
+def _searchsorted(cupy: Any, a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    a, v = _promoted(cupy, a, v)
+    require(a.ndim == 1, "1-D keys")
+    if sorter is not None:
+        is_like_keys = isinstance(sorter, cupy.ndarray) and sorter.shape == a.shape
+        require(is_like_keys and sorter.dtype.kind in "iu" and a.size, "a sorter with an integer for each key")
+        a = a.take(sorter)  # CuPy wraps an index that is out of range.
+    return tables.searchsorted(a, v, side=side)
+
+
+def _isin(cupy: Any, element: Any, test_elements: Any, assume_unique: Any = False, invert: Any = False) -> Any:
+    return tables.isin(*_promoted(cupy, element, test_elements), invert=invert)
+
+
 ROUTES: dict[str, Callable[..., Any]] = {
     "ndarray.sort": _sort,
     "ndarray.argsort": _argsort,
     "ndarray.partition": _partition,
     "ndarray.argpartition": _argpartition,
     "lexsort": _lexsort,
+    "searchsorted": _searchsorted,
+    "isin": _isin,
     "unique": routes.unique,
     "median": partial(routes.median, "propagate"),
     "nanmedian": partial(routes.median, "omit"),

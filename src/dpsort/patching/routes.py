@@ -30,10 +30,11 @@ def unique(
     *,
     equal_nan: Any = True,
 ) -> Any:
-    require(isinstance(ar, library.ndarray) and axis is None, "an ndarray with no axis")
-    return statistics.unique(
-        ar, return_index=return_index, return_inverse=return_inverse, return_counts=return_counts, equal_nan=equal_nan
-    )
+    require(isinstance(ar, library.ndarray), "an ndarray")
+    if library.__name__ == "cupy" and axis is not None:
+        equal_nan = False  # It compares slices even in a 1-D array.
+    flags = {"return_index": return_index, "return_inverse": return_inverse, "return_counts": return_counts}
+    return statistics.unique(ar, **flags, axis=axis, equal_nan=equal_nan)
 
 
 def median(

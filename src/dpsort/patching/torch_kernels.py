@@ -62,7 +62,7 @@ def _kernel(name: str, route: Callable[..., Any], original: Any) -> Callable[...
 
 def _require_gain_on_host(name: str, tensor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Measured against the SYCL CPU device. PyTorch's partial sort skips most keys, and so wins at top-k."""
-    size = tensor.numel()
+    size = (args[0] if name.startswith("searchsorted") else tensor).numel()
     require(isinstance(size, int) and size >= _LEAST_HOST_ITEMS, f"CPU tensors of {_LEAST_HOST_ITEMS} items or more")
     require(not name.startswith("topk"), "top-k on a GPU")
     if name.startswith("sort"):

@@ -6,7 +6,7 @@ Most go straight to the engine, since autograd and the transforms have already s
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,7 +15,9 @@ import torch
 
 from dpsort import statistics
 from dpsort.arrays.torch import has_tangent, is_watched
+from dpsort.engine.outputs import leaves
 from dpsort.ops.options import NanPolicy
+from dpsort.ops.searching import isin, searchsorted
 from dpsort.ops.selection import _kth_or_nan, kth_value, top_k
 from dpsort.ops.sorting import sort_with_indices
 from dpsort.patching.routes import require
@@ -57,7 +59,7 @@ def _sort(self: Any, *, stable: Any, dim: int = -1, descending: bool = False, ou
 
 def _sort_into(self: Any, *, values: Any, indices: Any, **options: Any) -> Any:
     """The results are as large as the input, so they go straight to their place."""
-    _check_targets(self, values, indices)
+    _check_targets(self, (values, indices), (self.dtype, torch.int64))
     require(all(each.shape == self.shape or not each.numel() for each in (values, indices)), "an out that fits")
     for each in (values, indices):
         if each.shape != self.shape:
@@ -106,6 +108,52 @@ def _unique(self: Any, sorted: bool = True, return_inverse: bool = False, return
     return values, inverse, rest[-1] if return_counts else x.new_empty(0, dtype=torch.int64)
 
 
+def _unique_dim(
+    self: Any, dim: int, sorted: bool = True, return_inverse: bool = False, return_counts: bool = False
+) -> Any:
+    _length(_keys(self, _KEYS), dim)
+    flags: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
+    found = statistics.unique(self.movedim(dim, 0), **flags, axis=0, equal_nan=False)
+    values, *rest = found if return_inverse or return_counts else (found,)
+    absent = partial(self.new_empty, 0, dtype=torch.int64)
+    return (
+        values.contiguous().movedim(0, dim),
+        rest[0] if return_inverse else absent(),
+        rest[-1] if return_counts else absent(),
+    )
+
+
+def _promoted(first: Any, second: Any) -> tuple[Any, Any]:
+    _keys(first), _keys(second)
+    require(first.device == second.device, "tensors on one device")
+    if first.dtype == second.dtype:
+        return first, second
+    dtype = torch.promote_types(first.dtype, second.dtype)
+    return first.to(dtype), second.to(dtype)
+
+
+def _searchsorted(
+    keys: Any, self: Any, *, out_int32: bool = False, right: bool = False, side: Any = None, sorter: Any = None
+) -> Any:
+    arrays = _promoted(keys, self)
+    require(not (right and side == "left"), "one side")
+    if sorter is not None:
+        require(sorter.dtype == torch.int64 and sorter.shape == keys.shape, "an int64 sorter in the keys' shape")
+        least, greatest = torch.stack(sorter.aminmax()).tolist()  # PyTorch waits for these too.
+        require(least >= 0 and greatest < keys.shape[-1], "a sorter within the keys")
+    options = {"side": ("right" if right else "left") if side is None else side, "sorter": sorter}
+    return searchsorted.caller.execute(arrays, options | {"index_dtype": "int32" if out_int32 else "int64"})
+
+
+def _bucketize(self: Any, boundaries: Any, **options: Any) -> Any:
+    require(boundaries.ndim == 1, "1-D boundaries")
+    return _searchsorted(boundaries, self, **options)
+
+
+def _isin(self: Any, test: Any, *, assume_unique: bool = False, invert: bool = False) -> Any:
+    return isin.caller.execute(_promoted(self, test), {"invert": invert})
+
+
 def _quantile(
     nan: NanPolicy, self: Any, q: Any, dim: Any = None, keepdim: bool = False, *, interpolation: Any = "linear"
 ) -> Any:
@@ -133,17 +181,17 @@ def _quantile_by_pytorchs_arithmetic(x: Any, q: float, length: int, dim: Any, ke
     return found.view([1] * x.ndim) if dim is None else found.unsqueeze(dim)
 
 
-def _check_targets(self: Any, *targets: Any) -> None:
-    for target, dtype in zip(targets, (self.dtype, torch.int64), strict=False):
+def _check_targets(self: Any, targets: Sequence[Any], dtypes: Sequence[Any]) -> None:
+    for target, dtype in zip(targets, dtypes, strict=True):
         require(target.dtype == dtype and target.device == self.device, "an out of the results' type and device")
 
 
 def _into(route: Callable[..., Any], self: Any, *args: Any, **kwargs: Any) -> Any:
     """An operator's `out=` form. PyTorch resizes an empty tensor silently, and any other with a warning."""
     targets = [kwargs.pop(name) for name in ("values", "indices", "out") if name in kwargs]
-    _check_targets(self, *targets)
-    results = route(self, *args, **kwargs)
-    pairs = list(zip(targets, results if isinstance(results, tuple) else [results], strict=True))
+    results = leaves(route(self, *args, **kwargs))
+    _check_targets(self, targets, [each.dtype for each in results])
+    pairs = list(zip(targets, results, strict=True))
     require(all(target.shape == each.shape or not target.numel() for target, each in pairs), "an out that fits")
     for target, each in pairs:
         (target if target.shape == each.shape else target.resize_(each.shape)).copy_(each)
@@ -164,6 +212,13 @@ ROUTES: dict[str, Callable[..., Any]] = {
     "nanmedian.dim": partial(_median_along, "omit"),
     "nanmedian.dim_values": partial(_into, partial(_median_along, "omit")),
     "_unique2": _unique,
+    "unique_dim": _unique_dim,
+    "searchsorted.Tensor": _searchsorted,
+    "searchsorted.Tensor_out": partial(_into, _searchsorted),
+    "bucketize.Tensor": _bucketize,
+    "bucketize.Tensor_out": partial(_into, _bucketize),
+    "isin.Tensor_Tensor": _isin,
+    "isin.Tensor_Tensor_out": partial(_into, _isin),
 }
 
 COMPOSITE_ROUTES: dict[str, Callable[..., Any]] = {
