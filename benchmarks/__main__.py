@@ -29,6 +29,7 @@ SUITES = (
     "router",
     "sampling",
     "order_statistics",
+    "tables",
     "patterns",
     "cliffs",
     "random_calls",
