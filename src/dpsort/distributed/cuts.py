@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dpsort.distributed.search import OwnRows, Search, before_and_at, values_holding
+from dpsort.distributed.search import OwnRows, Search, before_and_at, cuts_among_equals, values_holding
 
 _EDGES = np.arange(2)
 """Of a share: where it starts and where it ends."""
@@ -16,7 +16,7 @@ def find_cuts(own: OwnRows, key_bytes: int, lengths: np.ndarray, shares: np.ndar
     """
     world, edges = own.world, np.append(0, shares.cumsum())
     places = np.clip(edges, 0, max(edges[-1] - 1, 0))
-    search = Search(own, key_bytes, lengths, places[None])
+    search = Search(own, key_bytes, lengths.sum(), lengths[world.rank], places[None])
     while search.rounds_left > 1:
         search.narrow()
 
@@ -24,7 +24,7 @@ def find_cuts(own: OwnRows, key_bytes: int, lengths: np.ndarray, shares: np.ndar
     counts, ahead = theirs["counts"], search.ahead[0, mine]
     values = values_holding(counts.sum(0, keepdims=True), _EDGES, (places[mine] - ahead)[None])
     before, equal = before_and_at(counts, _EDGES, values)
-    cuts = before + np.clip(edges[mine] - ahead - before.sum(0) - (equal.cumsum(0) - equal), 0, equal)
+    cuts = cuts_among_equals(before, equal, edges[mine] - ahead)
     from_each = theirs["between"] + cuts[:, 1] - cuts[:, 0]
     return world.swap(from_each), from_each
 

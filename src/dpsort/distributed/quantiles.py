@@ -1,28 +1,19 @@
 """Quantiles of the whole: find the two items around each, and let the single-device call interpolate."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from dpsort import arrays, dtypes, statistics
 from dpsort.distributed import parts
+from dpsort.distributed.interpolation import as_kernels_take, between_a_pair, blend, places_around
 from dpsort.distributed.memory import Memory, kind_of, memory_of
 from dpsort.distributed.sorted_parts import SortedParts
 from dpsort.distributed.world import on_all_ranks
 from dpsort.ops import quantiles
 from dpsort.ops.options import NanPolicy
-from dpsort.plans.statistics.requested_ranks import Interpolation, as_written
-
-_PAIRS_PER_CALL = 256
-_ROUNDINGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "linear": lambda place: place,
-    "midpoint": lambda place: (np.floor(place) + np.ceil(place)) / 2,
-    "lower": np.floor,
-    "higher": np.ceil,
-    "nearest": np.rint,
-}
+from dpsort.plans.statistics.requested_ranks import Interpolation
 
 
 @on_all_ranks
@@ -61,12 +52,9 @@ def quantile(
     lengths = lengths * (math.prod(x.shape[:-1]) if axis is None else 1)
     if lengths.sum() and math.prod(shape):
         whole = SortedParts(world, memory, x, math.prod(leading), lengths, {})
-        places, shares = _places(fractions.ravel(), whole.count_numbers(), lengths.sum(), interpolation, nan)
+        places, shares = places_around(fractions.ravel(), whole.count_numbers(), lengths.sum(), interpolation, nan)
         pairs = whole.items_at(places.reshape(len(places), -1))[0].reshape(*places.shape, -1).swapaxes(0, 1)
-        blending = {
-            "interpolation": "linear" if interpolation in ("linear", "midpoint") else "lower",
-            "float_dtype": float_dtype,
-        }
+        blending = {"interpolation": between_a_pair(interpolation), "float_dtype": float_dtype}
         with world.step():
             found = memory.upload(_blended(memory, pairs, x.dtype, shares.T.ravel(), blending), dtype, shape)
     else:
@@ -83,39 +71,25 @@ def quantile(
 
 
 def _on_host(memory: Memory, q: Any) -> np.ndarray:
-    """As the kernels take them: a subnormal q is 0, and one out of range is NaN."""
     is_array = arrays.library_of(q) is not None
     dtype = dtypes.describe(q.dtype) if is_array else dtypes.FLOAT64
-    exact = np.array(memory.plain(q).tolist() if is_array else q, np.float64)
-    if dtype.size < 8:
-        exact = np.where(abs(exact) < np.finfo(np.float32).tiny, 0, exact)
-    fractions = np.where(exact < np.finfo(np.float64).tiny, 0, as_written(exact, dtype.name))
-    return np.where((exact >= 0) & (exact <= 1), fractions, np.nan)
-
-
-def _places(
-    q: np.ndarray, numbers: np.ndarray, length: int, interpolation: str, nan: str
-) -> tuple[np.ndarray, np.ndarray]:
-    """`[rows, q, 2]` places, and the shares of the way between them. A row whose result is NaN gets its last key."""
-    exact = _ROUNDINGS[interpolation](np.nan_to_num(q) * (numbers[:, None] - 1.0))
-    has_result = (numbers > 0) & ((numbers == length) | (nan == "omit"))
-    exact = np.where(has_result[:, None], exact, length - 1)
-    shares = np.where(np.isnan(q), np.nan, exact - np.floor(exact))
-    return np.stack([np.floor(exact), np.ceil(exact)], -1).astype(np.int64), shares
+    return as_kernels_take(np.array(memory.plain(q).tolist() if is_array else q, np.float64), dtype)
 
 
 def _blended(memory: Memory, pairs: np.ndarray, dtype: Any, shares: np.ndarray, options: dict[str, Any]) -> np.ndarray:
-    """The bytes of each pair's quantile at its own share: the diagonal of a call with all of the shares."""
-    pairs, found = pairs.reshape(len(shares), -1), []
-    for first in range(0, len(shares), _PAIRS_PER_CALL):
-        own = np.nan_to_num(shares[first : first + _PAIRS_PER_CALL])
-        table = memory.upload(pairs[first : first + len(own)], dtype, (len(own), 2))
+    """The bytes of each pair's quantile at its own share."""
+
+    def quantiles_of(some_pairs: np.ndarray, own: np.ndarray) -> np.ndarray:
+        table = memory.upload(some_pairs, dtype, (len(own), 2))
         library, kind = kind_of(table)
         q = memory.upload(own, "float64", own.shape) if library.device(kind.place).facts.has_float64 else own.tolist()
         results = memory.download(memory.bytes_of(statistics.quantile(table, q, axis=1, **options)))
-        found.append(results.reshape(len(own) ** 2, -1)[:: len(own) + 1])
-    blended = np.concatenate(found)
+        return results.reshape(len(own), len(own), -1)
+
+    pairs = pairs.reshape(len(shares), -1)
+    blended = blend(pairs, np.nan_to_num(shares), quantiles_of)
     if np.isnan(shares).any():  # Only a device's array may hold a NaN, and every device takes one of float32.
         nan = memory.upload(np.full(1, np.nan, np.float32), "float32", (1,))
-        blended[np.isnan(shares)] = memory.download(memory.bytes_of(statistics.quantile(table[0], nan, **options)))
+        pair = memory.upload(pairs[0], dtype, (2,))
+        blended[np.isnan(shares)] = memory.download(memory.bytes_of(statistics.quantile(pair, nan, **options)))
     return blended

@@ -9,7 +9,7 @@ to send little: counts are as narrow as the largest bucket allows, neighbours in
 that is alone in its bucket needs no more.
 """
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -20,14 +20,26 @@ from dpsort.ops import distributed_steps
 
 _count_ranks = public(distributed_steps._count_ranks, __name__)
 
-_ROUNDS_PER_WORD = 7
-_ROUNDS = {1: 2, 2: 2, 4: 6, 8: _ROUNDS_PER_WORD, 16: 2 * _ROUNDS_PER_WORD}
+_ROUNDS = {1: 2, 2: 2, 4: 6, 8: 7, 16: 14}
 """By the key's bytes."""
 
 
 class Digit(NamedTuple):
     shift: int
     bits: int
+
+
+class Counter(Protocol):
+    """The sorted rows that are at hand, and the way to the other parts' counts."""
+
+    def count_up_to(self, buckets: np.ndarray, digit: Digit, most: int) -> np.ndarray:
+        """Each bucket's keys up to each value of the digit: `[rows, m, values]`, in `count_type(most)`.
+
+        `buckets` is as `_count_ranks` takes it.
+        """
+
+    def add_up(self, counts: np.ndarray) -> np.ndarray:
+        """The sums over all parts, in the same shape and type."""
 
 
 class OwnRows(NamedTuple):
@@ -39,17 +51,16 @@ class OwnRows(NamedTuple):
     order: dict[str, Any]
 
     def count_up_to(self, buckets: np.ndarray, digit: Digit, most: int) -> np.ndarray:
-        """Each bucket's keys up to each value of the digit: `[rows, m, values]`, in a type that just holds `most`.
-
-        `buckets` is as `_count_ranks` takes it.
-        """
-        narrowest = np.min_scalar_type(-1 - most)
+        narrowest = count_type(most)
         if buckets.size and not self.world.has_failed:
             with self.world.step():
                 on_device = self.memory.upload(buckets, "int64", buckets.shape)
                 options = {"count_bytes": narrowest.itemsize, **self.order}
                 return self.memory.download(_count_ranks(self.keys, on_device, *digit, **options))
         return np.zeros((*buckets.shape[:2], 2**digit.bits), narrowest)
+
+    def add_up(self, counts: np.ndarray) -> np.ndarray:
+        return self.world.add_up(counts)
 
 
 class Tally(NamedTuple):
@@ -65,15 +76,21 @@ class Tally(NamedTuple):
 
 
 class Search:
-    """`places` is `[rows, m]`, and so are the numbers that describe their buckets."""
+    """`places` is `[rows, m]`, and so are the numbers that describe their buckets.
 
-    def __init__(self, own: OwnRows, key_bytes: int, lengths: np.ndarray, places: np.ndarray) -> None:
+    `length` is of the whole and `own_length` of the part at hand: a number, or a column with one for each row.
+    """
+
+    def __init__(
+        self, own: Counter, key_bytes: int, length: Any, own_length: Any, places: np.ndarray, rounds: int = 0
+    ) -> None:
         self._own, self._places = own, places
         self._prefixes, self._unknown_bits = np.zeros((*places.shape, 2), np.uint64), 8 * key_bytes
-        self.rounds_left = _ROUNDS[key_bytes]
-        self.ahead, self.inside = np.zeros(places.shape, np.int64), np.full(places.shape, lengths.sum())
+        self.rounds_left = rounds or _ROUNDS[key_bytes]
+        self._rounds_per_word = self.rounds_left // 2  # Of a key that has two.
+        self.ahead, self.inside = np.zeros(places.shape, np.int64), np.full(places.shape, length)
         """The keys of all parts that are ahead of the bucket, and those in it."""
-        self.ahead_here, self.inside_here = self.ahead.copy(), np.full(places.shape, lengths[own.world.rank])
+        self.ahead_here, self.inside_here = self.ahead.copy(), np.full(places.shape, own_length)
 
     def count(self) -> Tally:
         columns = np.flatnonzero((self.inside > 1).any(0) & (self._unknown_bits > 0))
@@ -89,7 +106,7 @@ class Search:
 
     def narrow(self) -> None:
         digit, columns, buckets, own = self.count()
-        sums = self._own.world.add_up(own)
+        sums = self._own.add_up(own)
         values = values_holding(sums, buckets, (self._places - self.ahead)[:, columns])
         for counts, ahead, inside in ((sums, self.ahead, self.inside), (own, self.ahead_here, self.inside_here)):
             before, inside[:, columns] = before_and_at(counts, buckets, values)
@@ -100,7 +117,10 @@ class Search:
     def _next_digit(self, buckets: int) -> Digit:
         """The one that leaves the fewest counts to send, should each place have a bucket of its own from then on."""
         in_high_word = self._unknown_bits > 64  # No digit spans two words.
-        unknown, later = self._unknown_bits - 64 * in_high_word, self.rounds_left - 1 - _ROUNDS_PER_WORD * in_high_word
+        unknown, later = (
+            self._unknown_bits - 64 * in_high_word,
+            self.rounds_left - 1 - self._rounds_per_word * in_high_word,
+        )
 
         def counts_to_send(bits: int) -> float:
             return float(buckets * 2**bits + self._places.shape[1] * later * 2 ** ((unknown - bits) / later))
@@ -109,6 +129,19 @@ class Search:
             return Digit(self._unknown_bits, 0)
         bits = min(range(min(unknown, distributed_steps.WIDEST_DIGIT) + 1), key=counts_to_send) if later else unknown
         return Digit(self._unknown_bits - bits, bits)
+
+
+def count_type(most: int) -> np.dtype:
+    """The narrowest signed one."""
+    return np.min_scalar_type(-1 - most)
+
+
+def cuts_among_equals(before: np.ndarray, equal: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Each part's share of the first `wanted` keys, given its keys below the last of those and equal to it.
+
+    The first axis runs over the parts. Equal keys go by their part, as the stable order has them.
+    """
+    return np.asarray(before + np.clip(wanted - before.sum(0) - (equal.cumsum(0) - equal), 0, equal))
 
 
 def values_holding(counts: np.ndarray, buckets: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -42,7 +42,8 @@ class SortedParts:
 
     def _fill_in_own(self, words: np.ndarray, first_row: int, places: np.ndarray) -> None:
         world, size = self._world, self._dtype.size
-        search = Search(self._own_rows(first_row, len(places)), size, self._lengths, places)
+        own = self._own_rows(first_row, len(places))
+        search = Search(own, size, self._lengths.sum(), self._lengths[world.rank], places)
         while search.rounds_left:
             search.narrow()
         equal = world.gather(search.inside_here)
