@@ -39,7 +39,14 @@ def sycl_runtime() -> tuple[Path, Path] | None:
     return header.parents[1], library
 
 
-extensions = [extension("engine.calls"), extension("engine.size_classes"), extension("backends.cuda._launcher")]
+PORTABLE = (
+    "engine.calls",
+    "engine.size_classes",
+    "backends.parallel",
+    "backends.cuda._launcher",
+    "backends.cuda._stream",
+)
+extensions = [extension(name) for name in PORTABLE]
 if found := sycl_runtime():
     headers, library = found
     # No run path is needed: dpctl has loaded the same library by the time that this module is imported.

@@ -164,4 +164,4 @@ class TestSharedQueues:
         monkeypatch.setenv("DPSORT_DEVICE", "opencl:cpu")
         monkeypatch.setattr(runtime, "submit_and_wait", watched := Mock(wraps=runtime.submit_and_wait))
         assert_same_bits(dpsort.argsort(HOST), HOST.argsort(stable=True))
-        assert [polls for (_, _, polls), _ in watched.call_args_list] == [True] * 3
+        assert [polls for (_, _, polls), _ in watched.call_args_list] == [True]

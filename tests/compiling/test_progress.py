@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from dpsort.backends.compiling import progress
+from dpsort.backends import progress
 from dpsort.backends.compiling.scheduler import compile_kernels
 from tests.compiling.fake import kernels
 from tests.support.planning import H100

@@ -166,7 +166,7 @@ def test_a_programs_odd_settings(setting, compiler):
     if "gevent" in setting:
         pytest.importorskip("gevent")
     script = """
-from dpsort.backends.compiling import progress
+from dpsort.backends import progress
 progress.PATIENCE_SECONDS = 0
 names = ["a" * 1_000_000, "b"]
 found = compile_kernels(compiler, kernels(*names))

@@ -44,6 +44,8 @@ class BoundCall(Protocol):
     place: Any
     device: Device
     scratch_bytes: int
+    overwritten: frozenset[int]
+    """The slots of the inputs that outputs overwrite."""
 
     def check_items(self, inputs: Sequence[np.ndarray]) -> None:
         """Raises if host arrays hold what the operation refuses."""
@@ -105,6 +107,10 @@ class Library(ABC):
 
     def is_on_host(self, place: Any) -> bool:
         return isinstance(place, Host)
+
+    def as_numpy(self, array: Any) -> np.ndarray:
+        """A view of a host array's memory."""
+        raise TypeError(f"{self.name} arrays aren't host arrays")
 
     def dtype_named(self, name: str) -> Any:
         return np.dtype(name)

@@ -1,11 +1,14 @@
 """PyTorch tensors: on an NVIDIA GPU, on an Intel GPU, or on the host, where they go the way of NumPy arrays."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch.autograd import forward_ad
 
+from dpsort import dtypes
 from dpsort.arrays import numpy
 from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Host, Layout, Library, host
 from dpsort.arrays.torch_internals import (
@@ -100,7 +103,8 @@ class TorchLibrary(Library):
         self, call: BoundCall, inputs: Sequence[Any], outputs: Sequence[Any], workspace: Any, pointers: list[Any]
     ) -> None:
         if type(call.place) is Host:
-            return numpy.LIBRARY.run(call, [*map(_as_numpy, inputs)], [*map(_as_numpy, outputs)], None, pointers)
+            views = [*map(self.as_numpy, inputs)], [*map(self.as_numpy, outputs)]
+            return numpy.LIBRARY.run(call, *views, None, pointers)
         if call.device.facts.backend == "sycl":
             return _run_on_xpu(call, workspace, pointers)
         index = call.place.index
@@ -121,6 +125,10 @@ class TorchLibrary(Library):
         """PyTorch's own `unique` keeps all the memory of a CUDA tensor, and a copy takes the host 10 microseconds."""
         is_small = array.is_cuda and array.nbytes <= _MOST_KEPT_BYTES
         return array[:count] if is_small else super().first_items(array, count)
+
+    def as_numpy(self, array: Any) -> Any:
+        """A type that NumPy lacks, and that no key has, becomes plain bits."""
+        return array.detach().view(_BITS[array.itemsize]).numpy().view(_numpy_type(array.dtype))
 
     def dtype_named(self, name: str) -> Any:
         return getattr(torch, name)
@@ -164,9 +172,10 @@ def _run_on_xpu(call: BoundCall, workspace: Any, pointers: list[Any]) -> None:
     program.launch(pointers, (borrowed_queue(torch.xpu.current_stream(call.place).sycl_queue), ()))
 
 
-def _as_numpy(tensor: Any) -> Any:
-    """The same memory, as plain bits, since NumPy lacks some of PyTorch's types."""
-    return tensor.detach().view(_BITS[tensor.itemsize]).numpy()
+@functools.cache
+def _numpy_type(dtype: Any) -> np.dtype:
+    name, size, kind = dtypes.describe(dtype)
+    return numpy.BFLOAT16 if name == "bfloat16" else np.dtype(f"V{size}" if kind == "other" else name)
 
 
 def _objection_to_layout(tensor: Any, error: RuntimeError) -> str:

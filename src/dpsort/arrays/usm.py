@@ -12,8 +12,9 @@ import dpnp.tensor
 from dpsort.arrays.library import Allocator, ArrayKind, BoundCall, Layout, Library
 from dpsort.backends.device import Device
 from dpsort.backends.sycl.bindings import runtime
-from dpsort.backends.sycl.device import SyclDevice, allocate, device_serving, try_allocating
+from dpsort.backends.sycl.device import SyclDevice, device_serving
 from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
+from dpsort.backends.sycl.memory import allocate, try_allocating
 
 # dpctl's and dpnp's extension modules set themselves up on first use, and can deadlock if two threads race to it.
 _ordering = threading.Lock()

@@ -1,9 +1,6 @@
 """A device that isn't there. It can only be planned for."""
 
-from collections.abc import Sequence
 from typing import Any, NoReturn
-
-import numpy as np
 
 from dpsort.backends.compiling.scheduler import OtherSizes
 from dpsort.backends.device import Device, Program
@@ -16,9 +13,6 @@ class AbsentDevice(Device):
     def __init__(self, facts: DeviceFacts) -> None:
         super().__init__()
         self.facts = facts
-
-    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
-        self._refuse()
 
     def _compile_all(self, entries: list[Entry], others: OtherSizes | None) -> list[bytes]:
         self._refuse()

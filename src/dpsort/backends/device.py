@@ -8,10 +8,12 @@ from typing import Any, Protocol
 import numpy as np
 
 from dpsort.backends.compiling.compiler import Compiler
-from dpsort.backends.compiling.progress import Progress
 from dpsort.backends.compiling.scheduler import OtherSizes, compile_kernels
 from dpsort.backends.forks import holding_off_forks
+from dpsort.backends.link import Link
+from dpsort.backends.progress import COMPILING, HOST_ARRAYS, Progress
 from dpsort.backends.source import Entry, entries_of
+from dpsort.backends.staging import run_staged
 from dpsort.plans.facts import DeviceFacts
 from dpsort.plans.plan import Plan
 
@@ -33,6 +35,7 @@ class Program(Protocol):
 class Device(ABC):
     facts: DeviceFacts
     compiler: Compiler
+    link: Link
 
     def __init__(self) -> None:
         self._loaded: dict[Entry, Any] = {}
@@ -45,16 +48,25 @@ class Device(ABC):
         """Takes no lock, so a call whose kernels are loaded never waits. The cache prevents compiling twice."""
         if missing := [entry for entry in entries if entry not in self._loaded]:
             binaries = self._compile_all(missing, others)
-            with closing(Progress(len(missing))) as progress:  # A driver may have compiling of its own to do.
+            with closing(
+                Progress(len(missing), COMPILING)
+            ) as progress:  # A driver may have compiling of its own to do.
                 for done, (entry, binary) in enumerate(zip(missing, binaries, strict=True), 1):
                     if entry not in self._loaded:
                         with holding_off_forks():
                             self._loaded[entry] = self._load_kernel(entry, binary)
                     progress.update(done)
 
-    @abstractmethod
-    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
-        """Copies C-contiguous arrays in, runs the program, and waits for the outputs."""
+    def run_on_host_arrays(
+        self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray], in_place: bool = False
+    ) -> None:
+        """The program sees C-contiguous copies. `in_place` says that an output overwrites an input."""
+        progress = Progress(100, HOST_ARRAYS)
+        try:
+            with self.link.stream() as stream:
+                run_staged(self.link, stream, program, inputs, outputs, progress.update_fraction, in_place)
+        finally:
+            progress.close()
 
     def offer_to_xla(self, program: Any, name: str) -> object:
         """Lets XLA run the program under that name, and returns the handler that does it, in a capsule."""

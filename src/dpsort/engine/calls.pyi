@@ -15,6 +15,7 @@ def forget() -> None:
 class Call:
     place: Any
     device: Device
+    overwritten: frozenset[int]
     scratch_bytes: int
     """Once it is bound."""
 

@@ -360,7 +360,7 @@ cdef class Call:
 
     cdef readonly object family, blueprint, place, device, scratch_bytes
     cdef list sizes, allocations, _operands
-    cdef frozenset overwritten
+    cdef readonly frozenset overwritten
     cdef dict in_place
     cdef bytes registers
     cdef bint has_launches, is_flat, is_kept

@@ -7,6 +7,7 @@ import numpy as np
 
 from dpsort import dtypes, messages, settings
 from dpsort.arrays.library import ArrayKind, Library
+from dpsort.arrays.numpy import as_numbers
 from dpsort.engine import footprint
 from dpsort.engine.blueprint import Blueprint, Prepared
 from dpsort.engine.definition import Arguments, Definition, Result
@@ -85,10 +86,10 @@ class Family:
         footprint.PLANS.taken += self.key_bytes
 
     def check_items(self, inputs: Sequence[np.ndarray]) -> None:
-        """Of a call on the host, given dense arrays with the inputs' bits."""
-        for (slot, name, _, _), dtype in zip(self.given, self._dtypes, strict=True):
+        """Of a call on the host, given NumPy's views of its inputs."""
+        for slot, name, _, _ in self.given:
             if check := self.definition.item_checks.get(name):
-                check(name, _as_numbers(inputs[slot - 1], dtype))
+                check(name, as_numbers(np.atleast_1d(inputs[slot - 1])))
 
     def operands(self, sizes: Sequence[Any]) -> list[Operand]:
         operands, start, has_float64 = [], 0, self.device.facts.has_float64
@@ -203,12 +204,6 @@ class Family:
             raise ValueError(f"{operand.name} is read-only, immutable or requires gradients; it must be writable")
         if overlaps_itself(operand):
             raise ValueError(f"{operand.name} has strides {operand.strides}, by which its items share memory")
-
-
-def _as_numbers(bits: np.ndarray, dtype: dtypes.DType) -> np.ndarray:
-    if dtype.name == "bfloat16":  # NumPy lacks it.
-        return (bits.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-    return bits.view(dtype.name)
 
 
 def _new_output(slot: int, result: Result) -> Operand:

@@ -5,6 +5,7 @@ import math
 import os
 import re
 import socket
+import sys
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
@@ -30,6 +31,10 @@ def usable_cores(worker_bytes: int) -> list[int]:
     """Those that this process may run on, cut to its quota of CPU time and to the workers that its memory holds."""
     cores = sorted(os.sched_getaffinity(0))
     return cores[: max(min([len(cores), *_cpu_quotas(), *(free // worker_bytes for free in _free_memory())]), 1)]
+
+
+def free_host_bytes() -> int:
+    return max(min(_free_memory(), default=sys.maxsize), 0)
 
 
 def claim_core(core: int) -> socket.socket | None:

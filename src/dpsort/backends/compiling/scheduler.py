@@ -22,9 +22,9 @@ from dpsort import messages
 from dpsort.backends import cache
 from dpsort.backends.cache import CacheFile
 from dpsort.backends.compiling.compiler import Compiler, Job
-from dpsort.backends.compiling.progress import Progress
 from dpsort.backends.compiling.workers import Outcome, Pool
 from dpsort.backends.forks import holding_off_forks
+from dpsort.backends.progress import COMPILING, Progress
 from dpsort.backends.source import Entry
 from dpsort.plans.plan import divide_up
 
@@ -88,7 +88,7 @@ class _Schedule:
         if others:
             self._speculate(others)
         total = len(self._awaited)
-        progress = self._stack.enter_context(contextlib.closing(Progress(total)))
+        progress = self._stack.enter_context(contextlib.closing(Progress(total, COMPILING)))
         while self._awaited:
             while work := self._next_work():
                 self._pool.start(work.job, work)

@@ -8,7 +8,9 @@ try:
 except ImportError as error:
     raise ImportError("the CUDA backend needs an extra: pip install '.[cuda13]', or '.[cuda12]' for CUDA 12") from error
 
-__all__ = ["call", "driver", "nvrtc", "raise_error", "raise_launch_error"]
+__all__ = ["address_of", "call", "driver", "nvrtc", "raise_error", "raise_launch_error", "raise_status"]
+
+_DRIVER_ABI = 12000
 
 
 def call(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -19,8 +21,21 @@ def call(function: Callable[..., Any], *arguments: Any) -> Any:
     return results[0] if len(results) == 1 else tuple(results)
 
 
+def address_of(symbol: str) -> int:
+    """Of one of the driver's functions, for compiled code."""
+    legacy_stream = driver.CUdriverProcAddress_flags.CU_GET_PROC_ADDRESS_LEGACY_STREAM
+    address, _ = call(driver.cuGetProcAddress, symbol.encode(), _DRIVER_ABI, int(legacy_stream))
+    if not address:
+        raise RuntimeError(f"the NVIDIA driver has no {symbol}; dpsort needs a driver for CUDA 12 or later")
+    return int(address)
+
+
 def raise_launch_error(status: int) -> None:
-    raise_error("cuLaunchKernelEx", driver.CUresult(status))
+    raise_status("cuLaunchKernelEx", status)
+
+
+def raise_status(function: str, status: int) -> None:
+    raise_error(function, driver.CUresult(status))
 
 
 def raise_error(function: str, status: Any) -> None:

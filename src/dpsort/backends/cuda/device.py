@@ -2,23 +2,22 @@
 
 import ctypes
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
-
-import numpy as np
 
 from dpsort import settings
 from dpsort.backends.cuda import gpus
 from dpsort.backends.cuda._launcher import CudaProgram
-from dpsort.backends.cuda.bindings import call, driver, raise_error, raise_launch_error
+from dpsort.backends.cuda.bindings import address_of, call, driver, raise_error, raise_launch_error
 from dpsort.backends.cuda.compiler import Nvrtc
+from dpsort.backends.cuda.contexts import beside_captures, on_device
+from dpsort.backends.cuda.link import CudaLink
 from dpsort.backends.device import Device, Program
 from dpsort.backends.source import Entry
 from dpsort.plans.plan import Plan
 
 _FIRST_WITH_DEPENDENT_LAUNCH = 90
-_DRIVER_ABI = 12000
 _LARGEST_PORTABLE_CLUSTER = 8
 _NO_COUNT = 0xFFFF_FFFF  # Its high half is zero, so a kernel may write 32 bits or 64.
 _POLLS_PER_QUERY = 2000  # About 100 microseconds. Only the driver can tell if the work has failed.
@@ -40,15 +39,16 @@ class CudaDevice(Device):
         self._has_memory_pools = gpus.has_memory_pools(ordinal)
         self._handle = call(driver.cuDeviceGet, ordinal)
         self._primary_context = call(driver.cuDevicePrimaryCtxRetain, self._handle)
+        self.link = CudaLink(self.facts.name, int(self._handle), self._primary_context, self._has_memory_pools)
         self._idle_counts: list[ctypes.c_int64] = []
         has_dependent_launch = self.architecture >= _FIRST_WITH_DEPENDENT_LAUNCH
         self._target = {
-            "launch_kernel_ex": _address_of("cuLaunchKernelEx"),
-            "get_current_context": _address_of("cuCtxGetCurrent"),
-            "set_current_context": _address_of("cuCtxSetCurrent"),
-            "get_current_device": _address_of("cuCtxGetDevice"),
-            "stream_is_capturing": _address_of("cuStreamIsCapturing"),
-            "largest_cluster": _address_of("cuOccupancyMaxPotentialClusterSize"),
+            "launch_kernel_ex": address_of("cuLaunchKernelEx"),
+            "get_current_context": address_of("cuCtxGetCurrent"),
+            "set_current_context": address_of("cuCtxSetCurrent"),
+            "get_current_device": address_of("cuCtxGetDevice"),
+            "stream_is_capturing": address_of("cuStreamIsCapturing"),
+            "largest_cluster": address_of("cuOccupancyMaxPotentialClusterSize"),
             "primary_context": int(self._primary_context),
             "device": int(self._handle),
             "dependent_launch": settings.switch("DPSORT_PDL", default=True) and has_dependent_launch,
@@ -64,7 +64,7 @@ class CudaDevice(Device):
         return bool(capture != 0)
 
     def wait_for(self, stream: int) -> None:
-        with self._current(), _beside_captures():
+        with self._current(), beside_captures():
             call(driver.cuStreamSynchronize, stream)
 
     def wait_for_count(self, launch: Callable[[int], None], stream: int) -> int:
@@ -101,23 +101,9 @@ class CudaDevice(Device):
                 stack.callback(call, driver.cuStreamSynchronize, stream)
             yield int(pointer)
 
-    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
-        with self._current(), _beside_captures(), ExitStack() as stack:
-            # A stream of its own is in nobody's capture, and doesn't join the legacy stream.
-            stream = int(call(driver.cuStreamCreate, int(driver.CUstream_flags.CU_STREAM_NON_BLOCKING)))
-            stack.callback(call, driver.cuStreamDestroy, stream)
-            stack.callback(call, driver.cuStreamSynchronize, stream)
-            sizes = [sum(program.scratch_parts), *(array.nbytes for array in (*inputs, *outputs))]
-            pointers = [stack.enter_context(self.stream_ordered_memory(max(size, 1), stream)) for size in sizes]
-            for array, pointer in zip(inputs, pointers[1:], strict=False):
-                call(driver.cuMemcpyHtoDAsync, pointer, array.ctypes.data, array.nbytes, stream)
-            program.launch(pointers, stream)
-            for array, pointer in zip(outputs, pointers[1 + len(inputs) :], strict=True):
-                call(driver.cuMemcpyDtoHAsync, array.ctypes.data, pointer, array.nbytes, stream)
-
     def _is_busy(self, stream: int) -> bool:
         """Raises if its work has failed."""
-        with self._current(), _beside_captures():
+        with self._current(), beside_captures():
             (status,) = driver.cuStreamQuery(stream)
         if status not in (driver.CUresult.CUDA_SUCCESS, driver.CUresult.CUDA_ERROR_NOT_READY):
             raise_error("cuStreamQuery", status)
@@ -126,12 +112,12 @@ class CudaDevice(Device):
     def _new_host_word(self) -> ctypes.c_int64:
         """Pinned, at an address that is the same for the host and for every context."""
         flags = driver.CU_MEMHOSTALLOC_PORTABLE | driver.CU_MEMHOSTALLOC_DEVICEMAP
-        with self._current(), _beside_captures():
+        with self._current(), beside_captures():
             return ctypes.c_int64.from_address(int(call(driver.cuMemHostAlloc, ctypes.sizeof(ctypes.c_int64), flags)))
 
     def _load_kernel(self, entry: Entry, binary: bytes) -> int:
         """A library's kernel, unlike a module's function, can be launched in any context."""
-        with self._current(), _beside_captures():
+        with self._current(), beside_captures():
             library = call(driver.cuLibraryLoadData, binary, [], [], 0, [], [], 0)
             kernel = call(driver.cuLibraryGetKernel, library, entry.symbol.encode())
             local_limit = driver.CUfunction_attribute.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
@@ -145,38 +131,10 @@ class CudaDevice(Device):
     def _make_program(self, plan: Plan, kernels: list[Any]) -> Program:
         return CudaProgram(plan, kernels, self._target, raise_launch_error)
 
-    @contextmanager
-    def _current(self) -> Iterator[None]:
-        status, current = driver.cuCtxGetDevice()
-        if status == 0 and int(current) == int(self._handle):
-            yield
-            return
-        call(driver.cuCtxPushCurrent, self._primary_context)
-        try:
-            yield
-        finally:
-            call(driver.cuCtxPopCurrent)
-
-
-@contextmanager
-def _beside_captures() -> Iterator[None]:
-    """By default a thread that allocates or waits fails, and spoils the graph that any thread is capturing."""
-    relaxed = driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED
-    usual = call(driver.cuThreadExchangeStreamCaptureMode, relaxed)
-    try:
-        yield
-    finally:
-        call(driver.cuThreadExchangeStreamCaptureMode, usual)
+    def _current(self) -> AbstractContextManager[None]:
+        return on_device(int(self._handle), self._primary_context)
 
 
 def _arrives(count: ctypes.c_int64) -> bool:
     """Polls for a while."""
     return any(count.value != _NO_COUNT for _ in range(_POLLS_PER_QUERY))
-
-
-def _address_of(symbol: str) -> int:
-    legacy_stream = driver.CUdriverProcAddress_flags.CU_GET_PROC_ADDRESS_LEGACY_STREAM
-    address, _ = call(driver.cuGetProcAddress, symbol.encode(), _DRIVER_ABI, int(legacy_stream))
-    if not address:
-        raise RuntimeError(f"the NVIDIA driver has no {symbol}; dpsort needs a driver for CUDA 12 or later")
-    return int(address)

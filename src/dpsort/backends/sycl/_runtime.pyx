@@ -35,6 +35,8 @@ cdef extern from "sycl/runtime.hpp" namespace "dpsort":
     LoadedKernel* with_progress(const LoadedKernel&, const string&) except +
     event* replay(queue&, const vector[Launch]&, const uint64_t*, vector[event]) except + nogil
     void wait_for(event&, bint) except + nogil
+    void submit_copy(queue&, uintptr_t, uintptr_t, size_t) except + nogil
+    bint is_usm_pointer(const queue&, uintptr_t) except +
 
 
 cdef extern from "sycl/cuda_stream.hpp" namespace "dpsort":
@@ -134,6 +136,17 @@ def launch_in_order(program, list pointers, dpctl_queue, order, order_lock, used
     except BaseException:
         wait(done, polls)
         raise
+
+
+def copy(dpctl_queue, uintptr_t target, uintptr_t source, size_t size):
+    """Submits one to an in-order queue. dpctl's own takes no addresses, and no read-only source."""
+    cdef queue* native = native_queue(dpctl_queue)
+    with nogil:
+        submit_copy(dereference(native), target, source, size)
+
+
+def is_usm(dpctl_queue, uintptr_t address):
+    return is_usm_pointer(dereference(native_queue(dpctl_queue)), address)
 
 
 def cuda_ordinal(dpctl_queue):

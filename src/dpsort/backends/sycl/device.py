@@ -3,12 +3,10 @@
 import functools
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from dpsort.backends.device import Device, Program
 from dpsort.backends.forks import is_forked
@@ -16,7 +14,7 @@ from dpsort.backends.source import Entry
 from dpsort.backends.sycl.bindings import dpctl, runtime
 from dpsort.backends.sycl.compiler import DpcppAndCpuDriver, DpcppAndGpuDriver, driver_options
 from dpsort.backends.sycl.facts import device_facts, objection_to
-from dpsort.backends.sycl.huge_pages import ask_for_huge_pages
+from dpsort.backends.sycl.link import SyclLink
 from dpsort.plans.plan import Plan
 
 _devices: dict[tuple[Any, Any], "SyclDevice"] = {}
@@ -71,22 +69,6 @@ def sycl_device(queue: Any) -> "SyclDevice":
     return _devices.get(key) or _devices.setdefault(key, SyclDevice(queue))
 
 
-def try_allocating(queue: Any, size: int, make: Callable[[], Any]) -> Any:
-    """Not a `contextmanager`, whose error would hold the caller's arrays in a cycle from Python 3.12 on."""
-    try:
-        return make()
-    except dpctl.memory.USMAllocationError as error:
-        most = queue.sycl_device.max_mem_alloc_size
-        limit = f"; it allocates at most {most} at a time" * (size > most)
-        raise MemoryError(f"the device has too little memory for {size} bytes{limit}") from error
-
-
-def allocate(queue: Any, size: int) -> Any:
-    memory = try_allocating(queue, size, lambda: dpctl.memory.MemoryUSMDevice(max(size, 1), queue=queue))
-    ask_for_huge_pages(memory)
-    return memory
-
-
 class SyclDevice(Device):
     def __init__(self, queue: Any) -> None:
         super().__init__()
@@ -101,6 +83,7 @@ class SyclDevice(Device):
         self._most_groups: dict[int, int] = {}  # The driver's count for each `concurrent` kernel.
         self._per_thread = threading.local()
         self._only_users: dict[Any, int | None] = {}  # Of each queue, until a second thread comes.
+        self.link = SyclLink(self.facts.name, queue, self.own_queue, self.complete)
 
     def own_queue(self) -> Any:
         """The calling thread's in-order queue, which no other code knows."""
@@ -126,22 +109,8 @@ class SyclDevice(Device):
         return self._is_opencl_cpu and "dpnp" in sys.modules and not is_forked()
 
     def complete(self, submit: Callable[..., Any], *arguments: Any) -> None:
-        """Calls a program's `launch` or a queue's `memcpy_async`, and waits for its work, even after Ctrl-C."""
+        """Calls a program's `launch` or a queue's `submit_barrier`, and waits for its work, even after Ctrl-C."""
         runtime.submit_and_wait(submit, arguments, self.must_poll())
-
-    def run_on_host_arrays(self, program: Program, inputs: Sequence[np.ndarray], outputs: Sequence[np.ndarray]) -> None:
-        queue = self.own_queue()
-        scratch = [allocate(queue, size) for size in program.scratch_parts]
-        buffers = [allocate(queue, array.nbytes) for array in (*inputs, *outputs)]
-        for array, buffer in zip(inputs, buffers, strict=False):
-            if array.size:
-                source = _bytes_of(array if array.flags.writeable else array.copy())
-                self.complete(queue.memcpy_async, buffer, source, array.nbytes)
-        pointers = [[part._pointer for part in scratch], *(buffer._pointer for buffer in buffers)]
-        self.complete(program.launch, pointers, (queue, ()))
-        for array, buffer in zip(outputs, buffers[len(inputs) :], strict=True):
-            if array.size:
-                self.complete(queue.memcpy_async, _bytes_of(array), buffer, array.nbytes)
 
     def offer_to_xla(self, program: Any, name: str) -> object:
         return program.offer_to_xla(name, self._xla_queue)
@@ -176,7 +145,3 @@ class SyclDevice(Device):
         )
         program: Program = runtime.SyclProgram(replace(plan, launches=launches), kernels)
         return program
-
-
-def _bytes_of(array: np.ndarray) -> np.ndarray:
-    return np.asarray(array).reshape(-1).view(np.uint8)

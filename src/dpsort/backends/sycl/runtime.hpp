@@ -110,6 +110,15 @@ inline sycl::event* replay(sycl::queue& queue, const std::vector<Launch>& launch
   return new sycl::event(events.at(0));
 }
 
+inline void submit_copy(sycl::queue& queue, uintptr_t target, uintptr_t source, size_t size) {
+  queue.memcpy(reinterpret_cast<void*>(target), reinterpret_cast<const void*>(source), size);
+}
+
+inline bool is_usm_pointer(const sycl::queue& queue, uintptr_t address) {
+  return sycl::get_pointer_type(reinterpret_cast<const void*>(address), queue.get_context()) !=
+         sycl::usm::alloc::unknown;
+}
+
 // `SyclDevice.must_poll` says where a plain wait won't do.
 inline void wait_for(sycl::event& done, bool polls) {
   if (!polls) return done.wait();
