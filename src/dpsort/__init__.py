@@ -3,9 +3,11 @@
 from importlib import import_module as _import_module
 
 from dpsort import attention, distributed, moe, sampling
+from dpsort import out_of_core as _out_of_core
 from dpsort import statistics as statistics
 from dpsort.arrays.spec import ArraySpec
 from dpsort.backends.sycl import cpu_driver as _cpu_driver
+from dpsort.engine.calls import set_run_in_parts as _set_run_in_parts
 from dpsort.frontends.late_import import when_imported as _when_imported
 from dpsort.introspection import explain, warmup
 from dpsort.patching import patch
@@ -53,6 +55,7 @@ def __dir__() -> list[str]:
     return [*__all__, "statistics", "__version__"]
 
 
+_set_run_in_parts(_out_of_core.run_in_parts)
 # The driver's variables also reach other OpenCL libraries and child processes, so only a program with SYCL gets them.
 _when_imported("dpctl", _cpu_driver.prepare)
 _when_imported("torch", _cpu_driver.prepare_if_sycl_is_loaded)

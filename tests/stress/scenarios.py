@@ -19,6 +19,7 @@ import numpy as np
 import dpsort
 from benchmarks.distributions import generate
 from dpsort.backends.cache import cache_folder
+from dpsort.backends.discovery import device_for_host_arrays
 from tests.support.places import one_place_per_backend
 from tests.support.reference import assert_same_bits
 
@@ -181,20 +182,24 @@ def _refusing(place, on_host, refused):
 
         refuse = mock.Mock(side_effect=dpctl.memory.USMAllocationError("refused"))
         with (
-            mock.patch("dpsort.backends.sycl.device.dpctl", wraps=dpctl) as module,
+            mock.patch("dpsort.backends.sycl.memory.dpctl", wraps=dpctl) as module,
             mock.patch("dpnp.empty", guarded(dpnp.empty, refuse)),
         ):
-            module.SyclDeviceCreationError, module.backend_type = dpctl.SyclDeviceCreationError, dpctl.backend_type
             module.memory.USMAllocationError = dpctl.memory.USMAllocationError
             module.memory.MemoryUSMDevice = guarded(dpctl.memory.MemoryUSMDevice, refuse)
             dpsort.engine.calls.forget()  # Families hold on to their allocators.
             yield
         dpsort.engine.calls.forget()
     elif on_host:
-        from cuda.bindings import driver
+        link = device_for_host_arrays("cuda").link
+        new_stream = link.stream
 
-        allocate = guarded(driver.cuMemAllocAsync, lambda: (driver.CUresult.CUDA_ERROR_OUT_OF_MEMORY, None))
-        with mock.patch.object(driver, "cuMemAllocAsync", allocate):
+        @contextmanager
+        def stream():
+            with new_stream() as real:
+                yield mock.Mock(wraps=real, allocate=guarded(real.allocate, lambda: real.allocate([1 << 50])))
+
+        with mock.patch.object(link, "stream", stream):
             yield
     else:
         import cupy
@@ -219,7 +224,7 @@ def refused_memory(place):
                 assert_same_bits(get(x), host)
         assert_same_bits(get(result.values), np.sort(host))
         refusals.append(refused)
-    assert refusals == [3, 1, 4, 4], refusals  # Results and scratch; for host arrays, the input's copy too.
+    assert refusals == [3, 1, 0, 0], refusals  # Results and scratch. A call on host arrays goes on in parts.
     return f"{sum(refusals)} refusals left the input intact"
 
 

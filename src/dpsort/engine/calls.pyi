@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -6,8 +6,11 @@ import numpy as np
 from dpsort.arrays.library import Library
 from dpsort.backends.device import Device, Program
 from dpsort.engine.blueprint import Blueprint
-from dpsort.engine.definition import Definition
+from dpsort.engine.definition import Arguments, Definition
 from dpsort.plans.plan import Plan
+
+def set_run_in_parts(function: Callable[[Any, Arguments, Library, Call, list[Any]], None]) -> None:
+    """It serves the calls on host arrays that don't fit their device. It is built on the operations, a layer above."""
 
 def forget() -> None:
     """Drops all plans, but no kernel."""

@@ -14,6 +14,7 @@ from libcpp.vector cimport vector
 from numpy import ndarray
 
 from dpsort import arrays, settings
+from dpsort.backends.link import DeviceMemoryError
 from dpsort.engine import footprint, outputs as forms
 from dpsort.engine.definition import plain, plain_fraction, plain_number
 from dpsort.engine.family import Family, array_names, forget_plans
@@ -32,7 +33,13 @@ cdef object NOT_GIVEN = object(), NEGATIVE_ZERO = object(), LARGEST_SIZE = EXACT
 cdef object LOWEST_SEED = -0x8000_0000_0000_0000, HIGHEST_SEED = 0xFFFF_FFFF_FFFF_FFFF
 cdef tuple PLANNING_VARIABLES = tuple([name.encode() for name in settings.READ_BY_PLANNERS])
 cdef dict calls = {}, families = {}
+cdef object run_in_parts = None
 cdef vector[size_t] hashes_seen = vector[size_t](16384)
+
+
+def set_run_in_parts(function):
+    global run_in_parts
+    run_in_parts = function
 
 
 def forget():
@@ -217,11 +224,20 @@ cdef class Request:
         if call.has_launches:
             if pointers.count(0) > (self.workspace is None):
                 call.refuse_null_pointers(pointers)
-            if reads_count:
-                outputs[-1] = library.run_and_count(call, self.inputs, outputs, self.workspace, pointers)
-            else:
-                library.run(call, self.inputs, outputs, self.workspace, pointers)
+            self.launch(call, outputs, pointers, reads_count)
         return call.pack(outputs)
+
+    cdef launch(self, Call call, list outputs, list pointers, bint reads_count):
+        try:
+            if reads_count:
+                outputs[-1] = self.library.run_and_count(call, self.inputs, outputs, self.workspace, pointers)
+            else:
+                self.library.run(call, self.inputs, outputs, self.workspace, pointers)
+            return
+        except DeviceMemoryError:
+            pass  # Left first, so that an error of the parts doesn't come with this one as its context.
+        definition = self.caller.definition
+        run_in_parts(definition, definition.bind(self.args, self.kwargs), self.library, call, outputs)
 
     cdef Call find_call(self, list pointers):
         """Also appends the addresses of the workspace (or 0), the inputs and the given outputs."""
