@@ -35,6 +35,7 @@ SUITES = (
     "random_calls",
     "patched",
     "training",
+    "host_arrays",
     "distributed",
     "calling",
     "first_calls",
