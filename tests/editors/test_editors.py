@@ -40,7 +40,7 @@ assert_type(dpsort.sort_by_key(x, (indices_of_x, indices_of_x)).values, tuple[Ar
 assert_type(dpsort.quantile(x, [0.25, np.float32(0.5)], axis=(0, 1), interpolation="lower"), Array)
 assert_type(dpsort.partition(x, np.array([0, 2])), Array)
 assert_type(dpsort.unique(x), Array)
-assert_type(dpsort.searchsorted(x[0], 1.0), Array)
+assert_type(dpsort.searchsorted(x, x), Array)
 assert_type(dpsort.unique(x, return_counts=True), tuple[Array, ...])
 assert_type(dpsort.moe.route(x, 2, score="sigmoid").weights, Array)
 assert_type(dpsort.sampling.sample(x, seed=np.uint64(1), top_p=0.9), Array)

@@ -69,9 +69,11 @@ def test_total_tokens(on_host):
 def test_segments_of_every_function(on_host, dtype):
     x, segments = on_host(X), on_host(np.array([0, 3, 2, 4], dtype))
     calls = {"sort": (), "argsort": (), "sort_with_indices": (), "sort_by_key": (x,), "top_k": (1,)}
+    calls |= {"quantile": (0.5,), "median": (), "quantile_backward": (x,)}
     assert calls.keys() == {name for name, each in OPERATIONS.items() if "segments" in each.keywords}
     for name, others in calls.items():
-        message = error_of(getattr(dpsort, name), x, *others, segments=segments)
+        function = getattr(dpsort, name, None) or getattr(dpsort.statistics, name)
+        message = error_of(function, x[:3] if name == "quantile_backward" else x, *others, segments=segments)
         assert message == "segments must not decrease, but segments[2] is 2, after 3"
 
 

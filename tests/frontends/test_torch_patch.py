@@ -149,7 +149,7 @@ def test_searches_with_nans_mixed_types_and_views(where, served):
     for name, first, second in (
         ("searchsorted", keys, x),
         ("bucketize", x, keys),
-        ("isin", x.contiguous(), x[::9, 2].double()),
+        ("isin", x.contiguous(), x[::9, 2].flatten().double()),
     ):
         before = len(served)
         assert compare(name, getattr(torch, name), first, second)

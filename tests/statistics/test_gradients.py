@@ -80,7 +80,7 @@ def test_a_million_quantiles_are_spread_over_a_gpu():
     plan = plan_on(devices.PVC, quantile_backward, q, Shaped((2,), "float32"), q)
     threads = [each.groups * each.kernel.threads for each in plan.launches if "Gradient" in each.kernel.name]
     assert 2 <= len(threads) <= 5
-    assert min(threads) >= 10**6
+    assert min(threads) >= 2048 * devices.PVC.compute_units
 
 
 def test_a_median_over_axes_compiled_and_under_func(tensor):
