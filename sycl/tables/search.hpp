@@ -71,14 +71,14 @@ struct SearchEach {
     for_each_item<Threads>(divide_up<u64>(count, Items), [&](u64 batch) {
       typename Task::Row rows[Items];
       typename Order::RadixKey queries[Items];
-      Index places[Items] = {};
+      Index places[Items];
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {
         const u64 index = min(batch * Items + item, count - 1);
         rows[item] = p.row(p.rows == 1 ? 0 : index / p.row_queries);
         queries[item] = p.query(index);
       }
-      bisect_in_step(places, Index(p.length + 1), p.length,
+      bisect_in_step(places, p.length,
                      [&](u32 item, Index place) { return p.is_before(p.key(rows[item], place), queries[item]); });
       DPSORT_UNROLL
       for (u32 item = 0; item < Items; ++item) {

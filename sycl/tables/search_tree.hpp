@@ -134,7 +134,14 @@ class SearchInTree {
       bounds[item] = task.query(first + min(place_in_tile(item), size - 1)) + task.passes_equal;
     }
     u32 places[Items] = {};
-    bisect_in_step(places, top_keys + 1, top_keys, [&](u32 item, u32 key) { return local.top[key] < bounds[item]; });
+    // Instructions bound this part, so all queries keep the larger half, and share their count.
+    DPSORT_NO_UNROLL
+    for (u32 count = top_keys + 1, step; count > 1; count -= step) {
+      step = uneven_half(count);
+      const RadixKey* probes = local.top + (step - 1);
+      DPSORT_ALWAYS_UNROLL
+      for (u32 item = 0; item < Items; ++item) places[item] += probes[places[item]] < bounds[item] ? step : 0;
+    }
 
     u32 meets_equal = 0;  // A bit for each item.
     if (task.found) {

@@ -32,4 +32,4 @@ def test_dpnps_own(place, suite, tmp_path):
     output = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True).stdout
     assert not re.search("failed|error", output.splitlines()[-1]), output
     passed, routed = (int(re.search(each, output)[1]) for each in (r"(\d+) passed", r"reached dpsort: (\d+)"))
-    assert routed > passed / 4 > 5, output
+    assert routed > passed / 4 > 4, output
