@@ -49,9 +49,10 @@ def plan_search(builder: PlanBuilder, task: Search) -> Choice:
     if tile and index_size == 4 and not order.takes_two_words and _tree_pays(tuning, tile, task):
         _search_in_tree(builder, tuning, tile, task, fields)
         return Choice("tree", "the queries are enough to pay for building a B+ tree of the keys")
-    parameters = (order.whole_type_name, bits_type(index_size), tuning.threads, tuning.searches_in_step)
-    kernel = Kernel("tables/search.hpp", "SearchEach", parameters, tuning.threads)
-    launch_over_items(builder, tuning, kernel, count, tuning.searches_in_step, task=fields)
+    threads, items, _ = tuning.bisection_tile
+    parameters = (order.whole_type_name, bits_type(index_size), threads, items)
+    kernel = Kernel("tables/search.hpp", "SearchEach", parameters, threads)
+    launch_over_items(builder, tuning, kernel, count, items, task=fields)
     return Choice("bisection", "a binary search for each query needs nothing built")
 
 

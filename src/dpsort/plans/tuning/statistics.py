@@ -37,15 +37,17 @@ class StatisticsTuning:
     scattered_l2_share: float | None = 1.0
     """A row of those that is larger than this much of the L2 is written a part at a time."""
     ranks_in_step: int = 4
+    """How many ranks a thread works out at a time, so that their loads overlap."""
     search_tile: TileShape | None = TileShape(256, 4, 4)
     """Of the queries in a tree. Without one, no tree is built."""
     search_waves: int = 4
     """Groups for each that is resident. Each loads the tree's top level, but more of them end more evenly."""
     tree_top_bytes: int = 20 << 10
     least_tree_queries: int = 1 << 18
+    """Fewer in all don't pay for the launch that builds a tree."""
     most_tree_keys_per_query: int = 24
-    searches_in_step: int = 1
-    """How many queries a thread that works alone takes at a time. A CPU overlaps their cache misses."""
+    bisection_tile: TileShape = TileShape(256, 1)
+    """Of the queries that get no tree. A CPU takes groups too: its compiler makes a sub-group's loads one gather."""
     narrow_index_limit: int = 1 << 31
     """From this row length on, indices have 64 bits."""
 
@@ -82,6 +84,6 @@ TABLE = {
         least_counted_part=1 << 17,
         scattered_l2_share=None,
         search_tile=None,
-        searches_in_step=16,
+        bisection_tile=TileShape(256, 4),
     ),
 }
