@@ -331,6 +331,7 @@ def test_in_deterministic_and_inference_mode(where, served):
     [
         (lambda x: x.sort(), None),
         (lambda x: x[1:].sort(), "CPU tensors of 262144 items or more"),
+        (lambda x: torch.searchsorted(x[:9], x).sort(), "CPU tensors of 262144 items or more"),
         (lambda x: x.view(16, -1).sort(dim=0), "CPU rows of 256 or more"),
         (lambda x: x.view(64, -1).median(1), "CPU rows of 16384 or more"),
         (lambda x: x.float().view(64, -1).quantile(0.5, 1).sort(), "CPU rows of 16384 or more"),

@@ -62,8 +62,9 @@ def _kernel(name: str, route: Callable[..., Any], original: Any) -> Callable[...
 
 def _require_gain_on_host(name: str, tensor: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """Measured against the SYCL CPU device. PyTorch's partial sort skips most keys, and so wins at top-k."""
-    size = (args[0] if name.startswith("searchsorted") else tensor).numel()
-    require(isinstance(size, int) and size >= _LEAST_HOST_ITEMS, f"CPU tensors of {_LEAST_HOST_ITEMS} items or more")
+    for each in (tensor, args[0]) if name.startswith(("searchsorted", "bucketize", "isin")) else (tensor,):
+        is_long = isinstance(size := each.numel(), int) and size >= _LEAST_HOST_ITEMS
+        require(is_long, f"CPU tensors of {_LEAST_HOST_ITEMS} items or more")
     require(not name.startswith("topk"), "top-k on a GPU")
     if name.startswith("sort"):
         dim, shortest = kwargs.get("dim", -1), _SHORTEST_HOST_SORT
