@@ -208,6 +208,6 @@ def test_ctrl_c_leaves_what_is_sorted_in_place_untouched_or_complete(small_buffe
         return both.tobytes() if was_interrupted else None
 
     outcome(-9), outcome(-9)  # Later calls find their plans, and so have the same points.
-    end = bisect.bisect(range(1 << 16), False, key=lambda point: outcome(point) is None)
+    end = bisect.bisect(range(1 << 18), False, key=lambda point: outcome(point) is None)
     points = [*range(0, end, end // count), *range(end - 5 * count, end, 5)]
     assert {given.tobytes(), complete.tobytes()} <= set(map(outcome, points))
