@@ -62,6 +62,15 @@ def test_a_count_on_the_device_and_a_sort_in_place(place, length):
     assert_same_bits(place.get(x), np.concatenate([np.sort(host[:length]), host[length:]]))
 
 
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("dtype", ["float32", "int64"])
+def test_a_buffer_that_takes_two_passes(device, dtype):
+    x = generate("normal" if dtype == "float32" else "uniform", 1 << 24, dtype)
+    for length in (200_000, x.size - 1):
+        check_sort(device, x, lengths=np.array(length))
+    check_argsort(device, x, lengths=np.array(5_000_000))
+
+
 @pytest.mark.parametrize(
     ("shape", "axis"), [((700, 9), 1), ((40, 3, 5), 0), ((4, 30, 5), 1), ((6, 7), None), ((3, 0), 1)]
 )

@@ -54,6 +54,8 @@ class PartitionTuning:
     """For a first pass of 512 buckets, where that spares a second."""
     one_wave_tiles: Mapping[int, tuple[TileShape, ...]] = field(default_factory=dict)
     """Smallest first, for inputs that fit one for each compute unit."""
+    most_prefix_items: int | None = None
+    """For the sweeps of a sort with `lengths`. A short prefix has few tiles, and so takes as long as one does."""
     least_tile: int = 2048
     prefetched_waves: tuple[float, float] = (0, 0)
     """How far ahead of its own tile a group prefetches another: for keys alone, and with values."""
@@ -96,6 +98,7 @@ _HOPPER = PartitionTuning(
     lone_key_tiles={8: TileShape(320, 28, 2)},
     wide_tiles={size: TileShape(512, items, 2) for size, items in {4: 28, 8: 16, 12: 10, 16: 8}.items()},
     one_wave_tiles={8: (*_SHORT_WAVE, TileShape(1024, 16)), 12: (*_SHORT_WAVE, TileShape(1024, 10)), 16: _SHORT_WAVE},
+    most_prefix_items=12,
     prefetched_waves=(1, 0.5),
     bucket_tiles=(
         TileShape(384, 12, 3),

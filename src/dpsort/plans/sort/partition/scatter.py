@@ -71,7 +71,10 @@ class PartitionScatter(Sweeps):
             special = for_size(own.wide_tiles, job.register_bytes)
         else:
             special = None if job.values.size else own.lone_key_tiles.get(job.register_bytes)
-        return special or self._tuning.sweep_tile(job.register_bytes, has_values=bool(job.values.size))
+        shape = special or self._tuning.sweep_tile(job.register_bytes, has_values=bool(job.values.size))
+        if own.most_prefix_items and job.segments and job.segments.lengths and not self.stays_in_tiles:
+            return shape._replace(items=min(shape.items, own.most_prefix_items))
+        return shape
 
     def _cut_to_one_wave(self) -> None:
         """A short input is cut evenly, into a tile for each compute unit."""
