@@ -115,12 +115,10 @@ def _unique_dim(
     flags: Any = {"return_inverse": return_inverse, "return_counts": return_counts}
     found = statistics.unique(self.movedim(dim, 0), **flags, axis=0, equal_nan=False)
     values, *rest = found if return_inverse or return_counts else (found,)
+    # PyTorch's strides: its CPU kernel leaves `dim` outermost, and a GPU's result is contiguous.
+    values = values.contiguous().movedim(0, dim) if self.is_cpu else values.movedim(0, dim).contiguous()
     absent = partial(self.new_empty, 0, dtype=torch.int64)
-    return (
-        values.contiguous().movedim(0, dim),
-        rest[0] if return_inverse else absent(),
-        rest[-1] if return_counts else absent(),
-    )
+    return values, rest[0] if return_inverse else absent(), rest[-1] if return_counts else absent()
 
 
 def _promoted(first: Any, second: Any) -> tuple[Any, Any]:
