@@ -1,5 +1,6 @@
 """Host arrays of any layout pass through pinned memory in batches, on several threads."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -122,10 +123,10 @@ class TestThreads:
         assert_same_bits(target, np.tile(np.pad(source[1 : size + 1], (5, 4)), (2, 1)))
 
     def test_an_error_ends_the_loop_once_all_calls_have(self):
-        started, ended = [], []
+        started, ended, turns = [], [], itertools.count()
 
         def work(number):
-            started.append(1 / (number - 3))
+            started.append(1 / (next(turns) - 3))  # Not by `number`: threads take the GIL in any order.
             time.sleep(0.01)
             ended.append(number)
 
