@@ -8,6 +8,7 @@ import pytest
 import dpsort
 from benchmarks.distributions import ADVERSARIES, DISTRIBUTIONS, generate
 from dpsort.plans.tuning import forced
+from dpsort.plans.tuning.sort import TileShape
 from tests.sort.checks import (
     check_argsort,
     check_sort,
@@ -18,7 +19,7 @@ from tests.sort.checks import (
     small_tunings,
 )
 from tests.support.reference import assert_same_bits, take
-from tests.support.tunings import EAGER_PARTITION
+from tests.support.tunings import EAGER_PARTITION, SMALL_GPU
 
 pytestmark = pytest.mark.xdist_group("sort.test_segments")  # They share kernels.
 
@@ -60,6 +61,26 @@ def test_a_count_on_the_device_and_a_sort_in_place(place, length):
     x = place.put(host)
     dpsort.sort(x, lengths=place.put(lengths), out=x)
     assert_same_bits(place.get(x), np.concatenate([np.sort(host[:length]), host[length:]]))
+
+
+@pytest.mark.exhaustive
+def test_only_a_prefix_is_swept_in_shorter_tiles(device):
+    x, length = generate("nans_and_zeros", 5000, "float32"), np.array(3001)
+    partition = replace(EAGER_PARTITION, passes=(2,))
+
+    def sweeps(**options):
+        plan = dpsort.explain(dpsort.argsort, device.put(x), method="partition", **options)
+        return {each.kernel for each in plan.launches if each.kernel.name == "PartitionSweep"}
+
+    with forced(SMALL_GPU, partition):
+        short = sweeps(lengths=device.put(length))
+    with forced(replace(SMALL_GPU, sweep_tiles={24: TileShape(256, 4)}), partition):
+        whole = sweeps()
+        assert sweeps(lengths=device.put(length)) != short
+        with forced(replace(partition, most_prefix_items=2)):
+            assert sweeps(lengths=device.put(length)) == short
+            assert sweeps() == whole != set()
+            check_sort_with_indices(device, x, lengths=length, method="partition")
 
 
 @pytest.mark.exhaustive
