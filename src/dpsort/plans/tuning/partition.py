@@ -55,8 +55,8 @@ class PartitionTuning:
     one_wave_tiles: Mapping[int, tuple[TileShape, ...]] = field(default_factory=dict)
     """Smallest first, for inputs that fit one for each compute unit."""
     most_prefix_items: int | None = None
-    """For the sweeps of a sort with `lengths`. A short prefix has few tiles, and so takes as long as one does.
-    On an H200, 12 saves a prefix of 1% a quarter of its time, and costs a full row 4%."""
+    """Caps a thread's items in the sweeps of a sort with `lengths`. A short prefix's tiles all run at once, so its
+    sweep lasts as long as one tile. Shorter tiles cost a full row a few percent."""
     least_tile: int = 2048
     prefetched_waves: tuple[float, float] = (0, 0)
     """How far ahead of its own tile a group prefetches another: for keys alone, and with values."""
